@@ -1,0 +1,1 @@
+//! A pod's files and processes on the real machine.

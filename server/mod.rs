@@ -1,0 +1,3 @@
+//! `vpod-server`.
+
+pub mod machine;
