@@ -2,6 +2,15 @@
 
 pub mod api;
 pub mod app;
+pub mod dialect;
+pub mod egg;
+pub mod json;
+pub mod launcher;
 pub mod mission;
+pub mod munga;
 pub mod ports;
+pub mod provisioning;
+pub mod roster;
+pub mod secure;
+pub mod setting;
 pub mod text;

@@ -1,0 +1,94 @@
+//! The dialect: every byte and name on the wire that the original's description leaves open.
+
+mod overlay;
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use self::overlay::Overlay;
+use super::setting::Refusal;
+use super::text::{self, TomlError};
+use super::{egg, launcher, munga, provisioning, roster, secure};
+
+const BUILTIN: &str = include_str!("builtin.toml");
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Clone)]
+pub struct Dialect {
+    pub munga: munga::Codec,
+    pub egg: egg::Format,
+    pub secure: secure::Format,
+    pub launcher: launcher::Codec,
+    pub provisioning: provisioning::Format,
+    pub roster: roster::Format,
+    source: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("cannot read the dialect {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("the dialect {} is refused: {cause}", path.display())]
+    Refused { path: PathBuf, cause: TomlError },
+}
+
+#[derive(Deserialize)]
+struct Sections {
+    munga: munga::Settings,
+    egg: egg::Settings,
+    secure: secure::Settings,
+    launcher: launcher::Settings,
+    provisioning: provisioning::Format,
+    roster: roster::Format,
+}
+
+impl Dialect {
+    pub fn builtin() -> Self {
+        Self::compile(BUILTIN.to_owned()).expect("the built-in dialect is valid")
+    }
+
+    /// The built-in dialect, with a user's file laid over it.
+    pub fn parse(file: &[u8]) -> Result<Self, TomlError> {
+        let overlay = Overlay::new(BUILTIN, &text::decode(file))?;
+        Self::compile(overlay.merged()).map_err(|refusal| overlay.locate(refusal))
+    }
+
+    pub fn load(path: &Path) -> Result<Self, LoadError> {
+        let path = path.to_owned();
+        match read_small_file(&path) {
+            Ok(file) => Self::parse(&file).map_err(|cause| LoadError::Refused { path, cause }),
+            Err(cause) => Err(LoadError::Unreadable { path, cause }),
+        }
+    }
+
+    /// Every setting in force, with the built-in file's comments.
+    pub fn to_toml(&self) -> String {
+        self.source.clone()
+    }
+
+    fn compile(source: String) -> Result<Self, Refusal> {
+        let sections: Sections = text::parse_toml(source.as_bytes())
+            .map_err(|error| Refusal::new(error.key, error.reason))?;
+        let secure = secure::Format::new(sections.secure)?;
+        Ok(Self {
+            munga: munga::Codec::new(sections.munga)?,
+            egg: egg::Format::new(sections.egg)?,
+            launcher: launcher::Codec::new(sections.launcher, secure.byte_order())?,
+            provisioning: sections.provisioning.checked(&secure)?,
+            roster: sections.roster.checked()?,
+            secure,
+            source,
+        })
+    }
+}
+
+fn read_small_file(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut file = std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1);
+    if file.read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other("it is larger than 1 MiB"));
+    }
+    Ok(bytes)
+}

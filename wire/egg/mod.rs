@@ -1,0 +1,189 @@
+//! The egg: a mission's description, as lines of `[section]` and `key=value`.
+
+mod assembler;
+
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use serde::Deserialize;
+
+pub use self::assembler::{Assembler, AssemblyError};
+use super::mission::Game;
+use super::setting::{Refusal, distinct};
+use super::text::clip;
+
+/// A summary goes into every status, so no value in it may be as large as the egg.
+const MAX_SUMMARY_VALUE: usize = 256;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) struct Settings {
+    encoding: String,
+    line_separator: String,
+    summary: Names,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Names {
+    mission_section: String,
+    adventure: String,
+    map: String,
+    scenario: String,
+    pilots_section: String,
+    pilot: String,
+    pilot_name: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Field {
+    pub section: String,
+    pub key: String,
+    pub value: String,
+}
+
+/// What an egg lacks is empty.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Summary {
+    pub adventure: String,
+    pub map: String,
+    pub scenario: String,
+    /// Their addresses.
+    pub pilots: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pilot {
+    pub address: String,
+    pub name: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Format {
+    encoding: &'static Encoding,
+    separator: String,
+    names: Names,
+}
+
+impl Format {
+    pub(super) fn new(settings: Settings) -> Result<Self, Refusal> {
+        let label = settings.encoding;
+        let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+            let reason = format!("\"{label}\" is unknown; try utf-8, utf-16le or windows-1252");
+            Refusal::new("egg.encoding", reason)
+        })?;
+        let (separator, names) = (settings.line_separator, settings.summary);
+        distinct("egg", &[("line-separator", &separator)], &[])?;
+        let keys = [
+            ("adventure", &names.adventure),
+            ("map", &names.map),
+            ("scenario", &names.scenario),
+            ("pilot", &names.pilot),
+        ];
+        distinct("egg.summary", &keys, &[])?;
+        Ok(Self {
+            encoding,
+            separator,
+            names,
+        })
+    }
+
+    /// The lines that are not blank, section headings among them.
+    pub fn lines(&self, egg: &[u8]) -> Vec<String> {
+        self.split(&self.text(egg)).map(str::to_owned).collect()
+    }
+
+    /// The `key=value` lines, in order.
+    pub fn fields(&self, egg: &[u8]) -> Vec<Field> {
+        let text = self.text(egg);
+        let fields = self.entries(&text).map(|[section, key, value]| Field {
+            // Every field has a copy, so one long heading could multiply the egg's size.
+            section: clip(section, MAX_SUMMARY_VALUE).into_owned(),
+            key: key.to_owned(),
+            value: value.to_owned(),
+        });
+        fields.collect()
+    }
+
+    /// Takes each key from its own section or, failing that, from any.
+    pub fn summary(&self, egg: &[u8]) -> Summary {
+        let names = &self.names;
+        let wanted = [&names.adventure, &names.map, &names.scenario];
+        let text = self.text(egg);
+        let mut mission = [[None; 2]; 3];
+        let mut pilots = [Vec::new(), Vec::new()];
+        for [section, key, value] in self.entries(&text) {
+            let strays_from = |home: &str| usize::from(!section.eq_ignore_ascii_case(home));
+            if key.eq_ignore_ascii_case(&names.pilot) {
+                pilots[strays_from(&names.pilots_section)].push(value);
+            } else if let Some(at) = wanted.iter().position(|it| key.eq_ignore_ascii_case(it)) {
+                mission[at][strays_from(&names.mission_section)].get_or_insert(value);
+            }
+        }
+        let keep = |value| clip(value, MAX_SUMMARY_VALUE).into_owned();
+        let [adventure, map, scenario] =
+            mission.map(|[at_home, astray]| keep(at_home.or(astray).unwrap_or("")));
+        let pilots = pilots.into_iter().find(|found| !found.is_empty());
+        Summary {
+            adventure,
+            map,
+            scenario,
+            pilots: pilots.into_iter().flatten().map(keep).collect(),
+        }
+    }
+
+    /// A small egg for these pilots.
+    pub fn compose(&self, game: Game, pilots: &[Pilot]) -> Vec<u8> {
+        let names = &self.names;
+        let (map, scenario) = match game {
+            Game::RedPlanet => ("canal", "race"),
+            Game::BattleTech => ("arena", "skirmish"),
+        };
+        let mut lines = vec![
+            format!("[{}]", names.mission_section),
+            format!("{}={game}", names.adventure),
+            format!("{}={map}", names.map),
+            format!("{}={scenario}", names.scenario),
+            format!("[{}]", names.pilots_section),
+        ];
+        lines.extend((pilots.iter()).map(|pilot| format!("{}={}", names.pilot, pilot.address)));
+        for pilot in pilots {
+            lines.push(format!("[{}]", pilot.address));
+            lines.push(format!("{}={}", names.pilot_name, pilot.name));
+        }
+        // A name from a roster must not be able to start a line of its own.
+        let one_line = |line: &String| self.split(line).collect::<Vec<_>>().join(" ");
+        let text: String = (lines.iter().map(|line| one_line(line) + &self.separator)).collect();
+        if self.encoding == UTF_16LE {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if self.encoding == UTF_16BE {
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+        } else {
+            self.encoding.encode(&text).0.into_owned()
+        }
+    }
+
+    fn text<'a>(&self, egg: &'a [u8]) -> Cow<'a, str> {
+        self.encoding.decode(egg).0
+    }
+
+    fn split<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        (text.split(self.separator.as_str()))
+            .flat_map(|part| part.split(['\n', '\r', '\0']))
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+    }
+
+    /// Each field's section, key and value.
+    fn entries<'a>(&'a self, text: &'a str) -> impl Iterator<Item = [&'a str; 3]> {
+        let mut section = "";
+        self.split(text).filter_map(move |line| {
+            if let Some(name) = line.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
+                section = name.trim();
+                return None;
+            }
+            let (key, value) = line.split_once('=')?;
+            Some([section, key.trim_end(), value.trim_start()])
+        })
+    }
+}

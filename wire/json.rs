@@ -1,0 +1,42 @@
+//! Reading JSON as .NET does.
+
+use serde_json::Value;
+
+use super::text::excerpt;
+
+/// An object's member, by its exact name or else in any letter case.
+pub fn member<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
+    let members = object.as_object().filter(|_| !name.is_empty())?;
+    let in_any_case = || members.iter().find(|(it, _)| it.eq_ignore_ascii_case(name));
+    (members.get(name)).or_else(|| in_any_case().map(|(_, value)| value))
+}
+
+/// A value, short and safe enough to quote in a message.
+pub fn quote(value: &Value) -> String {
+    excerpt(&value.to_string())
+}
+
+/// Says what stands where a member was looked for.
+pub fn describe_members(object: &Value) -> String {
+    let Some(members) = object.as_object().filter(|members| !members.is_empty()) else {
+        return format!("found {}", quote(object));
+    };
+    let names: Vec<_> = members.keys().take(12).map(|it| excerpt(it)).collect();
+    format!("its fields are {}", names.join(", "))
+}
+
+/// Whether arrays and objects nest more than `limit` deep, found without building them.
+pub fn nests_deeper_than(text: &str, limit: usize) -> bool {
+    let (mut depth, mut quoted, mut escaped) = (0_usize, false, false);
+    text.bytes().any(|byte| {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = quoted,
+            b'"' => quoted = !quoted,
+            b'[' | b'{' if !quoted => depth += 1,
+            b']' | b'}' if !quoted => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > limit
+    })
+}

@@ -1,0 +1,117 @@
+//! The launcher's calls and replies, whatever a dialect names them.
+
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::wire::app::{App, RunningApp};
+use crate::wire::mission::named_enum;
+
+named_enum! {
+    Method, "launcher method" {
+        Ping = "Ping",
+        GetInstalledApps = "GetInstalledApps",
+        GetLaunchedApps = "GetLaunchedApps",
+        InstallApp = "InstallApp",
+        UninstallApp = "UninstallApp",
+        LaunchApp = "LaunchApp",
+        KillApp = "KillApp",
+        KillAllOfType = "KillAllOfType",
+        KillAllApps = "KillAllApps",
+        GetVolume = "GetVolume",
+        SetVolume = "SetVolume",
+        Shutdown = "Shutdown",
+        ClearStore = "ClearStore",
+        BeginInstall = "BeginInstall",
+        GetInstallProgress = "GetInstallProgress",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Request {
+    Ping(Value),
+    GetInstalledApps,
+    GetLaunchedApps,
+    InstallApp(App),
+    UninstallApp(Uuid),
+    LaunchApp(Uuid),
+    KillApp(Uuid, u32),
+    KillAllOfType(Uuid),
+    KillAllApps,
+    GetVolume,
+    /// As sent; the pod clamps it.
+    SetVolume(f64),
+    Shutdown {
+        restart: bool,
+    },
+    ClearStore,
+    BeginInstall,
+    GetInstallProgress(Uuid),
+    /// A method that the dialect adds, with the result that it always has.
+    Fixed {
+        name: String,
+        result: Value,
+    },
+}
+
+impl Request {
+    pub fn method(&self) -> Option<Method> {
+        Some(match self {
+            Self::Ping(_) => Method::Ping,
+            Self::GetInstalledApps => Method::GetInstalledApps,
+            Self::GetLaunchedApps => Method::GetLaunchedApps,
+            Self::InstallApp(_) => Method::InstallApp,
+            Self::UninstallApp(_) => Method::UninstallApp,
+            Self::LaunchApp(_) => Method::LaunchApp,
+            Self::KillApp(..) => Method::KillApp,
+            Self::KillAllOfType(_) => Method::KillAllOfType,
+            Self::KillAllApps => Method::KillAllApps,
+            Self::GetVolume => Method::GetVolume,
+            Self::SetVolume(_) => Method::SetVolume,
+            Self::Shutdown { .. } => Method::Shutdown,
+            Self::ClearStore => Method::ClearStore,
+            Self::BeginInstall => Method::BeginInstall,
+            Self::GetInstallProgress(_) => Method::GetInstallProgress,
+            Self::Fixed { .. } => return None,
+        })
+    }
+
+    /// The method's built-in name, or a fixed method's own.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Fixed { name, .. } => name,
+            _ => self.method().map_or("", Method::name),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reply {
+    Nothing,
+    Value(Value),
+    Apps(Vec<App>),
+    Running(Vec<RunningApp>),
+    ProcessId(u32),
+    Volume(f64),
+    Job(Uuid),
+    Progress(Progress),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Progress {
+    pub percent: u8,
+    pub phase: Phase,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Phase {
+    Receiving,
+    Extracting,
+    Complete,
+    Failed(String),
+}
+
+impl Phase {
+    pub fn is_over(&self) -> bool {
+        matches!(self, Self::Complete | Self::Failed(_))
+    }
+}

@@ -1,0 +1,213 @@
+//! The dialect's `[launcher]` section, and the checks that it must pass.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Method;
+use crate::wire::mission::named_enum;
+use crate::wire::setting::{Refusal, distinct};
+
+named_enum! {
+    Passing, "way to pass arguments" {
+        ByPosition = "by-position",
+        ByName = "by-name",
+    }
+}
+
+named_enum! {
+    Holds, "thing that an argument holds" {
+        Value = "value",
+        App = "app",
+        LaunchKey = "launch-key",
+        ProcessId = "process-id",
+        Volume = "volume",
+        Restart = "restart",
+        Job = "job",
+        Constant = "constant",
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Settings {
+    pub(super) arguments: Passing,
+    pub(super) package_length_width: usize,
+    pub(super) fixed_methods: Vec<FixedMethod>,
+    pub(super) envelope: Envelope,
+    pub(super) methods: BTreeMap<Method, Signature>,
+    pub(super) app: AppNames,
+    pub(super) running_app: RunningAppNames,
+    pub(super) progress: ProgressNames,
+    pub(super) status: StatusTexts,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FixedMethod {
+    pub name: String,
+    #[serde(default)]
+    pub result: Value,
+    /// The result as JSON text, since TOML has no null.
+    json: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Envelope {
+    pub method: String,
+    pub arguments: String,
+    pub result: String,
+    pub error: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Signature {
+    pub name: String,
+    pub arguments: Vec<Argument>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Argument {
+    pub holds: Holds,
+    #[serde(default)]
+    pub name: String,
+    #[serde(default)]
+    pub value: Value,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct AppNames {
+    pub launch_key: String,
+    pub display_name: String,
+    pub exe_file: String,
+    pub working_directory: String,
+    pub arguments: String,
+    pub auto_restart: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct RunningAppNames {
+    pub launch_key: String,
+    pub process_id: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct ProgressNames {
+    pub percent: String,
+    pub status: String,
+    pub is_completed: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct StatusTexts {
+    pub receiving: String,
+    pub extracting: String,
+    pub complete: String,
+    pub failed: String,
+}
+
+impl Settings {
+    pub(super) fn checked(mut self) -> Result<Self, Refusal> {
+        self.check_field_names()?;
+        let mut names = Vec::new();
+        for (method, signature) in &self.methods {
+            signature.check(*method, self.arguments)?;
+            names.push((format!("methods.{}.name", method.key()), &signature.name));
+        }
+        for (index, fixed) in self.fixed_methods.iter().enumerate() {
+            names.push((format!("fixed-methods[{index}].name"), &fixed.name));
+        }
+        distinct("launcher", &names, &[])?;
+        for (index, fixed) in self.fixed_methods.iter_mut().enumerate() {
+            let refuse = |reason| Refusal::new(format!("launcher.fixed-methods[{index}]"), reason);
+            let Some(json) = &fixed.json else { continue };
+            if !fixed.result.is_null() {
+                return Err(refuse("give result or json, not both".to_owned()));
+            }
+            fixed.result = serde_json::from_str(json)
+                .map_err(|error| refuse(format!("its json is malformed: {error}")))?;
+        }
+        Ok(self)
+    }
+
+    fn check_field_names(&self) -> Result<(), Refusal> {
+        let Self {
+            envelope,
+            app,
+            running_app,
+            progress,
+            status,
+            ..
+        } = self;
+        let request = [
+            ("method", &envelope.method),
+            ("arguments", &envelope.arguments),
+        ];
+        distinct("launcher.envelope", &request, &[])?;
+        let reply = [("result", &envelope.result), ("error", &envelope.error)];
+        distinct("launcher.envelope", &reply, &[])?;
+        let app = [
+            ("launch-key", &app.launch_key),
+            ("display-name", &app.display_name),
+            ("exe-file", &app.exe_file),
+            ("working-directory", &app.working_directory),
+            ("arguments", &app.arguments),
+            ("auto-restart", &app.auto_restart),
+        ];
+        distinct("launcher.app", &app, &app.map(|(key, _)| key)[3..])?;
+        let running_app = [
+            ("launch-key", &running_app.launch_key),
+            ("process-id", &running_app.process_id),
+        ];
+        distinct("launcher.running-app", &running_app, &[])?;
+        let progress = [
+            ("percent", &progress.percent),
+            ("status", &progress.status),
+            ("is-completed", &progress.is_completed),
+        ];
+        distinct("launcher.progress", &progress, &["is-completed"])?;
+        let status = [
+            ("receiving", &status.receiving),
+            ("extracting", &status.extracting),
+            ("complete", &status.complete),
+            ("failed", &status.failed),
+        ];
+        distinct("launcher.status", &status, &[])
+    }
+}
+
+impl Signature {
+    fn check(&self, method: Method, passing: Passing) -> Result<(), Refusal> {
+        let section = format!("launcher.methods.{}", method.key());
+        let needed: &[Holds] = match method {
+            Method::Ping => &[Holds::Value],
+            Method::InstallApp => &[Holds::App],
+            Method::UninstallApp | Method::LaunchApp | Method::KillAllOfType => &[Holds::LaunchKey],
+            Method::KillApp => &[Holds::LaunchKey, Holds::ProcessId],
+            Method::SetVolume => &[Holds::Volume],
+            Method::Shutdown => &[Holds::Restart],
+            Method::GetInstallProgress => &[Holds::Job],
+            _ => &[],
+        };
+        let mut given: Vec<_> = self.arguments.iter().map(|it| it.holds).collect();
+        given.retain(|&holds| holds != Holds::Constant);
+        given.sort();
+        if given != needed && !(method == Method::Ping && given.is_empty()) {
+            let needed: Vec<_> = needed.iter().map(|holds| holds.name()).collect();
+            let reason = format!("besides constants, {method} takes [{}]", needed.join(", "));
+            return Err(Refusal::new(format!("{section}.arguments"), reason));
+        }
+        if passing == Passing::ByPosition {
+            return Ok(());
+        }
+        let names: Vec<_> = (self.arguments.iter().enumerate())
+            .map(|(index, argument)| (format!("arguments[{index}].name"), &argument.name))
+            .collect();
+        distinct(&section, &names, &[])
+    }
+}

@@ -1,0 +1,255 @@
+//! The session roster: the file in which a lobby lists the slots that were claimed.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::json::{describe_members, member, quote};
+use super::mission::Game;
+use super::setting::{Refusal, distinct};
+use super::text::{self, excerpt};
+
+pub const SLOTS: u8 = 8;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Roster {
+    pub session_key: String,
+    pub game: Game,
+    pub written_at: Timestamp,
+    pub waiting: u32,
+    /// Only those that were claimed. A reader puts them in order.
+    pub slots: Vec<Slot>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Slot {
+    /// From 1.
+    pub number: u8,
+    pub name: String,
+}
+
+/// Why a file counts as no roster.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum RosterError {
+    #[error("the roster is truncated: its JSON breaks off after {0} bytes")]
+    Truncated(usize),
+    #[error("the roster is unreadable: {0}")]
+    Unreadable(String),
+    #[error(
+        "the roster is refused: its state is \"{found}\", not \"{expected}\" (roster.launching)"
+    )]
+    NotLaunching { found: String, expected: String },
+    #[error("the roster is refused: slot {0} is out of the range 1 to {SLOTS}")]
+    SlotOutOfRange(i64),
+    #[error("the roster is refused: slot {0} is listed twice")]
+    SlotTwice(u8),
+    #[error("the roster is refused: it is for {found}, not {expected}")]
+    OtherGame { found: Game, expected: Game },
+    #[error("the roster is stale: it was written {} ago, and the limit is {}", seconds(*age), seconds(*max_age))]
+    Stale { age: Duration, max_age: Duration },
+    #[error("the roster is refused: it is dated {} in the future; check the lobby's clock and time zone", seconds(*.0))]
+    FromTheFuture(Duration),
+}
+
+fn seconds(duration: Duration) -> humantime::FormattedDuration {
+    humantime::format_duration(Duration::from_secs(duration.as_secs()))
+}
+
+impl Roster {
+    /// Refuses a roster that is too old, or for another game than `game`.
+    pub fn check(
+        &self,
+        now: Timestamp,
+        max_age: Duration,
+        game: Option<Game>,
+    ) -> Result<(), RosterError> {
+        let since = now.duration_since(self.written_at);
+        let (age, found) = (since.unsigned_abs(), self.game);
+        match game {
+            _ if age > max_age && since.is_negative() => Err(RosterError::FromTheFuture(age)),
+            _ if age > max_age => Err(RosterError::Stale { age, max_age }),
+            Some(expected) if expected != found => Err(RosterError::OtherGame { found, expected }),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Format {
+    launching: String,
+    fields: Names,
+    games: BTreeMap<Game, String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Names {
+    session_key: String,
+    game: String,
+    state: String,
+    written_at: String,
+    waiting: String,
+    slots: String,
+    slot: String,
+    name: String,
+}
+
+impl Format {
+    pub(super) fn checked(self) -> Result<Self, Refusal> {
+        let names = &self.fields;
+        let top = [
+            ("session-key", &names.session_key),
+            ("game", &names.game),
+            ("state", &names.state),
+            ("written-at", &names.written_at),
+            ("waiting", &names.waiting),
+            ("slots", &names.slots),
+        ];
+        distinct("roster.fields", &top, &[])?;
+        let slot = [("slot", &names.slot), ("name", &names.name)];
+        distinct("roster.fields", &slot, &[])?;
+        let games = Game::ALL.map(|game| (game.key(), &self.games[&game]));
+        distinct("roster.games", &games, &[])?;
+        distinct("roster", &[("launching", &self.launching)], &[])?;
+        Ok(self)
+    }
+
+    pub fn read(&self, file: &[u8]) -> Result<Roster, RosterError> {
+        // A write that was cut short leaves half a character, or zeros, at the end.
+        let text = text::decode(file);
+        let json = text.trim_end_matches(['\0', char::REPLACEMENT_CHARACTER]);
+        let root: Value = serde_json::from_str(json).map_err(|error| match error.is_eof() {
+            true => RosterError::Truncated(file.len()),
+            false => RosterError::Unreadable(format!("bad JSON: {error}")),
+        })?;
+        let names = &self.fields;
+        let state = required(&root, &names.state, word)?;
+        if !state.eq_ignore_ascii_case(&self.launching) {
+            return Err(RosterError::NotLaunching {
+                found: excerpt(&state),
+                expected: self.launching.clone(),
+            });
+        }
+        Ok(Roster {
+            session_key: required(&root, &names.session_key, word)?,
+            game: required(&root, &names.game, |game| self.game(game))?,
+            written_at: required(&root, &names.written_at, time)?,
+            waiting: optional(&root, &names.waiting, number)?,
+            slots: self.slots(required(&root, &names.slots, Ok)?)?,
+        })
+    }
+
+    /// A lobby's file, at the launch or before it.
+    pub fn write(&self, roster: &Roster, launching: bool) -> Vec<u8> {
+        let names = &self.fields;
+        let slot = |slot: &Slot| json!({ &names.slot: slot.number, &names.name: slot.name });
+        let state = match launching {
+            true => self.launching.clone(),
+            false => format!("not-{}", self.launching),
+        };
+        let file = json!({
+            &names.session_key: roster.session_key,
+            &names.game: self.games[&roster.game],
+            &names.state: state,
+            &names.written_at: roster.written_at.to_string(),
+            &names.waiting: roster.waiting,
+            &names.slots: roster.slots.iter().map(slot).collect::<Value>(),
+        });
+        format!("{file:#}\n").into_bytes()
+    }
+
+    fn game(&self, value: &Value) -> Result<Game, &'static str> {
+        let word = word(value)?;
+        let named = (self.games.iter()).find(|(_, it)| it.eq_ignore_ascii_case(&word));
+        (named.map(|(game, _)| *game).or_else(|| word.parse().ok()))
+            .ok_or("is none of the games in roster.games")
+    }
+
+    fn slots(&self, listed: &Value) -> Result<Vec<Slot>, RosterError> {
+        // PowerShell writes an array of one as that one, and an empty one as null.
+        let listed = match listed {
+            Value::Array(slots) => slots.as_slice(),
+            Value::Null => &[],
+            lone => std::slice::from_ref(lone),
+        };
+        let mut slots: Vec<Slot> = Vec::new();
+        for slot in listed {
+            let claimed: i64 = required(slot, &self.fields.slot, number)?;
+            let number = (u8::try_from(claimed).ok())
+                .filter(|number| (1..=SLOTS).contains(number))
+                .ok_or(RosterError::SlotOutOfRange(claimed))?;
+            if slots.iter().any(|slot| slot.number == number) {
+                return Err(RosterError::SlotTwice(number));
+            }
+            let name = optional(slot, &self.fields.name, word)?;
+            slots.push(Slot { number, name });
+        }
+        slots.sort_by_key(|slot| slot.number);
+        Ok(slots)
+    }
+}
+
+fn required<'a, T>(
+    object: &'a Value,
+    name: &str,
+    read: impl Fn(&'a Value) -> Result<T, &'static str>,
+) -> Result<T, RosterError> {
+    let Some(value) = member(object, name) else {
+        let found = describe_members(object);
+        let reason = format!("\"{name}\" is missing ({found}); see roster.fields");
+        return Err(RosterError::Unreadable(reason));
+    };
+    read(value)
+        .map_err(|problem| RosterError::Unreadable(format!("{name} {} {problem}", quote(value))))
+}
+
+fn optional<T: Default>(
+    object: &Value,
+    name: &str,
+    read: impl Fn(&Value) -> Result<T, &'static str>,
+) -> Result<T, RosterError> {
+    match member(object, name) {
+        None | Some(Value::Null) => Ok(T::default()),
+        Some(_) => required(object, name, read),
+    }
+}
+
+fn word(value: &Value) -> Result<String, &'static str> {
+    match value {
+        Value::String(text) => Ok(text.trim().to_owned()),
+        Value::Number(number) => Ok(number.to_string()),
+        _ => Err("is not a text"),
+    }
+}
+
+/// A whole number, also when it is quoted or ends in `.0`.
+fn number<T: std::str::FromStr>(value: &Value) -> Result<T, &'static str> {
+    let digits = word(value).unwrap_or_default();
+    let digits = digits.strip_suffix(".0").unwrap_or(&digits);
+    digits.parse().map_err(|_| "is not a usable whole number")
+}
+
+fn time(value: &Value) -> Result<Timestamp, &'static str> {
+    const UNREADABLE: &str = "is not an RFC 3339 time, such as 2026-07-11T19:30:00Z";
+    // Windows PowerShell wraps what Get-Date returns in an object.
+    let text = word(member(value, "value").unwrap_or(value)).map_err(|_| UNREADABLE)?;
+    if let Some(inner) = text
+        .strip_prefix("/Date(")
+        .and_then(|it| it.strip_suffix(")/"))
+    {
+        // The milliseconds are in UTC, whatever offset follows them.
+        let end = inner.rfind(['+', '-']).filter(|&at| at > 0);
+        let millis = inner[..end.unwrap_or(inner.len())].parse().ok();
+        return (millis.and_then(|it| Timestamp::from_millisecond(it).ok())).ok_or(UNREADABLE);
+    }
+    text.parse()
+        .map_err(|_| match text.parse::<jiff::civil::DateTime>() {
+            Ok(_) => {
+                "is ambiguous, as it has no time zone; end it with Z or an offset such as +02:00"
+            }
+            Err(_) => UNREADABLE,
+        })
+}
