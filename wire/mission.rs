@@ -43,7 +43,8 @@ macro_rules! named_enum {
                 $(if same_name(text, $shown) $(|| same_name(text, $alias))* {
                     return Ok(Self::$variant);
                 })+
-                let choices = [$([Self::$variant.key() $(, format!("({})", $alias))*].join(" ")),+];
+                let aliases = [$(concat!("" $(, " (", $alias, ")")*)),+];
+                let choices = Self::ALL.map(|choice| choice.key() + aliases[choice as usize]);
                 let (text, choices) = (excerpt(text), choices.join(", "));
                 Err(format!("\"{text}\" is not a {}; choose from {choices}", $what))
             }

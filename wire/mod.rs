@@ -13,4 +13,6 @@ pub mod provisioning;
 pub mod roster;
 pub mod secure;
 pub mod setting;
+#[cfg(test)]
+mod testing;
 pub mod text;

@@ -1,6 +1,8 @@
 //! The dialect: every byte and name on the wire that the original's description leaves open.
 
 mod overlay;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};

@@ -1,6 +1,8 @@
 //! The egg: a mission's description, as lines of `[section]` and `key=value`.
 
 mod assembler;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 

@@ -3,6 +3,8 @@
 mod message;
 mod records;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value;
 

@@ -4,6 +4,8 @@ mod error;
 mod field;
 mod layout;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use serde::Deserialize;
 

@@ -1,6 +1,8 @@
 //! Provisioning: a pod's beacon, the console's reply, and the key exchange.
 
 mod exchange;
+#[cfg(test)]
+mod tests;
 
 use std::net::Ipv4Addr;
 

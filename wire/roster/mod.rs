@@ -1,5 +1,8 @@
 //! The session roster: the file in which a lobby lists the slots that were claimed.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 

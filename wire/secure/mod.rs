@@ -1,6 +1,8 @@
 //! The secure stream: AES-256-OFB each way, a proof of the key, then frames.
 
 mod stream;
+#[cfg(test)]
+mod tests;
 
 use aes::Aes256;
 use aes::cipher::{InnerIvInit, IvState, KeyInit, StreamCipher};
