@@ -1,1 +1,11 @@
 //! A pod's files and processes on the real machine.
+//!
+//! Everything here blocks, except [`process`]. Nothing here knows a pod's state.
+
+mod disk;
+pub mod games;
+pub mod platform;
+pub mod process;
+pub mod store;
+
+pub use disk::DiskError;

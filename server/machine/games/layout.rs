@@ -1,0 +1,55 @@
+//! The folders and files of a package, with names that differ only in letter case made one.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use super::names::fold;
+
+#[derive(Default)]
+pub(super) struct Layout {
+    /// By the parent's id and the folded name. The top folder's id is 0.
+    nodes: HashMap<(usize, Box<str>), Node>,
+}
+
+struct Node {
+    id: usize,
+    spelling: Box<str>,
+    is_folder: bool,
+}
+
+/// The path that the package holds both as a file and as a folder.
+pub(super) struct Clash(pub String);
+
+impl Layout {
+    /// Counts the folders that entries only imply, too.
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// Adds a path if it is new, and returns it as it was first spelled, with `/` between names.
+    pub fn place(&mut self, names: &[&str], is_folder: bool) -> Result<String, Clash> {
+        let mut path = String::new();
+        let mut parent = 0;
+        for (depth, name) in names.iter().enumerate() {
+            let is_folder = is_folder || depth + 1 < names.len();
+            let id = self.nodes.len() + 1;
+            let node = match self.nodes.entry((parent, fold(name).into())) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(Node {
+                    id,
+                    spelling: (*name).into(),
+                    is_folder,
+                }),
+            };
+            if depth > 0 {
+                path.push('/');
+            }
+            path.push_str(&node.spelling);
+            if node.is_folder != is_folder {
+                return Err(Clash(path));
+            }
+            parent = node.id;
+        }
+        Ok(path)
+    }
+}

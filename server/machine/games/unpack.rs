@@ -1,0 +1,258 @@
+//! Checks a package and unpacks it into a folder of its own.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{BufReader, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use zip::read::{Config, OwnedZipFileEntry, ZipFileEntry};
+use zip::unstable::read::ZipIterable;
+use zip::{CompressionMethod, ZipReadOptions};
+
+use super::layout::{Clash, Layout};
+use super::names::{self, SEPARATORS};
+use super::{InstallError, InstallObserver, InstallOptions};
+use crate::server::machine::disk::{self, Doing};
+use crate::server::machine::platform;
+
+const CHUNK: usize = 256 << 10;
+const DOS_FOLDER: u32 = 0x10;
+/// How scripts, ELF and Windows programs, and Mach-O programs (thin and fat) start.
+const PROGRAM_MAGIC: [&[u8]; 5] = [
+    b"#!",
+    b"\x7fELF",
+    b"MZ",
+    b"\xcf\xfa\xed\xfe",
+    b"\xca\xfe\xba\xbe",
+];
+
+/// A package whose every entry has been checked.
+pub(super) struct Package {
+    path: PathBuf,
+    /// Unlike `ZipArchive`, this keeps no entry in memory, and tells their number before it reads any.
+    entries: ZipIterable<BufReader<File>>,
+    layout: Layout,
+    pub unpacked_bytes: u64,
+    /// Each `postinstall.bat`, the one at the top first.
+    pub scripts: Vec<String>,
+}
+
+impl Package {
+    pub fn open(path: &Path, options: &InstallOptions) -> Result<Self, InstallError> {
+        let file = BufReader::new(File::open(path).doing("read", path)?);
+        let mut entries = ZipIterable::try_new(file, Config::default())?;
+        let check_count = |count| match options.max_entries {
+            limit if count > limit => Err(InstallError::TooManyEntries { limit }),
+            _ => Ok(()),
+        };
+        check_count(entries.len())?;
+
+        let mut layout = Layout::default();
+        let mut unpacked_bytes = 0_u64;
+        let mut scripts = BTreeSet::new();
+        for entry in entries.files()? {
+            let entry = entry?;
+            let place = Place::of(&entry, &mut layout)?;
+            check_count(layout.len())?;
+            if !place.is_folder {
+                unpacked_bytes = unpacked_bytes.saturating_add(entry.size());
+                scripts.extend(place.script_depth().map(|depth| (depth, place.path)));
+            }
+        }
+        if unpacked_bytes > options.max_unpacked_bytes {
+            return Err(InstallError::TooLarge {
+                size: unpacked_bytes,
+                limit: options.max_unpacked_bytes,
+            });
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            entries,
+            layout,
+            unpacked_bytes,
+            scripts: scripts.into_iter().map(|(_, path)| path).collect(),
+        })
+    }
+
+    /// Unpacks into a new folder, syncs that, and removes the package's file.
+    pub fn unpack(
+        mut self,
+        into: &Path,
+        observer: &mut dyn InstallObserver,
+    ) -> Result<(), InstallError> {
+        fs::create_dir(into).doing("create", into)?;
+        let in_bulk = disk::syncs_in_bulk(self.layout.len());
+        let mut unpacker = Unpacker {
+            package: File::open(&self.path).doing("read", &self.path)?,
+            chunk: vec![0; CHUNK],
+            done: 0,
+            total: self.unpacked_bytes,
+            observer,
+        };
+        let mut folders = BTreeSet::from([into.to_owned()]);
+        let mut last_file = None;
+        for entry in self.entries.files()? {
+            unpacker.advance(0)?;
+            // Only a borrowed entry can be dropped without reading it to its end.
+            let entry = OwnedZipFileEntry::from(entry?);
+            let place = Place::of(&entry.as_ref(), &mut self.layout)?;
+            let mut path = into.to_owned();
+            path.extend(place.path.split_terminator('/'));
+            let folder = path.parent().filter(|_| !place.is_folder).unwrap_or(&path);
+            if !folders.contains(folder) {
+                fs::create_dir_all(folder).doing("create", folder)?;
+                let new = folder.ancestors().take_while(|above| *above != into);
+                folders.extend(new.map(Path::to_owned));
+            }
+            if !place.is_folder {
+                let file = unpacker.write(entry.as_ref(), &place.path, &path)?;
+                sync(last_file.take())?;
+                last_file = (!in_bulk).then_some((file, path));
+            }
+        }
+        // Removed before the last sync, so that its bytes need never reach the disk.
+        drop((unpacker, self.entries));
+        disk::remove(&self.path)?;
+        if in_bulk {
+            return Ok(disk::sync_file_system(into)?);
+        }
+        sync(last_file)?;
+        Ok(folders.iter().try_for_each(|one| disk::sync_folder(one))?)
+    }
+}
+
+fn sync(written: Option<(File, PathBuf)>) -> Result<(), disk::DiskError> {
+    written.map_or(Ok(()), |(file, path)| file.sync_all().doing("sync", &path))
+}
+
+/// Where an entry goes.
+struct Place {
+    path: String,
+    is_folder: bool,
+}
+
+impl Place {
+    fn of(entry: &ZipFileEntry<'_>, layout: &mut Layout) -> Result<Self, InstallError> {
+        let name = entry.name()?;
+        let refuse = |problem: &str| InstallError::entry(&name, problem);
+        let names = names::entry_path(&name).map_err(|bad| refuse(&bad.to_string()))?;
+        let marked_as_folder = entry.external_attributes() & DOS_FOLDER != 0 && entry.size() == 0;
+        let is_folder = name.ends_with(SEPARATORS) || marked_as_folder;
+        let method = entry.compression();
+        let methods = [
+            CompressionMethod::STORE,
+            CompressionMethod::DEFLATE,
+            CompressionMethod::DEFLATE64,
+        ];
+        if entry.is_symlink() {
+            Err(refuse("is a symbolic link, which packages may not hold"))
+        } else if entry.encrypted() {
+            Err(refuse("is encrypted; make the zip without a password"))
+        } else if !is_folder && names.is_empty() {
+            Err(refuse("has no file name"))
+        } else if !is_folder && !methods.contains(&method) {
+            Err(refuse(&format!(
+                "is compressed with {method}; use Deflate, Deflate64 or no compression"
+            )))
+        } else {
+            let path = layout.place(&names, is_folder).map_err(|Clash(path)| {
+                refuse(&format!("needs {path} to be both a file and a folder"))
+            })?;
+            Ok(Self { path, is_folder })
+        }
+    }
+
+    /// A script counts at the package's top and in a top folder.
+    fn script_depth(&self) -> Option<usize> {
+        let mut names = self.path.rsplit('/');
+        let is_script = names.next()?.eq_ignore_ascii_case("postinstall.bat");
+        Some(names.count()).filter(|depth| is_script && *depth <= 1)
+    }
+}
+
+struct Unpacker<'a> {
+    package: File,
+    chunk: Vec<u8>,
+    done: u64,
+    total: u64,
+    observer: &'a mut dyn InstallObserver,
+}
+
+impl Unpacker<'_> {
+    fn advance(&mut self, bytes: u64) -> Result<(), InstallError> {
+        self.done += bytes;
+        let verdict = self.observer.extracted(self.done, self.total);
+        verdict.map_err(InstallError::Aborted)
+    }
+
+    /// Read-only attributes are dropped, so that every later install and removal works.
+    fn write(
+        &mut self,
+        entry: ZipFileEntry<'_>,
+        name: &str,
+        path: &Path,
+    ) -> Result<File, InstallError> {
+        let damaged = |cause: String| InstallError::entry(name, &format!("is damaged: {cause}"));
+        let wrong_size = || damaged("its size is not the one that the zip lists".to_owned());
+        let mut left = entry.size();
+        let modified = entry.last_modified().and_then(system_time);
+        let marked_executable = entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
+
+        let mut package = self.package.try_clone().doing("read", path)?;
+        let mut content = entry
+            .with_reader(&mut package, ZipReadOptions::new())
+            .map_err(|error| damaged(error.to_string()))?;
+        let mut head = Vec::new();
+        let read = content.by_ref().take(4).read_to_end(&mut head);
+        read.map_err(|error| damaged(error.to_string()))?;
+        let is_program = PROGRAM_MAGIC.iter().any(|magic| head.starts_with(magic));
+        let mut file = create(path, marked_executable || is_program).doing("create", path)?;
+
+        let mut filled = head.len();
+        self.chunk[..filled].copy_from_slice(&head);
+        loop {
+            let read = content.read(&mut self.chunk[filled..]);
+            filled += read.map_err(|error| damaged(error.to_string()))?;
+            if filled == 0 {
+                break;
+            }
+            left = left.checked_sub(filled as u64).ok_or_else(wrong_size)?;
+            file.write_all(&self.chunk[..filled]).doing("write", path)?;
+            self.advance(std::mem::take(&mut filled) as u64)?;
+        }
+        if left > 0 {
+            return Err(wrong_size());
+        }
+        // A file system that cannot keep the time is no reason to fail.
+        let _ = modified.map(|time| file.set_modified(time));
+        Ok(file)
+    }
+}
+
+/// Of two entries with one name, the later wins.
+fn create(path: &Path, executable: bool) -> std::io::Result<File> {
+    match platform::create_file(path, executable) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            fs::remove_file(path)?;
+            platform::create_file(path, executable)
+        }
+        other => other,
+    }
+}
+
+/// A zip's times are local.
+fn system_time(time: zip::DateTime) -> Option<SystemTime> {
+    let [month, day, hour, minute, second] = [
+        time.month(),
+        time.day(),
+        time.hour(),
+        time.minute(),
+        time.second(),
+    ]
+    .map(u8::cast_signed);
+    let year = time.year().cast_signed();
+    let civil = jiff::civil::DateTime::new(year, month, day, hour, minute, second, 0).ok()?;
+    let instant = jiff::tz::TimeZone::system().to_timestamp(civil).ok()?;
+    instant.try_into().ok()
+}

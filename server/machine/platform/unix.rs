@@ -1,0 +1,71 @@
+//! Files on Unix.
+
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::io;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::fs::FileType;
+
+/// Whether another program holds the other end of standard input. Node.js and some shells make
+/// their pipes from sockets.
+pub fn stdin_is_pipe() -> bool {
+    rustix::fs::fstat(io::stdin()).is_ok_and(|stat| {
+        let kind = FileType::from_raw_mode(stat.st_mode);
+        matches!(kind, FileType::Fifo | FileType::Socket)
+    })
+}
+
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    match File::open(folder)?.sync_all() {
+        // Some shared and virtual file systems cannot sync a folder.
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+        other => other,
+    }
+}
+
+/// Whether [`sync_file_system`] can stand in for syncing files one by one.
+pub const CAN_SYNC_FILE_SYSTEM: bool = cfg!(target_os = "linux");
+
+pub fn sync_file_system(folder: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(File::open(folder)?)?;
+    sync_folder(folder)
+}
+
+pub fn create_file(path: &Path, executable: bool) -> io::Result<File> {
+    let mode = if executable { 0o777 } else { 0o666 };
+    let mut options = OpenOptions::new();
+    options.write(true).create_new(true).mode(mode).open(path)
+}
+
+pub fn allow_removal(path: &Path, found: &Metadata) -> io::Result<()> {
+    if !found.is_dir() {
+        return Ok(());
+    }
+    let mode = found.permissions().mode() | 0o700;
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Keeps a file that is about to be replaced. A second link leaves no moment without the file.
+pub fn keep_aside(file: &Path, aside: &Path) -> io::Result<()> {
+    fs::hard_link(file, aside).or_else(|_| fs::rename(file, aside))
+}
+
+/// Shuts out every other thread and process that locks the same folder.
+pub struct FolderLock(File);
+
+impl FolderLock {
+    pub fn acquire(folder: &Path) -> io::Result<Self> {
+        let file = File::open(folder)?;
+        file.lock()?;
+        Ok(Self(file))
+    }
+}
+
+impl Drop for FolderLock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that is being started shares the descriptor.
+        let _ = self.0.unlock();
+    }
+}

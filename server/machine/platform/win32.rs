@@ -1,0 +1,83 @@
+//! The Windows calls that the standard library does not wrap. This is all our `unsafe`.
+#![expect(unsafe_code, reason = "calls into Windows")]
+
+use std::io;
+use std::os::windows::io::{AsRawHandle, AsRawSocket, FromRawHandle, OwnedHandle};
+use std::ptr;
+
+use windows_sys::Win32::Networking::WinSock::{SO_EXCLUSIVEADDRUSE, SOL_SOCKET, setsockopt};
+use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_PIPE, GetFileType};
+use windows_sys::Win32::System::JobObjects::{
+    AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
+    JOBOBJECT_BASIC_ACCOUNTING_INFORMATION, JOBOBJECT_EXTENDED_LIMIT_INFORMATION,
+    JobObjectBasicAccountingInformation, JobObjectExtendedLimitInformation,
+    QueryInformationJobObject, SetInformationJobObject, TerminateJobObject,
+};
+
+fn check(succeeded: bool) -> io::Result<()> {
+    if succeeded {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
+    }
+}
+
+/// Stops other sockets from binding over this one. Call it before `bind`.
+pub fn set_exclusive_address_use(socket: &socket2::Socket) -> io::Result<()> {
+    let on = 1_i32.to_ne_bytes();
+    let socket = socket.as_raw_socket() as usize;
+    // SAFETY: the socket is open, and `on` is as long as the length given.
+    check(unsafe { setsockopt(socket, SOL_SOCKET, SO_EXCLUSIVEADDRUSE, on.as_ptr(), 4) } == 0)
+}
+
+/// Whether another program holds the other end of standard input.
+pub fn stdin_is_pipe() -> bool {
+    // SAFETY: the call takes any handle, a null one too, and touches no memory of ours.
+    unsafe { GetFileType(io::stdin().as_raw_handle()) == FILE_TYPE_PIPE }
+}
+
+pub(super) struct Job(OwnedHandle);
+
+impl Job {
+    pub fn killing_on_close() -> io::Result<Self> {
+        // SAFETY: null asks for an unnamed job that children do not inherit.
+        let handle = unsafe { CreateJobObjectW(ptr::null(), ptr::null()) };
+        check(!handle.is_null())?;
+        // SAFETY: the handle is new, and nothing else owns it.
+        let job = Self(unsafe { OwnedHandle::from_raw_handle(handle) });
+
+        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
+        let (class, size) = (
+            JobObjectExtendedLimitInformation,
+            size_of_val(&limits) as u32,
+        );
+        let limits = (&raw const limits).cast();
+        // SAFETY: the job is open, and pointer and size describe the structure of this class.
+        check(unsafe { SetInformationJobObject(handle, class, limits, size) } != 0)?;
+        Ok(job)
+    }
+
+    pub fn assign(&self, child: &tokio::process::Child) -> io::Result<()> {
+        let process = child.raw_handle().ok_or(io::ErrorKind::NotFound)?;
+        // SAFETY: both handles stay open while their owners are borrowed.
+        check(unsafe { AssignProcessToJobObject(self.0.as_raw_handle(), process) } != 0)
+    }
+
+    pub fn terminate(&self) -> io::Result<()> {
+        // SAFETY: the job is open.
+        check(unsafe { TerminateJobObject(self.0.as_raw_handle(), 1) } != 0)
+    }
+
+    pub fn active_processes(&self) -> io::Result<u32> {
+        let mut counts = JOBOBJECT_BASIC_ACCOUNTING_INFORMATION::default();
+        let (class, size) = (
+            JobObjectBasicAccountingInformation,
+            size_of_val(&counts) as u32,
+        );
+        let (job, out) = (self.0.as_raw_handle(), (&raw mut counts).cast());
+        // SAFETY: the job is open, and pointer and size describe the structure of this class.
+        check(unsafe { QueryInformationJobObject(job, class, out, size, ptr::null_mut()) } != 0)?;
+        Ok(counts.ActiveProcesses)
+    }
+}

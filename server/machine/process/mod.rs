@@ -1,0 +1,136 @@
+//! Real processes, whose whole tree ends with them.
+//!
+//! Each app runs below a [keeper]: the server's own program, started again with a private flag.
+
+mod keeper;
+mod output;
+mod runner;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio_util::sync::CancellationToken;
+
+use super::platform::Tree;
+use keeper::Report;
+pub use keeper::run_if_keeper;
+use output::Output;
+pub use runner::{batch_launch, can_run_batch};
+
+/// A command line with real paths.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Launch {
+    pub program: PathBuf,
+    pub arguments: Vec<OsString>,
+    pub directory: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exit {
+    /// `None` if the app did not exit by itself.
+    pub code: Option<i32>,
+    /// Whether we ended it.
+    pub killed: bool,
+}
+
+/// A running app. Dropping it ends the tree too, but without waiting.
+pub struct Process {
+    id: u32,
+    keeper: Keeper,
+}
+
+struct Keeper {
+    child: Child,
+    tree: Tree,
+    lifeline: ChildStdin,
+    reports: BufReader<ChildStdout>,
+    output: ChildStderr,
+}
+
+/// Starts an app. Off Windows, a Windows program starts through `runner`, such as `["wine"]`.
+pub async fn spawn(launch: Launch, runner: Vec<String>) -> io::Result<Process> {
+    let program = launch.program.clone();
+    let started = async {
+        let start = move || Keeper::start(&runner::through(launch, &runner)?);
+        let mut keeper = tokio::task::spawn_blocking(start).await??;
+        keeper.lifeline.write_all(keeper::GO).await?;
+        keeper.lifeline.flush().await?;
+        match next_report(&mut keeper.reports).await {
+            Some(Report::Started(id)) => Ok(Process { id, keeper }),
+            Some(Report::Failed(cause)) => {
+                keeper.child.wait().await?;
+                Err(io::Error::other(cause))
+            }
+            _ => Err(io::Error::other("its keeper process ended early")),
+        }
+    };
+    started.await.map_err(|error| {
+        let message = format!("cannot start {}: {error}", program.display());
+        io::Error::new(error.kind(), message)
+    })
+}
+
+impl Keeper {
+    fn start(launch: &Launch) -> io::Result<Self> {
+        let mut command = Command::from(Tree::keeper_command()?);
+        command.args(keeper::arguments(launch));
+        for (name, _) in std::env::vars_os() {
+            if name.to_string_lossy().to_uppercase().starts_with("VPOD_") {
+                command.env_remove(name);
+            }
+        }
+        command.stdin(Stdio::piped());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn()?;
+        Ok(Self {
+            tree: Tree::around(&child)?,
+            lifeline: child.stdin.take().expect("stdin is piped"),
+            reports: BufReader::new(child.stdout.take().expect("stdout is piped")),
+            output: child.stderr.take().expect("stderr is piped"),
+            child,
+        })
+    }
+}
+
+async fn next_report(reports: &mut BufReader<ChildStdout>) -> Option<Report> {
+    let mut line = String::new();
+    reports.read_line(&mut line).await.ok()?;
+    serde_json::from_str(&line).ok()
+}
+
+impl Process {
+    /// The app's own process id.
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
+    /// Feeds `output` with the app's lines until it exits or `kill` is cancelled, and returns once
+    /// its whole tree is gone. What an app leaves running when it exits is ended too.
+    pub async fn supervise(
+        self,
+        kill: CancellationToken,
+        output: impl FnMut(String) + Send,
+    ) -> Exit {
+        let mut keeper = self.keeper;
+        let mut output = Output::new(keeper.output, output);
+        let killed = tokio::select! {
+            biased;
+            () = kill.cancelled() => true,
+            _ = keeper.child.wait() => false,
+            never = output.follow() => match never {},
+        };
+        drop(keeper.lifeline);
+        let finished = keeper.child.wait().await.is_ok_and(|end| end.success());
+        keeper.tree.end((!finished).then_some(self.id)).await;
+        let code = match next_report(&mut keeper.reports).await {
+            Some(Report::Exited(code)) => code,
+            _ => None,
+        };
+        output.finish().await;
+        Exit { code, killed }
+    }
+}

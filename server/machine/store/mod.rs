@@ -1,0 +1,171 @@
+//! What a pod remembers: its session key, its assigned network and its registered apps.
+//!
+//! A change is on disk when its call returns. The caller makes one call at a time.
+
+mod formats;
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::disk::{self, DiskError, Doing};
+use crate::wire::app::{App, SessionKey};
+use crate::wire::provisioning::Network;
+
+const KEY_FILE: &str = "TeslaKeyStore.key";
+const APPS_FILE: &str = "LaunchApps.json";
+const NETWORK_FILE: &str = "Network.json";
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Stored {
+    pub key: Option<SessionKey>,
+    pub apps: Vec<App>,
+    pub network: Option<Network>,
+    /// Each file that could not be used, why, and what became of it.
+    pub problems: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("{} is damaged: {cause}", path.display())]
+    Damaged { path: PathBuf, cause: String },
+    #[error(
+        "{} holds no {KEY_FILE}; a provisioned original keeps one in %LocalAppData%\\vPOD",
+        .0.display()
+    )]
+    NoKey(PathBuf),
+    #[error(transparent)]
+    Disk(#[from] DiskError),
+}
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    folder: PathBuf,
+}
+
+impl Store {
+    /// The folder is made by the first write.
+    pub fn new(pod_dir: PathBuf) -> Self {
+        Self { folder: pod_dir }
+    }
+
+    pub fn load(&self) -> Stored {
+        let mut stored = Stored::default();
+        let problems = &mut stored.problems;
+        let entries = disk::list(&self.folder).unwrap_or_else(|error| {
+            problems.push(error.to_string());
+            Vec::new()
+        });
+        for entry in entries {
+            let path = entry.path();
+            match entry.file_name().to_str().unwrap_or_default() {
+                KEY_FILE => stored.key = usable(&path, read_key, problems),
+                APPS_FILE => {
+                    stored.apps = usable(&path, formats::read_apps, problems).unwrap_or_default();
+                }
+                NETWORK_FILE => stored.network = usable(&path, formats::read_network, problems),
+                name if name.starts_with(disk::TEMPORARY_PREFIX) => {
+                    problems.extend(disk::remove(&path).err().map(|error| error.to_string()));
+                }
+                _ => {}
+            }
+        }
+        stored.network = stored.network.filter(|_| stored.key.is_some());
+        stored
+    }
+
+    /// The key is written last, because it is what makes a pod provisioned.
+    pub fn save_key(&self, key: &SessionKey, network: Option<&Network>) -> Result<(), DiskError> {
+        match network {
+            Some(network) => self.write(NETWORK_FILE, formats::write_network(network).as_bytes()),
+            None => self.remove(&[NETWORK_FILE]),
+        }?;
+        self.write(KEY_FILE, &key.to_key_file())
+    }
+
+    pub fn save_apps(&self, apps: &[App]) -> Result<(), DiskError> {
+        self.write(APPS_FILE, formats::write_apps(apps).as_bytes())
+    }
+
+    /// The key goes last, so that after a crash the console can still connect and wipe again.
+    pub fn wipe(&self) -> Result<(), DiskError> {
+        self.remove(&[APPS_FILE, NETWORK_FILE, KEY_FILE])
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) -> Result<(), DiskError> {
+        disk::create_folder(&self.folder)?;
+        disk::write_atomically(&self.folder.join(name), bytes)
+    }
+
+    fn remove(&self, names: &[&str]) -> Result<(), DiskError> {
+        let mut changed = false;
+        for path in names.iter().map(|name| self.folder.join(name)) {
+            let removed = disk::if_present(fs::remove_file(&path)).doing("remove", &path)?;
+            changed |= removed.is_some();
+        }
+        if changed {
+            disk::sync_folder(&self.folder)?;
+        }
+        Ok(())
+    }
+}
+
+/// Reads the key and the apps in the original's folder, and changes nothing there.
+pub fn import(dir: &Path) -> Result<(SessionKey, Vec<App>), ReadError> {
+    fs::read_dir(dir).doing("open the folder", dir)?;
+    let entries = disk::list(dir)?;
+    let find = |name: &str| {
+        let mut entries = entries.iter();
+        let found = entries.find(|entry| entry.file_name().eq_ignore_ascii_case(name));
+        found.map(fs::DirEntry::path)
+    };
+    let key = find(KEY_FILE).ok_or_else(|| ReadError::NoKey(dir.to_owned()))?;
+    let key = read(&key, read_key)?;
+    let apps = find(APPS_FILE).map(|path| read(&path, formats::read_apps));
+    Ok((key, apps.transpose()?.unwrap_or_default()))
+}
+
+type Parser<T> = fn(&[u8]) -> Result<T, String>;
+
+fn read_key(bytes: &[u8]) -> Result<SessionKey, String> {
+    SessionKey::from_key_file(bytes).map_err(|error| error.to_string())
+}
+
+fn read<T>(path: &Path, parse: Parser<T>) -> Result<T, ReadError> {
+    let damaged = |cause| ReadError::Damaged {
+        path: path.to_owned(),
+        cause,
+    };
+    // Reading a pipe or a device might never end.
+    if !fs::metadata(path).doing("read", path)?.is_file() {
+        return Err(damaged("it is not a file".to_owned()));
+    }
+    parse(&fs::read(path).doing("read", path)?).map_err(damaged)
+}
+
+/// Reads a file, or sets it aside so that the next save cannot overwrite it.
+fn usable<T>(path: &Path, parse: Parser<T>, problems: &mut Vec<String>) -> Option<T> {
+    let error = match read(path, parse) {
+        Ok(value) => return Some(value),
+        Err(error) => error,
+    };
+    problems.push(match &error {
+        // The file may be sound, as when the server has run out of descriptors.
+        ReadError::Disk(cause) if cause.kind() != ErrorKind::PermissionDenied => error.to_string(),
+        _ => match set_aside(path) {
+            Ok(aside) => format!("{error}; it was set aside as {}", aside.display()),
+            Err(failure) => format!("{error}; and {failure}"),
+        },
+    });
+    None
+}
+
+fn set_aside(path: &Path) -> Result<PathBuf, DiskError> {
+    let mut names = (1_u64..).map(|number| path.with_added_extension(format!("damaged-{number}")));
+    let aside = names.find(|name| name.symlink_metadata().is_err());
+    let aside = aside.expect("the numbers do not run out");
+    fs::rename(path, &aside).doing("set aside", path)?;
+    Ok(aside)
+}

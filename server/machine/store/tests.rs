@@ -1,0 +1,141 @@
+use std::net::Ipv4Addr;
+
+use tempfile::TempDir;
+
+use super::*;
+
+const KEY: SessionKey = SessionKey([7; 32]);
+const APP_JSON: &str = r#"{"LaunchKey": "00000000-0000-0000-0000-0000000000ab",
+    "DisplayName": "Démo", "ExeFile": "C:\\Games\\Demo\\demo.exe", "AutoRestart": true}"#;
+
+fn app() -> App {
+    App {
+        launch_key: uuid::Uuid::from_u128(0xab),
+        display_name: "Démo".into(),
+        exe_file: r"C:\Games\Demo\demo.exe".into(),
+        auto_restart: true,
+        ..App::default()
+    }
+}
+
+fn network() -> Network {
+    Network {
+        name: "Bay 1".into(),
+        address: Ipv4Addr::new(10, 0, 0, 5),
+        mask: Ipv4Addr::new(255, 255, 255, 0),
+        gateway: Ipv4Addr::new(10, 0, 0, 1),
+        dns: Ipv4Addr::UNSPECIFIED,
+    }
+}
+
+fn provisioned() -> (TempDir, Store) {
+    let data = tempfile::tempdir().unwrap();
+    let store = Store::new(data.path().join("pods/1"));
+    store.save_key(&KEY, Some(&network())).unwrap();
+    store.save_apps(&[app()]).unwrap();
+    (data, store)
+}
+
+#[test]
+fn a_fresh_pod_touches_no_disk() {
+    let data = tempfile::tempdir().unwrap();
+    let store = Store::new(data.path().join("pods/1"));
+    assert_eq!(store.load(), Stored::default());
+    store.wipe().unwrap();
+    assert!(!data.path().join("pods").exists());
+}
+
+#[test]
+fn what_is_saved_loads_until_it_is_wiped() {
+    let (_data, store) = provisioned();
+    let expected = Stored {
+        key: Some(KEY),
+        apps: vec![app()],
+        network: Some(network()),
+        problems: vec![],
+    };
+    assert_eq!(store.load(), expected);
+    store.save_key(&KEY, None).unwrap();
+    assert_eq!(store.load().network, None);
+    store.wipe().unwrap();
+    assert_eq!(fs::read_dir(&store.folder).unwrap().count(), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn only_its_user_can_read_the_key() {
+    use std::os::unix::fs::MetadataExt;
+    let (_data, store) = provisioned();
+    let mode = fs::metadata(store.folder.join(KEY_FILE)).unwrap().mode();
+    assert_eq!(mode & 0o777, 0o600);
+}
+
+#[test]
+fn each_damaged_file_is_kept_and_the_others_load() {
+    let (_data, store) = provisioned();
+    for damage in ["[{", "[3]"] {
+        fs::write(store.folder.join(APPS_FILE), damage).unwrap();
+        let stored = store.load();
+        assert_eq!((stored.key, stored.apps), (Some(KEY), vec![]));
+        assert!(stored.problems[0].contains("LaunchApps.json.damaged-"));
+    }
+    let kept = |name| fs::read_to_string(store.folder.join(name)).unwrap();
+    assert_eq!(kept("LaunchApps.json.damaged-1"), "[{");
+    assert_eq!(kept("LaunchApps.json.damaged-2"), "[3]");
+}
+
+#[test]
+fn a_half_written_file_is_cleared_away() {
+    let (_data, store) = provisioned();
+    let stale = store.folder.join(".tmp-abc123");
+    fs::write(&stale, "[").unwrap();
+    assert_eq!(store.load().problems, [""; 0]);
+    assert!(!stale.exists());
+}
+
+#[test]
+fn apps_read_as_dotnet_and_powershell_write_them() {
+    let array = format!("[{APP_JSON}]");
+    let utf16 = format!("\u{feff}{array}\r\n");
+    let spellings = [
+        array.clone().into_bytes(),
+        utf16.clone().into_bytes(),
+        utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        APP_JSON.into(),
+        format!(r#"{{"value": {array}, "Count": 1}}"#).into(),
+        array.replace("ExeFile", "exeFile").into(),
+        array
+            .replace(r#""0000"#, r#""{0000"#)
+            .replace("ab\"", "AB}\"")
+            .into(),
+    ];
+    for bytes in spellings {
+        assert_eq!(formats::read_apps(&bytes), Ok(vec![app()]));
+    }
+    for none in ["", "\r\n", "null", "[]"] {
+        assert_eq!(formats::read_apps(none.as_bytes()), Ok(vec![]));
+    }
+}
+
+#[test]
+fn a_bad_app_is_named_with_its_field() {
+    let cause = |text: String| formats::read_apps(text.as_bytes()).unwrap_err();
+    let missing = cause(format!("[{APP_JSON}, {{}}]"));
+    assert_eq!(missing, "app 2: LaunchKey is missing");
+    let twice = cause(format!("[{APP_JSON}, {APP_JSON}]"));
+    assert_eq!(twice, "apps 1 and 2 have the same LaunchKey");
+    assert!(cause(APP_JSON.replace("true", "3")).starts_with("app 1: AutoRestart: "));
+}
+
+#[test]
+fn import_only_reads_and_says_why_it_cannot() {
+    let (data, store) = provisioned();
+    assert_eq!(import(&store.folder).unwrap(), (KEY, vec![app()]));
+
+    let refusal = |dir: &Path| import(dir).unwrap_err().to_string();
+    assert!(refusal(data.path()).contains("holds no TeslaKeyStore.key"));
+    assert!(refusal(&data.path().join("absent")).contains("cannot open the folder"));
+    fs::write(store.folder.join(KEY_FILE), "short").unwrap();
+    assert!(refusal(&store.folder).contains("TeslaKeyStore.key is damaged"));
+    assert_eq!(fs::read(store.folder.join(KEY_FILE)).unwrap(), b"short");
+}
