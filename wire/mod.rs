@@ -6,6 +6,7 @@ pub mod dialect;
 pub mod egg;
 pub mod json;
 pub mod launcher;
+pub mod local;
 pub mod mission;
 pub mod munga;
 pub mod ports;

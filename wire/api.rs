@@ -1,1 +1,0 @@
-//! The gRPC API, generated from `proto/`.

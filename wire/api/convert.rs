@@ -1,0 +1,79 @@
+//! Between the API's types and the ones that the codecs use.
+
+use std::time::Duration;
+
+use super::v1;
+use crate::wire::app::App;
+use crate::wire::mission::{Game, MessageKind, MissionState, Role};
+
+/// Gives `From<ours>` for the API's enum and for its number, and `known()` for the way back.
+macro_rules! twin_enums {
+    ($ours:ident, $api:ident: $($case:ident),* $(; $our_name:ident = $api_name:ident)?) => {
+        impl From<$ours> for v1::$api {
+            fn from(value: $ours) -> Self {
+                match value {
+                    $($ours::$case => Self::$case,)*
+                    $($ours::$our_name => Self::$api_name,)?
+                }
+            }
+        }
+
+        impl From<$ours> for i32 {
+            fn from(value: $ours) -> Self {
+                v1::$api::from(value).into()
+            }
+        }
+
+        impl v1::$api {
+            /// `None` if it is unspecified.
+            pub fn known(self) -> Option<$ours> {
+                match self {
+                    Self::Unspecified => None,
+                    $(Self::$case => Some($ours::$case),)*
+                    $(Self::$api_name => Some($ours::$our_name),)?
+                }
+            }
+        }
+    };
+}
+
+twin_enums!(Game, Game: RedPlanet; BattleTech = Battletech);
+twin_enums!(Role, Role: Game, LiveCamera, MissionReview);
+twin_enums!(MessageKind, MungaMessage:
+    StateQuery, StateResponse, EggFile, EggAck, Run, Stop, Suspend, Resume, Abort);
+twin_enums!(MissionState, MissionState:
+    WaitingForEgg, LoadingMission, WaitingForLaunch, LaunchingMission, RunningMission,
+    SuspendingMission, ResumingMission, EndingMission, AbortingMission);
+
+impl From<&App> for v1::App {
+    fn from(app: &App) -> Self {
+        Self {
+            launch_key: app.launch_key.to_string(),
+            display_name: app.display_name.clone(),
+            exe_file: app.exe_file.clone(),
+            working_directory: app.working_directory.clone(),
+            arguments: app.arguments.clone(),
+            auto_restart: app.auto_restart,
+        }
+    }
+}
+
+/// Saturates, far beyond any duration that the API accepts.
+pub fn duration_to_proto(duration: Duration) -> prost_types::Duration {
+    duration.try_into().unwrap_or(prost_types::Duration {
+        seconds: i64::MAX,
+        nanos: 0,
+    })
+}
+
+/// An API enum's value as people read it: `EventKind::LeftOut` is "left out".
+pub fn enum_words(value: impl std::fmt::Debug) -> String {
+    let mut words = String::new();
+    for letter in format!("{value:?}").chars() {
+        if letter.is_uppercase() && !words.is_empty() {
+            words.push(' ');
+        }
+        words.push(letter.to_ascii_lowercase());
+    }
+    words
+}
