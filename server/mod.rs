@@ -1,3 +1,5 @@
 //! `vpod-server`.
 
 pub mod machine;
+pub mod web;
+pub mod web;

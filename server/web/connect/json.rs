@@ -1,0 +1,100 @@
+//! Between proto3 JSON and protobuf, for any message that the descriptors know.
+
+use std::sync::LazyLock;
+
+use bytes::Bytes;
+use prost::Message;
+use prost_reflect::{
+    DescriptorPool, DynamicMessage, MessageDescriptor, MethodDescriptor, SerializeOptions,
+};
+use serde_json::Value;
+use serde_path_to_error::Track;
+use tonic::Status;
+
+use crate::wire::api::DESCRIPTOR_SET;
+
+/// Larger messages, such as eggs, would hold up the pods that share the thread.
+const INLINE_LIMIT: usize = 16 << 10;
+
+/// Scripts can then read `pod.hung` without knowing that false is left out.
+const WITH_DEFAULTS: SerializeOptions = SerializeOptions::new().skip_default_fields(false);
+
+/// The API, the health service and the details of errors.
+static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
+    let mut pool = DescriptorPool::global();
+    for set in [
+        DESCRIPTOR_SET,
+        tonic_health::pb::FILE_DESCRIPTOR_SET,
+        tonic_types::pb::FILE_DESCRIPTOR_SET,
+    ] {
+        pool.decode_file_descriptor_set(set)
+            .expect("compiled-in descriptors are valid");
+    }
+    pool
+});
+
+/// The method at a path such as `/vpod.v1.PowerService/PowerOn`.
+pub fn find_method(path: &str) -> Option<MethodDescriptor> {
+    let (service, name) = path.strip_prefix('/')?.split_once('/')?;
+    let service = POOL.get_service_by_name(service)?;
+    service.methods().find(|method| method.name() == name)
+}
+
+pub async fn to_protobuf(descriptor: MessageDescriptor, json: Bytes) -> Result<Bytes, Status> {
+    convert(json, move |json| {
+        let text = crate::wire::text::decode(&json);
+        // So that `curl -X POST` is enough for a request with nothing to say.
+        if text.trim().is_empty() {
+            return Ok(Bytes::new());
+        }
+        let message = parse(&descriptor, &text).map_err(|cause| {
+            Status::invalid_argument(format!("not a valid {}: {cause}", descriptor.name()))
+        })?;
+        Ok(message.encode_to_vec().into())
+    })
+    .await
+}
+
+fn parse(descriptor: &MessageDescriptor, text: &str) -> Result<DynamicMessage, String> {
+    let mut reader = serde_json::Deserializer::from_str(text);
+    let mut track = Track::new();
+    let tracked = serde_path_to_error::Deserializer::new(&mut reader, &mut track);
+    let message = DynamicMessage::deserialize(descriptor.clone(), tracked)
+        .map_err(|error| serde_path_to_error::Error::new(track.path(), error).to_string())?;
+    reader.end().map_err(|error| error.to_string())?;
+    Ok(message)
+}
+
+pub async fn from_protobuf(descriptor: MessageDescriptor, bytes: Bytes) -> Result<Vec<u8>, Status> {
+    convert(bytes, move |bytes| {
+        let message = DynamicMessage::decode(descriptor, bytes).map_err(internal)?;
+        let mut writer = serde_json::Serializer::new(Vec::new());
+        message
+            .serialize_with_options(&mut writer, &WITH_DEFAULTS)
+            .map_err(internal)?;
+        Ok(writer.into_inner())
+    })
+    .await
+}
+
+/// An error's detail as JSON, if its type is known.
+pub fn describe(type_name: &str, bytes: &[u8]) -> Option<Value> {
+    let message = DynamicMessage::decode(POOL.get_message_by_name(type_name)?, bytes).ok()?;
+    let value = message.serialize_with_options(serde_json::value::Serializer, &WITH_DEFAULTS);
+    value.ok()
+}
+
+async fn convert<T: Send + 'static>(
+    input: Bytes,
+    work: impl FnOnce(Bytes) -> Result<T, Status> + Send + 'static,
+) -> Result<T, Status> {
+    if input.len() <= INLINE_LIMIT {
+        return work(input);
+    }
+    let task = tokio::task::spawn_blocking(move || work(input));
+    task.await.map_err(internal)?
+}
+
+fn internal(error: impl std::error::Error) -> Status {
+    Status::internal(format!("a message could not be converted: {error}"))
+}

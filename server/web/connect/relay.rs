@@ -1,0 +1,79 @@
+//! Calls the gRPC routes in this process, with messages that are already encoded.
+
+use std::time::Duration;
+
+use axum::Router;
+use bytes::{Buf, BufMut, Bytes};
+use http::request::Parts;
+use http::uri::PathAndQuery;
+use http::{HeaderMap, header};
+use tonic::client::Grpc;
+use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
+use tonic::metadata::MetadataMap;
+use tonic::{Request, Status, Streaming};
+
+use crate::wire::api::LEASE_METADATA;
+
+pub type Replies = Streaming<Bytes>;
+
+/// On the wire a unary call is a stream of one reply, so this serves both kinds.
+pub async fn call(
+    grpc: Router,
+    original: Parts,
+    message: Bytes,
+    timeout: Option<Duration>,
+) -> Result<Replies, Status> {
+    let mut headers = HeaderMap::new();
+    for name in [header::AUTHORIZATION.as_str(), LEASE_METADATA] {
+        if let Some(value) = original.headers.get(name) {
+            headers.insert(name, value.clone());
+        }
+    }
+    let metadata = MetadataMap::from_headers(headers);
+    let mut request = Request::from_parts(metadata, original.extensions, message);
+    if let Some(timeout) = timeout {
+        request.set_timeout(timeout);
+    }
+    let path = PathAndQuery::try_from(original.uri.path())
+        .map_err(|error| Status::invalid_argument(error.to_string()))?;
+    let mut client = Grpc::new(grpc).max_decoding_message_size(usize::MAX);
+    let response = client.server_streaming(request, path, Verbatim).await?;
+    Ok(response.into_inner())
+}
+
+/// The codec that changes nothing.
+struct Verbatim;
+
+impl Codec for Verbatim {
+    type Encode = Bytes;
+    type Decode = Bytes;
+    type Encoder = Self;
+    type Decoder = Self;
+
+    fn encoder(&mut self) -> Self {
+        Self
+    }
+
+    fn decoder(&mut self) -> Self {
+        Self
+    }
+}
+
+impl Encoder for Verbatim {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn encode(&mut self, message: Bytes, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
+        buffer.put(message);
+        Ok(())
+    }
+}
+
+impl Decoder for Verbatim {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
+        Ok(Some(buffer.copy_to_bytes(buffer.remaining())))
+    }
+}

@@ -1,0 +1,105 @@
+//! Keeps other sites in the user's browser from reading or commanding the server.
+
+use std::net::IpAddr;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use http::header::{self, HeaderName, HeaderValue};
+use http::uri::Authority;
+use tonic::Status;
+
+use super::{connect, is_grpc};
+
+/// Whom the port may believe.
+#[derive(Clone, Copy, Debug)]
+pub struct Trust {
+    /// Calls need a token or a client certificate, so the name that a caller used is no matter.
+    /// Without one, only loopback names pass: any site can point a name of its own at 127.0.0.1.
+    pub any_host: bool,
+}
+
+const SECURITY_HEADERS: [(HeaderName, &str); 6] = [
+    (
+        header::CONTENT_SECURITY_POLICY,
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'; trusted-types 'none'",
+    ),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+    (header::CACHE_CONTROL, "no-store"),
+    (
+        HeaderName::from_static("cross-origin-resource-policy"),
+        "same-origin",
+    ),
+    (
+        HeaderName::from_static("cross-origin-opener-policy"),
+        "same-origin",
+    ),
+];
+
+/// Checks `Host` and `Origin` for every route, and adds the security headers.
+pub fn guard(router: Router, trust: Trust) -> Router {
+    router.layer(middleware::from_fn_with_state(trust, screen))
+}
+
+async fn screen(State(trust): State<Trust>, request: Request, next: Next) -> Response {
+    // A browser puts Origin on every POST, and no script can take it off.
+    if is_grpc(&request) && !request.headers().contains_key(header::ORIGIN) {
+        return next.run(request).await;
+    }
+    let mut response = match check(&request, trust) {
+        Ok(()) => next.run(request).await,
+        Err(refusal) => connect::error_response(&refusal),
+    };
+    for (name, value) in SECURITY_HEADERS {
+        let value = HeaderValue::from_static(value);
+        response.headers_mut().insert(name, value);
+    }
+    response
+}
+
+fn check(request: &Request, trust: Trust) -> Result<(), Status> {
+    let host = addressed_host(request)
+        .ok_or_else(|| Status::invalid_argument("the request has no valid Host header"))?;
+    if !trust.any_host && !is_loopback(host.host()) {
+        return Err(Status::permission_denied(format!(
+            "the Host {host} is not a loopback name; use localhost or 127.0.0.1, or start the \
+             server with --token-file"
+        )));
+    }
+    match request.headers().get(header::ORIGIN) {
+        Some(origin) if !is_origin_of(origin, &host) => Err(Status::permission_denied(format!(
+            "the Origin {origin:?} is another site; only the server's own page may call it"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// HTTP/2 names the host in the URI, and HTTP/1.1 in a header.
+fn addressed_host(request: &Request) -> Option<Authority> {
+    match request.uri().authority() {
+        Some(authority) => Some(authority.clone()),
+        None => request
+            .headers()
+            .get(header::HOST)?
+            .to_str()
+            .ok()?
+            .parse()
+            .ok(),
+    }
+}
+
+fn is_loopback(host: &str) -> bool {
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback(),
+        Err(_) => host.eq_ignore_ascii_case("localhost"),
+    }
+}
+
+fn is_origin_of(origin: &HeaderValue, host: &Authority) -> bool {
+    let parts = origin.to_str().ok().and_then(|text| text.split_once("://"));
+    matches!(parts, Some(("http" | "https", authority)) if host == authority)
+}

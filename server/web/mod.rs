@@ -1,0 +1,50 @@
+//! The API's port as browsers and scripts see it: the live display, and every RPC as JSON.
+//!
+//! Nothing here knows a pod. JSON calls are transcoded onto the gRPC routes, and the page makes
+//! only such calls.
+
+mod assets;
+mod connect;
+mod guard;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, Method, Version};
+use tower::ServiceExt;
+
+pub use guard::{Trust, guard};
+
+/// Adds the page and the JSON calls to the gRPC routes. Serve it inside [`guard`].
+pub fn router(grpc: Router, _trust: Trust) -> Router {
+    Router::new().fallback(dispatch).with_state(grpc)
+}
+
+async fn dispatch(State(grpc): State<Router>, request: Request) -> Response {
+    if is_grpc(&request) {
+        return grpc.oneshot(request).await.into_response();
+    }
+    if matches!(*request.method(), Method::GET | Method::HEAD)
+        && let Some(file) = assets::find(request.uri().path())
+    {
+        return file;
+    }
+    connect::serve(grpc, request).await
+}
+
+fn is_grpc(request: &Request) -> bool {
+    request.version() == Version::HTTP_2
+        && request.method() == Method::POST
+        && matches!(
+            media_type(request.headers()),
+            "application/grpc" | "application/grpc+proto"
+        )
+}
+
+/// The content type without parameters such as `charset`.
+fn media_type(headers: &HeaderMap) -> &str {
+    let value = headers.get(CONTENT_TYPE).and_then(|v| v.to_str().ok());
+    let media_type = value.and_then(|value| value.split(';').next());
+    media_type.unwrap_or_default().trim()
+}
