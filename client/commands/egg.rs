@@ -1,0 +1,67 @@
+//! `egg`: the last whole egg of a pod.
+
+use std::io::IsTerminal;
+
+use crate::client::context::Context;
+use crate::client::failure::{Failure, Outcome};
+use crate::client::output;
+use crate::client::replies::{Replies, command};
+use crate::client::select::Selection;
+use crate::wire::api::v1;
+
+#[derive(clap::Args)]
+pub struct Egg {
+    /// Write its exact bytes, to a file or a pipe
+    #[arg(long, conflicts_with = "clear")]
+    raw: bool,
+    /// Forget it
+    #[arg(long)]
+    clear: bool,
+    #[command(flatten)]
+    pods: Selection,
+}
+
+impl Egg {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let targets = self.pods.or_lone(context)?;
+        if self.clear {
+            let replies = command!(&targets, eggs.clear_egg, ClearEggRequest {});
+            return replies.report(context, "egg cleared", "no egg to clear");
+        }
+        if self.raw && (context.flags.json || std::io::stdout().is_terminal()) {
+            return Err(Failure::usage(
+                "--raw writes bytes, not JSON or text for a terminal; use it as in `--raw > FILE`",
+            ));
+        }
+        let one_pod = || Failure::usage("an egg is shown for one pod; choose it with --pod N");
+        let [target] = &targets[..] else {
+            return Err(one_pod());
+        };
+        let pod = match target.pods.numbers[..] {
+            [] => 0,
+            [pod] => pod,
+            _ => return Err(one_pod()),
+        };
+        let (server, request) = (target.server, v1::GetEggRequest { pod });
+        let egg = server.call(server.eggs().get_egg(request)).await?;
+        Replies::one(server, egg).print(context, |replies| {
+            let (_, egg) = &replies.answers[0];
+            if self.raw {
+                return output::raw(&egg.data);
+            }
+            output::styled(
+                output::HEADING,
+                summary(&egg.summary.clone().unwrap_or_default()),
+            );
+            egg.lines.iter().for_each(output::line);
+        })
+    }
+}
+
+pub fn summary(egg: &v1::EggSummary) -> String {
+    let [adventure, map, scenario] = [&egg.adventure, &egg.map, &egg.scenario]
+        .map(|value| if value.is_empty() { "?" } else { value });
+    let pilots = output::count(egg.pilot_count as usize, "pilot");
+    let size = egg.size_bytes;
+    format!("{adventure} / {map} / {scenario} / {pilots} ({size} bytes)")
+}

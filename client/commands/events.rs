@@ -1,0 +1,61 @@
+//! Events as lines for people, and the flags that `watch` and `log` share.
+
+use crate::client::output;
+use crate::client::select::Selection;
+use crate::client::servers::Server;
+use crate::client::values::api_enum;
+use crate::wire::api::enum_words;
+use crate::wire::api::v1::{self, event::Detail};
+use crate::wire::text::hex_dump;
+
+#[derive(clap::Args)]
+pub struct EventFlags {
+    /// Only these kinds of event
+    #[arg(long, value_delimiter = ',', value_parser = api_enum::<v1::EventKind>())]
+    pub kind: Vec<i32>,
+    /// Only events after this cursor
+    #[arg(long, value_name = "CURSOR")]
+    pub after: Option<String>,
+    /// Show the first bytes of each Munga frame
+    #[arg(long)]
+    hex: bool,
+    #[command(flatten)]
+    pub pods: Selection,
+}
+
+impl EventFlags {
+    pub fn print(&self, server: &Server, event: &v1::Event) {
+        let troubling = match &event.detail {
+            Some(Detail::Frame(frame)) => frame.unexpected,
+            Some(Detail::Call(call)) => call.unexpected,
+            Some(Detail::Notice(notice)) => notice.warning,
+            Some(Detail::Fault(_) | Detail::LeftOut(_)) => true,
+            _ => false,
+        };
+        let style = if troubling {
+            output::TROUBLE
+        } else {
+            output::PLAIN
+        };
+        let (time, pod) = (
+            output::time_of_day(event.time),
+            server.pods_label(&[event.pod]),
+        );
+        let kind = enum_words(event.kind()).replace(' ', "-");
+        output::styled(style, format!("{time}  {pod}  {kind:<12}  {}", event.text));
+        if let (true, Some(Detail::Frame(frame))) = (self.hex, &event.detail) {
+            for (row, bytes) in frame.data.chunks(16).enumerate() {
+                output::styled(
+                    output::FAINT,
+                    format!("    {:04x}  {}", row * 16, hex_dump(bytes)),
+                );
+            }
+            if frame.size_bytes as usize > frame.data.len() {
+                output::styled(
+                    output::FAINT,
+                    format!("    ({} bytes in all)", frame.size_bytes),
+                );
+            }
+        }
+    }
+}

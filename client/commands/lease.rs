@@ -1,0 +1,314 @@
+//! `lease`: taking, listing and giving back pods that jobs share.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use super::check::first_answer;
+use super::lease_run;
+use crate::client::context::Context;
+use crate::client::failure::{Exit, Failure, Outcome};
+use crate::client::replies::{Replies, ask};
+use crate::client::select::{PodList, Target, targets_of};
+use crate::client::servers::Server;
+use crate::client::{flags, output, values};
+use crate::wire::api::duration_to_proto;
+use crate::wire::api::v1::{self, release_lease_request::Lease as Which};
+
+/// A lease that is granted just as its queue is left has no one to release it, and lasts this long.
+const PROVISIONAL_TTL: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Leases {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Take pods of one server, and print the token that commands on them need
+    #[command(after_help = "Example:\n  vpodctl lease acquire --count 8 --ttl 10m --within 5m")]
+    Acquire {
+        /// How long the lease lasts
+        #[arg(long, value_name = "TIME", default_value = "10m", value_parser = values::duration)]
+        ttl: Duration,
+        #[command(flatten)]
+        claim: Claim,
+    },
+    /// Give pods back, which restores them
+    #[command(
+        after_help = "Examples:\n  vpodctl lease release \"$token\"\n  vpodctl lease release --force 2"
+    )]
+    Release {
+        /// The lease's token [default: --lease], or with --force its id, such as 2 or bay2/2
+        #[arg(value_name = "TOKEN|ID")]
+        which: Option<String>,
+        /// Break someone else's lease
+        #[arg(long, requires = "which")]
+        force: bool,
+    },
+    /// List the leases, and who waits for one
+    #[command(after_help = "Example:\n  vpodctl lease list")]
+    List,
+    /// Hold pods while a command runs, and return its exit code
+    #[command(after_help = "\
+The command gets VPOD_SERVER, VPOD_LEASE, VPOD_PODS, VPOD_POD_ADDRESSES and the server's credentials.
+
+Example:
+  vpodctl lease run --count 2 --within 5m -- vpodctl console mission")]
+    Run {
+        /// How long the pods stay taken if vpodctl is killed
+        #[arg(long, value_name = "TIME", default_value = "15s", value_parser = values::duration)]
+        ttl: Duration,
+        #[command(flatten)]
+        claim: Claim,
+        /// The command and its arguments
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+}
+
+#[derive(clap::Args)]
+struct Claim {
+    /// How many pods, whichever are free
+    #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u32).range(1..))]
+    count: u32,
+    /// These very pods
+    #[arg(long, value_name = "PODS", conflicts_with = "count")]
+    pod: Vec<PodList>,
+    /// Wait this long in the queue
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = values::duration)]
+    within: Duration,
+    /// The name that others see [default: your user name and the process id]
+    #[arg(long, value_name = "NAME")]
+    holder: Option<String>,
+    /// At the end, also wipe keys, apps and games
+    #[arg(long)]
+    wipe: bool,
+}
+
+impl Leases {
+    pub async fn run(self, context: &Context) -> Outcome {
+        match self.action {
+            Action::Acquire { ttl, claim } => {
+                let (server, granted) = claim.acquire(context, ttl).await?;
+                let lease = granted.lease.clone().unwrap_or_default();
+                Replies::one(server, granted).print(context, |_| {
+                    output::note(format!(
+                        "Lease {} holds {} for {}. Pass this token as --lease or {}:",
+                        lease.id,
+                        server.pods_label(&lease.pods),
+                        output::duration(ttl),
+                        flags::LEASE,
+                    ));
+                    output::line(&lease.token);
+                })
+            }
+            Action::Release { which, force } => release(context, which.as_deref(), force).await,
+            Action::List => list(context).await,
+            Action::Run {
+                ttl,
+                claim,
+                command,
+            } => {
+                let (server, granted) = claim.acquire(context, ttl).await?;
+                lease_run::run(server, &granted.lease.unwrap_or_default(), ttl, &command).await
+            }
+        }
+    }
+}
+
+fn every_server(context: &Context) -> Outcome<Vec<Target<'_>>> {
+    let targets = context.servers()?.iter().map(|server| Target {
+        server,
+        pods: v1::PodSelector::default(),
+    });
+    Ok(targets.collect())
+}
+
+impl Claim {
+    async fn acquire<'a>(
+        &self,
+        context: &'a Context,
+        ttl: Duration,
+    ) -> Outcome<(&'a Server, v1::AcquireLeaseResponse)> {
+        let targets = match self.pod.is_empty() {
+            true => every_server(context)?,
+            false => targets_of(context, self.pod.iter().flat_map(|list| &list.0))?,
+        };
+        match &targets[..] {
+            [target] => {
+                let granted = self.request(target, ttl, self.within).await;
+                let server = target.server;
+                Ok((server, granted.map_err(|failure| server.blame(failure))?))
+            }
+            _ if self.pod.is_empty() => self.acquire_anywhere(targets, ttl).await,
+            _ => Err(Failure::usage("a lease covers pods of one server")),
+        }
+    }
+
+    async fn request(
+        &self,
+        Target { server, pods }: &Target<'_>,
+        ttl: Duration,
+        wait: Duration,
+    ) -> Outcome<v1::AcquireLeaseResponse> {
+        let pods: Vec<u32> = match pods.all {
+            true => (server
+                .list_pods(pods)
+                .await?
+                .pods
+                .iter()
+                .map(|pod| pod.number))
+            .collect(),
+            false => pods.numbers.clone(),
+        };
+        let request = v1::AcquireLeaseRequest {
+            holder: self.holder.clone().unwrap_or_else(default_holder),
+            count: if pods.is_empty() { self.count } else { 0 },
+            pods,
+            ttl: Some(duration_to_proto(ttl)),
+            timeout: (!wait.is_zero()).then(|| duration_to_proto(wait)),
+            wipe: self.wipe,
+        };
+        (server.long_call(wait, server.leases().acquire_lease(request))).await
+    }
+
+    /// Takes the first server that has the pods free, or else queues at all that are large enough.
+    async fn acquire_anywhere<'a>(
+        &self,
+        mut targets: Vec<Target<'a>>,
+        ttl: Duration,
+    ) -> Outcome<(&'a Server, v1::AcquireLeaseResponse)> {
+        let sizes = ask(&targets, async |Target { server, .. }| {
+            (server.call(server.about().get_server(v1::GetServerRequest {}))).await
+        });
+        let Replies { answers, failures } = sizes.await;
+        targets.retain(|target| {
+            let mut answers = answers.iter();
+            answers.any(|(server, about)| *server == target.server && about.pod_count >= self.count)
+        });
+        if targets.is_empty() {
+            let pods = output::count(self.count as usize, "pod");
+            let too_few = Failure::failed(format!("no server that answers has {pods}"));
+            return Err(failures.into_iter().fold(too_few, Failure::and));
+        }
+        (failures.iter()).for_each(|failure| output::warning(&failure.message));
+        for target in &targets {
+            match self.request(target, ttl, Duration::ZERO).await {
+                Ok(granted) => return Ok((target.server, granted)),
+                Err(failure) if failure.exit == Exit::Usage => return Err(failure),
+                Err(_) => {}
+            }
+        }
+        let queue =
+            async |target: &Target| self.request(target, PROVISIONAL_TTL, self.within).await;
+        let mut replies = first_answer(&targets, queue).await;
+        let Some((server, mut granted)) = replies.answers.pop() else {
+            let none = Failure::new(Exit::Unmet, "no server had the pods free");
+            return Err(replies.failures.into_iter().fold(none, Failure::and));
+        };
+        let lease = granted.lease.get_or_insert_default();
+        let renewed = renew(server, &lease.token, ttl).await?;
+        (lease.ttl, lease.expire_time) = (renewed.ttl, renewed.expire_time);
+        Ok((server, granted))
+    }
+}
+
+fn default_holder() -> String {
+    let user = ["USER", "USERNAME"]
+        .into_iter()
+        .find_map(flags::text_variable);
+    let process = std::process::id();
+    format!(
+        "{} (process {process})",
+        user.as_deref().unwrap_or("vpodctl")
+    )
+}
+
+pub async fn renew(server: &Server, token: &str, ttl: Duration) -> Outcome<v1::Lease> {
+    let request = v1::RenewLeaseRequest {
+        token: token.to_owned(),
+        ttl: Some(duration_to_proto(ttl)),
+    };
+    let renewed = server.call(server.leases().renew_lease(request)).await?;
+    Ok(renewed.lease.unwrap_or_default())
+}
+
+pub async fn end(server: &Server, which: Which) -> Outcome<v1::ReleaseLeaseResponse> {
+    let request = v1::ReleaseLeaseRequest { lease: Some(which) };
+    server.call(server.leases().release_lease(request)).await
+}
+
+async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome {
+    let Some(which) = which.or(context.lease()).map(str::trim) else {
+        return Err(Failure::usage(
+            "name the lease by its token, or by its id with --force",
+        ));
+    };
+    let mut replies = if force {
+        let (name, id) =
+            (which.rsplit_once('/')).map_or((None, which), |(name, id)| (Some(name), id));
+        let id = id.parse().map_err(|_| {
+            Failure::usage("--force takes a lease's id, as `vpodctl lease list` shows it")
+        })?;
+        let server = context.server_called(name)?;
+        Replies::one(server, end(server, Which::ForceId(id)).await?)
+    } else {
+        let ask_one = async |target: &Target| end(target.server, Which::Token(which.into())).await;
+        first_answer(&every_server(context)?, ask_one).await
+    };
+    // Only one server knows the token.
+    if !replies.answers.is_empty() {
+        replies.failures.clear();
+    }
+    replies.print(context, |replies| {
+        for (server, answer) in &replies.answers {
+            let lease = answer.lease.clone().unwrap_or_default();
+            let (pods, holder) = (server.pods_label(&lease.pods), lease.holder);
+            output::line(format!("{pods}: released from {holder}, and restored"));
+        }
+    })
+}
+
+async fn list(context: &Context) -> Outcome {
+    let replies = ask(
+        &every_server(context)?,
+        async |Target { server, .. }| {
+            let mut all = v1::ListLeasesResponse::default();
+            loop {
+                let request = v1::ListLeasesRequest {
+                    page_size: 0,
+                    page_token: all.next_page_token,
+                };
+                let mut page = server.call(server.leases().list_leases(request)).await?;
+                page.leases.splice(0..0, all.leases);
+                all = page;
+                if all.next_page_token.is_empty() {
+                    return Ok(all);
+                }
+            }
+        },
+    )
+    .await;
+    replies.print(context, |replies| {
+        let mut rows = Vec::new();
+        for (server, list) in &replies.answers {
+            for lease in &list.leases {
+                let (id, pods) = (server.pods_name(&[lease.id]), server.pods_name(&lease.pods));
+                let expiry = output::time_of_day(lease.expire_time);
+                rows.push((output::PLAIN, [id, lease.holder.clone(), pods, expiry]));
+            }
+            for holder in &list.waiting_holders {
+                let waiting = format!("in the queue of {}", server.name);
+                rows.push((
+                    output::FAINT,
+                    ["-".into(), holder.clone(), waiting, "-".into()],
+                ));
+            }
+        }
+        if rows.is_empty() && replies.failures.is_empty() {
+            output::note("There are no leases.");
+        }
+        output::table(["ID", "HOLDER", "PODS", "EXPIRES"], rows);
+    })
+}

@@ -1,0 +1,220 @@
+//! `lease run`: holds a lease for exactly as long as a command runs.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use tempfile::NamedTempFile;
+use tokio::process::{Child, Command};
+use tokio::time::Instant;
+
+use super::lease::{end, renew};
+use crate::client::failure::{Exit, Failure, Outcome};
+use crate::client::servers::Server;
+use crate::client::{flags, output};
+use crate::wire::api::v1::{self, release_lease_request::Lease as Which};
+
+/// How long a command has to end by itself once it is asked to.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub async fn run(server: &Server, lease: &v1::Lease, ttl: Duration, words: &[OsString]) -> Outcome {
+    let ending = supervise(server, lease, ttl, words).await;
+    if let Ok(Ending::LeaseLost(cause)) = ending {
+        return Err(cause.about("the lease was lost, so the command was stopped"));
+    }
+    if let Err(failure) = end(server, Which::Token(lease.token.clone())).await {
+        output::warning(format!("the lease could not be released: {failure}"));
+    }
+    match ending? {
+        Ending::Exited(status) if !status.success() => {
+            Err(Failure::new(Exit::Child(system::exit_code(status)), ""))
+        }
+        _ => Ok(()),
+    }
+}
+
+enum Ending {
+    Exited(ExitStatus),
+    LeaseLost(Failure),
+}
+
+async fn supervise(
+    server: &Server,
+    lease: &v1::Lease,
+    ttl: Duration,
+    words: &[OsString],
+) -> Outcome<Ending> {
+    let cannot_run =
+        |error: io::Error| Failure::failed(format!("cannot run {}: {error}", words[0].display()));
+    let mut signals = system::Signals::listen().map_err(cannot_run)?;
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    describe_pods(&mut command, server, lease).await?;
+    let _token_file = hand_credentials(&mut command, server).map_err(cannot_run)?;
+    let mut child = command.spawn().map_err(cannot_run)?;
+    let until_exit = async {
+        tokio::select! {
+            status = child.wait() => status,
+            request = signals.next() => stop(&mut child, request).await,
+        }
+    };
+    let lost = tokio::select! {
+        status = until_exit => return Ok(Ending::Exited(status.map_err(cannot_run)?)),
+        lost = keep_alive(server, &lease.token, ttl) => lost,
+    };
+    stop(&mut child, system::TERMINATE)
+        .await
+        .map_err(cannot_run)?;
+    Ok(Ending::LeaseLost(lost))
+}
+
+async fn describe_pods(command: &mut Command, server: &Server, lease: &v1::Lease) -> Outcome {
+    let selector = v1::PodSelector {
+        numbers: lease.pods.clone(),
+        all: false,
+    };
+    let (mut numbers, mut addresses) = (Vec::new(), Vec::new());
+    for pod in server.list_pods(&selector).await?.pods {
+        numbers.push(pod.number.to_string());
+        addresses.push(server.pod_ip(&pod).await?.to_string());
+    }
+    let scheme = if server.tls { "https://" } else { "" };
+    command
+        .env_remove(flags::LAB)
+        .env(flags::SERVER, format!("{scheme}{}", server.address))
+        .env(flags::LEASE, &lease.token)
+        .env("VPOD_PODS", numbers.join(","))
+        .env("VPOD_POD_ADDRESSES", addresses.join(","));
+    Ok(())
+}
+
+/// The token of a local server has no file of its own, so it gets a private one for this run.
+fn hand_credentials(command: &mut Command, server: &Server) -> io::Result<Option<NamedTempFile>> {
+    for (variable, file) in server.files.as_variables() {
+        match file.filter(|_| server.tls || variable == flags::TOKEN_FILE) {
+            Some(file) => command.env(variable, std::path::absolute(file)?),
+            None => command.env_remove(variable),
+        };
+    }
+    let (Some(token), None) = (&server.token, &server.files.token_file) else {
+        return Ok(None);
+    };
+    let mut file = NamedTempFile::new()?;
+    file.write_all(token.as_bytes())?;
+    command.env(flags::TOKEN_FILE, file.path());
+    Ok(Some(file))
+}
+
+/// Renews the lease until it is refused, or has run out for want of an answer.
+async fn keep_alive(server: &Server, token: &str, ttl: Duration) -> Failure {
+    let mut expiry = Instant::now() + ttl;
+    let mut cause = Failure::unreachable(format!("{} did not answer in time", server.address));
+    loop {
+        tokio::time::sleep((ttl / 4).min(Duration::from_secs(2))).await;
+        let asked = Instant::now();
+        match tokio::time::timeout_at(expiry, renew(server, token, ttl)).await {
+            Ok(Ok(_)) => expiry = asked + ttl,
+            Ok(Err(failure)) if failure.exit == Exit::Unreachable && asked < expiry => {
+                cause = failure;
+            }
+            Ok(Err(failure)) => return failure,
+            Err(_) => return cause,
+        }
+    }
+}
+
+async fn stop(child: &mut Child, request: system::Request) -> io::Result<ExitStatus> {
+    system::ask_to_end(child, request);
+    if tokio::time::timeout(GRACE, child.wait()).await.is_err() {
+        child.start_kill()?;
+    }
+    child.wait().await
+}
+
+#[cfg(unix)]
+mod system {
+    use std::io::{self, IsTerminal};
+    use std::os::unix::process::ExitStatusExt;
+
+    use rustix::process::{Pid, Signal, kill_process};
+    use tokio::signal::unix::{self, SignalKind};
+
+    /// The signal to pass on, unless the command has had it already.
+    pub type Request = Option<Signal>;
+    pub const TERMINATE: Request = Some(Signal::TERM);
+
+    pub struct Signals([unix::Signal; 3]);
+
+    impl Signals {
+        pub fn listen() -> io::Result<Self> {
+            Ok(Self([
+                unix::signal(SignalKind::interrupt())?,
+                unix::signal(SignalKind::terminate())?,
+                unix::signal(SignalKind::hangup())?,
+            ]))
+        }
+
+        pub async fn next(&mut self) -> Request {
+            let [interrupt, terminate, hangup] = &mut self.0;
+            tokio::select! {
+                // A terminal sends Ctrl-C to the command too, and a second one cuts clean-ups short.
+                _ = interrupt.recv() => (!io::stdin().is_terminal()).then_some(Signal::INT),
+                _ = terminate.recv() => TERMINATE,
+                _ = hangup.recv() => Some(Signal::HUP),
+            }
+        }
+    }
+
+    pub fn ask_to_end(child: &mut tokio::process::Child, request: Request) {
+        let process = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        if let (Some(process), Some(signal)) = (process, request) {
+            // It may have ended by now.
+            let _ = kill_process(process, signal);
+        }
+    }
+
+    /// As a shell reports it.
+    pub fn exit_code(status: std::process::ExitStatus) -> u8 {
+        let code = status.code().or(status.signal().map(|signal| 128 + signal));
+        code.and_then(|code| code.try_into().ok()).unwrap_or(1)
+    }
+}
+
+#[cfg(windows)]
+mod system {
+    use tokio::signal::windows::{self, CtrlBreak, CtrlC, CtrlClose};
+
+    /// Whether to end the command. The console's own events reach it without help.
+    pub type Request = bool;
+    pub const TERMINATE: Request = true;
+
+    pub struct Signals(CtrlC, CtrlBreak, CtrlClose);
+
+    impl Signals {
+        pub fn listen() -> std::io::Result<Self> {
+            let (interrupt, pause) = (windows::ctrl_c()?, windows::ctrl_break()?);
+            Ok(Self(interrupt, pause, windows::ctrl_close()?))
+        }
+
+        pub async fn next(&mut self) -> Request {
+            tokio::select! {
+                _ = self.0.recv() => false,
+                _ = self.1.recv() => false,
+                _ = self.2.recv() => false,
+            }
+        }
+    }
+
+    pub fn ask_to_end(child: &mut tokio::process::Child, request: Request) {
+        if request {
+            // It may have ended by now.
+            let _ = child.start_kill();
+        }
+    }
+
+    /// A code that does not fit a byte still reads as a failure.
+    pub fn exit_code(status: std::process::ExitStatus) -> u8 {
+        (status.code().and_then(|code| code.try_into().ok())).unwrap_or(1)
+    }
+}

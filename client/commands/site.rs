@@ -1,0 +1,108 @@
+//! `apps`, `provision` and `reprovision`.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::status;
+use crate::client::context::Context;
+use crate::client::failure::{Failure, Outcome};
+use crate::client::output;
+use crate::client::replies::command;
+use crate::client::select::Selection;
+use crate::wire::api::v1::{self, provision_request::Source};
+use crate::wire::app::SessionKey;
+
+pub async fn apps(context: &Context, pods: &Selection) -> Outcome {
+    let replies = status::list(&pods.or_all(context)?).await;
+    replies.print(context, |replies| {
+        let mut rows = Vec::new();
+        for (server, pod) in replies.pods() {
+            let Some(launcher) = &pod.launcher else {
+                continue;
+            };
+            rows.extend(launcher.apps.iter().map(|app| {
+                let cells = [
+                    server.pods_name(&[pod.number]),
+                    app.display_name.clone(),
+                    app.launch_key.clone(),
+                    processes(launcher, app),
+                    (if app.auto_restart { "yes" } else { "" }).to_owned(),
+                    format!("{} {}", app.exe_file, app.arguments),
+                ];
+                (output::PLAIN, cells)
+            }));
+        }
+        if rows.is_empty() && replies.failures.is_empty() {
+            output::note("No app is registered. `vpodctl console install` installs one.");
+        }
+        let header = ["POD", "APP", "KEY", "RUNNING", "RESTARTS", "COMMAND"];
+        output::table(header, rows);
+    })
+}
+
+/// The ids of an app's processes, or "no".
+pub fn processes(launcher: &v1::Launcher, app: &v1::App) -> String {
+    let ids: Vec<String> = (launcher.running_apps.iter())
+        .filter(|process| process.launch_key == app.launch_key)
+        .map(|process| match process.real {
+            true => process.process_id.to_string(),
+            false => format!("{} (simulated)", process.process_id),
+        })
+        .collect();
+    match ids.is_empty() {
+        true => "no".to_owned(),
+        false => ids.join(", "),
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Provision {
+    /// The session key, as 64 hex digits [default: a random one]
+    #[arg(long, value_name = "HEX")]
+    key: Option<SessionKey>,
+    /// Take the key and the apps from the original vPOD's folder, which is only read
+    #[arg(long, value_name = "DIR", conflicts_with = "key")]
+    import: Option<PathBuf>,
+    #[command(flatten)]
+    pods: Selection,
+}
+
+impl Provision {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let source = match &self.import {
+            Some(folder) => Source::Files(read_store(folder)?),
+            None => Source::Key(self.key.unwrap_or_else(SessionKey::random).0.to_vec()),
+        };
+        let replies = command!(
+            &self.pods.or_lone(context)?,
+            site.provision,
+            ProvisionRequest {
+                source: Some(source.clone())
+            }
+        );
+        replies.report(context, "provisioned", "already has this key")
+    }
+}
+
+fn read_store(folder: &Path) -> Outcome<v1::StoredFiles> {
+    let unreadable = |name: &str, error| {
+        Failure::failed(format!(
+            "cannot import {}: {error}; name the folder of a vPOD that has been provisioned",
+            folder.join(name).display()
+        ))
+    };
+    let (key, apps) = ("TeslaKeyStore.key", "LaunchApps.json");
+    Ok(v1::StoredFiles {
+        key_store: std::fs::read(folder.join(key)).map_err(|error| unreadable(key, error))?,
+        launch_apps: match std::fs::read(folder.join(apps)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            read => read.map_err(|error| unreadable(apps, error))?,
+        },
+    })
+}
+
+pub async fn reprovision(context: &Context, pods: &Selection) -> Outcome {
+    let targets = pods.or_lone(context)?;
+    let replies = command!(&targets, site.reprovision, ReprovisionRequest {});
+    replies.report(context, "key and apps dropped", "had no key and no apps")
+}

@@ -1,0 +1,70 @@
+//! What a command has at hand: the flags, and the servers that they name.
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+
+use super::failure::{Failure, Outcome};
+use super::flags::{self, Flags};
+use super::servers::{self, Lab, Server};
+
+pub struct Context {
+    pub flags: Flags,
+    /// Found on first use, since some commands need no server.
+    servers: OnceCell<Outcome<Vec<Server>>>,
+    lab: OnceCell<Outcome<Option<Lab>>>,
+}
+
+impl Context {
+    pub fn new(mut flags: Flags) -> Self {
+        flags.lease = (flags.lease.take()).or_else(|| flags::text_variable(flags::LEASE));
+        flags.dialect = (flags.dialect.take()).or_else(|| flags::variable(flags::DIALECT));
+        Self {
+            flags,
+            servers: OnceCell::new(),
+            lab: OnceCell::new(),
+        }
+    }
+
+    pub fn lease(&self) -> Option<&str> {
+        let token = self.flags.lease.as_deref().map(str::trim);
+        token.filter(|token| !token.is_empty())
+    }
+
+    pub fn lab(&self) -> Outcome<Option<&Lab>> {
+        let lab = self.lab.get_or_init(|| {
+            let from_variable =
+                flags::variable::<PathBuf>(flags::LAB).filter(|_| !self.flags.local);
+            let path = self.flags.lab.clone().or(from_variable);
+            path.map(|path| Lab::read(&path)).transpose()
+        });
+        lab.as_ref().map(Option::as_ref).map_err(Failure::clone)
+    }
+
+    /// At least one server.
+    pub fn servers(&self) -> Outcome<&[Server]> {
+        let servers = self.servers.get_or_init(|| servers::find(self));
+        servers.as_deref().map_err(Failure::clone)
+    }
+
+    /// The server of that name, address or host. With no name, the only one.
+    pub fn server_called(&self, name: Option<&str>) -> Outcome<&Server> {
+        let servers = self.servers()?;
+        let fitting: Vec<&Server> = servers
+            .iter()
+            .filter(|server| name.is_none_or(|name| server.is_called(name)))
+            .collect();
+        if let [server] = fitting[..] {
+            return Ok(server);
+        }
+        let names: Vec<&str> = servers.iter().map(|server| &*server.name).collect();
+        let problem = match name {
+            None => format!("say which server is meant, as in {}/1", names[0]),
+            Some(name) if fitting.is_empty() => format!("no server is called {name}"),
+            Some(name) => format!("several servers are on {name}"),
+        };
+        let names = names.join(", ");
+        Err(Failure::usage(format!(
+            "{problem}; the servers are {names}"
+        )))
+    }
+}

@@ -1,0 +1,75 @@
+//! The flags that every command takes, and the variables that stand in for them.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::values;
+
+pub const SERVER: &str = "VPOD_SERVER";
+pub const LAB: &str = "VPOD_LAB";
+pub const TOKEN_FILE: &str = "VPOD_TOKEN_FILE";
+pub const CA: &str = "VPOD_CA";
+pub const CLIENT_CERT: &str = "VPOD_CLIENT_CERT";
+pub const CLIENT_KEY: &str = "VPOD_CLIENT_KEY";
+pub const LEASE: &str = "VPOD_LEASE";
+pub const DIALECT: &str = "VPOD_DIALECT";
+
+// The variables are read by hand, since a lab file ranks between them and the flags.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Flags {
+    /// A server: HOST:PORT, https://HOST:PORT, or a name in the lab. Repeat for several [env: VPOD_SERVER]
+    #[arg(long, global = true, value_name = "HOST:PORT", value_delimiter = ',')]
+    pub server: Vec<String>,
+    /// A TOML file that lists a lab's servers [env: VPOD_LAB]
+    #[arg(long, global = true, value_name = "FILE", conflicts_with = "local")]
+    pub lab: Option<PathBuf>,
+    /// All the servers that you run on this machine
+    #[arg(long, global = true)]
+    pub local: bool,
+    /// A file that holds the server's token [env: VPOD_TOKEN_FILE]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+    /// Use TLS, and trust the certificates in this PEM file [env: VPOD_CA]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub ca: Option<PathBuf>,
+    /// A PEM certificate to show the server [env: VPOD_CLIENT_CERT]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub client_cert: Option<PathBuf>,
+    /// The PEM key of that certificate [env: VPOD_CLIENT_KEY]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub client_key: Option<PathBuf>,
+    /// Act as the holder of this lease [env: VPOD_LEASE]
+    #[arg(long, global = true, value_name = "TOKEN")]
+    pub lease: Option<String>,
+    /// A file that changes the bytes of the pod protocols [env: VPOD_DIALECT]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub dialect: Option<PathBuf>,
+    /// Print JSON, one object a line
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// The limit on connecting, on a short call, and on silence
+    #[arg(long, global = true, value_name = "TIME", default_value = "10s", value_parser = values::duration)]
+    pub timeout: Duration,
+}
+
+/// A variable's value. An empty one counts as unset.
+pub fn variable<T: From<OsString>>(name: &str) -> Option<T> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty());
+    value.map(T::from)
+}
+
+pub fn text_variable(name: &str) -> Option<String> {
+    variable::<OsString>(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+/// Whether the command line has `flag` more often than the `kept` values explain. Of a flag that
+/// stands on both sides of a subcommand, clap keeps only the later values.
+pub fn some_were_dropped(flag: &str, kept: usize) -> bool {
+    let own_arguments = std::env::args_os().take_while(|argument| argument != "--");
+    let given: usize = own_arguments
+        .filter(|argument| argument.to_string_lossy().split('=').next() == Some(flag))
+        .count();
+    given > kept
+}

@@ -1,0 +1,171 @@
+//! Results to stdout and remarks to stderr. Text passes through `printable` on its way, so that
+//! nothing from a peer steers the terminal.
+
+use std::io::{self, Write};
+use std::sync::{LazyLock, OnceLock};
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::{Table, presets};
+use jiff::tz::TimeZone;
+use prost_reflect::{DynamicMessage, SerializeOptions};
+use serde_json::Value;
+
+use super::failure::{Failure, Outcome};
+use crate::wire::api::DESCRIPTORS;
+use crate::wire::text::printable;
+
+pub const PLAIN: Style = Style::new();
+pub const HEADING: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const TROUBLE: Style = AnsiColor::Yellow.on_default();
+const ERROR: Style = AnsiColor::Red.on_default().bold();
+
+/// Why stdout takes no more. A command that changes pods still runs to its end.
+static BROKEN: OnceLock<io::Error> = OnceLock::new();
+
+static COLOURED: LazyLock<bool> =
+    LazyLock::new(|| anstream::stdout().current_choice() != anstream::ColorChoice::Never);
+
+/// Whether anyone still reads stdout.
+pub fn is_read() -> bool {
+    BROKEN.get().is_none()
+}
+
+/// Fails if output was lost, unless its reader chose to leave.
+pub fn finish() -> Outcome {
+    match BROKEN.get() {
+        Some(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::failed(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn write(mut stdout: impl Write, bytes: &[u8]) {
+    if is_read()
+        && let Err(error) = stdout.write_all(bytes).and_then(|()| stdout.flush())
+    {
+        let _ = BROKEN.set(error);
+    }
+}
+
+/// Writes bytes exactly as they are.
+pub fn raw(bytes: &[u8]) {
+    write(io::stdout().lock(), bytes);
+}
+
+pub fn line(text: impl AsRef<str>) {
+    styled(PLAIN, text);
+}
+
+pub fn styled(style: Style, text: impl AsRef<str>) {
+    let text = printable(text.as_ref());
+    if *COLOURED {
+        let line = format!("{style}{text}{style:#}\n");
+        write(anstream::stdout().lock(), line.as_bytes());
+    } else {
+        raw(format!("{text}\n").as_bytes());
+    }
+}
+
+/// A remark on stderr.
+pub fn note(text: impl AsRef<str>) {
+    remark(PLAIN, "", text.as_ref());
+}
+
+pub fn warning(text: impl AsRef<str>) {
+    remark(TROUBLE, "warning: ", text.as_ref());
+}
+
+pub fn error(text: &str) {
+    remark(ERROR, "error: ", text);
+}
+
+fn remark(style: Style, label: &str, text: &str) {
+    let mut stderr = anstream::stderr().lock();
+    for line in text.lines() {
+        let label = if line.starts_with(' ') { "" } else { label };
+        let _ = writeln!(stderr, "{style}{label}{style:#}{}", printable(line));
+    }
+}
+
+/// Prints aligned columns, and leaves out those that are empty in every row.
+pub fn table<const N: usize>(header: [&str; N], rows: Vec<(Style, [String; N])>) {
+    if rows.is_empty() {
+        return;
+    }
+    let used: Vec<usize> = (0..N)
+        .filter(|&column| rows.iter().any(|(_, row)| !row[column].is_empty()))
+        .collect();
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    table.add_row(used.iter().map(|&column| header[column]));
+    for (_, row) in &rows {
+        table.add_row(used.iter().map(|&column| printable(&row[column])));
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    let styles = std::iter::once(HEADING).chain(rows.iter().map(|(style, _)| *style));
+    for (style, text) in styles.zip(table.lines()) {
+        styled(style, text.trim_end());
+    }
+}
+
+/// An API message in proto3 JSON, default values included.
+pub fn proto_json<M: prost::Name>(message: &M) -> Value {
+    let descriptor = DESCRIPTORS
+        .get_message_by_name(&M::full_name())
+        .expect("the descriptors and the types come from the same files");
+    let mut dynamic = DynamicMessage::new(descriptor);
+    dynamic
+        .transcode_from(message)
+        .expect("a message fits its own descriptor");
+    let options = SerializeOptions::new().skip_default_fields(false);
+    // Only a time outside the range of proto3 JSON fails.
+    dynamic
+        .serialize_with_options(serde_json::value::Serializer, &options)
+        .unwrap_or_else(|error| serde_json::json!({ "error": error.to_string() }))
+}
+
+/// Prints one JSON object on a line.
+pub fn json(value: &Value) {
+    let mut text = String::new();
+    // JSON leaves some characters unescaped that a terminal obeys.
+    for character in value.to_string().chars() {
+        let mut buffer = [0; 4];
+        let encoded = &*character.encode_utf8(&mut buffer);
+        if matches!(character, ' '..='~') || printable(encoded) == encoded {
+            text.push(character);
+        } else {
+            text.push_str(&format!("\\u{:04x}", u32::from(character)));
+        }
+    }
+    text.push('\n');
+    raw(text.as_bytes());
+}
+
+/// A moment as a local time of day, to the millisecond.
+pub fn time_of_day(time: Option<prost_types::Timestamp>) -> String {
+    static ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
+    time.and_then(|time| jiff::Timestamp::new(time.seconds, time.nanos).ok())
+        .map(|time| {
+            (time
+                .to_zoned_datetime(ZONE.clone())
+                .strftime("%H:%M:%S%.3f"))
+            .to_string()
+        })
+        .unwrap_or_default()
+}
+
+/// A duration as the flags take it, to the millisecond.
+pub fn duration(duration: impl TryInto<std::time::Duration>) -> String {
+    let millis = duration.try_into().unwrap_or_default().as_millis();
+    let rounded = std::time::Duration::from_millis(millis.try_into().unwrap_or(u64::MAX));
+    humantime::format_duration(rounded).to_string()
+}
+
+/// "1 pod", "2 pods".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,122 @@
+//! The lab file: servers by name, their credentials, and which pod each roster slot is.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{Address, CredentialFiles, Entry};
+use crate::client::failure::{Failure, Outcome, read_named_file};
+use crate::wire::text::{excerpt, parse_toml};
+
+/// The credentials at the top serve every server that has none of its own.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct LabFile {
+    #[serde(alias = "token_file")]
+    token_file: Option<PathBuf>,
+    ca: Option<PathBuf>,
+    #[serde(alias = "client_cert")]
+    client_cert: Option<PathBuf>,
+    #[serde(alias = "client_key")]
+    client_key: Option<PathBuf>,
+    #[serde(default)]
+    servers: BTreeMap<String, ServerTable>,
+    #[serde(default)]
+    slots: BTreeMap<String, toml::Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct ServerTable {
+    address: Address,
+    #[serde(alias = "token_file")]
+    token_file: Option<PathBuf>,
+    ca: Option<PathBuf>,
+    #[serde(alias = "client_cert")]
+    client_cert: Option<PathBuf>,
+    #[serde(alias = "client_key")]
+    client_key: Option<PathBuf>,
+}
+
+pub struct Lab {
+    servers: Vec<Entry>,
+}
+
+impl Lab {
+    pub fn read(path: &Path) -> Outcome<Self> {
+        let bytes = read_named_file("lab file", path)?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        Self::parse(&bytes, folder).map_err(|problem| {
+            Failure::usage(format!(
+                "the lab file {}: {problem}\n  A server is written like this:\n    \
+                 [servers.bay1]\n    address = \"10.0.0.1:7501\"",
+                path.display()
+            ))
+        })
+    }
+
+    fn parse(bytes: &[u8], folder: &Path) -> Result<Self, String> {
+        let file: LabFile = parse_toml(bytes).map_err(|error| error.to_string())?;
+        let locate = |own: Option<PathBuf>, shared: &Option<PathBuf>| {
+            Some(folder.join(own.as_ref().or(shared.as_ref())?))
+        };
+        let mut servers: Vec<Entry> = Vec::new();
+        for (name, table) in file.servers {
+            let plain = |letter: char| letter.is_alphanumeric() || "-_.".contains(letter);
+            if name.is_empty() || !name.chars().all(plain) {
+                let name = excerpt(&name);
+                return Err(format!(
+                    "the name \"{name}\" may hold only letters, digits, - _ and ."
+                ));
+            }
+            if let Some(twin) = servers.iter().find(|other| {
+                other.name.eq_ignore_ascii_case(&name)
+                    || other.address.to_string() == table.address.to_string()
+            }) {
+                let twin = &twin.name;
+                return Err(format!("{twin} and {name} have the same name or address"));
+            }
+            servers.push(Entry {
+                name,
+                address: table.address,
+                files: CredentialFiles {
+                    token_file: locate(table.token_file, &file.token_file),
+                    ca: locate(table.ca, &file.ca),
+                    client_cert: locate(table.client_cert, &file.client_cert),
+                    client_key: locate(table.client_key, &file.client_key),
+                },
+            });
+        }
+        if servers.is_empty() {
+            return Err("it lists no server".to_owned());
+        }
+        drop(file.slots);
+        Ok(Self { servers })
+    }
+
+    pub(super) fn entries(&self) -> Vec<Entry> {
+        self.servers.clone()
+    }
+
+    /// What `--server` means beside this lab: one of its servers, or else any address.
+    pub(super) fn entry(&self, text: &str) -> Outcome<Entry> {
+        let address = Address::parse(text);
+        let known = self.servers.iter().find(|entry| {
+            let same_place = |address: &Address| address.to_string() == entry.address.to_string();
+            entry.name.eq_ignore_ascii_case(text.trim())
+                || (text.contains(':') && address.as_ref().is_ok_and(same_place))
+        });
+        match known {
+            Some(entry) => Ok(entry.clone()),
+            None if text.contains(':') => Ok(address.map_err(Failure::usage)?.into()),
+            None => {
+                let names: Vec<&str> = self.servers.iter().map(|entry| &*entry.name).collect();
+                Err(Failure::usage(format!(
+                    "the lab has no server called {text}; choose from {}, or write HOST:PORT",
+                    names.join(", ")
+                )))
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Deciding whether to believe a server's certificate.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio_rustls::rustls::client::danger::{
+    HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier,
+};
+use tokio_rustls::rustls::client::{WebPkiServerVerifier, verify_server_name};
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use tokio_rustls::rustls::server::ParsedCertificate;
+use tokio_rustls::rustls::{
+    CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme, crypto,
+};
+use tonic::transport::{ClientTlsConfig, Endpoint, Identity};
+
+use super::{Address, CredentialFiles};
+use crate::client::failure::{Failure, Outcome, read_named_file};
+use crate::wire::text;
+
+/// Makes `endpoint` use TLS. `own_cert` is the certificate of a server that this user runs.
+pub fn secure(
+    endpoint: Endpoint,
+    address: &Address,
+    files: &CredentialFiles,
+    own_cert: Option<&Path>,
+) -> Outcome<Endpoint> {
+    let Some(trusted) = files.ca.as_deref().or(own_cert) else {
+        return Err(Failure::usage(format!(
+            "TLS to {address} needs --ca FILE: the server's certificate, or that of its issuer"
+        )));
+    };
+    let verifier = Verifier::read(trusted, files.ca.is_none())?;
+    let mut config = ClientTlsConfig::new().domain_name(address.bare_host());
+    match (&files.client_cert, &files.client_key) {
+        (Some(cert), Some(key)) => {
+            let cert = read_pem("client certificate", cert)?;
+            config = config.identity(Identity::from_pem(cert, read_pem("client key", key)?));
+        }
+        (None, None) => {}
+        _ => return Err(Failure::usage("--client-cert and --client-key go together")),
+    }
+    let secured = endpoint.tls_config_with_verifier(config, Arc::new(verifier));
+    secured.map_err(|error| {
+        Failure::usage(format!(
+            "cannot set up TLS to {address}: {}; check that --client-cert and --client-key are a \
+             PEM certificate and its key",
+            super::diagnose::root_cause(&error)
+        ))
+    })
+}
+
+fn read_pem(what: &str, path: &Path) -> Outcome<String> {
+    Ok(text::decode(&read_named_file(what, path)?).into_owned())
+}
+
+/// The usual checks, except that a trusted certificate may be the server's very own. The usual
+/// checks refuse that if it is marked as an authority, as `openssl req -x509` marks it.
+#[derive(Debug)]
+struct Verifier {
+    usual: Arc<WebPkiServerVerifier>,
+    trusted: Vec<CertificateDer<'static>>,
+    /// The server is reached on loopback, which its certificate need not name.
+    local: bool,
+}
+
+impl Verifier {
+    fn read(path: &Path, local: bool) -> Outcome<Self> {
+        let pem = read_pem("CA file", path)?;
+        let trusted: Vec<_> = CertificateDer::pem_slice_iter(pem.as_bytes())
+            .map_while(Result::ok)
+            .collect();
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(trusted.iter().cloned());
+        #[expect(deprecated, reason = "ring needs no C build tools beyond a compiler")]
+        let provider = Arc::new(crypto::ring::default_provider());
+        let usual = WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider)
+            .build()
+            .map_err(|_| {
+                Failure::usage(format!(
+                    "{} holds no certificate; --ca takes PEM, which has a BEGIN CERTIFICATE line",
+                    path.display()
+                ))
+            })?;
+        Ok(Self {
+            usual,
+            trusted,
+            local,
+        })
+    }
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        shown: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let is_trusted = self.trusted.iter().any(|trusted| trusted == shown);
+        if is_trusted && self.local {
+            return Ok(ServerCertVerified::assertion());
+        }
+        match self.usual.verify_server_cert(shown, chain, name, ocsp, now) {
+            // The dates are checked before either of these is found.
+            Err(Error::InvalidCertificate(
+                CertificateError::Other(_) | CertificateError::UnknownIssuer,
+            )) if is_trusted => {
+                verify_server_name(&ParsedCertificate::try_from(shown)?, name)?;
+                Ok(ServerCertVerified::assertion())
+            }
+            verdict => verdict,
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        cert: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        self.usual.verify_tls12_signature(message, cert, signature)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        cert: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        self.usual.verify_tls13_signature(message, cert, signature)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.usual.supported_verify_schemes()
+    }
+}
