@@ -17,6 +17,8 @@ use crate::server::machine::disk::{self, Doing};
 use crate::server::machine::platform;
 
 const CHUNK: usize = 256 << 10;
+/// The disk works on a large file in steps of this size while the rest is unpacked.
+const WRITEBACK: u64 = 8 << 20;
 const DOS_FOLDER: u32 = 0x10;
 /// How scripts, ELF and Windows programs, and Mach-O programs (thin and fat) start.
 const PROGRAM_MAGIC: [&[u8]; 5] = [
@@ -83,8 +85,9 @@ impl Package {
     ) -> Result<(), InstallError> {
         fs::create_dir(into).doing("create", into)?;
         let in_bulk = disk::syncs_in_bulk(self.layout.len());
+        let package = File::open(&self.path).doing("read", &self.path)?;
         let mut unpacker = Unpacker {
-            package: File::open(&self.path).doing("read", &self.path)?,
+            package: &package,
             chunk: vec![0; CHUNK],
             done: 0,
             total: self.unpacked_bytes,
@@ -112,7 +115,7 @@ impl Package {
             }
         }
         // Removed before the last sync, so that its bytes need never reach the disk.
-        drop((unpacker, self.entries));
+        drop((package, self.entries));
         disk::remove(&self.path)?;
         if in_bulk {
             return Ok(disk::sync_file_system(into)?);
@@ -172,7 +175,7 @@ impl Place {
 }
 
 struct Unpacker<'a> {
-    package: File,
+    package: &'a File,
     chunk: Vec<u8>,
     done: u64,
     total: u64,
@@ -195,11 +198,12 @@ impl Unpacker<'_> {
     ) -> Result<File, InstallError> {
         let damaged = |cause: String| InstallError::entry(name, &format!("is damaged: {cause}"));
         let wrong_size = || damaged("its size is not the one that the zip lists".to_owned());
-        let mut left = entry.size();
+        let size = entry.size();
+        let (mut left, mut unflushed_from) = (size, size);
         let modified = entry.last_modified().and_then(system_time);
         let marked_executable = entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
 
-        let mut package = self.package.try_clone().doing("read", path)?;
+        let mut package = self.package;
         let mut content = entry
             .with_reader(&mut package, ZipReadOptions::new())
             .map_err(|error| damaged(error.to_string()))?;
@@ -219,6 +223,10 @@ impl Unpacker<'_> {
             }
             left = left.checked_sub(filled as u64).ok_or_else(wrong_size)?;
             file.write_all(&self.chunk[..filled]).doing("write", path)?;
+            if unflushed_from - left >= WRITEBACK {
+                platform::start_writeback(&file, size - unflushed_from);
+                unflushed_from = left;
+            }
             self.advance(std::mem::take(&mut filled) as u64)?;
         }
         if left > 0 {

@@ -33,6 +33,12 @@ pub fn sync_file_system(folder: &Path) -> io::Result<()> {
     sync_folder(folder)
 }
 
+/// Has the system begin to write the file to disk from `offset` on, and does not wait.
+pub fn start_writeback(_file: &File, _offset: u64) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(_file, _offset, None, rustix::fs::Advice::DontNeed);
+}
+
 pub fn create_file(path: &Path, executable: bool) -> io::Result<File> {
     let mode = if executable { 0o777 } else { 0o666 };
     let mut options = OpenOptions::new();

@@ -35,6 +35,9 @@ pub fn sync_file_system(_folder: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
+/// Windows' cache writes behind a growing file unasked.
+pub fn start_writeback(_file: &File, _offset: u64) {}
+
 pub fn create_file(path: &Path, _executable: bool) -> io::Result<File> {
     File::create_new(path)
 }
