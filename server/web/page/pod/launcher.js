@@ -152,7 +152,7 @@ export function launcherPanel(context) {
       installs.update(launcher.installs.toReversed());
       apps.update(launcher.apps);
       running.update(launcher.runningApps);
-      volume.update(launcher.volume);
+      volume.update(Number(launcher.volume));
       setText(root, launcher.gamesRoot);
       for (const box of boxes) box.update(pod);
     },
