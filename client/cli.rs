@@ -113,6 +113,14 @@ pub enum Command {
         after_help = "Example:\n  vpodctl clock pause --all && vpodctl clock advance --all 1s"
     )]
     Clock(clock::Clock),
+    /// Show the dialect, or check it against a capture or a live pod
+    #[command(after_help = "Example:\n  vpodctl dialect check console.pcapng --dialect mine.toml")]
+    Dialect(super::dialect::Dialects),
+    /// Print the pod protocols in a packet capture
+    #[command(
+        after_help = "Example:\n  vpodctl decode console.pcapng --key-file TeslaKeyStore.key"
+    )]
+    Decode(Box<super::capture::decode::Decode>),
     /// Share pods between jobs
     #[command(after_help = "Example:\n  vpodctl lease run --count 2 --within 5m -- pytest")]
     Lease(lease::Leases),
@@ -147,6 +155,8 @@ impl Command {
             Self::Restore(command) => command.run(context).await,
             Self::Fault(command) => command.run(context).await,
             Self::Clock(command) => command.run(context).await,
+            Self::Dialect(command) => command.run(context).await,
+            Self::Decode(command) => command.run(context),
             Self::Lease(command) => command.run(context).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

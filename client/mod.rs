@@ -1,9 +1,11 @@
 //! `vpodctl`: the API's commands, for one server or many, and a stand-in console.
 
+mod capture;
 mod cli;
 mod commands;
 mod context;
 mod cursor;
+mod dialect;
 mod failure;
 mod flags;
 mod output;

@@ -249,6 +249,13 @@ impl Codec {
         self.layouts.iter().find(|layout| layout.matches(frame))
     }
 
+    /// Whether no bytes that follow could make these the start of a message.
+    pub fn rules_out(&self, start: &[u8]) -> bool {
+        let contradicts =
+            |(offset, byte): &(usize, u8)| start.get(*offset).is_some_and(|it| it != byte);
+        (self.layouts.iter()).all(|layout| layout.signature.iter().any(contradicts))
+    }
+
     /// The state that a console reads when a pod is in `state`.
     pub fn reported_state(&self, state: MissionState) -> MissionState {
         (self.state(self.states[state as usize].into())).unwrap_or(state)

@@ -1,0 +1,123 @@
+//! `decode`: prints the conversations in a capture.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::finding::{Finding, Verdict};
+use super::{CaptureOptions, load_dialect, picture};
+use crate::client::context::Context;
+use crate::client::failure::{Failure, Outcome};
+use crate::client::output;
+use crate::wire::munga::Codec;
+
+#[derive(clap::Args)]
+pub struct Decode {
+    /// A pcap or pcapng file
+    capture: PathBuf,
+    /// Show the bytes of every frame, and not only of those that the dialect does not explain
+    #[arg(long)]
+    hex: bool,
+    /// Write each whole egg to a file in this folder
+    #[arg(long, value_name = "DIR")]
+    save_eggs: Option<PathBuf>,
+    #[command(flatten)]
+    options: CaptureOptions,
+}
+
+impl Decode {
+    pub fn run(self, context: &Context) -> Outcome {
+        let dialect = &load_dialect(context)?;
+        let (mut findings, mut eggs, mut unexplained, mut unchecked) = (0, 0, 0, 0);
+        let scanned = self.options.scan(&self.capture, dialect, |finding| {
+            findings += 1;
+            match context.flags.json {
+                true => output::json(&finding.to_json()),
+                false => self.print(&dialect.munga, &finding),
+            }
+            match (&finding.reading.verdict, &self.save_eggs) {
+                (Verdict::Unexplained(_), _) => unexplained += 1,
+                (Verdict::Unchecked(_), _) => unchecked += 1,
+                (Verdict::Egg { .. }, Some(folder)) => {
+                    eggs += 1;
+                    save_egg(folder, eggs, &finding)?;
+                }
+                _ => {}
+            }
+            Ok(output::is_read() || self.save_eggs.is_some())
+        })?;
+        if findings == 0 {
+            output::warning(scanned.describe_absence());
+        }
+        if unexplained + unchecked > 0 && output::is_read() {
+            output::warning(format!(
+                "{} could not be decoded; `vpodctl dialect check` sums up why",
+                output::count(unexplained + unchecked, "part")
+            ));
+        }
+        if let Some(folder) = &self.save_eggs {
+            output::note(format!(
+                "saved {} in {}",
+                output::count(eggs, "egg"),
+                folder.display()
+            ));
+        }
+        Ok(())
+    }
+
+    fn print(&self, codec: &Codec, finding: &Finding) {
+        let Finding {
+            moment,
+            protocol,
+            ends,
+            reading,
+        } = finding;
+        let (style, title) = match &reading.verdict {
+            Verdict::Explained { name, .. } => (output::PLAIN, name.clone()),
+            Verdict::Egg { .. } => (output::HEADING, "egg".to_owned()),
+            other => (
+                output::TROUBLE,
+                format!("{}:", other.label().to_uppercase()),
+            ),
+        };
+        let (seconds, nanos) = (moment.time.as_second(), moment.time.subsec_nanosecond());
+        let time = output::time_of_day(Some(prost_types::Timestamp { seconds, nanos }));
+        let arrow = if finding.route().0 == ends.console {
+            "->"
+        } else {
+            "<-"
+        };
+        let (packet, text) = (moment.packet, reading.verdict.text());
+        let line = format!(
+            "{packet:>5} {time} {} {arrow} {} {protocol} {title} {text}",
+            ends.console, ends.pod
+        );
+        output::styled(style, line.trim_end());
+        let shows_bytes = match reading.verdict {
+            Verdict::Explained { .. } => self.hex,
+            Verdict::Egg { .. } => false,
+            _ => true,
+        };
+        if shows_bytes {
+            for line in picture::draw(codec, *protocol, reading) {
+                output::styled(output::FAINT, format!("      {line}"));
+            }
+        }
+    }
+}
+
+/// It never replaces another egg, such as one from an earlier capture.
+fn save_egg(folder: &Path, number: usize, egg: &Finding) -> Outcome {
+    let pod = egg.ends.pod.ip().to_string().replace(':', "-");
+    let (path, bytes) = (
+        folder.join(format!("{number}-{pod}.egg")),
+        &egg.reading.bytes,
+    );
+    let saved = match fs::read(&path) {
+        Ok(old) if old != *bytes => Err(io::Error::other(
+            "another file has that name; choose an empty folder",
+        )),
+        _ => fs::create_dir_all(folder).and_then(|()| fs::write(&path, bytes)),
+    };
+    saved.map_err(|error| Failure::failed(format!("cannot save {}: {error}", path.display())))
+}

@@ -1,0 +1,264 @@
+//! Explains one Munga connection.
+
+use std::mem;
+
+use super::rewrite::munga_difference;
+use super::story::Story;
+use crate::client::capture::finding::{Problem, Reading, Side, Verdict};
+use crate::client::output::count;
+use crate::wire::dialect::Dialect;
+use crate::wire::egg::{Assembler, Summary};
+use crate::wire::munga::{Codec, EggChunk, Message};
+
+const MAX_FRAME: usize = 2 << 20;
+const MAX_EGG: usize = 16 << 20;
+const LENGTH_SETTINGS: &str = "see munga.header-size, munga.byte-order, and the length's offset, width and counts-from in munga.header";
+
+#[derive(Default)]
+pub struct Frames {
+    halves: [Half; 2],
+    egg: Assembler,
+    /// Whether the present egg's later chunks are past saving, for a reason that was given.
+    egg_spoiled: bool,
+    /// The host id in the pod's last report, which vPOD would also give as the sender.
+    host_id: Option<u32>,
+}
+
+#[derive(Default)]
+struct Half {
+    buffer: Vec<u8>,
+    /// The size of the packet that began the buffer, which is often that of a frame.
+    first_packet: Option<usize>,
+    /// After missing bytes, until a packet starts with a known frame.
+    lost: bool,
+    /// Whether the dialect has explained one of these frames.
+    proven: bool,
+}
+
+impl Frames {
+    pub fn read(
+        &mut self,
+        dialect: &Dialect,
+        story: &mut Story,
+        sender: Side,
+        packet: &[u8],
+    ) -> Vec<Reading> {
+        let codec = &dialect.munga;
+        let mut half = mem::take(&mut self.halves[sender as usize]);
+        let mut readings = Vec::new();
+        half.lost &= codec.identify(packet).is_none();
+        if half.lost {
+            let reason = "the rest of a frame whose start is missing";
+            readings.push(Reading::unchecked(sender, packet.len() as u64, reason));
+        } else {
+            if half.buffer.is_empty() {
+                half.first_packet = Some(packet.len());
+            }
+            half.buffer.extend_from_slice(packet);
+        }
+        let mut used = 0;
+        while let Some(next) = next_frame(codec, &half.buffer[used..], half.proven) {
+            let rest = &half.buffer[used..];
+            let frame = &rest[..*next.as_ref().unwrap_or(&rest.len())];
+            let explained =
+                next.and_then(|_| self.explain(dialect, story, sender, frame, &mut readings));
+            half.proven |= explained.is_ok();
+            if let Err(reason) = explained {
+                let other_size = half.first_packet.filter(|&size| size != frame.len());
+                readings.push(unexplained(sender, frame, reason, other_size));
+            }
+            used += frame.len();
+            half.first_packet = None;
+        }
+        half.buffer.drain(..used);
+        self.halves[sender as usize] = half;
+        readings
+    }
+
+    pub fn skip(&mut self, story: &mut Story, sender: Side) -> usize {
+        story.forget();
+        self.egg_spoiled |= sender == Side::Console;
+        let lost = Half {
+            lost: true,
+            ..Half::default()
+        };
+        mem::replace(&mut self.halves[sender as usize], lost)
+            .buffer
+            .len()
+    }
+
+    pub fn finish(&mut self, dialect: &Dialect) -> Vec<Reading> {
+        let halves = Side::BOTH.into_iter().zip(mem::take(&mut self.halves));
+        let unfinished = halves.filter(|(_, half)| !half.buffer.is_empty());
+        let readings = unfinished.map(|(sender, half)| {
+            let codec = &dialect.munga;
+            let wanted = match codec.announced_length(&half.buffer, MAX_FRAME) {
+                Ok(Some(length)) => format!("a frame of {length}"),
+                _ => format!("a header of {}", codec.header_size()),
+            };
+            let held = half.buffer.len();
+            let reason = format!(
+                "the bytes end {held} into {wanted}; unless they were cut off, {LENGTH_SETTINGS}"
+            );
+            let other_size = half.first_packet.filter(|&size| size != held);
+            unexplained(sender, &half.buffer, reason, other_size)
+        });
+        readings.collect()
+    }
+
+    /// Adds the readings of a frame that makes sense, or says why it does not.
+    fn explain(
+        &mut self,
+        dialect: &Dialect,
+        story: &mut Story,
+        sender: Side,
+        frame: &[u8],
+        readings: &mut Vec<Reading>,
+    ) -> Result<(), String> {
+        let codec = &dialect.munga;
+        if let Some(layout) = codec.identify(frame)
+            && layout.kind.is_from_pod() != (sender == Side::Pod)
+        {
+            let (kind, key) = (layout.kind, layout.key());
+            return Err(format!(
+                "this reads as {kind}, which the {sender} never sends; see {key}.id"
+            ));
+        }
+        let message = codec.decode(frame).map_err(|error| {
+            self.egg_spoiled |= sender == Side::Console;
+            story.miss(sender);
+            error.to_string()
+        })?;
+        let (mut egg, mut reported) = (None, None);
+        match message {
+            Message::EggFile(chunk) => egg = self.assemble(chunk)?,
+            Message::EggAck if self.egg.is_partial() && !self.egg_spoiled => {
+                self.egg.clear();
+                return Err(
+                    "the pod acknowledges an egg that is not whole yet; see the lengths in \
+                    munga.messages.egg-file.body, munga.chunks, and munga.messages.egg-ack.id"
+                        .to_owned(),
+                );
+            }
+            Message::StateResponse(report) => {
+                (self.host_id, reported) = (report.host_id, Some(report))
+            }
+            _ => {}
+        }
+        let doubt = story.follow(codec, &message)?;
+        let reading = Reading::explained(sender, frame, message.kind().name(), detail(&message));
+        readings.push(Reading {
+            report: reported,
+            ..reading
+        });
+        readings
+            .extend(doubt.map(|it| Reading::new(sender, frame, Verdict::Doubt(Problem::new(it)))));
+        let host_id = self.host_id.filter(|_| sender == Side::Pod);
+        if let Some((ours, reason)) = munga_difference(codec, &message, frame, host_id) {
+            readings.push(Reading::difference(sender, frame, ours, &reason));
+        }
+        readings.extend(egg.into_iter().flat_map(|egg| egg_readings(dialect, &egg)));
+        Ok(())
+    }
+
+    fn assemble(&mut self, chunk: EggChunk) -> Result<Option<Vec<u8>>, String> {
+        self.egg_spoiled &= chunk.index != 0;
+        match self.egg.push(chunk, MAX_EGG) {
+            Err(_) if self.egg_spoiled => Ok(None),
+            Err(error) => {
+                self.egg_spoiled = true;
+                Err(format!(
+                    "{error}; check the order of the fields in munga.messages.egg-file.body"
+                ))
+            }
+            Ok(egg) => Ok(egg),
+        }
+    }
+}
+
+/// The size of the first frame, or why these bytes are none. `None` waits for more.
+fn next_frame(codec: &Codec, bytes: &[u8], proven: bool) -> Option<Result<usize, String>> {
+    let problem = match codec.announced_length(bytes, MAX_FRAME) {
+        Ok(Some(length)) if length <= bytes.len() => return Some(Ok(length)),
+        Err(error) if error.total < codec.header_size() as u64 => {
+            "the length makes a frame shorter than its header"
+        }
+        Err(_) => "the length is too large for any frame",
+        // Under a wrong dialect, waiting for the rest would swallow the packets after this one.
+        Ok(_) if !codec.rules_out(bytes) || proven && bytes.len() < codec.header_size() => {
+            return None;
+        }
+        Ok(_) if bytes.len() < codec.header_size() => {
+            "these bytes are fewer than a header, and begin no known message"
+        }
+        Ok(_) => "this is no known message, and its length reaches past the packet",
+    };
+    Some(Err(format!("{problem}; {LENGTH_SETTINGS}")))
+}
+
+fn unexplained(sender: Side, bytes: &[u8], reason: String, packet_size: Option<usize>) -> Reading {
+    let hint = packet_size.map(|size| format!("The packet that began these bytes carried {size}."));
+    let problem = Problem {
+        reason,
+        ours: None,
+        hint,
+    };
+    Reading::new(sender, bytes, Verdict::Unexplained(problem))
+}
+
+fn detail(message: &Message) -> String {
+    match message {
+        Message::StateResponse(report) => {
+            let game = report.game.map(|game| format!(", {game}"));
+            let host = report.host_id.map(|host| format!(", host {host}"));
+            format!(
+                "{}{}{}",
+                report.state,
+                game.unwrap_or_default(),
+                host.unwrap_or_default()
+            )
+        }
+        Message::EggFile(chunk) => {
+            format!(
+                "chunk {}, {} of {} bytes",
+                chunk.index,
+                chunk.data.len(),
+                chunk.egg_length
+            )
+        }
+        Message::Stop { exit_code } => format!("exit code {exit_code}"),
+        _ => String::new(),
+    }
+}
+
+fn egg_readings(dialect: &Dialect, egg: &[u8]) -> Vec<Reading> {
+    let Summary {
+        adventure,
+        map,
+        scenario,
+        pilots,
+    } = dialect.egg.summary(egg);
+    let lacks = [
+        ("adventure", adventure.is_empty()),
+        ("map", map.is_empty()),
+        ("scenario", scenario.is_empty()),
+        ("pilot", pilots.is_empty()),
+    ];
+    let lacks: Vec<_> = lacks.into_iter().filter(|it| it.1).map(|it| it.0).collect();
+    let summary = format!(
+        "{} bytes: {adventure} / {map} / {scenario} / {}",
+        egg.len(),
+        count(pilots.len(), "pilot")
+    );
+    let mut readings = vec![Reading::new(Side::Console, egg, Verdict::Egg { summary })];
+    if !lacks.is_empty() {
+        let mut problem = Problem::new(format!(
+            "the egg's summary has no {}; see egg.summary, egg.encoding and egg.line-separator",
+            lacks.join(", ")
+        ));
+        let lines = dialect.egg.lines(&egg[..egg.len().min(160)]);
+        problem.hint = Some(format!("The egg starts with the lines {lines:?}."));
+        readings.push(Reading::new(Side::Console, &[], Verdict::Doubt(problem)));
+    }
+    readings
+}

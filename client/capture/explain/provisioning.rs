@@ -1,0 +1,124 @@
+//! Explains beacons, the console's replies, and the key exchange.
+
+use super::Knowledge;
+use super::secure::{Inner, Secrets};
+use crate::client::capture::finding::{Problem, Reading, Side, Verdict};
+use crate::wire::dialect::Dialect;
+use crate::wire::provisioning::{DatagramError, Network, public_key_bits};
+use crate::wire::setting::Bytes;
+
+pub fn beacon(dialect: &Dialect, datagram: &[u8]) -> Vec<Reading> {
+    let beacon = match dialect.provisioning.decode_beacon(datagram) {
+        Ok(beacon) => beacon,
+        Err(error) => return vec![Reading::unexplained(Side::Pod, datagram, error)],
+    };
+    let (id, mac) = (
+        beacon.request_id,
+        beacon.mac.map(|byte| format!("{byte:02x}")).join(":"),
+    );
+    let detail = format!("request ID {id}, MAC {mac}");
+    let mut readings = vec![Reading::explained(Side::Pod, datagram, "beacon", detail)];
+    if let Some(stranger) = id
+        .chars()
+        .find(|&it| !dialect.provisioning.alphabet().contains(it))
+    {
+        let reason = format!("a request ID has '{stranger}', which provisioning.alphabet lacks");
+        readings.push(Reading::new(
+            Side::Pod,
+            datagram,
+            Verdict::Doubt(Problem::new(reason)),
+        ));
+    }
+    readings
+}
+
+pub fn reply(known: &Knowledge, datagram: &[u8]) -> Reading {
+    let format = &known.dialect.provisioning;
+    let id = match format.reply_request_id(datagram) {
+        Ok(id) => id,
+        Err(error) => return Reading::unexplained(Side::Console, datagram, error),
+    };
+    let size = datagram.len() as u64;
+    let Some(first_key) = known.passphrase_keys.first() else {
+        let reason = format!("the reply to {id} is {}", Secrets::Passphrases.absent());
+        return Reading::unchecked(Side::Console, size, reason);
+    };
+    let mut attempts = known
+        .passphrase_keys
+        .iter()
+        .map(|key| format.open_reply(datagram, key));
+    match attempts.find(|attempt| *attempt != Err(DatagramError::WrongPassphrase)) {
+        Some(Ok(Network {
+            name,
+            address,
+            mask,
+            gateway,
+            dns,
+        })) => {
+            let detail = format!(
+                "to {id}: \"{name}\" at {address}, mask {mask}, gateway {gateway}, DNS {dns}"
+            );
+            Reading::explained(Side::Console, datagram, "reply", detail)
+        }
+        Some(Err(error)) => Reading::unexplained(Side::Console, datagram, error),
+        None => {
+            let opened = format
+                .decrypt_reply(datagram, first_key)
+                .unwrap_or_default();
+            let reason = format!(
+                "the reply to {id} does not decrypt: {}",
+                DatagramError::WrongPassphrase
+            );
+            Reading {
+                size,
+                ..Reading::unexplained(Side::Console, &opened, reason)
+            }
+        }
+    }
+}
+
+/// Counts each side's frames, since only their order says what they are.
+#[derive(Default)]
+pub struct Exchange {
+    sent: [usize; 2],
+}
+
+impl Inner for Exchange {
+    fn frame(&mut self, dialect: &Dialect, sender: Side, payload: &[u8]) -> Vec<Reading> {
+        let format = &dialect.provisioning;
+        let (bits, size) = (format.rsa_bits(), payload.len());
+        self.sent[sender as usize] += 1;
+        let meaning = match (sender, self.sent[sender as usize]) {
+            (Side::Pod, 1) => match public_key_bits(payload) {
+                Ok(found) if found == bits => Ok(("public key", format!("RSA, {bits} bits"))),
+                Ok(found) => Err(format!(
+                    "the pod's key has {found} bits, not {bits}; see provisioning.rsa.bits"
+                )),
+                Err(error) => Err(format!(
+                    "{error}; see secure.length-width and secure.byte-order"
+                )),
+            },
+            (Side::Console, 1) if size == bits.div_ceil(8) => {
+                let detail =
+                    "only the pod can open it, so provisioning.rsa.padding stays unchecked";
+                Ok(("sealed session key", detail.to_owned()))
+            }
+            (Side::Console, 1) => Err(format!(
+                "the sealed key has {size} bytes, not {}; see provisioning.rsa.bits",
+                bits.div_ceil(8)
+            )),
+            (Side::Pod, 2) if payload == format.confirmation() => {
+                Ok(("confirmation", String::new()))
+            }
+            (Side::Pod, 2) => Err(format!(
+                "the pod's last frame is not {}; see provisioning.confirmation",
+                Bytes(format.confirmation().to_vec())
+            )),
+            _ => Err("the exchange has a further frame, which no dialect can express".to_owned()),
+        };
+        vec![match meaning {
+            Ok((name, detail)) => Reading::explained(sender, payload, name, detail),
+            Err(reason) => Reading::unexplained(sender, payload, reason),
+        }]
+    }
+}

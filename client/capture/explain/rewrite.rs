@@ -1,0 +1,123 @@
+//! Writes a frame again as vPOD would, and says where that differs.
+
+use serde_json::Value;
+
+use crate::wire::json::quote;
+use crate::wire::munga::{Codec, Holds, Message, Stamp};
+use crate::wire::text::{self, excerpt, hex_dump};
+
+/// vPOD's frame for a message and the first difference, if there is one.
+pub fn munga_difference(
+    codec: &Codec,
+    message: &Message,
+    theirs: &[u8],
+    host_id: Option<u32>,
+) -> Option<(Vec<u8>, String)> {
+    let layout = codec.layout(message.kind());
+    let (kind, key) = (layout.kind, layout.key());
+    let stamp = Stamp {
+        host_id: host_id.unwrap_or(0),
+        ..Stamp::default()
+    };
+    let mut ours = Vec::new();
+    codec.encode(message, stamp, &mut ours);
+    let free = |holds| match holds {
+        Holds::Sender => host_id.is_none(),
+        _ => matches!(holds, Holds::Timestamp | Holds::Counter | Holds::Padding),
+    };
+    for field in layout.fields.iter().filter(|field| free(field.holds)) {
+        ours[field.range()].copy_from_slice(&theirs[field.range()]);
+    }
+
+    let size = codec.chunking().size;
+    let reason = match message {
+        Message::EggFile(chunk)
+            if chunk.data.len() > size
+                || chunk.index == 0 && chunk.data.len() < size.min(chunk.egg_length as usize) =>
+        {
+            format!(
+                "chunks of {size} bytes, not {}; see munga.chunks.size",
+                chunk.data.len()
+            )
+        }
+        _ if ours.len() != theirs.len() => format!(
+            "{kind} in {} bytes, not {}; see {key}.body{}",
+            ours.len(),
+            theirs.len(),
+            if matches!(message, Message::EggFile(_)) {
+                " and munga.chunks"
+            } else {
+                ""
+            }
+        ),
+        _ => {
+            let at = (0..layout.size()).find(|&at| ours[at] != theirs[at])?;
+            let field = layout
+                .fields
+                .iter()
+                .find(|field| field.range().contains(&at));
+            let range = field.map_or(at..at + 1, |field| field.range());
+            let (ours, theirs) = (hex_dump(&ours[range.clone()]), hex_dump(&theirs[range]));
+            match field {
+                Some(field) => format!(
+                    "{kind}'s {} as {ours}, not {theirs}; see {}",
+                    field.name, field.key
+                ),
+                None if at < codec.header_size() => format!(
+                    "byte {at} of {kind} as 00, as no field covers it; add one to munga.header or {key}.header"
+                ),
+                None => format!(
+                    "byte {at} of {kind} as 00, as no field covers it; add one to {key}.body"
+                ),
+            }
+        }
+    };
+    Some((ours, reason))
+}
+
+/// The first difference between two JSON texts that a reader would notice.
+pub fn json_difference(ours: &[u8], theirs: &[u8]) -> Option<String> {
+    let parse = |json| serde_json::from_str::<Value>(&text::decode(json)).ok();
+    compare("", &parse(ours)?, &parse(theirs)?)
+}
+
+fn compare(path: &str, ours: &Value, theirs: &Value) -> Option<String> {
+    let alike = match (ours, theirs) {
+        (Value::Object(our_members), Value::Object(their_members)) => {
+            return their_members
+                .keys()
+                .chain(our_members.keys())
+                .find_map(|name| {
+                    let path = format!("{path}.{}", excerpt(name));
+                    match our_members.get(name) {
+                        Some(value) => compare(&path, value, &theirs[name]),
+                        None => Some(format!("no {}", &path[1..])),
+                    }
+                });
+        }
+        (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => {
+            let mut pairs = ours.iter().zip(theirs);
+            return pairs.find_map(|(ours, theirs)| compare(&format!("{path}[]"), ours, theirs));
+        }
+        (Value::Number(ours), Value::Number(theirs)) => ours.as_f64() == theirs.as_f64(),
+        (Value::String(ours), Value::String(theirs)) => match ours.parse::<uuid::Uuid>() {
+            Ok(guid) => theirs.parse() == Ok(guid),
+            Err(_) => ours == theirs,
+        },
+        _ => ours == theirs || is_blank(ours) && is_blank(theirs),
+    };
+    let path = path.trim_start_matches('.');
+    (!alike).then(|| format!("{path} as {}, not {}", quote(ours), quote(theirs)))
+}
+
+/// Whether a value is one that a writer may as well leave out.
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(flag) => !flag,
+        Value::Number(_) => false,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(members) => members.is_empty(),
+    }
+}

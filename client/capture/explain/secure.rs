@@ -1,0 +1,355 @@
+//! Decrypts both directions of a secure stream, and cuts them into frames.
+
+use std::mem;
+
+use super::Knowledge;
+use crate::client::capture::finding::{Problem, Reading, Side, Verdict};
+use crate::wire::dialect::Dialect;
+use crate::wire::secure::{Cipher, IV_LENGTH};
+use crate::wire::setting::Bytes;
+
+const MAX_FRAME: usize = 16 << 20;
+
+/// The protocol inside a secure stream.
+pub trait Inner: Default {
+    fn frame(&mut self, dialect: &Dialect, sender: Side, payload: &[u8]) -> Vec<Reading>;
+
+    /// Whether the console's next bytes are a package.
+    fn take_package_turn(&mut self) -> bool {
+        false
+    }
+
+    /// Learns that one side's frames can no longer be followed.
+    fn lose(&mut self, _sender: Side) {}
+}
+
+#[derive(Clone, Copy)]
+pub enum Secrets {
+    SessionKeys,
+    Passphrases,
+}
+
+impl Secrets {
+    fn keys<'a>(self, known: &'a Knowledge) -> &'a [[u8; 32]] {
+        match self {
+            Self::SessionKeys => &known.session_keys,
+            Self::Passphrases => &known.passphrase_keys,
+        }
+    }
+
+    pub fn absent(self) -> &'static str {
+        match self {
+            Self::SessionKeys => "encrypted; give the pod's session key with --key or --key-file",
+            Self::Passphrases => "encrypted; give the pod's passphrase with --passphrase",
+        }
+    }
+
+    fn wrong(self) -> &'static str {
+        match self {
+            Self::SessionKeys => "the key is wrong, or secure.proof differs",
+            Self::Passphrases => {
+                "the passphrase is wrong, or provisioning.key-derivation or secure.proof differs"
+            }
+        }
+    }
+}
+
+pub struct Encrypted<I> {
+    secrets: Secrets,
+    halves: [Half; 2],
+    inner: I,
+}
+
+struct Half {
+    stage: Stage,
+    /// Decrypted, once there is a cipher.
+    buffer: Vec<u8>,
+    cipher: Option<Box<Cipher>>,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Handshake,
+    Frames,
+    PackageLength,
+    Package {
+        length: u64,
+        left: u64,
+        missing: u64,
+    },
+    /// Unreadable for this reason. The bytes are counted, and reported once at the end.
+    Lost {
+        reason: &'static str,
+        count: u64,
+    },
+}
+
+impl Stage {
+    fn lost(reason: &'static str) -> Self {
+        Self::Lost { reason, count: 0 }
+    }
+}
+
+impl<I: Inner> Encrypted<I> {
+    pub fn new(secrets: Secrets, from_start: bool) -> Self {
+        let stage = match from_start {
+            true => Stage::Handshake,
+            false => Stage::lost("the connection began before the capture, so its IVs are missing"),
+        };
+        let halves = Side::BOTH.map(|_| Half {
+            stage,
+            buffer: Vec::new(),
+            cipher: None,
+        });
+        Self {
+            secrets,
+            halves,
+            inner: I::default(),
+        }
+    }
+
+    pub fn read(&mut self, known: &Knowledge, sender: Side, mut bytes: Vec<u8>) -> Vec<Reading> {
+        let half = &mut self.halves[sender as usize];
+        if let Some(cipher) = &mut half.cipher {
+            cipher.apply(&mut bytes);
+        }
+        let mut buffer = mem::take(&mut half.buffer);
+        buffer.append(&mut bytes);
+        let (mut used, mut readings) = (0, Vec::new());
+        while let Some(count) = self.step(known, sender, &mut buffer[used..], &mut readings) {
+            used += count;
+        }
+        if used < buffer.len() {
+            buffer.drain(..used);
+            self.halves[sender as usize].buffer = buffer;
+        }
+        readings
+    }
+
+    /// Reads one item, and returns the bytes that it took. `None` waits for more.
+    fn step(
+        &mut self,
+        known: &Knowledge,
+        sender: Side,
+        bytes: &mut [u8],
+        readings: &mut Vec<Reading>,
+    ) -> Option<usize> {
+        let dialect = known.dialect;
+        let stage = &mut self.halves[sender as usize].stage;
+        match stage {
+            _ if bytes.is_empty() => None,
+            Stage::Handshake => self.handshake(known, sender, bytes, readings),
+            Stage::Frames if sender == Side::Console && self.inner.take_package_turn() => {
+                *stage = Stage::PackageLength;
+                Some(0)
+            }
+            Stage::Frames => self.frame(dialect, sender, bytes, readings),
+            Stage::PackageLength => {
+                let width = dialect.launcher.package_prefix_length();
+                let (prefix, start) = (bytes.get(..width)?, bytes.get(width..width + 2)?);
+                let length = dialect.launcher.decode_package_length(prefix);
+                if start != b"PK" {
+                    let reason = "no zip (\"PK\") follows the package's length; see launcher.package-length-width";
+                    readings.push(Reading::unexplained(
+                        sender,
+                        &bytes[..bytes.len().min(32)],
+                        reason,
+                    ));
+                    self.lose(
+                        sender,
+                        "the rest of a stream whose package was not explained",
+                    );
+                    return Some(bytes.len().min(32));
+                }
+                readings.push(Reading::explained(
+                    sender,
+                    prefix,
+                    "package length",
+                    length.to_string(),
+                ));
+                *stage = Stage::Package {
+                    length,
+                    left: length,
+                    missing: 0,
+                };
+                Some(width)
+            }
+            Stage::Package {
+                length,
+                left,
+                missing,
+            } => {
+                let count = (*left).min(bytes.len() as u64);
+                *left -= count;
+                if *left == 0 {
+                    let whole =
+                        Reading::explained(sender, &[], "package", format!("{length} bytes"));
+                    readings.push(Reading {
+                        size: *length - *missing,
+                        ..whole
+                    });
+                    *stage = Stage::Frames;
+                }
+                Some(count as usize)
+            }
+            Stage::Lost { count, .. } => {
+                *count += bytes.len() as u64;
+                Some(bytes.len())
+            }
+        }
+    }
+
+    fn handshake(
+        &mut self,
+        known: &Knowledge,
+        sender: Side,
+        bytes: &mut [u8],
+        readings: &mut Vec<Reading>,
+    ) -> Option<usize> {
+        let (proof, keys) = (known.dialect.secure.proof(), self.secrets.keys(known));
+        if keys.is_empty() {
+            self.lose(sender, self.secrets.absent());
+            return Some(0);
+        }
+        let (iv, rest) = bytes.split_first_chunk_mut::<IV_LENGTH>()?;
+        let sealed = rest.get(..proof.len())?;
+        // If no key gives the proof, the one that gives a word may show what the proof really is.
+        let likeliest = keys.iter().max_by_key(|key| {
+            let mut opened = sealed.to_vec();
+            Cipher::new(key, iv).apply(&mut opened);
+            (opened == proof, opened.iter().all(u8::is_ascii_graphic))
+        });
+        let mut cipher = Cipher::new(likeliest?, iv);
+        cipher.apply(rest);
+        let size = IV_LENGTH + proof.len();
+        let reading = if rest.starts_with(proof) {
+            let half = &mut self.halves[sender as usize];
+            (half.stage, half.cipher) = (Stage::Frames, Some(Box::new(cipher)));
+            Reading::explained(sender, proof, "handshake", "IV and proof")
+        } else {
+            self.lose(
+                sender,
+                "the rest of a stream whose handshake was not explained",
+            );
+            let reason = format!(
+                "what follows the IV does not decrypt to the proof, {}: {}",
+                Bytes(proof.to_vec()),
+                self.secrets.wrong()
+            );
+            let hint = Some("That is what it decrypts to; noise means another key.".to_owned());
+            let problem = Problem {
+                reason,
+                ours: None,
+                hint,
+            };
+            Reading::new(
+                sender,
+                &rest[..rest.len().min(32)],
+                Verdict::Unexplained(problem),
+            )
+        };
+        readings.push(Reading {
+            size: size as u64,
+            ..reading
+        });
+        Some(size)
+    }
+
+    fn frame(
+        &mut self,
+        dialect: &Dialect,
+        sender: Side,
+        bytes: &[u8],
+        readings: &mut Vec<Reading>,
+    ) -> Option<usize> {
+        let (prefix, rest) = bytes.split_at_checked(dialect.secure.prefix_length())?;
+        let length = match dialect.secure.frame_length(prefix, MAX_FRAME) {
+            Ok(length) => length,
+            Err(error) => {
+                readings.push(Reading::unexplained(sender, bytes, error));
+                self.lose(
+                    sender,
+                    "the rest of a stream whose frames cannot be told apart",
+                );
+                return Some(bytes.len());
+            }
+        };
+        let mut found = self.inner.frame(dialect, sender, rest.get(..length)?);
+        if let Some(first) = found.first_mut() {
+            first.size += prefix.len() as u64;
+        }
+        readings.append(&mut found);
+        Some(prefix.len() + length)
+    }
+
+    fn lose(&mut self, sender: Side, reason: &'static str) {
+        let half = &mut self.halves[sender as usize];
+        (half.stage, half.cipher) = (Stage::lost(reason), None);
+        self.inner.lose(sender);
+    }
+
+    /// Only within a package is it known what the missing bytes were.
+    pub fn skip(&mut self, sender: Side, count: u64) -> usize {
+        let half = &mut self.halves[sender as usize];
+        let mut dropped = mem::take(&mut half.buffer).len();
+        match (&mut half.stage, &mut half.cipher) {
+            (Stage::Lost { .. }, _) => {}
+            (Stage::Package { left, missing, .. }, Some(cipher)) if count < *left => {
+                (*left, *missing) = (*left - count, *missing + count);
+                let mut scratch = [0; 4096];
+                for start in (0..count).step_by(scratch.len()) {
+                    cipher.apply(&mut scratch[..(count - start).min(4096) as usize]);
+                }
+            }
+            (stage, _) => {
+                if let Stage::Package {
+                    length,
+                    left,
+                    missing,
+                } = stage
+                {
+                    dropped += (*length - *left - *missing) as usize;
+                }
+                self.lose(sender, "the rest of an encrypted stream with bytes missing");
+            }
+        }
+        dropped
+    }
+
+    pub fn finish(self) -> Vec<Reading> {
+        let unfinished = |(sender, half): (Side, Half)| match half.stage {
+            Stage::Lost { reason, count } => {
+                (count > 0).then(|| Reading::unchecked(sender, count, reason))
+            }
+            Stage::Package {
+                length,
+                left,
+                missing,
+            } => {
+                let reason = format!(
+                    "the package ends {left} bytes short of its length, {length}; unless it was \
+                     cut off, see launcher.package-length-width and secure.byte-order"
+                );
+                Some(Reading {
+                    size: length - left - missing,
+                    ..Reading::unexplained(sender, &[], reason)
+                })
+            }
+            _ if half.buffer.is_empty() => None,
+            Stage::Handshake => {
+                let reason = "the handshake ends before the proof: the other side had a wrong key, or went away";
+                Some(Reading::unchecked(sender, half.buffer.len() as u64, reason))
+            }
+            Stage::Frames | Stage::PackageLength => {
+                let reason = "the bytes end within a frame; unless they were cut off, see \
+                    secure.length-width, secure.byte-order and secure.proof";
+                Some(Reading::unexplained(sender, &half.buffer, reason))
+            }
+        };
+        Side::BOTH
+            .into_iter()
+            .zip(self.halves)
+            .filter_map(unfinished)
+            .collect()
+    }
+}

@@ -1,0 +1,182 @@
+//! Reads a pcap or pcapng file, one packet at a time.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use jiff::Timestamp;
+use pcap_parser::traits::PcapReaderIterator;
+use pcap_parser::{Block, Linktype, PcapBlockOwned, PcapError};
+
+use crate::wire::text::hex_dump;
+
+/// Four times the largest packet that capture tools write.
+const BUFFER_BYTES: usize = 1 << 20;
+
+/// Where in a capture something is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Moment {
+    /// From 1, as Wireshark numbers them.
+    pub packet: u64,
+    pub time: Timestamp,
+}
+
+pub struct Packet<'a> {
+    pub moment: Moment,
+    pub link: Linktype,
+    pub data: &'a [u8],
+    /// Whether the capture kept only its start.
+    pub clipped: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error(transparent)]
+    Unreadable(#[from] io::Error),
+    #[error("it is empty")]
+    Empty,
+    #[error("it is compressed; unpack it first")]
+    Compressed,
+    #[error(
+        "it starts with {0}, which is no whole pcap or pcapng header; save it from Wireshark as pcapng"
+    )]
+    NoCapture(String),
+}
+
+#[derive(Clone, Copy)]
+struct Interface {
+    link: Linktype,
+    ticks_per_second: u64,
+    offset_seconds: i64,
+}
+
+pub struct CaptureFile {
+    reader: Box<dyn PcapReaderIterator + Send>,
+    interfaces: Vec<Interface>,
+    last: Moment,
+}
+
+impl CaptureFile {
+    pub fn open(path: &Path) -> Result<Self, OpenError> {
+        // The parser wants a whole header in its first read, which a pipe does not promise.
+        let mut file = File::open(path)?;
+        let mut start = Vec::new();
+        file.by_ref().take(64 * 1024).read_to_end(&mut start)?;
+        let refusal = match start[..] {
+            [] => OpenError::Empty,
+            [0x1f, 0x8b, ..] | [b'P', b'K', ..] | [0x28, 0xb5, ..] => OpenError::Compressed,
+            _ => OpenError::NoCapture(hex_dump(&start[..start.len().min(8)])),
+        };
+        let reader = pcap_parser::create_reader(BUFFER_BYTES, io::Cursor::new(start).chain(file));
+        Ok(Self {
+            reader: reader.map_err(|_| refusal)?,
+            interfaces: Vec::new(),
+            last: Moment::default(),
+        })
+    }
+
+    /// Visits packets for as long as `visit` returns true. If the file ends badly, it returns a warning that says how.
+    pub fn read<E>(
+        mut self,
+        mut visit: impl FnMut(Packet) -> Result<bool, E>,
+    ) -> Result<Option<String>, E> {
+        let fault = loop {
+            match self.reader.next() {
+                Ok((size, block)) => {
+                    if let Some(packet) = packet_in(&block, &mut self.interfaces, self.last) {
+                        self.last = packet.moment;
+                        if !visit(packet)? {
+                            return Ok(None);
+                        }
+                    }
+                    self.reader.consume(size);
+                }
+                Err(PcapError::Eof) => return Ok(None),
+                Err(PcapError::UnexpectedEof) => break "is truncated",
+                Err(PcapError::Incomplete(_)) => {
+                    if self.reader.refill().is_err() {
+                        break "cannot be read";
+                    }
+                    if self.reader.data().len() == BUFFER_BYTES && self.reader.next().is_err() {
+                        break "is damaged";
+                    }
+                }
+                Err(_) => break "is damaged",
+            }
+        };
+        let last = self.last.packet;
+        Ok(Some(format!(
+            "the capture {fault} after packet {last}, and was decoded that far"
+        )))
+    }
+}
+
+/// The packet in a block, if it is one. Other blocks describe the interfaces.
+fn packet_in<'a>(
+    block: &PcapBlockOwned<'a>,
+    interfaces: &mut Vec<Interface>,
+    last: Moment,
+) -> Option<Packet<'a>> {
+    let (interface, ticks, data, original) = match block {
+        PcapBlockOwned::LegacyHeader(header) => {
+            interfaces.push(Interface {
+                // The upper bits tell of checksums at the end of each frame.
+                link: Linktype(header.network.0 & 0xffff),
+                ticks_per_second: 10_u64.pow(if header.is_nanosecond_precision() {
+                    9
+                } else {
+                    6
+                }),
+                offset_seconds: 0,
+            });
+            return None;
+        }
+        PcapBlockOwned::NG(Block::SectionHeader(_)) => {
+            interfaces.clear();
+            return None;
+        }
+        PcapBlockOwned::NG(Block::InterfaceDescription(description)) => {
+            interfaces.push(Interface {
+                link: description.linktype,
+                ticks_per_second: description.ts_resolution().unwrap_or(1_000_000),
+                offset_seconds: description.ts_offset(),
+            });
+            return None;
+        }
+        PcapBlockOwned::Legacy(packet) => {
+            let interface = interfaces.first()?;
+            let whole = u64::from(packet.ts_sec) * interface.ticks_per_second;
+            let ticks = Some(whole + u64::from(packet.ts_usec));
+            (interface, ticks, packet.data, packet.origlen)
+        }
+        PcapBlockOwned::NG(Block::EnhancedPacket(packet)) => {
+            let ticks = Some(u64::from(packet.ts_high) << 32 | u64::from(packet.ts_low));
+            let data = packet.data.get(..packet.caplen as usize)?;
+            (
+                interfaces.get(packet.if_id as usize)?,
+                ticks,
+                data,
+                packet.origlen,
+            )
+        }
+        PcapBlockOwned::NG(Block::SimplePacket(packet)) => {
+            (interfaces.first()?, None, packet.data, packet.origlen)
+        }
+        PcapBlockOwned::NG(_) => return None,
+    };
+    let time = ticks.and_then(|ticks| {
+        let nanos = i128::from(ticks) * 1_000_000_000 / i128::from(interface.ticks_per_second);
+        let seconds = i64::try_from(nanos / 1_000_000_000).ok()?;
+        let seconds = seconds.checked_add(interface.offset_seconds)?;
+        Timestamp::new(seconds, (nanos % 1_000_000_000) as i32).ok()
+    });
+    Some(Packet {
+        moment: Moment {
+            packet: last.packet + 1,
+            time: time.unwrap_or(last.time),
+        },
+        link: interface.link,
+        clipped: data.len() < original as usize,
+        data,
+    })
+}

@@ -1,0 +1,226 @@
+//! What a dialect makes of some bytes. `decode` prints findings, and `dialect check` counts them.
+
+use std::net::SocketAddr;
+
+use serde_json::{Value, json};
+
+use super::file::Moment;
+use crate::wire::munga::StateReport;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Protocol {
+    Munga,
+    Launcher,
+    /// Beacons, replies and the key exchange
+    Provisioning,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Side {
+    Console,
+    Pod,
+}
+
+impl Side {
+    pub const BOTH: [Self; 2] = [Self::Console, Self::Pod];
+
+    pub fn other(self) -> Self {
+        match self {
+            Self::Console => Self::Pod,
+            Self::Pod => Self::Console,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    /// A frame that the dialect reads.
+    Explained { name: String, detail: String },
+    /// A whole egg, which is the reading's bytes.
+    Egg { summary: String },
+    /// Bytes that the dialect cannot read, or reads as something impossible.
+    Unexplained(Problem),
+    /// A pod's frame that is read, but that vPOD would write otherwise.
+    Differs(Problem),
+    /// A sign of a wrong setting, though one that need not keep vPOD from serving the console.
+    Doubt(Problem),
+    /// Bytes that are missing, or cannot be opened, and why.
+    Unchecked(String),
+}
+
+impl Verdict {
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Explained { .. } => "explained",
+            Self::Egg { .. } => "egg",
+            Self::Unexplained(_) => "unexplained",
+            Self::Differs(_) => "differs",
+            Self::Doubt(_) => "doubt",
+            Self::Unchecked(_) => "unchecked",
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Explained { detail: text, .. }
+            | Self::Egg { summary: text }
+            | Self::Unchecked(text) => text,
+            Self::Unexplained(problem) | Self::Differs(problem) | Self::Doubt(problem) => {
+                &problem.reason
+            }
+        }
+    }
+
+    pub fn problem(&self) -> Option<&Problem> {
+        match self {
+            Self::Unexplained(problem) | Self::Differs(problem) | Self::Doubt(problem) => {
+                Some(problem)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether this keeps a check from passing.
+    pub fn fails(&self) -> bool {
+        matches!(
+            self,
+            Self::Unexplained(_) | Self::Differs(_) | Self::Unchecked(_)
+        )
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Problem {
+    /// The cause, and the settings to look at.
+    pub reason: String,
+    /// The frame as vPOD would write it.
+    pub ours: Option<Vec<u8>>,
+    pub hint: Option<String>,
+}
+
+impl Problem {
+    pub fn new(reason: impl ToString) -> Self {
+        Self {
+            reason: reason.to_string(),
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reading {
+    pub sender: Side,
+    /// The bytes on the wire that this accounts for. It is 0 for a further remark on the same ones.
+    pub size: u64,
+    /// Those of them that are worth showing, decrypted.
+    pub bytes: Vec<u8>,
+    pub verdict: Verdict,
+    /// What it says, if it is a StateResponse.
+    pub report: Option<StateReport>,
+}
+
+impl Reading {
+    pub fn new(sender: Side, bytes: &[u8], verdict: Verdict) -> Self {
+        let size = match verdict {
+            Verdict::Explained { .. } | Verdict::Unexplained(_) | Verdict::Unchecked(_) => {
+                bytes.len()
+            }
+            Verdict::Egg { .. } | Verdict::Differs(_) | Verdict::Doubt(_) => 0,
+        };
+        Self {
+            sender,
+            size: size as u64,
+            bytes: bytes.to_vec(),
+            verdict,
+            report: None,
+        }
+    }
+
+    pub fn explained(sender: Side, bytes: &[u8], name: &str, detail: impl Into<String>) -> Self {
+        let (name, detail) = (name.to_owned(), detail.into());
+        Self::new(sender, bytes, Verdict::Explained { name, detail })
+    }
+
+    pub fn unexplained(sender: Side, bytes: &[u8], reason: impl ToString) -> Self {
+        Self::new(sender, bytes, Verdict::Unexplained(Problem::new(reason)))
+    }
+
+    pub fn unchecked(sender: Side, size: u64, reason: impl Into<String>) -> Self {
+        let verdict = Verdict::Unchecked(reason.into());
+        Self {
+            size,
+            ..Self::new(sender, &[], verdict)
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        let mut object = json!({
+            "sender": self.sender.to_string(),
+            "verdict": self.verdict.label(),
+            "text": self.verdict.text(),
+            "size": self.size,
+            "hex": hex::encode(&self.bytes),
+        });
+        if let Verdict::Explained { name, .. } = &self.verdict {
+            object["name"] = name.as_str().into();
+        }
+        if let Some(ours) = self.verdict.problem().and_then(|it| it.ours.as_ref()) {
+            object["oursHex"] = hex::encode(ours).into();
+        }
+        object
+    }
+
+    /// vPOD's other bytes for a frame. Only in a pod's frame would they reach the real console.
+    pub fn difference(sender: Side, theirs: &[u8], ours: Vec<u8>, reason: &str) -> Self {
+        let problem = |writer: &str| Problem {
+            reason: format!("{writer} would write {reason}"),
+            ours: Some(ours),
+            hint: None,
+        };
+        let verdict = match sender {
+            Side::Pod => Verdict::Differs(problem("vpod-server")),
+            Side::Console => {
+                Verdict::Doubt(problem("vpod-server reads this, but `vpodctl console`"))
+            }
+        };
+        Self::new(sender, theirs, verdict)
+    }
+}
+
+/// The two ends of a conversation. A broadcast address may stand for one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Ends {
+    pub console: SocketAddr,
+    pub pod: SocketAddr,
+}
+
+#[derive(Debug, Clone)]
+pub struct Finding {
+    pub moment: Moment,
+    pub protocol: Protocol,
+    pub ends: Ends,
+    pub reading: Reading,
+}
+
+impl Finding {
+    pub fn to_json(&self) -> Value {
+        let (from, to) = self.route();
+        let mut object = self.reading.to_json();
+        object["packet"] = self.moment.packet.into();
+        object["time"] = self.moment.time.to_string().into();
+        object["protocol"] = self.protocol.to_string().into();
+        object["from"] = from.to_string().into();
+        object["to"] = to.to_string().into();
+        object
+    }
+
+    /// The sender's address, and the receiver's.
+    pub fn route(&self) -> (SocketAddr, SocketAddr) {
+        match self.reading.sender {
+            Side::Console => (self.ends.console, self.ends.pod),
+            Side::Pod => (self.ends.pod, self.ends.console),
+        }
+    }
+}

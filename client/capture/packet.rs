@@ -1,0 +1,85 @@
+//! Finds the TCP segment or UDP datagram in a captured packet.
+
+use std::net::{IpAddr, SocketAddr};
+
+use etherparse::{EtherType, LaxNetSlice, LaxSlicedPacket, TransportSlice};
+use pcap_parser::Linktype;
+
+use super::tcp::Segment;
+
+pub struct Transfer<'a> {
+    pub from: SocketAddr,
+    pub to: SocketAddr,
+    pub payload: Payload<'a>,
+}
+
+pub enum Payload<'a> {
+    Tcp(Segment<'a>),
+    Udp(&'a [u8]),
+}
+
+pub struct UnknownLink;
+
+/// It slices leniently: a network card that segments TCP itself leaves IP lengths unset.
+pub fn transfer(link: Linktype, data: &[u8]) -> Result<Option<Transfer<'_>>, UnknownLink> {
+    let ip_after = |header: usize| LaxSlicedPacket::from_ip(data.get(header..)?).ok();
+    let cooked = |type_at: usize, header: usize| {
+        let ether_type = u16::from_be_bytes(*data.get(type_at..)?.first_chunk()?);
+        let rest = data.get(header..)?;
+        Some(LaxSlicedPacket::from_ether_type(
+            EtherType(ether_type),
+            rest,
+        ))
+    };
+    let sliced = match link {
+        Linktype::ETHERNET => LaxSlicedPacket::from_ethernet(data).ok(),
+        Linktype::NULL | Linktype::LOOP => ip_after(4),
+        Linktype::RAW | Linktype::IPV4 | Linktype::IPV6 => ip_after(0),
+        Linktype::LINUX_SLL => cooked(14, 16),
+        Linktype::LINUX_SLL2 => cooked(0, 20),
+        _ => return Err(UnknownLink),
+    };
+    Ok(sliced.and_then(transfer_in))
+}
+
+fn transfer_in(sliced: LaxSlicedPacket<'_>) -> Option<Transfer<'_>> {
+    let (from, to): (IpAddr, IpAddr) = match sliced.net? {
+        LaxNetSlice::Ipv4(ip) => (
+            ip.header().source().into(),
+            ip.header().destination().into(),
+        ),
+        LaxNetSlice::Ipv6(ip) => (
+            ip.header().source().into(),
+            ip.header().destination().into(),
+        ),
+        LaxNetSlice::Arp(_) => return None,
+    };
+    let (from_port, to_port, payload) = match sliced.transport? {
+        TransportSlice::Udp(udp) => (
+            udp.source_port(),
+            udp.destination_port(),
+            Payload::Udp(udp.payload()),
+        ),
+        TransportSlice::Tcp(tcp) => {
+            let segment = Segment {
+                sequence: tcp.sequence_number(),
+                acknowledges: tcp.ack().then(|| tcp.acknowledgment_number()),
+                syn: tcp.syn(),
+                fin: tcp.fin(),
+                reset: tcp.rst(),
+                data: tcp.payload(),
+            };
+            (
+                tcp.source_port(),
+                tcp.destination_port(),
+                Payload::Tcp(segment),
+            )
+        }
+        _ => return None,
+    };
+    Some(Transfer {
+        from: (from, from_port).into(),
+        to: (to, to_port).into(),
+        payload,
+    })
+}

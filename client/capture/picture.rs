@@ -1,0 +1,123 @@
+//! Draws a frame's bytes for a person, with the dialect's fields marked on them.
+
+use std::ops::Range;
+
+use super::finding::{Protocol, Reading};
+use crate::wire::munga::{Codec, Holds};
+use crate::wire::text::{clip, hex_dump, printable};
+
+const ROW_BYTES: usize = 8;
+/// Of the bytes that no field covers.
+const MAX_PLAIN_BYTES: usize = 96;
+const MAX_TEXT_BYTES: usize = 1000;
+
+/// The lines that show a reading's bytes, and its hint.
+pub fn draw(codec: &Codec, protocol: Protocol, reading: &Reading) -> Vec<String> {
+    let problem = reading.verdict.problem();
+    let ours = problem.and_then(|it| it.ours.as_deref());
+    let mut lines = draw_bytes(codec, protocol, &reading.bytes, ours);
+    lines.extend(problem.and_then(|it| Some(printable(it.hint.as_ref()?).into_owned())));
+    lines
+}
+
+/// `ours` is the frame as vPOD would write it.
+fn draw_bytes(codec: &Codec, protocol: Protocol, bytes: &[u8], ours: Option<&[u8]>) -> Vec<String> {
+    if bytes.is_empty() {
+        return Vec::new();
+    }
+    if protocol == Protocol::Munga {
+        return marked(codec, bytes, ours);
+    }
+    let mut lines = match as_text(bytes) {
+        Some(text) => vec![format!("found: {text}")],
+        None => plain_rows(0..bytes.len())
+            .map(|row| plain_line(bytes, row, ""))
+            .collect(),
+    };
+    lines.extend(ours.and_then(as_text).map(|text| format!("ours:  {text}")));
+    lines
+}
+
+fn as_text(bytes: &[u8]) -> Option<String> {
+    let text = std::str::from_utf8(bytes).ok()?;
+    let is_binary = text.contains(|it: char| it.is_control() && !it.is_whitespace());
+    (!is_binary).then(|| printable(&clip(text, MAX_TEXT_BYTES)).into_owned())
+}
+
+fn marked(codec: &Codec, frame: &[u8], ours: Option<&[u8]>) -> Vec<String> {
+    let layout = codec.identify(frame);
+    let mut fields: Vec<_> = layout
+        .map_or(codec.header(), |it| &it.fields)
+        .iter()
+        .collect();
+    fields.sort_by_key(|field| field.offset);
+    let body = codec.header_size();
+    let difference = |range: Range<usize>| match ours.map(|ours| ours.get(range.clone())) {
+        Some(Some(ours)) if *ours != frame[range] => format!("   <- ours: {}", hex_dump(ours)),
+        Some(None) => "   <- past the end of ours".to_owned(),
+        _ => String::new(),
+    };
+    let unlisted = |range: Range<usize>, lines: &mut Vec<String>| {
+        let split = body.clamp(range.start, range.end);
+        for row in plain_rows(range.start..split).chain(plain_rows(split..range.end)) {
+            let place = row.start.checked_sub(body).map(|at| format!("body+{at}"));
+            let line = plain_line(frame, row.clone(), &place.unwrap_or_default());
+            lines.push(line + &difference(row));
+        }
+    };
+
+    let mut lines = vec![line("offset", "", "bytes", "read as")];
+    let mut next = 0;
+    for field in fields.iter().take_while(|it| it.range().end <= frame.len()) {
+        unlisted(next..field.offset, &mut lines);
+        let shown = field.offset..field.range().end.min(field.offset + ROW_BYTES);
+        let mut meaning = match field.name == field.holds.name() {
+            true => field.name.clone(),
+            false => format!("{} ({})", printable(&field.name), field.holds),
+        };
+        if field.holds != Holds::Padding && field.integer.width <= ROW_BYTES {
+            meaning = format!("{meaning} = {}", field.read(frame));
+        }
+        let place = field
+            .offset
+            .checked_sub(body)
+            .map(|at| format!("body+{at}"));
+        let (offset, hex) = (field.offset.to_string(), hex_dump(&frame[shown]));
+        lines.push(
+            line(&offset, &place.unwrap_or_default(), &hex, &meaning) + &difference(field.range()),
+        );
+        next = field.range().end;
+    }
+    unlisted(next..frame.len(), &mut lines);
+    if frame.len() - next > MAX_PLAIN_BYTES {
+        lines.push(format!("{:>6}  of {} bytes", "...", frame.len()));
+    }
+    lines
+}
+
+fn plain_rows(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let end = range.end;
+    let starts = range.take(MAX_PLAIN_BYTES).step_by(ROW_BYTES);
+    starts.map(move |start| start..end.min(start + ROW_BYTES))
+}
+
+fn plain_line(bytes: &[u8], row: Range<usize>, place: &str) -> String {
+    let letter = |&byte: &u8| {
+        if (b' '..=b'~').contains(&byte) {
+            char::from(byte)
+        } else {
+            '.'
+        }
+    };
+    let letters: String = bytes[row.clone()].iter().map(letter).collect();
+    line(
+        &row.start.to_string(),
+        place,
+        &hex_dump(&bytes[row]),
+        &format!("|{letters}|"),
+    )
+}
+
+fn line(offset: &str, place: &str, hex: &str, meaning: &str) -> String {
+    format!("{offset:>6}  {place:<8} {hex:<23}  {meaning}")
+}

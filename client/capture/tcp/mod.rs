@@ -1,0 +1,226 @@
+//! Puts one TCP connection's bytes back in order.
+//!
+//! A segment is delivered once the bytes before it have been, and also those that it acknowledges,
+//! so that a reply never comes before its request.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use super::file::Moment;
+use super::finding::Side;
+
+/// What a waiting segment costs besides its bytes.
+const SEGMENT_OVERHEAD: usize = 128;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Segment<'a> {
+    pub sequence: u32,
+    pub acknowledges: Option<u32>,
+    pub syn: bool,
+    pub fin: bool,
+    pub reset: bool,
+    pub data: &'a [u8],
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Delivery {
+    pub moment: Moment,
+    pub sender: Side,
+    pub content: Content,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Content {
+    Bytes(Vec<u8>),
+    Missing { offset: u64, count: u64 },
+}
+
+#[derive(Default)]
+pub struct Reassembler {
+    halves: [Half; 2],
+    reset: bool,
+    waiting_bytes: usize,
+}
+
+#[derive(Default)]
+struct Half {
+    /// The sequence number of offset 0.
+    origin: Option<u32>,
+    /// The offset of the next byte to deliver.
+    next: u64,
+    /// The furthest offset that the sender is known to have reached, and when.
+    reached: (u64, Moment),
+    waiting: BTreeMap<u64, Waiting>,
+    finished: bool,
+}
+
+struct Waiting {
+    moment: Moment,
+    acknowledges: Option<u32>,
+    fin: bool,
+    data: Vec<u8>,
+}
+
+impl Half {
+    /// The offset nearest to `next` that has this sequence number, which wraps.
+    fn offset(&self, sequence: u32) -> Option<i64> {
+        let expected = self.origin?.wrapping_add(self.next as u32);
+        Some(self.next as i64 + i64::from(sequence.wrapping_sub(expected) as i32))
+    }
+
+    fn front(&self) -> Option<(u64, &Waiting)> {
+        (self.waiting.first_key_value()).map(|(offset, waiting)| (*offset, waiting))
+    }
+}
+
+impl Reassembler {
+    /// Whether an opening segment is a repeat of the one that began this connection.
+    pub fn began_with(&self, syn: &Segment) -> bool {
+        let origin = self.halves[Side::Console as usize].origin;
+        origin == Some(syn.sequence.wrapping_add(1))
+    }
+
+    pub fn waiting_bytes(&self) -> usize {
+        self.waiting_bytes
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.waiting_bytes == 0 && (self.reset || self.halves.iter().all(|half| half.finished))
+    }
+
+    pub fn push(
+        &mut self,
+        moment: Moment,
+        sender: Side,
+        segment: Segment,
+        out: &mut Vec<Delivery>,
+    ) {
+        if segment.reset {
+            self.reset = true;
+            return;
+        }
+        let half = &mut self.halves[sender as usize];
+        let sequence = segment.sequence.wrapping_add(segment.syn.into());
+        let has_content = segment.fin || !segment.data.is_empty();
+        if segment.syn || has_content {
+            half.origin.get_or_insert(sequence);
+        }
+        let Some(start) = half.offset(sequence).filter(|_| !half.finished) else {
+            return;
+        };
+        if start > half.reached.0 as i64 {
+            half.reached = (start as u64, moment);
+        }
+        let repeated = (half.next as i64 - start).max(0) as usize;
+        let fresh = segment.data.get(repeated..);
+        let Some(data) = fresh.filter(|data| segment.fin || !data.is_empty()) else {
+            return;
+        };
+        let offset = (start + repeated as i64) as u64;
+        let twin = half.waiting.get(&offset);
+        if twin.is_none_or(|it| (it.data.len(), it.fin) < (data.len(), segment.fin)) {
+            self.waiting_bytes -= twin.map_or(0, |it| it.data.len() + SEGMENT_OVERHEAD);
+            self.waiting_bytes += data.len() + SEGMENT_OVERHEAD;
+            let waiting = Waiting {
+                moment,
+                acknowledges: segment.acknowledges,
+                fin: segment.fin,
+                data: data.to_vec(),
+            };
+            half.waiting.insert(offset, waiting);
+        }
+        self.deliver_ready(out);
+    }
+
+    /// Stops waiting until at most `allowed` bytes do, and calls what has not come missing.
+    pub fn give_up(&mut self, allowed: usize, out: &mut Vec<Delivery>) {
+        while self.waiting_bytes > allowed {
+            let holes = Side::BOTH
+                .into_iter()
+                .filter(|&side| !self.awaits_peer(side));
+            let Some(side) = self.earliest(holes).or_else(|| self.earliest(Side::BOTH)) else {
+                return;
+            };
+            self.deliver_front(side, out);
+            self.deliver_ready(out);
+        }
+    }
+
+    /// Delivers all that is left, at the end of the connection or of the capture.
+    pub fn finish(&mut self, out: &mut Vec<Delivery>) {
+        self.give_up(0, out);
+        for (sender, half) in Side::BOTH.into_iter().zip(&self.halves) {
+            let (reached, moment) = half.reached;
+            // A single missing number may be a FIN.
+            if !half.finished && reached > half.next + 1 {
+                let (offset, count) = (half.next, reached - half.next);
+                let content = Content::Missing { offset, count };
+                out.push(Delivery {
+                    moment,
+                    sender,
+                    content,
+                });
+            }
+        }
+    }
+
+    fn deliver_ready(&mut self, out: &mut Vec<Delivery>) {
+        while let Some(side) = self.earliest(Side::BOTH.into_iter().filter(|&it| self.is_ready(it)))
+        {
+            self.deliver_front(side, out);
+        }
+    }
+
+    fn is_ready(&self, side: Side) -> bool {
+        let half = &self.halves[side as usize];
+        half.front().is_some_and(|(offset, _)| offset <= half.next) && !self.awaits_peer(side)
+    }
+
+    fn awaits_peer(&self, side: Side) -> bool {
+        let peer = &self.halves[side.other() as usize];
+        let front = self.halves[side as usize].front();
+        let acknowledged = front.and_then(|(_, waiting)| peer.offset(waiting.acknowledges?));
+        !peer.finished && acknowledged.is_some_and(|offset| offset > peer.next as i64)
+    }
+
+    /// Of these sides, the one whose first waiting segment was captured first.
+    fn earliest(&self, sides: impl IntoIterator<Item = Side>) -> Option<Side> {
+        let packet = |side: Side| Some((self.halves[side as usize].front()?.1.moment.packet, side));
+        sides
+            .into_iter()
+            .filter_map(packet)
+            .min()
+            .map(|(_, side)| side)
+    }
+
+    fn deliver_front(&mut self, sender: Side, out: &mut Vec<Delivery>) {
+        let half = &mut self.halves[sender as usize];
+        let Some((start, waiting)) = half.waiting.pop_first() else {
+            return;
+        };
+        let Waiting {
+            moment, mut data, ..
+        } = waiting;
+        self.waiting_bytes -= data.len() + SEGMENT_OVERHEAD;
+        let mut deliver = |content| {
+            out.push(Delivery {
+                moment,
+                sender,
+                content,
+            })
+        };
+        if start > half.next {
+            let (offset, count) = (half.next, start - half.next);
+            deliver(Content::Missing { offset, count });
+            half.next = start;
+        }
+        data.drain(..data.len().min((half.next - start) as usize));
+        half.next += data.len() as u64;
+        half.finished |= waiting.fin;
+        if !data.is_empty() {
+            deliver(Content::Bytes(data));
+        }
+    }
+}

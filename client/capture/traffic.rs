@@ -1,0 +1,307 @@
+//! Sorts a capture's packets into conversations, in bounded memory.
+
+use std::collections::{BTreeSet, HashMap};
+use std::mem;
+use std::net::SocketAddr;
+
+use super::explain::{self, Conversation, Knowledge, Story};
+use super::file::{Moment, Packet};
+use super::finding::{Ends, Finding, Protocol, Reading, Side};
+use super::guess::Samples;
+use super::packet::{Payload, Transfer, UnknownLink, transfer};
+use super::tcp::{Content, Delivery, Reassembler, Segment};
+use crate::wire::ports;
+
+/// Past this, the half that has been quiet for longest is taken as ended.
+const MAX_CONNECTIONS: usize = 32 * 1024;
+/// Past this many bytes behind holes, a hole is taken as missing.
+const MAX_WAITING_BYTES: usize = 16 << 20;
+const MAX_NOTED: usize = 8;
+
+/// The traffic to look at.
+pub struct Selection {
+    pub protocols: Vec<Protocol>,
+    pub munga_ports: Vec<u16>,
+    pub launcher_ports: Vec<u16>,
+}
+
+impl Selection {
+    fn listening_on(&self, port: u16) -> Option<Protocol> {
+        match port {
+            _ if self.munga_ports.contains(&port) => Some(Protocol::Munga),
+            _ if self.launcher_ports.contains(&port) => Some(Protocol::Launcher),
+            ports::PROVISIONING => Some(Protocol::Provisioning),
+            _ => None,
+        }
+    }
+
+    fn includes(&self, protocol: Protocol) -> bool {
+        self.protocols.is_empty() || self.protocols.contains(&protocol)
+    }
+}
+
+/// What is known of a capture besides its findings.
+#[derive(Default)]
+pub struct Overview {
+    pub packets: u64,
+    pub warnings: BTreeSet<String>,
+    /// Some of the TCP ports that were connected to, and are no pod's.
+    pub other_ports: BTreeSet<u16>,
+    pub munga_samples: Samples,
+}
+
+struct Connection {
+    protocol: Protocol,
+    last: Moment,
+    tcp: Reassembler,
+    /// `None` for one that has ended or is not ours, whose late packets must not start another.
+    conversation: Option<Box<Conversation>>,
+}
+
+pub struct Traffic<'a> {
+    selection: &'a Selection,
+    connections: HashMap<Ends, Connection>,
+    waiting_bytes: usize,
+    reader: Reader<'a>,
+}
+
+struct Reader<'a> {
+    known: &'a Knowledge<'a>,
+    stories: HashMap<SocketAddr, Story>,
+    findings: Vec<Finding>,
+    overview: Overview,
+}
+
+impl<'a> Traffic<'a> {
+    pub fn new(known: &'a Knowledge, selection: &'a Selection) -> Self {
+        Self {
+            selection,
+            connections: HashMap::new(),
+            waiting_bytes: 0,
+            reader: Reader {
+                known,
+                stories: HashMap::new(),
+                findings: Vec::new(),
+                overview: Overview::default(),
+            },
+        }
+    }
+
+    pub fn read(&mut self, packet: Packet) -> Vec<Finding> {
+        let overview = &mut self.reader.overview;
+        overview.packets += 1;
+        if packet.clipped {
+            overview.warn(
+                "some packets were captured only in part; capture with no snap length (-s 0)"
+                    .into(),
+            );
+        }
+        match transfer(packet.link, packet.data) {
+            Ok(Some(Transfer { from, to, payload })) => match payload {
+                Payload::Tcp(segment) => self.segment(packet.moment, from, to, segment),
+                Payload::Udp(datagram) => self.datagram(packet.moment, from, to, datagram),
+            },
+            Ok(None) => {}
+            Err(UnknownLink) => overview.warn(format!(
+                "packets of link type {} were skipped; capture on Ethernet or loopback",
+                packet.link.0
+            )),
+        }
+        mem::take(&mut self.reader.findings)
+    }
+
+    pub fn finish(mut self) -> (Vec<Finding>, Overview) {
+        self.end_quiet_since(u64::MAX);
+        (self.reader.findings, self.reader.overview)
+    }
+
+    fn datagram(&mut self, moment: Moment, from: SocketAddr, to: SocketAddr, datagram: &[u8]) {
+        let (known, protocol) = (self.reader.known, Protocol::Provisioning);
+        // The system may lend these port numbers to a client of a service such as DNS.
+        if !self.selection.includes(protocol) || from.port() < 1024 {
+            return;
+        }
+        let (console, pod, readings) = match to.port() {
+            ports::BEACON => (to, from, explain::beacon(known.dialect, datagram)),
+            ports::PROVISIONING => (from, to, vec![explain::reply(known, datagram)]),
+            _ => return,
+        };
+        self.reader
+            .record(moment, protocol, Ends { console, pod }, readings);
+    }
+
+    fn segment(&mut self, moment: Moment, from: SocketAddr, to: SocketAddr, segment: Segment) {
+        let Some((ends, sender)) = self.place(from, to, &segment) else {
+            return;
+        };
+        let Some(connection) = self.connections.get_mut(&ends) else {
+            return;
+        };
+        connection.last = moment;
+        if connection.conversation.is_some() {
+            let mut deliveries = Vec::new();
+            self.waiting_bytes -= connection.tcp.waiting_bytes();
+            connection
+                .tcp
+                .push(moment, sender, segment, &mut deliveries);
+            let allowed = MAX_WAITING_BYTES.saturating_sub(self.waiting_bytes);
+            connection.tcp.give_up(allowed, &mut deliveries);
+            self.waiting_bytes += connection.tcp.waiting_bytes();
+            self.reader.deliver(ends, connection, deliveries);
+            if connection.tcp.is_over() {
+                self.reader.end(ends, connection);
+            }
+        }
+        if self.connections.len() > MAX_CONNECTIONS {
+            let mut lasts: Vec<_> = self.connections.values().map(|it| it.last.packet).collect();
+            self.end_quiet_since(*lasts.select_nth_unstable(MAX_CONNECTIONS / 2).1);
+        }
+    }
+
+    /// Finds a segment's connection and its sender, and starts the connection if it is new.
+    fn place(
+        &mut self,
+        from: SocketAddr,
+        to: SocketAddr,
+        segment: &Segment,
+    ) -> Option<(Ends, Side)> {
+        let forward = (
+            Ends {
+                console: from,
+                pod: to,
+            },
+            Side::Console,
+        );
+        let backward = (
+            Ends {
+                console: to,
+                pod: from,
+            },
+            Side::Pod,
+        );
+        let opens = segment.syn && segment.acknowledges.is_none();
+        let other_ports = &mut self.reader.overview.other_ports;
+        if opens
+            && self.selection.listening_on(to.port()).is_none()
+            && other_ports.len() < MAX_NOTED
+        {
+            other_ports.insert(to.port());
+        }
+        let served = |(ends, side): (Ends, Side)| {
+            Some((self.selection.listening_on(ends.pod.port())?, ends, side))
+        };
+        let (protocol, ends, sender) = [forward, backward].into_iter().filter_map(served).min()?;
+        // A client may have a pod's port number by chance; an opening shows who really listens.
+        let (protocol, ends, sender) = match segment.syn {
+            true if opens => (served(forward).map(|it| it.0), forward.0, forward.1),
+            true => (served(backward).map(|it| it.0), backward.0, backward.1),
+            false => (Some(protocol), ends, sender),
+        };
+        if let Some(old) = self.connections.get_mut(&forward.0) {
+            if !opens || old.conversation.is_some() && old.tcp.began_with(segment) {
+                return Some(forward);
+            }
+            self.waiting_bytes -= old.tcp.waiting_bytes();
+            self.reader.end(forward.0, old);
+        } else if !opens && self.connections.contains_key(&backward.0) {
+            return Some(backward);
+        }
+        let wanted = protocol.filter(|&protocol| self.selection.includes(protocol));
+        let connection = Connection {
+            protocol: protocol.unwrap_or(Protocol::Munga),
+            last: Moment::default(),
+            tcp: Reassembler::default(),
+            conversation: wanted.map(|it| Box::new(Conversation::new(it, segment.syn))),
+        };
+        self.connections.insert(ends, connection);
+        Some((ends, sender))
+    }
+
+    fn end_quiet_since(&mut self, packet: u64) {
+        let mut quiet: Vec<_> = (self
+            .connections
+            .extract_if(|_, it| it.last.packet <= packet))
+        .collect();
+        quiet.sort_by_key(|(_, connection)| connection.last.packet);
+        for (ends, mut connection) in quiet {
+            self.waiting_bytes -= connection.tcp.waiting_bytes();
+            self.reader.end(ends, &mut connection);
+        }
+        self.reader.stories.clear();
+    }
+}
+
+impl Reader<'_> {
+    fn deliver(&mut self, ends: Ends, connection: &mut Connection, deliveries: Vec<Delivery>) {
+        let Some(conversation) = &mut connection.conversation else {
+            return;
+        };
+        for Delivery {
+            moment,
+            sender,
+            content,
+        } in deliveries
+        {
+            let story = self.stories.entry(ends.pod).or_default();
+            let readings = match content {
+                Content::Bytes(bytes) => {
+                    if connection.protocol == Protocol::Munga {
+                        self.overview.munga_samples.add(&bytes);
+                    }
+                    conversation.read(self.known, story, sender, bytes)
+                }
+                Content::Missing { offset, count } => {
+                    let size = count + conversation.skip(story, sender, count) as u64;
+                    let reason = format!(
+                        "{count} bytes are missing from the capture, at offset {offset} of the {sender}'s stream"
+                    );
+                    vec![Reading::unchecked(sender, size, reason)]
+                }
+            };
+            self.record(moment, connection.protocol, ends, readings);
+        }
+    }
+
+    fn end(&mut self, ends: Ends, connection: &mut Connection) {
+        let mut deliveries = Vec::new();
+        connection.tcp.finish(&mut deliveries);
+        self.deliver(ends, connection, deliveries);
+        if let Some(conversation) = connection.conversation.take() {
+            let readings = conversation.finish(self.known);
+            self.record(connection.last, connection.protocol, ends, readings);
+        }
+    }
+
+    fn record(&mut self, moment: Moment, protocol: Protocol, ends: Ends, readings: Vec<Reading>) {
+        let locate = |reading| Finding {
+            moment,
+            protocol,
+            ends,
+            reading,
+        };
+        self.findings.extend(readings.into_iter().map(locate));
+    }
+}
+
+impl Overview {
+    /// Says why a capture gave no findings.
+    pub fn describe_absence(&self) -> String {
+        let ports: Vec<_> = self.other_ports.iter().map(u16::to_string).collect();
+        let next = match ports.join(", ") {
+            none if none.is_empty() => "check the interface and the capture filter".to_owned(),
+            ports => format!(
+                "it has connections to port {ports}; if one is a pod's, give --munga-port or --launcher-port"
+            ),
+        };
+        format!(
+            "none of the capture's {} packets carries the chosen protocols; {next}",
+            self.packets
+        )
+    }
+
+    fn warn(&mut self, warning: String) {
+        if self.warnings.len() < MAX_NOTED {
+            self.warnings.insert(warning);
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! `dialect`: shows the dialect in force, and checks it against a capture or a live pod.
+
+mod live;
+mod pod;
+mod probe;
+mod report;
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use self::live::{Step, Trial};
+use self::probe::Probe;
+use self::report::Report;
+use super::capture::explain::Knowledge;
+use super::capture::finding::{Protocol, Reading, Side};
+use super::capture::{CaptureOptions, load_dialect, picture};
+use super::context::Context;
+use super::failure::{Exit, Failure, Outcome, read_named_file};
+use super::{output, values};
+use crate::wire::dialect::Dialect;
+use crate::wire::text;
+
+#[derive(clap::Args)]
+pub struct Dialects {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Print every setting in force, as a file for --dialect
+    #[command(after_help = "Example:\n  vpodctl dialect show > mine.toml")]
+    Show,
+    /// Say how much of a capture, or of a live pod's talk, the dialect explains
+    #[command(after_help = "\
+Examples:
+  vpodctl dialect check console.pcapng --dialect mine.toml
+  vpodctl dialect check --address 127.0.0.1 --key-file TeslaKeyStore.key --dialect mine.toml
+
+It exits 0 only if there was something to check and all of it is explained, and 3 if not.")]
+    Check(Box<Check>),
+}
+
+#[derive(clap::Args)]
+struct Check {
+    /// A pcap or pcapng file
+    #[arg(required_unless_present = "address", conflicts_with_all = ["address", "egg", "within"])]
+    capture: Option<PathBuf>,
+    /// Fly a short mission on this pod instead, unless it is in one. With a key, also call the
+    /// launcher's read-only methods
+    #[arg(long, value_name = "IP[:PORT]", value_parser = address, conflicts_with = "passphrase")]
+    address: Option<(IpAddr, Option<u16>)>,
+    /// The egg for that mission, in place of a small made-up one
+    #[arg(long, value_name = "FILE")]
+    egg: Option<PathBuf>,
+    /// How long the pod may take to reach each state
+    #[arg(long, value_name = "TIME", default_value = "15s", value_parser = values::duration)]
+    within: Duration,
+    #[command(flatten)]
+    options: CaptureOptions,
+}
+
+fn address(text: &str) -> Result<(IpAddr, Option<u16>), &'static str> {
+    let with_port = text
+        .parse()
+        .map(|it: SocketAddr| (it.ip(), Some(it.port())));
+    (with_port.or_else(|_| text.parse().map(|ip| (ip, None))))
+        .map_err(|_| "write it like 127.0.0.1 or 127.0.0.1:1501")
+}
+
+impl Dialects {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let dialect = &load_dialect(context)?;
+        match self.command {
+            Command::Show => show(context, dialect),
+            Command::Check(check) => match (&check.capture, check.address) {
+                (Some(path), _) => check.capture(context, dialect, path),
+                (None, Some((ip, port))) => check.live(context, dialect, ip, port).await,
+                (None, None) => Err(Failure::usage("give a capture, or --address")),
+            },
+        }
+    }
+}
+
+fn show(context: &Context, dialect: &Dialect) -> Outcome {
+    let toml = dialect.to_toml();
+    if context.flags.json {
+        output::json(&text::parse_toml(toml.as_bytes()).map_err(Failure::failed)?);
+    } else {
+        // Escaping would change what a literal string means, and TOML allows no raw control codes.
+        output::raw(toml.as_bytes());
+    }
+    Ok(())
+}
+
+impl Check {
+    fn capture(&self, context: &Context, dialect: &Dialect, path: &Path) -> Outcome {
+        let mut report = Report::default();
+        let overview = self.options.scan(path, dialect, |finding| {
+            report.add(finding);
+            Ok(true)
+        })?;
+        match context.flags.json {
+            true => output::json(&report.to_json(&overview)),
+            false => report
+                .lines(&dialect.munga, &overview)
+                .iter()
+                .for_each(output::line),
+        }
+        (report.failure(&overview)).map_or(Ok(()), |reason| Err(Failure::new(Exit::Unmet, reason)))
+    }
+
+    async fn live(
+        &self,
+        context: &Context,
+        dialect: &Dialect,
+        ip: IpAddr,
+        port: Option<u16>,
+    ) -> Outcome {
+        let known = self.options.knowledge(dialect)?;
+        let (flies, calls) = self.live_protocols(&known)?;
+        let egg = self
+            .egg
+            .as_deref()
+            .map(|path| read_named_file("egg", path))
+            .transpose()?;
+        let patience = context.flags.timeout;
+        let connect = async |protocol, address| {
+            Probe::connect(address, protocol, &known, patience)
+                .await
+                .map_err(|error| {
+                    Failure::unreachable(format!(
+                        "cannot reach the pod's {protocol} port, {address}: {error}"
+                    ))
+                })
+        };
+        let mut trial = Trial {
+            known: &known,
+            patience,
+            within: self.within,
+            report: &mut |step| print_step(context, dialect, &step),
+        };
+        let unmet = || {
+            Failure::new(
+                Exit::Unmet,
+                "the check did not pass; mend the step that failed, and check again",
+            )
+        };
+        if flies {
+            let address = SocketAddr::new(ip, port.unwrap_or(self.options.munga_port[0]));
+            if !trial
+                .munga(connect(Protocol::Munga, address).await?, address, egg)
+                .await
+            {
+                return Err(unmet());
+            }
+        }
+        if calls {
+            let address = SocketAddr::new(ip, self.options.launcher_port[0]);
+            if !trial
+                .launcher(connect(Protocol::Launcher, address).await?)
+                .await
+            {
+                return Err(unmet());
+            }
+        } else if self.options.only.is_empty() {
+            output::note("The launcher was not checked; give --key or --key-file for that.");
+        }
+        Ok(())
+    }
+
+    /// Whether to fly a mission, and whether to call the launcher.
+    fn live_protocols(&self, known: &Knowledge) -> Outcome<(bool, bool)> {
+        let (only, keys) = (&self.options.only, known.session_keys.len());
+        if only.contains(&Protocol::Provisioning) {
+            return Err(Failure::usage(
+                "provisioning would change a live pod; check it in a capture",
+            ));
+        }
+        let calls = only.contains(&Protocol::Launcher) || only.is_empty() && keys > 0;
+        if calls && keys != 1 {
+            return Err(Failure::usage(
+                "a live launcher needs one key; give --key or --key-file once",
+            ));
+        }
+        Ok((only.is_empty() || only.contains(&Protocol::Munga), calls))
+    }
+}
+
+fn print_step(context: &Context, dialect: &Dialect, step: &Step) {
+    let (protocol, name) = (step.protocol, step.name);
+    let (passed, text, evidence) = match &step.outcome {
+        Ok(detail) => (true, detail, &[][..]),
+        Err(fault) => (false, &fault.reason, &fault.evidence[..]),
+    };
+    if context.flags.json {
+        let frames: Value = evidence.iter().map(Reading::to_json).collect();
+        let protocol = protocol.to_string();
+        return output::json(
+            &json!({ "protocol": protocol, "step": name, "passed": passed, "text": text, "frames": frames }),
+        );
+    }
+    let (style, word) = if passed {
+        (output::PLAIN, "ok")
+    } else {
+        (output::TROUBLE, "FAILED")
+    };
+    output::styled(style, format!("{word:<6} {protocol} {name}: {text}"));
+    for reading in evidence {
+        output::line(match reading.sender {
+            Side::Console => "  we sent:",
+            Side::Pod => "  the pod sent:",
+        });
+        for line in picture::draw(&dialect.munga, protocol, reading) {
+            output::line(format!("    {line}"));
+        }
+    }
+}

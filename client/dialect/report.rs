@@ -1,0 +1,214 @@
+//! Sums up how much of a capture a dialect explains, and what to change next.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use clap::ValueEnum;
+use serde_json::{Value, json};
+
+use crate::client::capture::finding::{Finding, Protocol, Verdict};
+use crate::client::capture::{Overview, picture};
+use crate::wire::mission::{MessageKind, MissionState};
+use crate::wire::munga::Codec;
+use crate::wire::text::printable;
+
+/// Of each verdict, in each protocol.
+const MAX_REASONS: usize = 6;
+
+/// Each verdict that is reported, with its heading and how many of them get a picture.
+const SECTIONS: [(&str, &str, usize); 4] = [
+    ("unexplained", "not explained", 1),
+    ("differs", "vPOD's bytes would differ", 1),
+    ("unchecked", "not checked", 0),
+    ("doubt", "doubt", 1),
+];
+
+#[derive(Default)]
+pub struct Report {
+    tallies: BTreeMap<Protocol, Tally>,
+}
+
+#[derive(Default)]
+struct Tally {
+    frames: BTreeMap<&'static str, u64>,
+    bytes: u64,
+    explained_bytes: u64,
+    fails: bool,
+    names: BTreeSet<String>,
+    states: BTreeSet<MissionState>,
+    /// The first finding for each reason, and how many shared it.
+    reasons: Vec<(Finding, u64)>,
+}
+
+impl Report {
+    pub fn add(&mut self, finding: Finding) {
+        let tally = self.tallies.entry(finding.protocol).or_default();
+        let reading = &finding.reading;
+        let (label, text) = (reading.verdict.label(), reading.verdict.text());
+        *tally.frames.entry(label).or_default() += 1;
+        tally.bytes += reading.size;
+        tally.fails |= reading.verdict.fails();
+        tally.states.extend(reading.report.map(|it| it.state));
+        match &reading.verdict {
+            Verdict::Explained { name, .. } => {
+                tally.explained_bytes += reading.size;
+                tally.names.insert(name.clone());
+            }
+            Verdict::Egg { .. } => {}
+            _ => {
+                let same = |first: &Finding| first.reading.verdict.text() == text;
+                if let Some((_, count)) = tally.reasons.iter_mut().find(|(first, _)| same(first)) {
+                    *count += 1;
+                } else if tally.reasons_of(label).count() < MAX_REASONS {
+                    tally.reasons.push((finding, 1));
+                }
+            }
+        }
+    }
+
+    /// Why the check does not hold, if it does not.
+    pub fn failure(&self, overview: &Overview) -> Option<String> {
+        if self.tallies.is_empty() {
+            return Some(format!(
+                "there is nothing to check: {}",
+                overview.describe_absence()
+            ));
+        }
+        let failing = self.tallies.iter().filter(|(_, tally)| tally.fails);
+        let failing: Vec<_> = failing.map(|(protocol, _)| protocol.to_string()).collect();
+        let is_all = failing.len() == self.tallies.len();
+        let next = if is_all {
+            ""
+        } else {
+            ", or leave a protocol out with --only"
+        };
+        let failing = failing.join(" and ");
+        (!failing.is_empty()).then(|| {
+            format!("the dialect does not explain all of {failing}; mend the first problem and check again{next}")
+        })
+    }
+
+    pub fn lines(&self, codec: &Codec, overview: &Overview) -> Vec<String> {
+        let mut lines = Vec::new();
+        for protocol in Protocol::value_variants() {
+            let summary =
+                (self.tallies.get(protocol)).map_or("nothing to check".to_owned(), Tally::summary);
+            lines.push(format!("{:<13} {summary}", protocol.to_string()));
+        }
+        for (&protocol, tally) in &self.tallies {
+            lines.extend(tally.problems(codec, protocol));
+            if protocol == Protocol::Munga {
+                lines.extend(tally.munga_advice(codec, overview));
+            }
+        }
+        if self.failure(overview).is_none() {
+            let doubts = self.tallies.values().any(|tally| tally.count("doubt") > 0);
+            let rest = if doubts {
+                ", but see the doubts above"
+            } else {
+                ""
+            };
+            lines.extend([
+                String::new(),
+                format!("The dialect explains all of it{rest}."),
+            ]);
+        }
+        lines
+    }
+
+    pub fn to_json(&self, overview: &Overview) -> Value {
+        let protocols = self.tallies.iter().map(|(protocol, tally)| {
+            let problems = tally
+                .reasons
+                .iter()
+                .map(|(first, count)| json!({ "first": first.to_json(), "count": count }));
+            let summary = json!({
+                "verdicts": tally.frames,
+                "bytes": tally.bytes,
+                "explainedBytes": tally.explained_bytes,
+                "seen": tally.names,
+                "problems": problems.collect::<Value>(),
+            });
+            (protocol.to_string(), summary)
+        });
+        json!({
+            "passed": self.failure(overview).is_none(),
+            "packets": overview.packets,
+            "protocols": protocols.collect::<serde_json::Map<_, _>>(),
+        })
+    }
+}
+
+impl Tally {
+    fn count(&self, label: &str) -> u64 {
+        self.frames.get(label).copied().unwrap_or(0)
+    }
+
+    fn reasons_of(&self, label: &str) -> impl Iterator<Item = &(Finding, u64)> {
+        (self.reasons.iter()).filter(move |(first, _)| first.reading.verdict.label() == label)
+    }
+
+    fn summary(&self) -> String {
+        let (explained, bytes) = (self.count("explained"), self.bytes);
+        let frames = explained + self.count("unexplained");
+        let percent = self.explained_bytes * 100 / bytes.max(1);
+        let differing = match self.count("differs") {
+            0 => String::new(),
+            count => format!("; vPOD would write {count} of the pod's otherwise"),
+        };
+        format!("{explained} of {frames} frames explained, {percent}% of {bytes} bytes{differing}")
+    }
+
+    fn problems(&self, codec: &Codec, protocol: Protocol) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (label, heading, pictures) in SECTIONS {
+            let mut unlisted = self.count(label);
+            for (index, (first, count)) in self.reasons_of(label).enumerate() {
+                let (reading, (from, to)) = (&first.reading, first.route());
+                let more = if *count > 1 {
+                    format!(", and {} more like it", count - 1)
+                } else {
+                    String::new()
+                };
+                let (packet, sender) = (first.moment.packet, reading.sender);
+                lines.push(String::new());
+                lines.push(format!("{protocol}: {heading}: packet {packet}, from the {sender} ({from} -> {to}){more}"));
+                lines.push(format!("  {}", printable(reading.verdict.text())));
+                if index < pictures {
+                    lines.extend(
+                        picture::draw(codec, protocol, reading)
+                            .iter()
+                            .map(|line| format!("  {line}")),
+                    );
+                }
+                unlisted -= count;
+            }
+            if unlisted > 0 {
+                lines.push(format!(
+                    "  ... and {unlisted} more for other reasons; `vpodctl decode` shows them all"
+                ));
+            }
+        }
+        lines
+    }
+
+    fn munga_advice(&self, codec: &Codec, overview: &Overview) -> Vec<String> {
+        let advice = if self.fails {
+            overview.munga_samples.better_length(codec)
+        } else {
+            let messages = MessageKind::ALL.into_iter().map(MessageKind::name);
+            let messages = messages.filter(|name| !self.names.contains(*name));
+            let states = MissionState::ALL.into_iter();
+            let states =
+                states.filter(|&state| !self.states.contains(&codec.reported_state(state)));
+            let unseen: Vec<_> = messages.chain(states.map(MissionState::name)).collect();
+            let list = unseen.join(", ");
+            (!unseen.is_empty())
+                .then(|| format!("Not in the capture, so their numbers are unproven: {list}."))
+        };
+        advice
+            .iter()
+            .flat_map(|advice| std::iter::once("").chain(advice.lines()))
+            .map(str::to_owned)
+            .collect()
+    }
+}
