@@ -17,7 +17,7 @@ const LANES_IN_SIGHT = 10;
 const LANE_PX = 26;
 const TICKS = 5;
 /** By their length in seconds. */
-const WINDOWS = { 10: "10 s", 30: "30 s", 150: "2½ min", 600: "10 min", 3600: "1 h" };
+const WINDOWS = { 10: "10 s", 30: "30 s", 60: "1 min", 600: "10 min", 3600: "1 h" };
 
 /** @param {Bar} first */
 function bar({ span: { phase, since } }) {

@@ -30,7 +30,7 @@ function secret(label, noun, value) {
 function provisioningFacts({ provisioned, requestId, passphrase, network, macAddress }) {
   const { name = "", address = "", mask = "", gateway = "", dns = "" } = network ?? {};
   const waiting = requestId
-    ? "Not provisioned. Configure it in the console's Manage Site."
+    ? "Not provisioned. The console's Manage Site asks for this passphrase."
     : "Not provisioned. Power it on to see its passphrase.";
   return [
     provisioned ? h("p", "good", icon("ending"), "Provisioned") : h("p", "hint", waiting),

@@ -1,7 +1,5 @@
 // Line icons on a grid of 16. Each phase has its own, so that none is told by colour alone.
 
-const RING = "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2z";
-
 /** @type {Record<string, string>} */
 const PATHS = {
   idle: "M8 2C5.6 2 3.5 6 3.5 9.5a4.5 4.5 0 0 0 9 0C12.5 6 10.4 2 8 2z",
@@ -28,7 +26,7 @@ const PATHS = {
   add: "M8 3v10M3 8h10",
   previous: "M10 3.5L5.5 8l4.5 4.5",
   next: "M6 3.5L10.5 8 6 12.5",
-  theme: `${RING}M8 2v12M8 5h5M8 8h6M8 11h5`,
+  theme: "M13.8 9.6A6 6 0 0 1 6.4 2.2a6 6 0 1 0 7.4 7.4z",
 };
 
 /** @param {string} name */
