@@ -8,8 +8,8 @@ use super::commands::{
 use super::context::Context;
 use super::failure::Outcome;
 use super::flags::Flags;
-use super::output;
 use super::select::Selection;
+use super::{console, output, roster};
 
 /// Controls and watches the virtual pods of one or more vpod-servers.
 #[derive(Parser)]
@@ -124,6 +124,17 @@ pub enum Command {
     /// Share pods between jobs
     #[command(after_help = "Example:\n  vpodctl lease run --count 2 --within 5m -- pytest")]
     Lease(lease::Leases),
+    /// Act as the operator's console, through the pod protocols
+    #[command(
+        after_help = "Examples:\n  vpodctl console mission --all\n  vpodctl console configure --all"
+    )]
+    Console(console::Console),
+    /// Write, show or apply a lobby's session roster
+    #[command(
+        subcommand,
+        after_help = "Example:\n  vpodctl roster write session.json --claim 1-3 && vpodctl roster apply session.json"
+    )]
+    Roster(roster::Action),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  vpodctl completions bash > ~/.local/share/bash-completion/completions/vpodctl"
@@ -158,6 +169,8 @@ impl Command {
             Self::Dialect(command) => command.run(context).await,
             Self::Decode(command) => command.run(context),
             Self::Lease(command) => command.run(context).await,
+            Self::Console(command) => command.run(context).await,
+            Self::Roster(command) => command.run(context).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "vpodctl", &mut script);

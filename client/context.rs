@@ -2,16 +2,19 @@
 
 use std::cell::OnceCell;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use super::failure::{Failure, Outcome};
 use super::flags::{self, Flags};
 use super::servers::{self, Lab, Server};
+use crate::wire::dialect::Dialect;
 
 pub struct Context {
     pub flags: Flags,
     /// Found on first use, since some commands need no server.
     servers: OnceCell<Outcome<Vec<Server>>>,
     lab: OnceCell<Outcome<Option<Lab>>>,
+    dialect: OnceCell<Outcome<Rc<Dialect>>>,
 }
 
 impl Context {
@@ -22,12 +25,22 @@ impl Context {
             flags,
             servers: OnceCell::new(),
             lab: OnceCell::new(),
+            dialect: OnceCell::new(),
         }
     }
 
     pub fn lease(&self) -> Option<&str> {
         let token = self.flags.lease.as_deref().map(str::trim);
         token.filter(|token| !token.is_empty())
+    }
+
+    /// The dialect that `--dialect` names, or the built-in one.
+    pub fn dialect(&self) -> Outcome<Rc<Dialect>> {
+        let load = || match &self.flags.dialect {
+            Some(path) => Dialect::load(path).map(Rc::new).map_err(Failure::usage),
+            None => Ok(Rc::new(Dialect::builtin())),
+        };
+        self.dialect.get_or_init(load).clone()
     }
 
     pub fn lab(&self) -> Outcome<Option<&Lab>> {

@@ -3,6 +3,7 @@
 mod capture;
 mod cli;
 mod commands;
+mod console;
 mod context;
 mod cursor;
 mod dialect;
@@ -10,6 +11,7 @@ mod failure;
 mod flags;
 mod output;
 mod replies;
+mod roster;
 mod select;
 mod servers;
 mod values;

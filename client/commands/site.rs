@@ -4,11 +4,13 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::status;
+use crate::client::console::keys;
 use crate::client::context::Context;
 use crate::client::failure::{Failure, Outcome};
 use crate::client::output;
 use crate::client::replies::command;
 use crate::client::select::Selection;
+use crate::client::servers::Server;
 use crate::wire::api::v1::{self, provision_request::Source};
 use crate::wire::app::SessionKey;
 
@@ -69,19 +71,58 @@ pub struct Provision {
 
 impl Provision {
     pub async fn run(self, context: &Context) -> Outcome {
-        let source = match &self.import {
-            Some(folder) => Source::Files(read_store(folder)?),
-            None => Source::Key(self.key.unwrap_or_else(SessionKey::random).0.to_vec()),
+        let (source, key) = match &self.import {
+            Some(folder) => {
+                let files = read_store(folder)?;
+                let key = SessionKey::from_key_file(&files.key_store).map_err(|error| {
+                    Failure::failed(format!("cannot import {}: {error}", folder.display()))
+                })?;
+                (Source::Files(files), key)
+            }
+            None => {
+                let key = self.key.unwrap_or_else(SessionKey::random);
+                (Source::Key(key.0.to_vec()), key)
+            }
         };
-        let replies = command!(
+        let mut replies = command!(
             &self.pods.or_lone(context)?,
             site.provision,
             ProvisionRequest {
                 source: Some(source.clone())
             }
         );
+        for (server, answer) in &replies.answers {
+            replies
+                .failures
+                .extend(tell_console(server, answer, &key).await.err());
+        }
         replies.report(context, "provisioned", "already has this key")
     }
+}
+
+/// Keeps the key where `vpodctl console` looks for it.
+async fn tell_console(
+    server: &Server,
+    answer: &v1::ProvisionResponse,
+    key: &SessionKey,
+) -> Outcome {
+    let done = answer.results.iter().filter(|pod| pod.error.is_none());
+    let numbers: Vec<u32> = done.map(|result| result.pod).collect();
+    if numbers.is_empty() {
+        return Ok(());
+    }
+    for pod in server
+        .list_pods(&v1::PodSelector {
+            numbers,
+            all: false,
+        })
+        .await?
+        .pods
+    {
+        let port = pod.ports.unwrap_or_default().launcher as u16;
+        keys::keep((server.pod_ip(&pod).await?, port).into(), key)?;
+    }
+    Ok(())
 }
 
 fn read_store(folder: &Path) -> Outcome<v1::StoredFiles> {

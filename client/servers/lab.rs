@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::{Address, CredentialFiles, Entry};
 use crate::client::failure::{Failure, Outcome, read_named_file};
+use crate::client::roster::{Seat, slot_number};
 use crate::wire::text::{excerpt, parse_toml};
 
 /// The credentials at the top serve every server that has none of its own.
@@ -41,6 +42,7 @@ struct ServerTable {
 
 pub struct Lab {
     servers: Vec<Entry>,
+    pub slots: BTreeMap<u8, Seat>,
 }
 
 impl Lab {
@@ -91,8 +93,37 @@ impl Lab {
         if servers.is_empty() {
             return Err("it lists no server".to_owned());
         }
-        drop(file.slots);
-        Ok(Self { servers })
+        let mut lab = Self {
+            servers,
+            slots: BTreeMap::new(),
+        };
+        for (slot, value) in &file.slots {
+            (lab.assign(slot, value)).map_err(|problem| format!("[slots]: {problem}"))?;
+        }
+        Ok(lab)
+    }
+
+    fn assign(&mut self, slot: &str, value: &toml::Value) -> Result<(), String> {
+        let seat: Seat = value.as_str().unwrap_or(&value.to_string()).parse()?;
+        match &seat {
+            Seat::Pod {
+                server: Some(name), ..
+            } => drop(self.entry(name).map_err(|it| it.message)?),
+            Seat::Pod {
+                server: None,
+                number,
+            } if self.servers.len() > 1 => {
+                let name = &self.servers[0].name;
+                return Err(format!(
+                    "say whose pod {number} is, as in \"{name}/{number}\""
+                ));
+            }
+            _ => {}
+        }
+        match self.slots.insert(slot_number(slot)?, seat) {
+            Some(_) => Err(format!("slot {slot} is there twice")),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn entries(&self) -> Vec<Entry> {

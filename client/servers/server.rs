@@ -185,7 +185,15 @@ impl Server {
     /// server's host.
     pub async fn pod_ip(&self, pod: &v1::Pod) -> Outcome<IpAddr> {
         let ip: IpAddr = pod.address.parse().unwrap_or(Ipv4Addr::UNSPECIFIED.into());
-        if !ip.is_unspecified() {
+        match ip.is_unspecified() {
+            true => self.host_ip().await,
+            false => Ok(ip),
+        }
+    }
+
+    /// The IPv4 address of the server's host.
+    pub async fn host_ip(&self) -> Outcome<IpAddr> {
+        if let Some(ip @ IpAddr::V4(_)) = self.address.ip() {
             return Ok(ip);
         }
         let lookup = tokio::net::lookup_host((self.address.bare_host(), 0));

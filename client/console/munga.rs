@@ -1,0 +1,98 @@
+//! The console's end of a Munga connection.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use super::tcp::{self, Tcp};
+use crate::wire::munga::{Codec, Message, Stamp, StateReport};
+use crate::wire::secure::Transport;
+
+const LARGEST_FRAME: usize = 64 << 10;
+
+pub struct MungaLink<'a> {
+    tcp: Tcp,
+    codec: &'a Codec,
+    inbox: Vec<u8>,
+    opened: Instant,
+    frames_sent: u32,
+    /// The pod has acknowledged the last egg that was sent.
+    pub has_egg_ack: bool,
+}
+
+impl<'a> MungaLink<'a> {
+    pub async fn connect(
+        address: SocketAddr,
+        codec: &'a Codec,
+        patience: Duration,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            tcp: Tcp::connect(address, patience).await?,
+            codec,
+            inbox: Vec::new(),
+            opened: Instant::now(),
+            frames_sent: 0,
+            has_egg_ack: false,
+        })
+    }
+
+    pub async fn send(
+        &mut self,
+        messages: impl IntoIterator<Item = Message<'_>>,
+    ) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        for message in messages {
+            let stamp = Stamp {
+                host_id: 0,
+                millis: self.opened.elapsed().as_millis() as u32,
+                counter: self.frames_sent,
+            };
+            self.codec.encode(&message, stamp, &mut bytes);
+            self.frames_sent = self.frames_sent.wrapping_add(1);
+        }
+        self.tcp.send(&bytes).await
+    }
+
+    pub async fn send_egg(&mut self, egg: &[u8]) -> io::Result<()> {
+        self.codec.check_egg(egg).map_err(io::Error::other)?;
+        self.has_egg_ack = false;
+        self.send(self.codec.chunks(egg).map(Message::EggFile))
+            .await
+    }
+
+    /// The answer comes after all that was sent before, so it shows what that did.
+    pub async fn query(&mut self) -> io::Result<StateReport> {
+        self.send([Message::StateQuery]).await?;
+        let mut skipped = None;
+        let answer = tcp::within(self.tcp.patience, self.next_report(&mut skipped)).await;
+        match (answer, skipped) {
+            (Err(error), Some(frame)) if error.kind() == ErrorKind::TimedOut => {
+                Err(io::Error::other(format!(
+                    "answered with a frame that makes no sense: {frame}"
+                )))
+            }
+            (answer, _) => answer,
+        }
+    }
+
+    async fn next_report(&mut self, skipped: &mut Option<String>) -> io::Result<StateReport> {
+        loop {
+            let length = self.codec.frame_length(&self.inbox, LARGEST_FRAME);
+            let Some(length) = length.map_err(io::Error::other)? else {
+                let mut arrived = [0; 512];
+                match self.tcp.receive(&mut arrived).await? {
+                    0 => return Err(ErrorKind::UnexpectedEof.into()),
+                    count => self.inbox.extend_from_slice(&arrived[..count]),
+                }
+                continue;
+            };
+            let frame: Vec<u8> = self.inbox.drain(..length).collect();
+            match self.codec.decode(&frame) {
+                Ok(Message::StateResponse(report)) => return Ok(report),
+                Ok(Message::EggAck) => self.has_egg_ack = true,
+                Ok(other) => *skipped = Some(format!("only a console sends {}", other.kind())),
+                Err(error) => *skipped = Some(error.to_string()),
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! A TCP connection to a pod, on which silence is an error.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use crate::client::output;
+use crate::wire::secure::Transport;
+
+pub struct Tcp {
+    stream: TcpStream,
+    /// How long the pod may take no bytes, or give none.
+    pub patience: Duration,
+}
+
+impl Tcp {
+    pub async fn connect(address: SocketAddr, patience: Duration) -> io::Result<Self> {
+        let stream = within(patience, TcpStream::connect(address)).await?;
+        // A closed port in the ephemeral range can be given to this very socket, which then meets
+        // itself. A reset frees the port for the pod at once.
+        if stream.local_addr()? == address {
+            socket2::SockRef::from(&stream).set_linger(Some(Duration::ZERO))?;
+            return Err(ErrorKind::ConnectionRefused.into());
+        }
+        stream.set_nodelay(true)?;
+        Ok(Self { stream, patience })
+    }
+}
+
+impl Transport for Tcp {
+    async fn receive(&mut self, buf: &mut [u8]) -> io::Result<usize> {
+        within(self.patience, self.stream.read(buf)).await
+    }
+
+    async fn send(&mut self, mut data: &[u8]) -> io::Result<()> {
+        while !data.is_empty() {
+            match within(self.patience, self.stream.write(data)).await? {
+                0 => return Err(ErrorKind::WriteZero.into()),
+                sent => data = &data[sent..],
+            }
+        }
+        Ok(())
+    }
+}
+
+pub async fn within<T>(
+    limit: Duration,
+    step: impl Future<Output = io::Result<T>>,
+) -> io::Result<T> {
+    tokio::time::timeout(limit, step).await.unwrap_or_else(|_| {
+        let words = format!("no answer within {}", output::duration(limit));
+        Err(io::Error::new(ErrorKind::TimedOut, words))
+    })
+}
+
+/// Whether the pod's end is gone, and not merely silent.
+pub fn is_hang_up(error: &io::Error) -> bool {
+    use ErrorKind::*;
+    matches!(
+        error.kind(),
+        ConnectionRefused
+            | ConnectionReset
+            | ConnectionAborted
+            | BrokenPipe
+            | UnexpectedEof
+            | NotConnected
+    )
+}
+
+/// What happened to a connection, in the same words on every system.
+pub fn describe(error: &io::Error) -> String {
+    match error.kind() {
+        ErrorKind::ConnectionRefused => "refuses connections".to_owned(),
+        _ if is_hang_up(error) => "closed the connection".to_owned(),
+        _ => error.to_string(),
+    }
+}
+
+/// Pauses between polls: short at first, for pods on a fast clock, and then longer.
+pub struct Pacer {
+    pause: Duration,
+    longest: Duration,
+}
+
+impl Pacer {
+    pub fn up_to(longest: Duration) -> Self {
+        let pause = Duration::from_millis(1);
+        Self { pause, longest }
+    }
+
+    pub async fn pause(&mut self) {
+        tokio::time::sleep(self.pause).await;
+        self.pause = (self.pause * 3 / 2).min(self.longest);
+    }
+}
