@@ -35,7 +35,7 @@ pub struct Console {
     reach: Reach,
 }
 
-/// Which pods, and how long to wait for them.
+// A doc comment here would replace the help of `console`.
 #[derive(clap::Args)]
 struct Reach {
     /// The limit on each wait [default: 30s; discover listens for 3s; an install may stand still for 6m]
