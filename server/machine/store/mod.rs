@@ -28,14 +28,9 @@ pub struct Stored {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum ReadError {
+enum ReadError {
     #[error("{} is damaged: {cause}", path.display())]
     Damaged { path: PathBuf, cause: String },
-    #[error(
-        "{} holds no {KEY_FILE}; a provisioned original keeps one in %LocalAppData%\\vPOD",
-        .0.display()
-    )]
-    NoKey(PathBuf),
     #[error(transparent)]
     Disk(#[from] DiskError),
 }
@@ -89,9 +84,12 @@ impl Store {
         self.write(APPS_FILE, formats::write_apps(apps).as_bytes())
     }
 
-    /// The key goes last, so that after a crash the console can still connect and wipe again.
-    pub fn wipe(&self) -> Result<(), DiskError> {
-        self.remove(&[APPS_FILE, NETWORK_FILE, KEY_FILE])
+    pub fn remove_apps(&self) -> Result<(), DiskError> {
+        self.remove(&[APPS_FILE])
+    }
+
+    pub fn remove_key(&self) -> Result<(), DiskError> {
+        self.remove(&[NETWORK_FILE, KEY_FILE])
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> Result<(), DiskError> {
@@ -112,19 +110,12 @@ impl Store {
     }
 }
 
-/// Reads the key and the apps in the original's folder, and changes nothing there.
-pub fn import(dir: &Path) -> Result<(SessionKey, Vec<App>), ReadError> {
-    fs::read_dir(dir).doing("open the folder", dir)?;
-    let entries = disk::list(dir)?;
-    let find = |name: &str| {
-        let mut entries = entries.iter();
-        let found = entries.find(|entry| entry.file_name().eq_ignore_ascii_case(name));
-        found.map(fs::DirEntry::path)
-    };
-    let key = find(KEY_FILE).ok_or_else(|| ReadError::NoKey(dir.to_owned()))?;
-    let key = read(&key, read_key)?;
-    let apps = find(APPS_FILE).map(|path| read(&path, formats::read_apps));
-    Ok((key, apps.transpose()?.unwrap_or_default()))
+/// The key and the apps in the contents of the original's two files.
+pub fn import(key_file: &[u8], apps_file: &[u8]) -> Result<(SessionKey, Vec<App>), String> {
+    let key = read_key(key_file).map_err(|cause| format!("{KEY_FILE} is damaged: {cause}"))?;
+    let apps = formats::read_apps(apps_file);
+    let apps = apps.map_err(|cause| format!("{APPS_FILE} is damaged: {cause}"))?;
+    Ok((key, apps))
 }
 
 type Parser<T> = fn(&[u8]) -> Result<T, String>;

@@ -41,7 +41,8 @@ fn a_fresh_pod_touches_no_disk() {
     let data = tempfile::tempdir().unwrap();
     let store = Store::new(data.path().join("pods/1"));
     assert_eq!(store.load(), Stored::default());
-    store.wipe().unwrap();
+    store.remove_apps().unwrap();
+    store.remove_key().unwrap();
     assert!(!data.path().join("pods").exists());
 }
 
@@ -57,7 +58,8 @@ fn what_is_saved_loads_until_it_is_wiped() {
     assert_eq!(store.load(), expected);
     store.save_key(&KEY, None).unwrap();
     assert_eq!(store.load().network, None);
-    store.wipe().unwrap();
+    store.remove_apps().unwrap();
+    store.remove_key().unwrap();
     assert_eq!(fs::read_dir(&store.folder).unwrap().count(), 0);
 }
 
@@ -128,14 +130,10 @@ fn a_bad_app_is_named_with_its_field() {
 }
 
 #[test]
-fn import_only_reads_and_says_why_it_cannot() {
-    let (data, store) = provisioned();
-    assert_eq!(import(&store.folder).unwrap(), (KEY, vec![app()]));
-
-    let refusal = |dir: &Path| import(dir).unwrap_err().to_string();
-    assert!(refusal(data.path()).contains("holds no TeslaKeyStore.key"));
-    assert!(refusal(&data.path().join("absent")).contains("cannot open the folder"));
-    fs::write(store.folder.join(KEY_FILE), "short").unwrap();
-    assert!(refusal(&store.folder).contains("TeslaKeyStore.key is damaged"));
-    assert_eq!(fs::read(store.folder.join(KEY_FILE)).unwrap(), b"short");
+fn import_takes_both_files_or_names_the_damaged_one() {
+    let (key, apps) = (KEY.to_key_file(), formats::write_apps(&[app()]));
+    assert_eq!(import(&key, apps.as_bytes()), Ok((KEY, vec![app()])));
+    assert_eq!(import(&key, b""), Ok((KEY, Vec::new())));
+    assert!(import(&key[..9], b"").unwrap_err().contains(KEY_FILE));
+    assert!(import(&key, b"[{").unwrap_err().contains(APPS_FILE));
 }

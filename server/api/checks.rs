@@ -1,0 +1,66 @@
+//! Wait and Verify.
+
+use std::time::Duration;
+
+use tonic::{Request, Response};
+
+use super::errors::bad_cursor;
+use super::{Answer, Api};
+use crate::server::fleet::{Condition, Expectation, WaitError};
+use crate::server::host::off_runtime;
+use crate::server::pod::{Refusal, checked_duration};
+use crate::wire::api::v1;
+use crate::wire::api::v1::check_service_server::CheckService;
+
+const USUAL_PATIENCE: Duration = Duration::from_secs(30);
+const MOST_EXPECTATIONS: usize = 100;
+
+#[tonic::async_trait]
+impl CheckService for Api {
+    async fn wait(&self, request: Request<v1::WaitRequest>) -> Answer<v1::WaitResponse> {
+        let (metadata, _, request) = request.into_parts();
+        let journal = self.fleet.journal();
+        let start = self.position("after_cursor", &request.after_cursor)?;
+        let start = start.unwrap_or_else(|| journal.head());
+        let condition = Condition::new(request.condition.unwrap_or_default())?;
+        let patience = request
+            .timeout
+            .map(|time| checked_duration("timeout", time));
+        let patience = patience.transpose()?.unwrap_or(USUAL_PATIENCE);
+        let hosts = self.select(&metadata, request.pods.as_ref())?.hosts;
+        let waiting = self
+            .fleet
+            .wait(hosts, (condition, request.any), start, patience);
+        match self.unless_stopping(waiting).await? {
+            Ok((pods, position)) => {
+                let cursor = journal.cursor(position);
+                Ok(Response::new(v1::WaitResponse { pods, cursor }))
+            }
+            Err(WaitError::Refused(refusal)) => Err(refusal.into()),
+            Err(WaitError::Cursor(error)) => Err(bad_cursor(journal, "after_cursor", error)),
+        }
+    }
+
+    async fn verify(&self, request: Request<v1::VerifyRequest>) -> Answer<v1::VerifyResponse> {
+        let (metadata, _, request) = request.into_parts();
+        if !(1..=MOST_EXPECTATIONS).contains(&request.expectations.len()) {
+            let problem = format!("give 1 to {MOST_EXPECTATIONS}");
+            return Err(Refusal::invalid("expectations", problem).into());
+        }
+        let expectations = request.expectations.into_iter().enumerate();
+        let expectations = expectations.map(|(index, each)| Expectation::new(index, each));
+        let expectations: Vec<_> = expectations.collect::<Result<_, _>>()?;
+        let after = self.position("after_cursor", &request.after_cursor)?;
+        let selection = self.select(&metadata, request.pods.as_ref())?;
+        let (fleet, hosts) = (self.fleet.clone(), selection.hosts.clone());
+        let verdicts = off_runtime(move || fleet.verify(&hosts, &expectations, after)).await;
+        let journal = self.fleet.journal();
+        let (verdicts, end) =
+            verdicts.map_err(|error| bad_cursor(journal, "after_cursor", error))?;
+        let outcomes = verdicts.into_iter().map(|verdict| verdict.map(|()| false));
+        Ok(Response::new(v1::VerifyResponse {
+            results: selection.results(outcomes.collect(), request.return_partial_success)?,
+            cursor: journal.cursor(end),
+        }))
+    }
+}

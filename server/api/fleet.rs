@@ -1,0 +1,120 @@
+//! The set of pods, their status and their settings.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use tonic::{Request, Response};
+
+use super::commands::on_model;
+use super::selection::for_each_pod;
+use super::settings_mask::SettingsUpdate;
+use super::{Answer, Api, paging};
+use crate::server::fleet::{PodWish, check_pod_count};
+use crate::server::host::{Host, Wipe};
+use crate::server::pod::Refusal;
+use crate::wire::api::v1;
+use crate::wire::api::v1::fleet_service_server::FleetService;
+
+impl Api {
+    fn statuses(&self, hosts: &[Arc<Host>]) -> (Vec<v1::Pod>, String) {
+        let journal = self.fleet.journal();
+        let (pods, position) = Host::snapshot(hosts, journal);
+        (pods, journal.cursor(position))
+    }
+}
+
+#[tonic::async_trait]
+impl FleetService for Api {
+    async fn get_pod(&self, request: Request<v1::GetPodRequest>) -> Answer<v1::GetPodResponse> {
+        let host = self.select_one(request.metadata(), request.get_ref().pod)?;
+        let (pod, cursor) = host.read(|pod| (Some(pod.status(Instant::now())), self.cursor()));
+        Ok(Response::new(v1::GetPodResponse { pod, cursor }))
+    }
+
+    async fn list_pods(
+        &self,
+        request: Request<v1::ListPodsRequest>,
+    ) -> Answer<v1::ListPodsResponse> {
+        let (metadata, _, request) = request.into_parts();
+        let size = paging::page_size(request.page_size)?;
+        let first = paging::first_number(&request.page_token)?;
+        let mut hosts = self.select_to_read(&metadata, request.pods.as_ref())?;
+        hosts.retain(|host| host.number() >= first);
+        let (mut pods, cursor) = self.statuses(&hosts[..size.min(hosts.len())]);
+        let left_over = pods.split_off(paging::fitting(&pods, size));
+        let next = left_over.first().map(|pod| pod.number);
+        let next = next.or_else(|| hosts.get(size).map(|host| host.number()));
+        Ok(Response::new(v1::ListPodsResponse {
+            pods,
+            cursor,
+            next_page_token: next.map(|number| number.to_string()).unwrap_or_default(),
+        }))
+    }
+
+    async fn add_pods(&self, request: Request<v1::AddPodsRequest>) -> Answer<v1::AddPodsResponse> {
+        let request = request.into_inner();
+        let count = request.count.max(1);
+        check_pod_count(count as usize, &self.fleet.shared.rules.limits)?;
+        let wishes = (0..count).map(|offset| wish(&request, offset));
+        let mut hosts = self.fleet.add(wishes.collect::<Result<_, _>>()?).await?;
+        hosts.sort_by_key(|host| host.number());
+        let (pods, cursor) = self.statuses(&hosts);
+        Ok(Response::new(v1::AddPodsResponse { pods, cursor }))
+    }
+
+    async fn remove_pods(
+        &self,
+        request: Request<v1::RemovePodsRequest>,
+    ) -> Answer<v1::RemovePodsResponse> {
+        let act = |host: Arc<Host>, caller| async move { self.fleet.remove(&host, caller).await };
+        for_each_pod!(self, request, RemovePodsResponse, act)
+    }
+
+    async fn update_settings(
+        &self,
+        request: Request<v1::UpdateSettingsRequest>,
+    ) -> Answer<v1::UpdateSettingsResponse> {
+        let update = &SettingsUpdate::new(request.get_ref())?;
+        let act = on_model(move |pod, step| {
+            let settings = update.apply(pod.settings(), pod.first_settings())?;
+            pod.update_settings(step, settings)
+        });
+        for_each_pod!(self, request, UpdateSettingsResponse, act)
+    }
+
+    async fn restore(&self, request: Request<v1::RestoreRequest>) -> Answer<v1::RestoreResponse> {
+        let wipe = Wipe {
+            key: request.get_ref().wipe_key,
+            apps: request.get_ref().wipe_apps,
+            games: request.get_ref().wipe_games,
+        };
+        let act = |host: Arc<Host>, caller| async move { host.restore(caller, wipe).await };
+        for_each_pod!(self, request, RestoreResponse, act)
+    }
+}
+
+fn wish(request: &v1::AddPodsRequest, offset: u32) -> Result<PodWish, Refusal> {
+    let following = |field, first: u32| {
+        let next = first.checked_add(offset);
+        next.ok_or_else(|| Refusal::invalid(field, "is too high for so many pods"))
+    };
+    let number = (request.number != 0).then(|| following("number", request.number));
+    let address = (!request.address.is_empty()).then(|| {
+        let not_ipv4 = |_| Refusal::invalid("address", "is no IPv4 address, such as 127.0.0.9");
+        let first: Ipv4Addr = request.address.parse().map_err(not_ipv4)?;
+        let address = Ipv4Addr::from_bits(following("address", first.to_bits())?);
+        Ok::<_, Refusal>(if first.is_unspecified() {
+            first
+        } else {
+            address
+        })
+    });
+    Ok(PodWish {
+        number: number.transpose()?,
+        address: address.transpose()?,
+        powered: request.powered_off.then_some(false),
+        settings: request.settings.clone().map(Box::new),
+        ..PodWish::default()
+    })
+}

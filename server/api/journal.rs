@@ -1,0 +1,177 @@
+//! Reading the journal, and the feed of polls.
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use tokio::sync::broadcast::error::{RecvError, TryRecvError};
+use tokio::time::{Instant, timeout_at};
+use tonic::{Request, Response, Status};
+
+use super::errors::{self, bad_cursor};
+use super::watch::{self, QUIET};
+use super::{Answer, Api, paging};
+use crate::server::journal::{CursorError, Filter, Journal, PollReader, Position};
+use crate::wire::api::v1;
+use crate::wire::api::v1::journal_service_server::JournalService;
+
+const POLLS_IN_A_BATCH: usize = 256;
+
+#[tonic::async_trait]
+impl JournalService for Api {
+    type WatchStream = BoxStream<'static, Result<v1::WatchResponse, Status>>;
+    type WatchPollsStream = BoxStream<'static, Result<v1::WatchPollsResponse, Status>>;
+
+    async fn watch(&self, request: Request<v1::WatchRequest>) -> Answer<Self::WatchStream> {
+        watch::open(self, request).map(Response::new)
+    }
+
+    async fn list_events(
+        &self,
+        request: Request<v1::ListEventsRequest>,
+    ) -> Answer<v1::ListEventsResponse> {
+        let (metadata, _, request) = request.into_parts();
+        let journal = self.fleet.journal();
+        let filter = self.filter(&metadata, request.pods.as_ref(), &request.kinds)?;
+        let size = paging::page_size(request.page_size)?;
+        let after = self.position("after_cursor", &request.after_cursor)?;
+        let mut range = match request.page_token.as_str() {
+            "" => Range::whole(journal, after),
+            token => Range::resume(self, token, after)?,
+        };
+        let events = range
+            .page(journal, &filter, size, request.newest_first)
+            .await;
+        Ok(Response::new(v1::ListEventsResponse {
+            events: events.map_err(|error| bad_cursor(journal, "after_cursor", error))?,
+            cursor: journal.cursor(range.end),
+            next_page_token: range.token(journal),
+        }))
+    }
+
+    async fn watch_polls(
+        &self,
+        request: Request<v1::WatchPollsRequest>,
+    ) -> Answer<Self::WatchPollsStream> {
+        let filter = self.filter(request.metadata(), request.get_ref().pods.as_ref(), &[])?;
+        let state = (
+            self.fleet.journal().polls.read(),
+            filter,
+            self.stopping.clone(),
+        );
+        let batches = stream::try_unfold(state, |(mut reader, filter, stopping)| async move {
+            let batch = stopping
+                .run_until_cancelled(next_polls(&mut reader, &filter))
+                .await;
+            Ok(Some((
+                batch.ok_or_else(errors::stopping)?,
+                (reader, filter, stopping),
+            )))
+        });
+        let start = stream::iter([Ok(v1::WatchPollsResponse::default())]);
+        Ok(Response::new(start.chain(batches).boxed()))
+    }
+}
+
+/// The part of a list that is still to be read: `after + 1 ..= until`.
+struct Range {
+    after: Position,
+    until: Position,
+    end: Position,
+    /// The caller asked for all since a cursor, and not just for what is kept.
+    must_be_whole: bool,
+}
+
+impl Range {
+    fn whole(journal: &Journal, after: Option<Position>) -> Self {
+        let start = after.unwrap_or_else(|| journal.oldest());
+        let end = journal.head();
+        Self {
+            after: start,
+            until: end,
+            end,
+            must_be_whole: after.is_some(),
+        }
+    }
+
+    fn resume(api: &Api, token: &str, after: Option<Position>) -> Result<Self, Status> {
+        let cursors = token
+            .split('.')
+            .map(|cursor| api.position("page_token", cursor));
+        match cursors.collect::<Result<Vec<_>, _>>()?[..] {
+            [Some(start), Some(until), Some(end)] => Ok(Self {
+                after: start,
+                until,
+                end,
+                must_be_whole: after.is_some(),
+            }),
+            _ => Err(paging::bad_token().into()),
+        }
+    }
+
+    fn token(&self, journal: &Journal) -> String {
+        if self.after >= self.until {
+            return String::new();
+        }
+        [self.after, self.until, self.end]
+            .map(|at| journal.cursor(at))
+            .join(".")
+    }
+
+    async fn page(
+        &mut self,
+        journal: &Journal,
+        filter: &Filter,
+        size: usize,
+        newest_first: bool,
+    ) -> Result<Vec<v1::Event>, CursorError> {
+        let (mut events, mut bytes) = (Vec::new(), 0);
+        loop {
+            let oldest = journal.oldest();
+            if self.after < oldest && self.must_be_whole {
+                return Err(CursorError::HistoryLost);
+            }
+            self.after = self.after.max(oldest);
+            if self.after >= self.until {
+                return Ok(events);
+            }
+            let entries = match newest_first {
+                true => journal.read_back(self.after, self.until),
+                // If the journal has moved on since `oldest`, the next round deals with it.
+                false => journal.read(self.after, self.until).unwrap_or_default(),
+            };
+            for entry in entries {
+                if filter.passes(&entry) {
+                    if events.len() == size || bytes >= paging::PAGE_BYTES {
+                        return Ok(events);
+                    }
+                    bytes += entry.size;
+                    events.push(journal.event(&entry));
+                }
+                match newest_first {
+                    true => self.until = entry.position - 1,
+                    false => self.after = entry.position,
+                }
+            }
+            tokio::task::consume_budget().await;
+        }
+    }
+}
+
+async fn next_polls(reader: &mut PollReader, filter: &Filter) -> v1::WatchPollsResponse {
+    let mut response = v1::WatchPollsResponse::default();
+    let deadline = Instant::now() + QUIET;
+    while response.events.len() < POLLS_IN_A_BATCH && Instant::now() < deadline {
+        let next = match reader.receiver.try_recv() {
+            Ok(entry) => Ok(entry),
+            Err(TryRecvError::Lagged(count)) => Err(RecvError::Lagged(count)),
+            Err(_) if !response.events.is_empty() => break,
+            Err(_) => (timeout_at(deadline, reader.receiver.recv()).await)
+                .unwrap_or(Err(RecvError::Closed)),
+        };
+        match next {
+            Ok(entry) if filter.passes(&entry) => response.events.push(entry.to_proto()),
+            Ok(_) => tokio::task::consume_budget().await,
+            Err(RecvError::Lagged(count)) => response.dropped_count += count as i64,
+            Err(RecvError::Closed) => break,
+        }
+    }
+    response
+}

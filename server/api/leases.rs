@@ -1,0 +1,111 @@
+//! Leases.
+
+use std::time::Duration;
+
+use tonic::{Request, Response};
+
+use super::selection::sorted;
+use super::{Answer, Api, paging};
+use crate::server::fleet::{Lease, LeaseRequest, Wanted};
+use crate::server::pod::{Refusal, checked_duration};
+use crate::wire::api::v1::lease_service_server::LeaseService;
+use crate::wire::api::v1::release_lease_request::Lease as Which;
+use crate::wire::api::v1::{self, lease_event::Change};
+use crate::wire::text::printable;
+
+const USUAL_TTL: Duration = Duration::from_secs(600);
+const SHORTEST_TTL: Duration = Duration::from_millis(100);
+const LONGEST_TTL: Duration = Duration::from_secs(7 * 24 * 3600);
+const LONGEST_HOLDER: usize = 200;
+
+#[tonic::async_trait]
+impl LeaseService for Api {
+    async fn acquire_lease(
+        &self,
+        request: Request<v1::AcquireLeaseRequest>,
+    ) -> Answer<v1::AcquireLeaseResponse> {
+        let request = request.into_inner();
+        let holder = request.holder.trim();
+        if holder.is_empty() || holder.len() > LONGEST_HOLDER {
+            let problem = format!("give a name of 1 to {LONGEST_HOLDER} bytes, for others to see");
+            return Err(Refusal::invalid("holder", problem).into());
+        }
+        let wanted = match (request.count, request.pods.as_slice()) {
+            (0, [_, ..]) => Wanted::Pods(sorted(&request.pods)),
+            (1.., []) => Wanted::Count(request.count as usize),
+            _ => return Err(Refusal::invalid("count", "give either count or pods").into()),
+        };
+        let wish = LeaseRequest {
+            holder: printable(holder).into_owned(),
+            wanted,
+            ttl: checked_ttl(request.ttl)?.unwrap_or(USUAL_TTL),
+            wipe: request.wipe,
+        };
+        let patience = checked_duration("timeout", request.timeout.unwrap_or_default())?;
+        let lease = self
+            .unless_stopping(self.fleet.acquire(wish, patience))
+            .await??;
+        let (lease, cursor) = (Some(with_token(&lease)), self.cursor());
+        Ok(Response::new(v1::AcquireLeaseResponse { lease, cursor }))
+    }
+
+    async fn renew_lease(
+        &self,
+        request: Request<v1::RenewLeaseRequest>,
+    ) -> Answer<v1::RenewLeaseResponse> {
+        let request = request.into_inner();
+        let lease = self
+            .fleet
+            .renew(&request.token, checked_ttl(request.ttl)?)?;
+        let (lease, cursor) = (Some(with_token(&lease)), self.cursor());
+        Ok(Response::new(v1::RenewLeaseResponse { lease, cursor }))
+    }
+
+    async fn release_lease(
+        &self,
+        request: Request<v1::ReleaseLeaseRequest>,
+    ) -> Answer<v1::ReleaseLeaseResponse> {
+        let (id, how) = match request.into_inner().lease {
+            Some(Which::Token(token)) => (self.fleet.lease(&token)?.id, Change::Released),
+            Some(Which::ForceId(id)) => (id, Change::Broken),
+            None => return Err(Refusal::invalid("lease", "give token or force_id").into()),
+        };
+        let lease = Some(self.fleet.release(id, how).await?.to_proto());
+        let cursor = self.cursor();
+        Ok(Response::new(v1::ReleaseLeaseResponse { lease, cursor }))
+    }
+
+    async fn list_leases(
+        &self,
+        request: Request<v1::ListLeasesRequest>,
+    ) -> Answer<v1::ListLeasesResponse> {
+        let size = paging::page_size(request.get_ref().page_size)?;
+        let first = paging::first_number(&request.get_ref().page_token)?;
+        let (mut leases, waiting_holders) = self.fleet.leases();
+        leases.retain(|lease| lease.id >= first);
+        let left_over = leases.split_off(paging::fitting(&leases, size));
+        let next = left_over.first().map(|lease| lease.id.to_string());
+        Ok(Response::new(v1::ListLeasesResponse {
+            leases,
+            cursor: self.cursor(),
+            next_page_token: next.unwrap_or_default(),
+            waiting_holders,
+        }))
+    }
+}
+
+fn with_token(lease: &Lease) -> v1::Lease {
+    v1::Lease {
+        token: lease.token.clone(),
+        ..lease.to_proto()
+    }
+}
+
+fn checked_ttl(ttl: Option<prost_types::Duration>) -> Result<Option<Duration>, Refusal> {
+    match ttl.map(|ttl| checked_duration("ttl", ttl)).transpose()? {
+        Some(ttl) if !(SHORTEST_TTL..=LONGEST_TTL).contains(&ttl) => {
+            Err(Refusal::invalid("ttl", "must be from 100ms to a week"))
+        }
+        ttl => Ok(ttl),
+    }
+}

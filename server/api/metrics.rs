@@ -1,0 +1,102 @@
+//! Prometheus metrics. They are gathered when asked for, so pods pay nothing for them.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use axum::extract::State;
+use axum::response::IntoResponse;
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use prometheus_client::metrics::counter::ConstCounter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::registry::Registry;
+
+use super::Api;
+use crate::server::host::off_runtime;
+use crate::wire::api::enum_words;
+use crate::wire::api::v1::{self, Power};
+use crate::wire::mission::MissionState;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type ByLabel = Family<[(&'static str, String); 1], Gauge<u64, AtomicU64>>;
+
+pub(super) async fn scrape(State(api): State<Arc<Api>>) -> impl IntoResponse {
+    let mut text = String::new();
+    let registry = off_runtime(move || gather(&api)).await;
+    let encoded = prometheus_client::encoding::text::encode(&mut text, &registry);
+    let encoded = encoded.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
+    encoded.map(|()| ([(CONTENT_TYPE, OPEN_METRICS)], text))
+}
+
+fn gather(api: &Api) -> Registry {
+    let pods: Vec<v1::Pod> = api.fleet.all().iter().map(|host| host.status()).collect();
+    let sum = |of: &dyn Fn(&v1::Pod) -> usize| pods.iter().map(of).sum::<usize>() as u64;
+    let launchers =
+        |of: &dyn Fn(&v1::Launcher) -> usize| sum(&|pod| pod.launcher.as_ref().map_or(0, of));
+    let mut registry = Registry::with_prefix("vpod");
+
+    let by_power = ByLabel::default();
+    for power in [Power::On, Power::Off, Power::Booting] {
+        let count = sum(&|pod| (pod.power() == power).into());
+        by_power
+            .get_or_create(&[("power", enum_words(power))])
+            .set(count);
+    }
+    registry.register("pods", "Pods, by power", by_power);
+    let by_state = ByLabel::default();
+    for state in MissionState::ALL {
+        let count = sum(&|pod| (pod.state == i32::from(state)).into());
+        by_state
+            .get_or_create(&[("state", state.to_string())])
+            .set(count);
+    }
+    registry.register("games", "Running games, by state", by_state);
+
+    let (leases, waiting) = api.fleet.leases();
+    let tasks = tokio::runtime::Handle::current()
+        .metrics()
+        .num_alive_tasks();
+    let gauges = [
+        (
+            "munga_connections",
+            "Open Munga connections",
+            sum(&|pod| pod.console_count as usize),
+        ),
+        (
+            "launcher_connections",
+            "Open launcher connections",
+            launchers(&|l| l.connection_count as usize),
+        ),
+        (
+            "running_apps",
+            "Launched apps",
+            launchers(&|l| l.running_apps.len()),
+        ),
+        ("faults", "Faults in place", sum(&|pod| pod.faults.len())),
+        (
+            "warnings",
+            "Warnings in the status of pods",
+            sum(&|pod| pod.warnings.len()),
+        ),
+        ("leases", "Leases held", leases.len() as u64),
+        (
+            "lease_waiters",
+            "Callers in the queue for leases",
+            waiting.len() as u64,
+        ),
+        (
+            "journal_bytes",
+            "The journal's size",
+            api.fleet.journal().size() as u64,
+        ),
+        ("tasks", "Tasks alive in the server", tasks as u64),
+    ];
+    for (name, help, value) in gauges {
+        registry.register(name, help, ConstGauge::new(value));
+    }
+    let events = ConstCounter::new(api.fleet.journal().head());
+    registry.register("events", "Events since the start", events);
+    registry
+}

@@ -1,0 +1,112 @@
+//! The gRPC services: they check requests, pick pods, and turn refusals into statuses.
+
+mod auth;
+mod checks;
+mod commands;
+mod errors;
+mod faults;
+mod fleet;
+mod journal;
+mod leases;
+mod metrics;
+mod paging;
+mod selection;
+mod serve;
+mod server;
+mod settings_mask;
+mod site;
+mod tls;
+mod watch;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::time::SystemTime;
+
+use axum::Router;
+use axum::routing::get;
+use tokio_util::sync::CancellationToken;
+use tonic::service::Routes;
+
+pub use auth::Token;
+pub use serve::serve;
+pub use tls::tls_acceptor;
+
+use crate::server::fleet::Fleet;
+use crate::server::web::{self, Trust};
+use crate::wire::api::{DESCRIPTOR_SET, v1};
+
+type Answer<T> = Result<tonic::Response<T>, tonic::Status>;
+
+pub struct Api {
+    pub fleet: Arc<Fleet>,
+    /// The file that the dialect came from, or nothing.
+    pub dialect_source: String,
+    /// Ends the calls that wait by design.
+    pub stopping: CancellationToken,
+    start_time: SystemTime,
+    last_fault_id: AtomicU32,
+}
+
+impl Api {
+    pub fn new(fleet: Arc<Fleet>, dialect_source: String) -> Arc<Self> {
+        Arc::new(Self {
+            fleet,
+            dialect_source,
+            stopping: CancellationToken::new(),
+            start_time: SystemTime::now(),
+            last_fault_id: AtomicU32::new(0),
+        })
+    }
+
+    /// All that the API's port serves.
+    pub async fn router(
+        self: &Arc<Self>,
+        token: Option<Token>,
+        trust: Trust,
+    ) -> anyhow::Result<Router> {
+        let (health, health_service) = tonic_health::server::health_reporter();
+        let mut routes = Routes::new(health_service);
+        macro_rules! add {
+            ($($module:ident::$server:ident),*) => {$(
+                health.set_serving::<v1::$module::$server<Self>>().await;
+                routes = routes.add_service(v1::$module::$server::from_arc(self.clone()));
+            )*};
+        }
+        add!(
+            check_service_server::CheckServiceServer,
+            clock_service_server::ClockServiceServer,
+            egg_service_server::EggServiceServer,
+            fault_service_server::FaultServiceServer,
+            fleet_service_server::FleetServiceServer,
+            journal_service_server::JournalServiceServer,
+            lease_service_server::LeaseServiceServer,
+            power_service_server::PowerServiceServer,
+            server_service_server::ServerServiceServer,
+            site_service_server::SiteServiceServer
+        );
+        let reflection = || {
+            tonic_reflection::server::Builder::configure()
+                .register_encoded_file_descriptor_set(DESCRIPTOR_SET)
+                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+                .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
+        };
+        let routes = routes
+            .add_service(reflection().build_v1()?)
+            .add_service(reflection().build_v1alpha()?);
+
+        let grpc = auth::guard_calls(routes.into_axum_router(), token.clone());
+        let metrics = Router::new().route("/metrics", get(metrics::scrape));
+        let metrics = auth::guard_plain(metrics.with_state(self.clone()), token);
+        Ok(web::guard(metrics.merge(web::router(grpc, trust)), trust))
+    }
+
+    fn cursor(&self) -> String {
+        self.fleet.journal().head_cursor()
+    }
+
+    /// Lets the server's exit end a call that would wait.
+    async fn unless_stopping<T>(&self, call: impl Future<Output = T>) -> Result<T, tonic::Status> {
+        let result = self.stopping.run_until_cancelled(call).await;
+        result.ok_or_else(errors::stopping)
+    }
+}

@@ -1,0 +1,40 @@
+//! The sizes of pages and batches, which keep a message within what clients take by default.
+
+use crate::server::pod::Refusal;
+
+const LARGEST_PAGE: usize = 1000;
+pub(super) const PAGE_BYTES: usize = 1 << 20;
+
+pub(super) fn page_size(asked: i32) -> Result<usize, Refusal> {
+    match usize::try_from(asked) {
+        Err(_) => Err(Refusal::invalid("page_size", "must not be negative")),
+        Ok(0) => Ok(LARGEST_PAGE),
+        Ok(size) => Ok(size.min(LARGEST_PAGE)),
+    }
+}
+
+/// The number that the page begins with, for lists in order of a number.
+pub(super) fn first_number(page_token: &str) -> Result<u32, Refusal> {
+    match page_token {
+        "" => Ok(0),
+        token => token.parse().map_err(|_| bad_token()),
+    }
+}
+
+pub(super) fn bad_token() -> Refusal {
+    Refusal::invalid(
+        "page_token",
+        "pass back the next_page_token of the page before",
+    )
+}
+
+/// How many of the messages fit on a page. At least one, if there is one.
+pub(super) fn fitting(messages: &[impl prost::Message], most: usize) -> usize {
+    let mut bytes = 0;
+    let fits = messages.iter().take(most).take_while(|message| {
+        let has_room = bytes < PAGE_BYTES;
+        bytes += message.encoded_len();
+        has_room
+    });
+    fits.count()
+}

@@ -1,0 +1,275 @@
+//! Claims on pods, and the queue for them. A pod itself knows whose it is, so the check of a
+//! command and the command are one step.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+use tonic::Code;
+
+use super::Fleet;
+use crate::server::host::{Caller, Host, Wipe};
+use crate::server::pod::{LeaseMark, Pod, Refusal, describe};
+use crate::wire::api::v1::{self, lease_event::Change};
+use crate::wire::api::{duration_to_proto, reason};
+
+#[derive(Clone)]
+pub enum Wanted {
+    Count(usize),
+    Pods(Vec<u32>),
+}
+
+#[derive(Clone)]
+pub struct LeaseRequest {
+    pub holder: String,
+    pub wanted: Wanted,
+    pub ttl: Duration,
+    pub wipe: bool,
+}
+
+#[derive(Clone)]
+pub struct Lease {
+    pub id: u32,
+    pub token: String,
+    pub hosts: Arc<[Arc<Host>]>,
+    holder: String,
+    ttl: Duration,
+    wipe: bool,
+    expiry: Instant,
+    /// Tells its timer of a renewal or a release.
+    changed: Arc<Notify>,
+}
+
+impl Lease {
+    /// Without the token.
+    pub fn to_proto(&self) -> v1::Lease {
+        let left = self.expiry.saturating_duration_since(Instant::now());
+        v1::Lease {
+            id: self.id,
+            token: String::new(),
+            holder: self.holder.clone(),
+            pods: self.hosts.iter().map(|host| host.number()).collect(),
+            ttl: Some(duration_to_proto(self.ttl)),
+            expire_time: Some((SystemTime::now() + left).into()),
+            wipe: self.wipe,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Leases {
+    book: Mutex<Book>,
+    turned: Notify,
+}
+
+#[derive(Default)]
+struct Book {
+    held: BTreeMap<u32, Lease>,
+    last_id: u32,
+    queue: BTreeMap<u64, LeaseRequest>,
+    last_place: u64,
+}
+
+impl Leases {
+    pub fn wake_queue(&self) {
+        self.turned.notify_waiters();
+    }
+}
+
+/// A caller that gives up or goes away leaves the queue.
+struct Place<'a>(&'a Leases, u64);
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        self.0.book.lock().queue.remove(&self.1);
+        self.0.wake_queue();
+    }
+}
+
+impl Fleet {
+    pub async fn acquire(
+        self: &Arc<Self>,
+        request: LeaseRequest,
+        patience: Duration,
+    ) -> Result<Lease, Refusal> {
+        let deadline = Instant::now() + patience;
+        let place = {
+            let mut book = self.leases.book.lock();
+            book.last_place += 1;
+            let place = book.last_place;
+            book.queue.insert(place, request.clone());
+            Place(&self.leases, place)
+        };
+        loop {
+            let turned = self.leases.turned.notified();
+            if let Some(lease) = self.try_grant(place.1, &request)? {
+                tokio::spawn(self.clone().expire(lease.id, lease.changed.clone()));
+                return Ok(lease);
+            }
+            if tokio::time::timeout_at(deadline, turned).await.is_err() {
+                return Err(self.not_in_time(place.1, patience));
+            }
+        }
+    }
+
+    pub fn lease(&self, token: &str) -> Result<Lease, Refusal> {
+        self.with_lease(token, |lease| lease.clone())
+    }
+
+    pub fn renew(&self, token: &str, ttl: Option<Duration>) -> Result<Lease, Refusal> {
+        self.with_lease(token, |lease| {
+            lease.ttl = ttl.unwrap_or(lease.ttl);
+            lease.expiry = Instant::now() + lease.ttl;
+            lease.changed.notify_one();
+            lease.clone()
+        })
+    }
+
+    /// The leases, and the holders in the queue.
+    pub fn leases(&self) -> (Vec<v1::Lease>, Vec<String>) {
+        let book = self.leases.book.lock();
+        let waiting = book.queue.values().map(|each| each.holder.clone());
+        (
+            book.held.values().map(Lease::to_proto).collect(),
+            waiting.collect(),
+        )
+    }
+
+    /// The pods stay marked until they are restored, so the next holder gets them clean.
+    pub async fn release(self: &Arc<Self>, id: u32, how: Change) -> Result<Lease, Refusal> {
+        let lease = self.leases.book.lock().held.remove(&id);
+        let missing =
+            || Refusal::not_found(reason::LEASE_NOT_FOUND, format!("there is no lease {id}"));
+        let lease = lease.ok_or_else(missing)?;
+        lease.changed.notify_one();
+        let fleet = self.clone();
+        let releasing = tokio::spawn(async move {
+            let wipe = if lease.wipe {
+                Wipe::ALL
+            } else {
+                Wipe::default()
+            };
+            join_all(lease.hosts.iter().map(|host| host.give_back(wipe, how))).await;
+            fleet.leases.wake_queue();
+            lease
+        });
+        releasing.await.map_err(Refusal::storage)
+    }
+
+    fn with_lease<T>(&self, token: &str, act: impl FnOnce(&mut Lease) -> T) -> Result<T, Refusal> {
+        let mut book = self.leases.book.lock();
+        let lease = book.held.values_mut().find(|lease| lease.token == token);
+        let gone = "the lease has expired, was released, or is from another server";
+        lease
+            .map(act)
+            .ok_or_else(|| Refusal::not_found(reason::LEASE_NOT_FOUND, gone))
+    }
+
+    fn try_grant(&self, place: u64, request: &LeaseRequest) -> Result<Option<Lease>, Refusal> {
+        let (candidates, count) = match &request.wanted {
+            Wanted::Count(count) if *count > self.count() => {
+                let message = format!(
+                    "{count} pods are wanted, and the server has {}",
+                    self.count()
+                );
+                return Err(Refusal::limit(message));
+            }
+            Wanted::Count(count) => (self.all(), *count),
+            Wanted::Pods(numbers) => {
+                let hosts = numbers.iter().map(|number| self.get(*number));
+                (hosts.collect::<Result<_, _>>()?, numbers.len())
+            }
+        };
+        let mut book = self.leases.book.lock();
+        // Nobody gets a pod that someone ahead in the queue could use.
+        let mut reserved = HashSet::<u32>::new();
+        for (_, ahead) in book.queue.range(..place) {
+            match &ahead.wanted {
+                Wanted::Count(_) => return Ok(None),
+                Wanted::Pods(numbers) => reserved.extend(numbers),
+            }
+        }
+        let is_free = |host: &Arc<Host>| {
+            !reserved.contains(&host.number()) && host.read(Pod::lease_id).is_none()
+        };
+        let hosts: Arc<[_]> = candidates.into_iter().filter(is_free).take(count).collect();
+        if hosts.len() < count {
+            return Ok(None);
+        }
+        book.last_id += 1;
+        let lease = Lease {
+            id: book.last_id,
+            token: hex::encode(rand::random::<[u8; 16]>()),
+            hosts,
+            holder: request.holder.clone(),
+            ttl: request.ttl,
+            wipe: request.wipe,
+            expiry: Instant::now() + request.ttl,
+            changed: Arc::default(),
+        };
+        for host in lease.hosts.iter() {
+            let (id, holder) = (lease.id, lease.holder.clone());
+            host.step(|pod, step| pod.begin_lease(step, LeaseMark { id, holder }));
+        }
+        book.queue.remove(&place);
+        book.held.insert(lease.id, lease.clone());
+        Ok(Some(lease))
+    }
+
+    async fn expire(self: Arc<Self>, id: u32, changed: Arc<Notify>) {
+        let expiry = || {
+            self.leases
+                .book
+                .lock()
+                .held
+                .get(&id)
+                .map(|lease| lease.expiry)
+        };
+        while let Some(at) = expiry() {
+            if at <= Instant::now() {
+                // Its holder may have released it this very moment.
+                let _ = self.release(id, Change::Expired).await;
+            }
+            let _ = tokio::time::timeout_at(at, changed.notified()).await;
+        }
+    }
+
+    fn not_in_time(&self, place: u64, patience: Duration) -> Refusal {
+        let book = self.leases.book.lock();
+        let held = book.held.values();
+        let held: Vec<String> = held
+            .map(|lease| format!("{} has {}", lease.holder, lease.hosts.len()))
+            .collect();
+        let message = format!(
+            "the pods were not free within {}: of {} pods, {}; {} ahead in the queue",
+            humantime::format_duration(patience),
+            self.count(),
+            if held.is_empty() {
+                "none is leased".to_owned()
+            } else {
+                describe::some_of(&held)
+            },
+            book.queue.range(..place).count(),
+        );
+        Refusal::new(Code::DeadlineExceeded, reason::WAIT_TIMEOUT, message)
+    }
+}
+
+impl Host {
+    async fn give_back(self: &Arc<Self>, wipe: Wipe, how: Change) {
+        let restored = self.restore(Caller::Server, wipe).await;
+        self.step(|pod, step| {
+            if let Err(refusal) = restored {
+                pod.warn(
+                    step,
+                    format!("the restore at the lease's end failed: {refusal}"),
+                );
+            }
+            pod.end_lease(step, how);
+        });
+    }
+}

@@ -1,0 +1,304 @@
+//! Assertions over what has happened to a pod. A miss quotes the nearest thing that did happen.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Fleet;
+use super::wait::brief;
+use crate::server::host::Host;
+use crate::server::journal::{CursorError, Entry, Pattern, Position};
+use crate::server::pod::{Refusal, describe};
+use crate::wire::api::reason;
+use crate::wire::api::v1::expectation::Assertion;
+use crate::wire::api::v1::{self, event::Detail};
+use crate::wire::egg::Field;
+use crate::wire::text::{excerpt, printable};
+
+const EVENTS_QUOTED: usize = 3;
+
+pub enum Expectation {
+    Count {
+        pattern: Pattern,
+        least: usize,
+        most: Option<usize>,
+    },
+    Order(Vec<Pattern>),
+    EggField(v1::EggFieldExpectation),
+    NothingUnexpected,
+}
+
+impl Expectation {
+    pub fn new(index: usize, expectation: v1::Expectation) -> Result<Self, Refusal> {
+        let field = |name: &str| format!("expectations[{index}]{name}");
+        let invalid = |name, problem| Err(Refusal::invalid(&field(name), problem));
+        match expectation.assertion {
+            None | Some(Assertion::NothingUnexpected(false)) => invalid("", "say what is expected"),
+            Some(Assertion::NothingUnexpected(true)) => Ok(Self::NothingUnexpected),
+            Some(Assertion::Count(count)) => {
+                let least = count.at_least.unwrap_or(count.at_most.is_none().into());
+                match count.at_most {
+                    Some(most) if most < least => invalid(".count.at_most", "is below at_least"),
+                    None if least == 0 => invalid(".count.at_least", "0 alone asserts nothing"),
+                    most => Ok(Self::Count {
+                        pattern: Pattern::new(
+                            &field(".count.event"),
+                            &count.event.unwrap_or_default(),
+                        )?,
+                        least: least as usize,
+                        most: most.map(|most| most as usize),
+                    }),
+                }
+            }
+            Some(Assertion::Order(order)) if order.events.is_empty() => {
+                invalid(".order.events", "give the events")
+            }
+            Some(Assertion::Order(order)) => {
+                let events = order.events.iter();
+                let patterns = events.map(|event| Pattern::new(&field(".order.events"), event));
+                patterns.collect::<Result<_, _>>().map(Self::Order)
+            }
+            Some(Assertion::EggField(egg)) if egg.key.trim().is_empty() => {
+                invalid(".egg_field.key", "give the key")
+            }
+            Some(Assertion::EggField(egg)) => Ok(Self::EggField(egg)),
+        }
+    }
+}
+
+/// A pod's events in the range that is checked.
+struct Past<'a> {
+    fleet: &'a Fleet,
+    host: &'a Host,
+    entries: &'a [Arc<Entry>],
+}
+
+/// One verdict for each pod, and the end of what was checked.
+type Verdicts = (Vec<Result<(), Refusal>>, Position);
+
+impl Fleet {
+    /// It may read the whole journal, so it belongs off the runtime.
+    pub fn verify(
+        &self,
+        hosts: &[Arc<Host>],
+        expectations: &[Expectation],
+        after: Option<Position>,
+    ) -> Result<Verdicts, CursorError> {
+        let mut pasts: HashMap<u32, (Position, Vec<Arc<Entry>>)> = HashMap::new();
+        for host in hosts {
+            let fresh_at = host.flush();
+            pasts.insert(host.number(), (after.unwrap_or(fresh_at), Vec::new()));
+        }
+        let end = self.journal().head();
+        let mut read = pasts.values().map(|(start, _)| *start).min().unwrap_or(end);
+        while read < end {
+            for entry in self.journal().read(read, end)? {
+                read = entry.position;
+                if let Some((_, past)) =
+                    pasts.get_mut(&entry.pod).filter(|(start, _)| read > *start)
+                {
+                    past.push(entry);
+                }
+            }
+        }
+        let verdicts = hosts.iter().map(|host| {
+            let past = Past {
+                fleet: self,
+                host,
+                entries: &pasts[&host.number()].1,
+            };
+            let misses: Vec<String> = expectations
+                .iter()
+                .filter_map(|each| past.miss(each))
+                .collect();
+            match misses.is_empty() {
+                true => Ok(()),
+                false => Err(Refusal::precondition(
+                    reason::EXPECTATION_FAILED,
+                    misses.join("\n"),
+                )),
+            }
+        });
+        Ok((verdicts.collect(), end))
+    }
+}
+
+impl Past<'_> {
+    fn miss(&self, expectation: &Expectation) -> Option<String> {
+        match expectation {
+            Expectation::Count {
+                pattern,
+                least,
+                most,
+            } => self.count(pattern, *least, *most),
+            Expectation::Order(patterns) => self.order(patterns),
+            Expectation::EggField(field) => self.egg_field(field),
+            Expectation::NothingUnexpected => {
+                let found = self.those(|entry| describe::is_unexpected(&entry.detail));
+                let miss = || format!("expected nothing unexpected, but:{}", quote(found.iter()));
+                (!found.is_empty()).then(miss)
+            }
+        }
+    }
+
+    fn those(&self, which: impl Fn(&Entry) -> bool) -> Vec<&Arc<Entry>> {
+        self.entries.iter().filter(|entry| which(entry)).collect()
+    }
+
+    fn count(&self, pattern: &Pattern, least: usize, most: Option<usize>) -> Option<String> {
+        let found = self.those(|entry| pattern.matches(entry));
+        let count = found.len();
+        let wanted = match most {
+            Some(0) => "never".to_owned(),
+            Some(most) if most == least => times(most),
+            Some(most) if least == 0 => format!("at most {}", times(most)),
+            Some(most) => format!("{least} to {most} times"),
+            None => format!("at least {}", times(least)),
+        };
+        let expected = format!("expected {pattern} {wanted}");
+        let gap = self
+            .entries
+            .iter()
+            .find(|entry| pattern.may_be_hidden_by(entry));
+        match gap {
+            _ if most.is_some_and(|most| count > most) => {}
+            Some(gap) if count < least || most.is_some() => {
+                return Some(format!("{expected}, and cannot tell: {}", gap.text()));
+            }
+            _ if count >= least => return None,
+            _ => {}
+        }
+        Some(match count {
+            0 => format!(
+                "{expected}, but it never came; {}",
+                self.nearest(pattern, 0)
+            ),
+            _ => format!(
+                "{expected}, but it came {}:{}",
+                times(count),
+                quote(found.iter())
+            ),
+        })
+    }
+
+    fn order(&self, patterns: &[Pattern]) -> Option<String> {
+        let mut next = 0;
+        for (index, pattern) in patterns.iter().enumerate() {
+            if let Some(place) = self.entries[next..].iter().position(|e| pattern.matches(e)) {
+                next += place + 1;
+                continue;
+            }
+            let expected = match index.checked_sub(1) {
+                Some(before) => format!("expected {pattern} after {}", patterns[before]),
+                None => format!("expected {pattern} first"),
+            };
+            let earlier = self.those(|entry| pattern.matches(entry));
+            return Some(match earlier.is_empty() {
+                true => format!(
+                    "{expected}, but it never came; {}",
+                    self.nearest(pattern, next)
+                ),
+                false => format!(
+                    "{expected}, but it came only before:{}",
+                    quote(earlier.iter())
+                ),
+            });
+        }
+        None
+    }
+
+    fn nearest(&self, pattern: &Pattern, from: usize) -> String {
+        let later = || self.entries[from..].iter();
+        let mut near: Vec<_> = later().filter(|entry| pattern.is_near(entry)).collect();
+        if near.is_empty() {
+            near = later().collect();
+        }
+        match near.len() {
+            0 => format!(
+                "nothing happened, and the pod {}",
+                describe::pod(&self.host.status())
+            ),
+            count => {
+                let last = near.iter().skip(count.saturating_sub(EVENTS_QUOTED));
+                format!("the nearest that did:{}", quote(last))
+            }
+        }
+    }
+
+    fn egg_field(&self, wanted: &v1::EggFieldExpectation) -> Option<String> {
+        let expected = format!(
+            "expected the egg to have {}",
+            line(
+                &wanted.section,
+                &wanted.key,
+                wanted.value.as_deref().unwrap_or("...")
+            )
+        );
+        let came =
+            |entry: &Arc<Entry>| matches!(&entry.detail, Detail::Egg(egg) if egg.summary.is_some());
+        if !self.entries.iter().any(came) {
+            return Some(format!("{expected}, but no egg came"));
+        }
+        let Some(egg) = self.host.read(|pod| pod.egg().cloned()) else {
+            return Some(format!("{expected}, but the egg has been cleared"));
+        };
+        let fields = self.fleet.shared.rules.dialect.egg.fields(&egg.bytes);
+        let same = |left: &str, right: &str| left.eq_ignore_ascii_case(right.trim());
+        let in_section =
+            |field: &&Field| wanted.section.is_empty() || same(&field.section, &wanted.section);
+        let has_key = |field: &&Field| same(&field.key, &wanted.key);
+        let has_value = |field: &Field| {
+            wanted
+                .value
+                .as_ref()
+                .is_none_or(|value| *value == field.value)
+        };
+        if fields
+            .iter()
+            .filter(in_section)
+            .filter(has_key)
+            .any(has_value)
+        {
+            return None;
+        }
+        let mut near: Vec<&Field> = fields.iter().filter(has_key).collect();
+        for wider in [
+            fields.iter().filter(in_section).collect(),
+            fields.iter().collect(),
+        ] {
+            if near.is_empty() {
+                near = wider;
+            }
+        }
+        let near: Vec<String> = near
+            .iter()
+            .map(|f| line(&f.section, &f.key, &f.value))
+            .collect();
+        Some(match near.is_empty() {
+            true => format!("{expected}, but it has no fields"),
+            false => format!("{expected}, but it has {}", describe::some_of(&near)),
+        })
+    }
+}
+
+fn line(section: &str, key: &str, value: &str) -> String {
+    let place = if section.is_empty() {
+        String::new()
+    } else {
+        format!("[{section}] ")
+    };
+    printable(&excerpt(&format!("{place}{key}={value}"))).into_owned()
+}
+
+fn times(count: usize) -> String {
+    match count {
+        1 => "once".to_owned(),
+        count => format!("{count} times"),
+    }
+}
+
+fn quote<'a>(entries: impl Iterator<Item = &'a &'a Arc<Entry>>) -> String {
+    let lines = entries
+        .take(EVENTS_QUOTED)
+        .map(|entry| format!("\n  {}", brief(entry)));
+    lines.collect()
+}

@@ -1,0 +1,224 @@
+//! What the API asks of a pod. Each returns once its effects hold.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::turn::MOST_TIMERS;
+use super::{Host, Turn};
+use crate::server::journal::Position;
+use crate::server::pod::{Outcome, Pod, Refusal, Step};
+use crate::wire::api::reason;
+use crate::wire::app::{App, SessionKey};
+
+/// Who gives a command.
+#[derive(Clone, Copy, Debug)]
+pub enum Caller {
+    /// With the id of its lease, if it has one.
+    Client(Option<u32>),
+    /// The server itself, whom no lease holds back.
+    Server,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Advance {
+    By(Duration),
+    UntilIdle,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wipe {
+    pub key: bool,
+    pub apps: bool,
+    pub games: bool,
+}
+
+impl Wipe {
+    pub const ALL: Self = Self {
+        key: true,
+        apps: true,
+        games: true,
+    };
+    /// What Reprovision and ClearStore drop.
+    pub const STORE: Self = Self {
+        games: false,
+        ..Self::ALL
+    };
+}
+
+impl Host {
+    pub async fn command(
+        self: &Arc<Self>,
+        caller: Caller,
+        act: impl FnOnce(&mut Pod, &mut Step) -> Outcome,
+    ) -> Outcome {
+        self.obey(caller, |turn| act(&mut turn.inner.pod, &mut turn.step))
+            .await
+    }
+
+    /// Enters the pod in the journal, and powers it on if its blueprint says so.
+    pub fn start(self: &Arc<Self>) -> Result<(), Refusal> {
+        self.turn(|turn| {
+            turn.inner.pod.announce(&mut turn.step);
+            turn.begin_afresh()
+        })
+    }
+
+    pub async fn remove(self: &Arc<Self>, caller: Caller) -> Outcome {
+        self.obey(caller, |turn| {
+            // A pod that was never announced leaves without a word.
+            turn.inner.removed = turn.inner.last_event == 0;
+            turn.mark_left_out();
+            turn.inner.pod.remove(&mut turn.step);
+            turn.settle();
+            turn.publish();
+            turn.inner.removed = true;
+            turn.host.shared.retire_identity(&turn.inner.pod);
+            Ok(true)
+        })
+        .await
+    }
+
+    pub async fn advance(self: &Arc<Self>, caller: Caller, amount: Advance) -> Outcome {
+        self.obey(caller, |turn| {
+            let from = turn.step.now;
+            let finished = match amount {
+                Advance::By(duration) => turn.run_timers(from + duration),
+                Advance::UntilIdle => (0..MOST_TIMERS)
+                    .map(|_| turn.inner.pod.busy_until().map(|due| turn.run_timers(due)))
+                    .find(|fired| *fired != Some(true))
+                    .is_some_and(|fired| fired.is_none()),
+            };
+            turn.step.now = turn.step.now.max(from);
+            let changed = turn.step.now > from;
+            if changed {
+                turn.inner.pod.move_clock(&mut turn.step);
+            }
+            finished.then_some(changed).ok_or_else(|| {
+                Refusal::limit(format!(
+                    "{MOST_TIMERS} timers fired and more are due; is the game in a loop of crashes?"
+                ))
+            })
+        })
+        .await
+    }
+
+    pub async fn restore(self: &Arc<Self>, caller: Caller, wipe: Wipe) -> Outcome {
+        let host = self.clone();
+        // A caller that goes away must not leave the pod half restored.
+        let restoring = tokio::spawn(async move {
+            host.command(caller, |pod, step| Ok(pod.power_off(step)))
+                .await?;
+            let wiped = match wipe != Wipe::default() && host.blueprint.managed {
+                true => host.wipe(caller, wipe).await,
+                false => Ok(false),
+            };
+            let restored = host.obey(caller, |turn| {
+                turn.mark_left_out();
+                turn.inner.throttle = Default::default();
+                turn.inner.pod.restore(&mut turn.step);
+                turn.begin_afresh()?;
+                turn.inner.pod.mark_restored(&mut turn.step);
+                turn.mark_fresh();
+                Ok(true)
+            });
+            wiped.and(restored.await)
+        });
+        restoring.await.map_err(Refusal::storage)?
+    }
+
+    /// With apps, they replace the registered ones.
+    pub async fn provision(
+        self: &Arc<Self>,
+        caller: Caller,
+        key: SessionKey,
+        apps: Option<Vec<App>>,
+    ) -> Outcome {
+        let changed = self.with_store(move |host, store| {
+            host.admit_to_site(caller)?;
+            let mut changed = false;
+            if let Some(apps) = apps {
+                host.read(|pod| pod.check_app_list(&apps))
+                    .map_err(Refusal::limit)?;
+                changed = host.store_apps(store, apps).map_err(Refusal::storage)?;
+            }
+            if host.read(|pod| pod.session_key() != Some(&key)) {
+                host.store_key(store, key, None, None)
+                    .map_err(Refusal::storage)?;
+                changed = true;
+            }
+            Ok(changed)
+        });
+        let changed = changed.await;
+        self.settled().await;
+        changed
+    }
+
+    pub async fn wipe(self: &Arc<Self>, caller: Caller, wipe: Wipe) -> Outcome {
+        let changed = self.with_store(move |host, store| {
+            host.admit_to_site(caller)?;
+            let changed = host.wipe_store(store, wipe, None);
+            if wipe.games {
+                host.games.wipe().map_err(Refusal::storage)?;
+            }
+            changed.map_err(Refusal::storage)
+        });
+        let changed = changed.await;
+        self.settled().await;
+        changed
+    }
+
+    /// Makes the journal complete for this pod, and returns where its present life began.
+    pub fn flush(self: &Arc<Self>) -> Position {
+        self.turn(|turn| {
+            turn.mark_left_out();
+            turn.inner.fresh_at
+        })
+    }
+
+    async fn obey(
+        self: &Arc<Self>,
+        caller: Caller,
+        act: impl FnOnce(&mut Turn) -> Outcome,
+    ) -> Outcome {
+        let (changed, ending) = self.turn(|turn| {
+            turn.admit(caller)?;
+            let changed = act(turn);
+            turn.run_timers(turn.step.now);
+            turn.step.refusal.take().map_or(Ok(()), Err)?;
+            Ok((changed?, turn.inner.jobs.ending()))
+        })?;
+        ending.wait().await;
+        Ok(changed)
+    }
+
+    fn admit_to_site(self: &Arc<Self>, caller: Caller) -> Result<(), Refusal> {
+        self.turn(|turn| turn.admit(caller).and(turn.inner.pod.check_managed()))
+    }
+}
+
+impl Turn<'_> {
+    fn admit(&self, caller: Caller) -> Result<(), Refusal> {
+        match caller {
+            _ if self.inner.removed => {
+                Err(Refusal::not_found(reason::POD_NOT_FOUND, "it was removed"))
+            }
+            Caller::Client(lease) => self.inner.pod.admit(lease),
+            Caller::Server => Ok(()),
+        }
+    }
+
+    fn begin_afresh(&mut self) -> Result<(), Refusal> {
+        self.settle();
+        if self.host.blueprint.powered {
+            self.inner.pod.power_on(&mut self.step);
+            self.settle();
+        }
+        self.mark_fresh();
+        self.step.refusal.take().map_or(Ok(()), Err)
+    }
+
+    fn mark_fresh(&mut self) {
+        self.publish();
+        self.inner.fresh_at = self.inner.last_event;
+    }
+}

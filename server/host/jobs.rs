@@ -1,0 +1,104 @@
+//! Work that outlasts a turn: writes, installs and processes. A command that ends such work waits
+//! here until it is really over.
+
+use std::sync::Arc;
+
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::Host;
+use crate::server::machine::store::Store;
+use crate::server::pod::site::LaunchTicket;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum JobKind {
+    /// It ends by itself soon, and commands wait for it.
+    Brief,
+    Install,
+    Process(LaunchTicket),
+}
+
+struct Record {
+    kind: JobKind,
+    cancel: CancellationToken,
+    done: CancellationToken,
+}
+
+/// The job is over when this is dropped.
+pub(super) struct Job {
+    pub cancel: CancellationToken,
+    _done: DropGuard,
+}
+
+#[derive(Default)]
+pub(super) struct Jobs(Vec<Record>);
+
+impl Jobs {
+    pub fn begin(&mut self, kind: JobKind) -> Job {
+        self.0.retain(|record| !record.done.is_cancelled());
+        let (cancel, done) = (CancellationToken::new(), CancellationToken::new());
+        let job = Job {
+            cancel: cancel.clone(),
+            _done: done.clone().drop_guard(),
+        };
+        self.0.push(Record { kind, cancel, done });
+        job
+    }
+
+    pub fn cancel_launch(&self, ticket: LaunchTicket) {
+        let records = self.0.iter().filter(|r| r.kind == JobKind::Process(ticket));
+        records.for_each(|record| record.cancel.cancel());
+    }
+
+    pub fn cancel_all(&self) {
+        self.0.iter().for_each(|record| record.cancel.cancel());
+    }
+
+    /// What to wait for before saying that a command has taken effect.
+    pub fn ending(&self) -> Ending {
+        let records = self.0.iter().filter(|record| !record.done.is_cancelled());
+        let ending = records.filter(|r| r.kind == JobKind::Brief || r.cancel.is_cancelled());
+        Ending(ending.map(|record| record.done.clone()).collect())
+    }
+}
+
+#[must_use]
+pub(super) struct Ending(Vec<CancellationToken>);
+
+impl Ending {
+    pub async fn wait(self) {
+        for done in self.0 {
+            done.cancelled().await;
+        }
+    }
+}
+
+impl Host {
+    pub(super) async fn settled(&self) {
+        let ending = self.inner.lock().jobs.ending();
+        ending.wait().await;
+    }
+
+    /// Changes the pod's files off the runtime. It runs to its end even if the caller goes away.
+    pub(super) async fn with_store<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Arc<Self>, &Store) -> T + Send + 'static,
+    ) -> T {
+        let job = self.inner.lock().jobs.begin(JobKind::Brief);
+        let host = self.clone();
+        off_runtime(move || {
+            let _job = job;
+            work(&host, &host.store.lock())
+        })
+        .await
+    }
+}
+
+/// Runs work that blocks, or that takes long, on a thread of its own.
+pub async fn off_runtime<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and will drop this task too.
+        Err(_) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,161 @@
+//! A pod's open ports, and the tasks that take in what arrives on them.
+
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::net::{Ipv4Addr, Shutdown, SocketAddrV4};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use socket2::SockRef;
+use tokio::net::{TcpListener, UdpSocket};
+use tokio::task::AbortHandle;
+
+use super::bind::{LOOPBACK_BROADCAST, bind_udp, listen_tcp};
+use super::{Host, site};
+use crate::server::pod::Port;
+use crate::wire::api::v1::Link;
+
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// A socket that its task uses, and that a turn can close without waiting for that task.
+pub(super) struct Closable<T>(Mutex<Option<T>>);
+
+impl<T> Closable<T> {
+    pub fn new(socket: T) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(Some(socket))))
+    }
+
+    pub fn take(&self) -> Option<T> {
+        self.0.lock().take()
+    }
+
+    /// Never returns once the socket is closed: the task is about to be aborted.
+    pub async fn poll<R>(&self, mut poll: impl FnMut(&T, &mut Context) -> Poll<R>) -> R {
+        poll_fn(|cx| {
+            self.0
+                .lock()
+                .as_ref()
+                .map_or(Poll::Pending, |s| poll(s, cx))
+        })
+        .await
+    }
+}
+
+enum Socket {
+    Tcp(Arc<Closable<TcpListener>>),
+    Udp {
+        socket: Arc<Closable<UdpSocket>>,
+        _broadcasts: Vec<Arc<site::Receiver>>,
+    },
+}
+
+struct OpenPort {
+    socket: Socket,
+    task: AbortHandle,
+}
+
+#[derive(Default)]
+pub(super) struct OpenPorts([Option<OpenPort>; 4]);
+
+impl OpenPorts {
+    pub fn open(&mut self, host: &Arc<Host>, port: Port) -> Result<(), String> {
+        let address = SocketAddrV4::new(host.blueprint.address, host.blueprint.ports.of(port));
+        let open = || {
+            Ok(if let Some(link) = port.link() {
+                let listener = Closable::new(listen_tcp(address.into())?);
+                let task = tokio::spawn(accept(host.clone(), link, listener.clone()));
+                (Socket::Tcp(listener), task)
+            } else {
+                let socket = Closable::new(bind_udp(address, false)?);
+                let _broadcasts = host.shared.hear_broadcasts(address)?;
+                let task = tokio::spawn(site::receive_replies(host.clone(), socket.clone()));
+                (
+                    Socket::Udp {
+                        socket,
+                        _broadcasts,
+                    },
+                    task,
+                )
+            })
+        };
+        let (socket, task) = open().map_err(|error: super::Binding| error.to_string())?;
+        let task = task.abort_handle();
+        self.0[port as usize] = Some(OpenPort { socket, task });
+        Ok(())
+    }
+
+    pub fn close(&mut self, port: Port) {
+        self.0[port as usize] = None;
+    }
+
+    pub fn send_beacon(&self, host: &Host, beacon: &[u8]) -> Result<(), String> {
+        let Some(OpenPort {
+            socket: Socket::Udp { socket, .. },
+            ..
+        }) = &self.0[Port::Datagrams as usize]
+        else {
+            return Ok(());
+        };
+        let usual = match host.blueprint.address.is_loopback() {
+            true => LOOPBACK_BROADCAST,
+            false => Ipv4Addr::BROADCAST,
+        };
+        let options = &host.shared.options;
+        let to = SocketAddrV4::new(options.beacon_to.unwrap_or(usual), options.beacon_port);
+        // Past tokio, which would not write before its reactor has seen the socket ready.
+        let send = |socket: &UdpSocket| SockRef::from(socket).send_to(beacon, &to.into());
+        match socket.0.lock().as_ref().map(send) {
+            Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => Err(format!(
+                "cannot send a beacon to {to}: {error}; --beacon-to names another address"
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for OpenPort {
+    fn drop(&mut self) {
+        self.task.abort();
+        match &self.socket {
+            Socket::Tcp(listener) => {
+                // A child between fork and exec has a copy, which would go on listening.
+                if let Some(listener) = listener.take() {
+                    let _ = SockRef::from(&listener).shutdown(Shutdown::Both);
+                }
+            }
+            Socket::Udp { socket, .. } => drop(socket.take()),
+        }
+    }
+}
+
+async fn accept(host: Arc<Host>, link: Link, listener: Arc<Closable<TcpListener>>) {
+    loop {
+        match listener.poll(|listener, cx| listener.poll_accept(cx)).await {
+            Ok((stream, peer)) => {
+                let is_open = host.turn(|turn| {
+                    let is_open = listener.0.lock().is_some();
+                    turn.admit_connection(link, stream, is_open.then_some(peer));
+                    is_open
+                });
+                if !is_open {
+                    return;
+                }
+            }
+            Err(error) => {
+                if let Some(pause) = pause_after_accept_error(&error) {
+                    host.warn(format!("cannot accept a connection: {error}"));
+                    Box::pin(tokio::time::sleep(pause)).await;
+                }
+            }
+        }
+    }
+}
+
+/// `None` if only that one connection failed. Otherwise the machine is short of something, such as
+/// open files, and trying again at once would spin.
+pub fn pause_after_accept_error(error: &io::Error) -> Option<Duration> {
+    let kinds = [ErrorKind::ConnectionAborted, ErrorKind::ConnectionReset];
+    (!kinds.contains(&error.kind())).then_some(ACCEPT_PAUSE)
+}

@@ -1,0 +1,236 @@
+//! One running pod: the model, and the sockets, timers, files and processes that it asks for.
+//!
+//! Every change is one [`Turn`] under the pod's lock: the model decides, sockets are opened and
+//! closed there and then, and only after that are the events appended to the journal. Tasks reach
+//! their sockets through handles that a turn can empty, so nothing has to be waited for.
+
+mod bind;
+mod commands;
+mod connection;
+mod jobs;
+mod listeners;
+mod munga;
+mod peers;
+mod shaping;
+mod site;
+mod throttle;
+mod turn;
+
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Instant, SystemTime};
+
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+
+pub use bind::{Binding, listen_tcp};
+pub use commands::{Advance, Caller, Wipe};
+pub use jobs::off_runtime;
+pub use listeners::pause_after_accept_error;
+use turn::Turn;
+
+use crate::server::journal::{Entry, Journal, Position};
+use crate::server::machine::games::GamesRoot;
+use crate::server::machine::store::Store;
+use crate::server::pod::site::{Credentials, Site};
+use crate::server::pod::{Blueprint, Facts, Happening, Limits, Pod, Rules, Step};
+use crate::wire::api::v1::{self, event::Detail};
+
+/// What the pods of a server share.
+pub struct Shared {
+    pub rules: Arc<Rules>,
+    pub journal: Journal,
+    pub options: HostOptions,
+    runtime: Handle,
+    peers: peers::PeerBoard,
+    switchboard: site::Switchboard,
+}
+
+pub struct HostOptions {
+    pub beacon_to: Option<Ipv4Addr>,
+    pub beacon_port: u16,
+    /// The command that runs Windows programs on another system.
+    pub windows_runner: Vec<String>,
+}
+
+impl Shared {
+    pub fn new(rules: Rules, options: HostOptions) -> Self {
+        let capacity = Limits::length(rules.limits.journal);
+        Self {
+            rules: Arc::new(rules),
+            journal: Journal::new(capacity),
+            options,
+            runtime: Handle::current(),
+            peers: peers::PeerBoard::default(),
+            switchboard: site::Switchboard::default(),
+        }
+    }
+}
+
+pub struct Host {
+    pub blueprint: Arc<Blueprint>,
+    shared: Arc<Shared>,
+    inner: Mutex<Inner>,
+    /// Wakes the tasks that wait on the model, after each turn.
+    changed: Notify,
+    has_link_faults: AtomicBool,
+    /// Held from a write until the model knows of it, so that the two change in the same order.
+    store: Mutex<Store>,
+    games: GamesRoot,
+}
+
+struct Inner {
+    pod: Pod,
+    /// What was true after the last event.
+    facts: Facts,
+    last_event: Position,
+    /// Where the pod was added or last restored.
+    fresh_at: Position,
+    removed: bool,
+    ports: listeners::OpenPorts,
+    connections: Vec<connection::Handle>,
+    jobs: jobs::Jobs,
+    alarm: Option<turn::Alarm>,
+    retry_pending: bool,
+    throttle: throttle::Throttle,
+    presence: peers::Presence,
+}
+
+impl Host {
+    /// Reads the pod's files, so it blocks. The pod is off, and not yet in the journal.
+    pub fn load(
+        shared: &Arc<Shared>,
+        blueprint: Blueprint,
+        folder: &Path,
+        games_root: PathBuf,
+    ) -> Arc<Self> {
+        let store = Store::new(folder.to_owned());
+        let games = GamesRoot::new(games_root, folder);
+        let mut stored = Default::default();
+        if blueprint.managed {
+            stored = store.load();
+            stored.problems.extend(games.recover());
+        }
+        let blueprint = Arc::new(blueprint);
+        Arc::new_cyclic(|host| {
+            let credentials = match stored.key {
+                Some(key) => Credentials::Key(key),
+                None => Credentials::Waiting(shared.new_identity(host.clone())),
+            };
+            let root = games.path().display().to_string();
+            let site = Site::new(
+                credentials,
+                stored.network,
+                stored.apps,
+                root,
+                stored.problems,
+            );
+            let pod = Pod::new(
+                shared.rules.clone(),
+                blueprint.clone(),
+                site,
+                Instant::now(),
+            );
+            Self {
+                blueprint,
+                shared: shared.clone(),
+                inner: Mutex::new(Inner {
+                    facts: pod.facts(),
+                    pod,
+                    last_event: 0,
+                    fresh_at: 0,
+                    removed: false,
+                    ports: Default::default(),
+                    connections: Vec::new(),
+                    jobs: Default::default(),
+                    alarm: None,
+                    retry_pending: false,
+                    throttle: Default::default(),
+                    presence: Default::default(),
+                }),
+                changed: Notify::new(),
+                has_link_faults: AtomicBool::new(false),
+                store: Mutex::new(store),
+                games,
+            }
+        })
+    }
+
+    pub fn number(&self) -> u32 {
+        self.blueprint.number
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&Pod) -> T) -> T {
+        look(&self.inner.lock().pod)
+    }
+
+    /// What `look` sees, and the position of the last event that it reflects.
+    pub fn read_at<T>(&self, look: impl FnOnce(&Pod) -> T) -> (T, Position) {
+        let inner = self.inner.lock();
+        (look(&inner.pod), inner.last_event)
+    }
+
+    pub fn is_removed(&self) -> bool {
+        self.inner.lock().removed
+    }
+
+    pub fn status(&self) -> v1::Pod {
+        self.read(|pod| pod.status(Instant::now()))
+    }
+
+    /// The statuses of the pods, which must be in order of number, all at one position.
+    pub fn snapshot(hosts: &[Arc<Self>], journal: &Journal) -> (Vec<v1::Pod>, Position) {
+        // The slow part holds one lock at a time; all are held only to catch up with it.
+        let status = |pod: &Pod| pod.status(Instant::now());
+        let drafts: Vec<_> = hosts.iter().map(|host| host.read_at(status)).collect();
+        let locked: Vec<_> = hosts.iter().map(|host| host.inner.lock()).collect();
+        let position = journal.head();
+        let pods = locked
+            .into_iter()
+            .zip(drafts)
+            .filter(|(inner, _)| !inner.removed);
+        let pods = pods.map(|(inner, (draft, at))| match inner.last_event == at {
+            true => draft,
+            false => status(&inner.pod),
+        });
+        (pods.collect(), position)
+    }
+
+    pub fn step<T>(self: &Arc<Self>, act: impl FnOnce(&mut Pod, &mut Step) -> T) -> T {
+        self.turn(|turn| act(&mut turn.inner.pod, &mut turn.step))
+    }
+
+    /// Returns once `look` gives something.
+    async fn until<T>(&self, look: impl Fn(&Pod) -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(found) = self.read(&look) {
+                return found;
+            }
+            changed.await;
+        }
+    }
+
+    async fn fault_removed(&self, id: u32) {
+        self.until(|pod| (!pod.has_fault(id)).then_some(())).await;
+    }
+
+    fn warn(self: &Arc<Self>, message: String) {
+        self.step(|pod, step| pod.warn(step, message));
+    }
+
+    /// Shows a status poll to whoever reads the feed.
+    fn show_poll(&self, detail: Detail) {
+        let (facts, pod_time) = self.read(|pod| (pod.facts(), pod.time(Instant::now())));
+        let happening = Happening {
+            detail,
+            pod_time,
+            facts: facts.clone(),
+        };
+        let entry = Entry::new(self.number(), SystemTime::now(), facts, happening);
+        self.shared.journal.polls.send(entry);
+    }
+}

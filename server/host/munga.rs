@@ -1,0 +1,86 @@
+//! Serves one Munga connection.
+
+use std::io;
+use std::time::Instant;
+
+use super::connection::{CLOSED_BY_PEER, Connection};
+use crate::server::pod::{Limits, frame_event};
+use crate::wire::api::v1::{self, Direction, event::Detail};
+use crate::wire::mission::MessageKind;
+use crate::wire::munga::Message;
+use crate::wire::secure::Transport;
+
+/// A buffer that a burst made larger than this is given back.
+const KEPT_BUFFER: usize = 256;
+
+pub(super) async fn serve(mut connection: Connection) {
+    let cause = match converse(&mut connection).await {
+        Ok(()) => CLOSED_BY_PEER.to_owned(),
+        Err(error) => error.to_string(),
+    };
+    connection.close(&cause).await;
+}
+
+async fn converse(mut connection: &mut Connection) -> io::Result<()> {
+    let (mut input, mut output) = (Vec::new(), Vec::new());
+    // Nothing is read until the replies are out, so a peer that never reads holds up only itself.
+    while connection.receive_or_wake(&mut input).await? {
+        connection.take_outbox(&mut output);
+        let used = take_frames(connection, &input, &mut output);
+        if !output.is_empty() {
+            connection.send(&output).await?;
+            output.clear();
+            output.shrink_to(KEPT_BUFFER);
+        }
+        input.drain(..used?);
+        if input.is_empty() {
+            input.shrink_to(KEPT_BUFFER);
+        }
+    }
+    Ok(())
+}
+
+/// Acts on the whole frames in `input`, and returns their length.
+fn take_frames(connection: &Connection, input: &[u8], output: &mut Vec<u8>) -> io::Result<usize> {
+    let Connection { host, id, .. } = connection;
+    let codec = &host.shared.rules.dialect.munga;
+    let limit = Limits::length(host.shared.rules.limits.munga_frame);
+    let mut rest = input;
+    loop {
+        let frame = match codec.frame_length(rest, limit) {
+            Ok(Some(length)) => &rest[..length],
+            Ok(None) => return Ok(input.len() - rest.len()),
+            Err(error) => {
+                host.step(|pod, step| pod.receive_garbage(step, *id, rest, error.to_string()));
+                return Err(io::Error::other("by the pod, after an impossible length"));
+            }
+        };
+        rest = &rest[frame.len()..];
+        let is_query = matches!(codec.decode(frame), Ok(Message::StateQuery));
+        let reply_at = output.len();
+        let answered = is_query && {
+            let pod = &mut host.inner.lock().pod;
+            pod.answer_query(*id, pod.time(Instant::now()), output)
+        };
+        if !answered {
+            host.step(|pod, step| pod.receive_frame(step, *id, frame));
+            connection.take_outbox(output);
+        }
+        if is_query && host.shared.journal.polls.is_read() {
+            show_query(connection, frame, &output[reply_at..]);
+        }
+    }
+}
+
+fn show_query(connection: &Connection, query: &[u8], reply: &[u8]) {
+    let Connection { host, id, .. } = connection;
+    let asked = frame_event(*id, Direction::ToPod, Some(MessageKind::StateQuery), query);
+    host.show_poll(Detail::Frame(asked));
+    if let Ok(Message::StateResponse(report)) = host.shared.rules.dialect.munga.decode(reply) {
+        let kind = Some(MessageKind::StateResponse);
+        host.show_poll(Detail::Frame(v1::FrameEvent {
+            note: report.state.to_string(),
+            ..frame_event(*id, Direction::FromPod, kind, reply)
+        }));
+    }
+}

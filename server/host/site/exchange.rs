@@ -1,0 +1,54 @@
+//! The pod's side of the exchange that delivers its session key.
+
+use std::convert::Infallible;
+
+use super::{handshake, within};
+use crate::server::host::connection::Connection;
+use crate::server::host::off_runtime;
+
+/// Far more than a key sealed under any RSA size.
+const LONGEST_SEALED_KEY: usize = 8192;
+
+pub async fn serve_exchange(mut connection: Connection) {
+    let cause = Box::pin(exchange(&mut connection)).await.err();
+    connection.close(&cause.unwrap_or_default()).await;
+}
+
+async fn exchange(connection: &mut Connection) -> Result<(), String> {
+    let (host, id) = (connection.host.clone(), connection.id);
+    let rules = host.shared.rules.clone();
+    let identity = host.read(|pod| pod.identity().cloned());
+    let identity = identity.ok_or("the pod has a key already")?;
+    let mut stream = handshake(connection, &host.passphrase_key(&identity).await).await?;
+
+    let assignment =
+        async { Ok::<_, Infallible>(host.until(|pod| pod.assignment().cloned()).await) };
+    let silence = "no valid reply datagram (provisioning.reply) came";
+    let network = within(rules.limits.handshake, silence, assignment).await?;
+
+    // Made only now that the console has proved the passphrase, and used for this one key.
+    let maker = rules.clone();
+    let pair = off_runtime(move || maker.dialect.provisioning.generate_key_pair()).await;
+    let pair = pair.map_err(|error| error.to_string())?;
+    let sealed = within(
+        rules.limits.handshake,
+        "the session key did not come",
+        async {
+            stream.write_frame(&pair.public_key_frame()).await?;
+            stream.read_frame(LONGEST_SEALED_KEY).await
+        },
+    );
+    let sealed = sealed
+        .await?
+        .ok_or("by the console, before it sent a session key")?;
+
+    let stored = host.with_store(move |host, store| {
+        let key = pair.open(&sealed).map_err(|error| error.to_string())?;
+        host.read(|pod| pod.check_connected(id))?;
+        let stored = host.store_key(store, key, Some(network), Some(id));
+        stored.map_err(|error| error.to_string())
+    });
+    stored.await?;
+    let confirmed = stream.write_frame(rules.dialect.provisioning.confirmation());
+    confirmed.await.map_err(|error| error.to_string())
+}

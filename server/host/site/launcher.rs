@@ -1,0 +1,205 @@
+//! Serves one connection to the launcher.
+
+use std::sync::Arc;
+
+use super::upload::{Uploader, receive_package};
+use super::{Stream, handshake};
+use crate::server::host::connection::{CLOSED_BY_PEER, Connection};
+use crate::server::host::{Host, Wipe, off_runtime};
+use crate::server::pod::{ConnectionId, Limits, Pod, Step};
+use crate::wire::api::v1::{self, event::Detail};
+use crate::wire::launcher::{Reply, Request};
+use crate::wire::text::clip;
+
+const LOGGED_TEXT: usize = 2048;
+/// JSON longer than this is parsed and written off the runtime.
+const SMALL_FRAME: usize = 16 * 1024;
+
+/// What follows a call's reply.
+enum Sequel {
+    NextCall,
+    Upload(Uploader),
+    Shutdown { restart: bool },
+    HangUp,
+}
+
+pub async fn serve_launcher(mut connection: Connection) {
+    let cause = converse(&mut connection).await.err();
+    connection
+        .close(cause.as_deref().unwrap_or(CLOSED_BY_PEER))
+        .await;
+}
+
+async fn converse(connection: &mut Connection) -> Result<(), String> {
+    let (host, id) = (connection.host.clone(), connection.id);
+    let key = host.read(|pod| pod.session_key().cloned());
+    let mut stream = Box::pin(handshake(connection, &key.ok_or("the pod has no key")?.0)).await?;
+    let limit = Limits::length(host.shared.rules.limits.launcher_frame);
+    while let Some(frame) = stream.read_frame(limit).await.map_err(|e| e.to_string())? {
+        let (reply, sequel) = Box::pin(answer(&host, id, frame)).await;
+        let sent = stream.write_frame(&reply).await.map_err(|e| e.to_string());
+        match sequel {
+            Sequel::NextCall => sent?,
+            Sequel::Upload(uploader) => {
+                sent?;
+                Box::pin(receive_package(&mut stream, uploader)).await?;
+            }
+            Sequel::Shutdown { restart } => return shut_down(&mut stream, restart),
+            Sequel::HangUp => return sent,
+        }
+    }
+    Ok(())
+}
+
+fn shut_down(stream: &mut Stream, restart: bool) -> Result<(), String> {
+    let connection = stream.transport();
+    let _socket = connection.detach();
+    connection.host.step(|pod, step| {
+        pod.check_connected(connection.id)?;
+        let outcome = match restart {
+            true => pod.reboot(step),
+            false => Ok(pod.power_off(step)),
+        };
+        outcome.map(drop).map_err(|refusal| refusal.message)
+    })
+}
+
+async fn answer(host: &Arc<Host>, id: ConnectionId, frame: Vec<u8>) -> (Vec<u8>, Sequel) {
+    let is_large = frame.len() > SMALL_FRAME;
+    let mut call = v1::CallEvent {
+        connection: id,
+        request: logged(&frame),
+        ..Default::default()
+    };
+    let rules = host.shared.rules.clone();
+    let decode = move || {
+        rules
+            .dialect
+            .launcher
+            .decode_request(&frame, rules.limits.json_depth)
+    };
+    let mut sequel = Sequel::NextCall;
+    let mut is_poll = false;
+    let result = match compute(is_large, decode).await {
+        Ok(request) => {
+            call.method = request.name().to_owned();
+            is_poll = matches!(request, Request::Ping(_) | Request::GetInstallProgress(_));
+            carry_out(host, id, request, &mut sequel).await
+        }
+        Err(error) => {
+            call.unexpected = true;
+            Err(error.to_string())
+        }
+    };
+    if let Err(error) = &result {
+        call.error = logged(error.as_bytes());
+    }
+    let rules = host.shared.rules.clone();
+    let reply = compute(is_large, move || {
+        rules.dialect.launcher.encode_reply(&result)
+    })
+    .await;
+    call.reply = logged(&reply);
+    if !is_poll {
+        host.turn(|turn| {
+            // Not for a call that a restore has overtaken.
+            if turn.inner.connections.iter().any(|each| each.id == id) {
+                turn.inner.pod.emit(&mut turn.step, Detail::Call(call));
+            }
+        });
+    } else if host.shared.journal.polls.is_read() {
+        host.show_poll(Detail::Call(call));
+    }
+    (reply, sequel)
+}
+
+async fn carry_out(
+    host: &Arc<Host>,
+    id: ConnectionId,
+    request: Request,
+    sequel: &mut Sequel,
+) -> Result<Reply, String> {
+    let act = |act: &dyn Fn(&mut Pod, &mut Step) -> Result<Reply, String>| {
+        host.step(|pod, step| pod.check_connected(id).and_then(|()| act(pod, step)))
+    };
+    act(&|pod, step| {
+        if matches!(request, Request::Ping(_) | Request::GetInstallProgress(_)) {
+            pod.count_launcher_poll();
+        }
+        let failure = request
+            .method()
+            .and_then(|method| pod.call_failure(step, method));
+        failure.map_or(Ok(Reply::Nothing), Err)
+    })?;
+    match request {
+        Request::Ping(value) | Request::Fixed { result: value, .. } => Ok(Reply::Value(value)),
+        Request::GetInstalledApps => Ok(Reply::Apps(host.read(|pod| pod.apps().to_vec()))),
+        Request::GetLaunchedApps => Ok(Reply::Running(host.read(Pod::running_apps))),
+        Request::GetVolume => Ok(Reply::Volume(host.read(Pod::volume))),
+        Request::GetInstallProgress(job) => host
+            .read(|pod| pod.install_progress(job))
+            .map(Reply::Progress),
+        Request::SetVolume(volume) => act(&|pod, step| {
+            pod.set_volume(step, volume);
+            Ok(Reply::Nothing)
+        }),
+        Request::InstallApp(app) => host.register_app(id, app).await.map(|()| Reply::Nothing),
+        Request::UninstallApp(key) => host.uninstall_app(id, key).await.map(|()| Reply::Nothing),
+        Request::LaunchApp(key) => host.launch_app(id, key).await.map(Reply::ProcessId),
+        Request::KillApp(key, process) => kill(host, id, Some(key), Some(process)).await,
+        Request::KillAllOfType(key) => kill(host, id, Some(key), None).await,
+        Request::KillAllApps => kill(host, id, None, None).await,
+        Request::BeginInstall => {
+            let (job, uploader) = host.begin_install(id)?;
+            *sequel = Sequel::Upload(uploader);
+            Ok(Reply::Job(job))
+        }
+        Request::Shutdown { restart } => {
+            *sequel = Sequel::Shutdown { restart };
+            Ok(Reply::Nothing)
+        }
+        Request::ClearStore => {
+            clear_store(host, id).await?;
+            *sequel = Sequel::HangUp;
+            Ok(Reply::Nothing)
+        }
+    }
+}
+
+async fn kill(
+    host: &Arc<Host>,
+    id: ConnectionId,
+    key: Option<uuid::Uuid>,
+    process: Option<u32>,
+) -> Result<Reply, String> {
+    host.kill_apps(id, key, process)
+        .await
+        .map(|()| Reply::Nothing)
+}
+
+async fn clear_store(host: &Arc<Host>, id: ConnectionId) -> Result<(), String> {
+    let wiped = host.with_store(move |host, store| {
+        host.read(|pod| pod.check_connected(id))?;
+        host.wipe_store(store, Wipe::STORE, Some(id))
+            .map_err(|e| e.to_string())
+    });
+    wiped.await?;
+    host.settled().await;
+    Ok(())
+}
+
+async fn compute<T: Send + 'static>(
+    is_large: bool,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    if is_large {
+        off_runtime(work).await
+    } else {
+        work()
+    }
+}
+
+fn logged(json: &[u8]) -> String {
+    let start = &json[..json.len().min(2 * LOGGED_TEXT)];
+    clip(&String::from_utf8_lossy(start), LOGGED_TEXT).into_owned()
+}

@@ -1,0 +1,45 @@
+//! Site management on real sockets, files and processes.
+
+mod apps;
+mod exchange;
+mod install;
+mod launcher;
+mod replies;
+mod stored;
+mod upload;
+
+pub(super) use exchange::serve_exchange;
+pub(super) use launcher::serve_launcher;
+pub(super) use replies::{Receiver, Switchboard, receive_replies};
+
+use std::time::Duration;
+
+use super::connection::Connection;
+use crate::wire::secure::SecureStream;
+
+type Stream<'a> = SecureStream<&'a mut Connection>;
+
+/// Guards a step against a silent peer, in real time.
+async fn within<T, E: ToString>(
+    limit: Duration,
+    what: &str,
+    step: impl Future<Output = Result<T, E>>,
+) -> Result<T, String> {
+    match tokio::time::timeout(limit, step).await {
+        Ok(result) => result.map_err(|error| error.to_string()),
+        Err(_) => Err(format!(
+            "{what} within {}",
+            humantime::format_duration(limit)
+        )),
+    }
+}
+
+async fn handshake<'a>(
+    connection: &'a mut Connection,
+    key: &[u8; 32],
+) -> Result<Stream<'a>, String> {
+    let rules = connection.host.shared.rules.clone();
+    let silence = "the handshake failed: the console's IV and proof (secure.proof) did not come";
+    let accept = SecureStream::accept(connection, key, &rules.dialect.secure);
+    within(rules.limits.handshake, silence, accept).await
+}

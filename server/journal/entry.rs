@@ -1,0 +1,86 @@
+//! One event as it is kept, and the choice of events by pod and kind.
+
+use std::collections::HashSet;
+use std::time::{Duration, SystemTime};
+
+use super::Position;
+use crate::server::pod::{Facts, Happening, describe};
+use crate::wire::api::duration_to_proto;
+use crate::wire::api::v1::{self, EventKind, event::Detail};
+
+/// What the allocator and the log's own slot add to an entry, about.
+const OVERHEAD: usize = 96;
+
+pub struct Entry {
+    pub position: Position,
+    pub pod: u32,
+    pub time: SystemTime,
+    pub pod_time: Duration,
+    pub detail: Detail,
+    pub before: Facts,
+    pub after: Facts,
+    /// Its share of the journal's limit.
+    pub size: usize,
+}
+
+impl Entry {
+    pub fn new(pod: u32, time: SystemTime, before: Facts, happening: Happening) -> Self {
+        let own_names = match (&happening.detail, &happening.facts.apps) {
+            (Detail::App(_) | Detail::LeftOut(_), Some(names)) => names.size(),
+            _ => 0,
+        };
+        Self {
+            position: 0,
+            pod,
+            time,
+            pod_time: happening.pod_time,
+            size: size_of::<Self>() + OVERHEAD + 2 * happening.detail.encoded_len() + own_names,
+            detail: happening.detail,
+            before,
+            after: happening.facts,
+        }
+    }
+
+    pub fn kind(&self) -> EventKind {
+        describe::kind(&self.detail)
+    }
+
+    pub fn text(&self) -> String {
+        describe::event(&self.detail)
+    }
+
+    /// Without a cursor.
+    pub fn to_proto(&self) -> v1::Event {
+        v1::Event {
+            cursor: String::new(),
+            pod: self.pod,
+            time: Some(self.time.into()),
+            pod_time: Some(duration_to_proto(self.pod_time)),
+            kind: self.kind().into(),
+            text: self.text(),
+            detail: Some(self.detail.clone()),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Filter {
+    /// `None` is every pod, later ones too.
+    pub pods: Option<HashSet<u32>>,
+    /// Empty is every kind.
+    pub kinds: Vec<EventKind>,
+}
+
+impl Filter {
+    pub fn has_pod(&self, pod: u32) -> bool {
+        self.pods.as_ref().is_none_or(|pods| pods.contains(&pod))
+    }
+
+    /// A marker passes for the kind that it stands for, so that no gap goes unseen.
+    pub fn passes(&self, entry: &Entry) -> bool {
+        let has_kind = self.kinds.is_empty()
+            || self.kinds.contains(&entry.kind())
+            || matches!(&entry.detail, Detail::LeftOut(gap) if self.kinds.contains(&gap.kind()));
+        has_kind && self.has_pod(entry.pod)
+    }
+}

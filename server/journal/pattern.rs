@@ -1,0 +1,130 @@
+//! Describes the events that a wait or an assertion is about.
+
+use std::fmt;
+
+use super::Entry;
+use crate::server::pod::Refusal;
+use crate::wire::api::enum_words;
+use crate::wire::api::v1::{self, EventKind, event::Detail};
+use crate::wire::launcher::Method;
+use crate::wire::mission::{MessageKind, MissionState};
+
+const POLLS_ARE_COUNTED: &str =
+    "status polls are not in the journal; the pod's status counts them under polls";
+
+pub struct Pattern {
+    subject: Subject,
+    /// In lower case.
+    text: String,
+}
+
+enum Subject {
+    Any,
+    Kind(EventKind),
+    Message(MessageKind),
+    Call(String),
+    State(MissionState),
+}
+
+impl Pattern {
+    pub fn new(field: &str, pattern: &v1::EventPattern) -> Result<Self, Refusal> {
+        let invalid =
+            |name: &str, problem: &str| Refusal::invalid(&format!("{field}{name}"), problem);
+        let mut subjects = Vec::new();
+        if pattern.message != 0 {
+            subjects.push(match pattern.message().known() {
+                None => return Err(invalid(".message", "is no known message")),
+                Some(MessageKind::StateQuery | MessageKind::StateResponse) => {
+                    return Err(invalid(".message", POLLS_ARE_COUNTED));
+                }
+                Some(message) => Subject::Message(message),
+            });
+        }
+        if !pattern.method.is_empty() {
+            subjects.push(match pattern.method.parse::<Method>() {
+                Err(error) => return Err(invalid(".method", &error.to_string())),
+                Ok(Method::Ping | Method::GetInstallProgress) => {
+                    return Err(invalid(".method", POLLS_ARE_COUNTED));
+                }
+                Ok(method) => Subject::Call(method.to_string()),
+            });
+        }
+        if pattern.state != 0 {
+            let state = pattern.state().known();
+            let state = state.ok_or_else(|| invalid(".state", "is no known state"))?;
+            subjects.push(Subject::State(state));
+        }
+        match pattern.kind() {
+            EventKind::Unspecified if pattern.kind != 0 => {
+                return Err(invalid(".kind", "is no known kind"));
+            }
+            EventKind::Unspecified => {}
+            kind if subjects.iter().any(|each| each.kind() == Some(kind)) => {}
+            kind => subjects.push(Subject::Kind(kind)),
+        }
+        if subjects.len() > 1 {
+            return Err(invalid("", "no event is all of these at once"));
+        }
+        if subjects.is_empty() && pattern.text.is_empty() {
+            return Err(invalid("", "give a kind, message, method, state or text"));
+        }
+        Ok(Self {
+            subject: subjects.pop().unwrap_or(Subject::Any),
+            text: pattern.text.to_lowercase(),
+        })
+    }
+
+    pub fn matches(&self, entry: &Entry) -> bool {
+        let is_subject = match (&self.subject, &entry.detail) {
+            (Subject::Message(kind), Detail::Frame(frame)) => frame.message == i32::from(*kind),
+            (Subject::Call(method), Detail::Call(call)) => call.method == *method,
+            (Subject::State(state), Detail::State(change)) => change.state == i32::from(*state),
+            _ => self.is_near(entry),
+        };
+        is_subject && (self.text.is_empty() || entry.text().to_lowercase().contains(&self.text))
+    }
+
+    /// Whether the entry is of the kind that the pattern is about.
+    pub fn is_near(&self, entry: &Entry) -> bool {
+        self.subject.kind().is_none_or(|kind| kind == entry.kind())
+    }
+
+    /// Whether the entry stands for left-out events that may have matched.
+    pub fn may_be_hidden_by(&self, entry: &Entry) -> bool {
+        let Detail::LeftOut(gap) = &entry.detail else {
+            return false;
+        };
+        match self.subject {
+            Subject::Message(kind) => gap.message == i32::from(kind),
+            _ => self.subject.kind().is_none_or(|kind| kind == gap.kind()),
+        }
+    }
+}
+
+impl Subject {
+    fn kind(&self) -> Option<EventKind> {
+        match self {
+            Self::Any => None,
+            Self::Kind(kind) => Some(*kind),
+            Self::Message(_) => Some(EventKind::Frame),
+            Self::Call(_) => Some(EventKind::Call),
+            Self::State(_) => Some(EventKind::State),
+        }
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.subject {
+            Subject::Any => write!(out, "an event"),
+            Subject::Kind(kind) => write!(out, "an event of kind {}", enum_words(kind)),
+            Subject::Message(kind) => write!(out, "the message {kind}"),
+            Subject::Call(method) => write!(out, "the call {method}"),
+            Subject::State(state) => write!(out, "the entry to {state}"),
+        }?;
+        if !self.text.is_empty() {
+            write!(out, " with {:?}", self.text)?;
+        }
+        Ok(())
+    }
+}

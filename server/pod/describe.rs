@@ -1,0 +1,224 @@
+//! Events and statuses in words. This runs when they are read, never when they happen.
+
+use std::fmt::Write;
+
+use crate::wire::api::enum_words;
+use crate::wire::api::v1::event::Detail;
+use crate::wire::api::v1::{self, Direction, EventKind, Power};
+use crate::wire::text::{hex_dump, printable};
+
+pub fn kind(detail: &Detail) -> EventKind {
+    match detail {
+        Detail::Fleet(_) => EventKind::Fleet,
+        Detail::Power(_) => EventKind::Power,
+        Detail::Game(_) => EventKind::Game,
+        Detail::State(_) => EventKind::State,
+        Detail::Settings(_) => EventKind::Settings,
+        Detail::Connection(_) => EventKind::Connection,
+        Detail::Frame(_) => EventKind::Frame,
+        Detail::Egg(_) => EventKind::Egg,
+        Detail::Peers(_) => EventKind::Peers,
+        Detail::Call(_) => EventKind::Call,
+        Detail::Provisioning(_) => EventKind::Provisioning,
+        Detail::Install(_) => EventKind::Install,
+        Detail::App(_) => EventKind::App,
+        Detail::Output(_) => EventKind::Output,
+        Detail::Volume(_) => EventKind::Volume,
+        Detail::Fault(_) => EventKind::Fault,
+        Detail::Clock(_) => EventKind::Clock,
+        Detail::Lease(_) => EventKind::Lease,
+        Detail::Notice(_) => EventKind::Notice,
+        Detail::LeftOut(_) => EventKind::LeftOut,
+    }
+}
+
+/// Whether the event shows a console doing something that it should not.
+pub fn is_unexpected(detail: &Detail) -> bool {
+    match detail {
+        Detail::Frame(frame) => frame.unexpected,
+        Detail::Call(call) => call.unexpected,
+        Detail::Egg(egg) => egg.change() == v1::egg_event::Change::Dropped,
+        Detail::LeftOut(marker) => marker.unexpected,
+        _ => false,
+    }
+}
+
+/// One line, free of control codes.
+pub fn event(detail: &Detail) -> String {
+    let text = match detail {
+        Detail::Fleet(fleet) => enum_words(fleet.change()),
+        Detail::Power(power) if power.power() == Power::Booting => "booting".to_owned(),
+        Detail::Power(power) => format!("power {}", enum_words(power.power())),
+        Detail::Game(game) if game.running => format!("game started ({})", game.cause),
+        Detail::Game(game) => format!("game exited ({})", game.cause),
+        Detail::State(change) => match change.previous().known() {
+            Some(previous) => format!("{previous} -> {:?}", change.state()),
+            None => format!("{:?}", change.state()),
+        },
+        Detail::Settings(now) => settings(now),
+        Detail::Connection(each) => connection(each),
+        Detail::Frame(each) => frame(each),
+        Detail::Egg(each) => egg(each),
+        Detail::Peers(peers) if peers.missing.is_empty() => "all peers have come".to_owned(),
+        Detail::Peers(peers) => format!("waiting for {}", some_of(&peers.missing)),
+        Detail::Call(call) if call.unexpected => {
+            format!("unexpected call {} -> {}", call.request, call.reply)
+        }
+        Detail::Call(call) => format!("{} -> {}", call.request, call.reply),
+        Detail::Provisioning(each) => provisioning(each),
+        Detail::Install(each) if each.error.is_empty() => {
+            format!("install {} {}%", enum_words(each.phase()), each.percent)
+        }
+        Detail::Install(each) => format!("install failed at {}%: {}", each.percent, each.error),
+        Detail::App(each) => app(each),
+        Detail::Output(output) => format!("{}: {}", output.source, output.line),
+        Detail::Volume(volume) => format!("volume {}", volume.volume),
+        Detail::Fault(each) => {
+            let fault = each.fault.as_deref().cloned().unwrap_or_default();
+            let change = enum_words(each.change());
+            format!("fault {} {change}: {}", fault.id, fault.description)
+        }
+        Detail::Clock(each) => clock(each),
+        Detail::Lease(lease) => format!("lease of {} {}", lease.holder, enum_words(lease.change())),
+        Detail::Notice(notice) if notice.warning => format!("warning: {}", notice.message),
+        Detail::Notice(notice) => notice.message.clone(),
+        Detail::LeftOut(marker) => {
+            let what = match marker.message().known() {
+                Some(message) => message.to_string(),
+                None => enum_words(marker.kind()),
+            };
+            let unexpected = if marker.unexpected { "unexpected " } else { "" };
+            let count = marker.count;
+            format!("{count} more {unexpected}{what} events came too fast to keep")
+        }
+    };
+    printable(&text).into_owned()
+}
+
+/// What a pod is doing, and all that may be holding it there.
+pub fn pod(pod: &v1::Pod) -> String {
+    let mut parts = vec![match (pod.power(), pod.state().known()) {
+        (_, Some(state)) => format!("is in {state}"),
+        (Power::On, None) => "is on, with its game not running".to_owned(),
+        (power, None) => format!("is {}", enum_words(power)),
+    }];
+    if pod.clock.is_some_and(|clock| clock.paused) {
+        parts.push("its clock is paused".to_owned());
+    }
+    if !pod.missing_peers.is_empty() {
+        parts.push(format!("it waits for {}", some_of(&pod.missing_peers)));
+    }
+    for fault in &pod.faults {
+        parts.push(format!("it has fault {} ({})", fault.id, fault.description));
+    }
+    parts.extend(pod.warnings.iter().cloned());
+    printable(&parts.join("; ")).into_owned()
+}
+
+/// A list that stays short.
+pub fn some_of(items: &[impl ToString]) -> String {
+    const SHOWN: usize = 8;
+    let shown: Vec<String> = items.iter().take(SHOWN).map(ToString::to_string).collect();
+    match items.len().saturating_sub(SHOWN) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+fn settings(now: &v1::Settings) -> String {
+    let switches = [
+        ("watchdog", now.watchdog()),
+        ("exit-on-abort", now.exit_on_abort()),
+        ("wait-for-peers", now.wait_for_peers()),
+        ("real-launch", now.real_launch()),
+        ("auto-restart", now.auto_restart()),
+        ("run-postinstall", now.run_postinstall()),
+    ];
+    let on: Vec<&str> = switches.iter().filter(|(_, on)| *on).map(|s| s.0).collect();
+    format!(
+        "settings: {}, host id {}, role {}; on: {}",
+        now.game()
+            .known()
+            .map(|game| game.to_string())
+            .unwrap_or_default(),
+        now.host_id(),
+        enum_words(now.role()),
+        if on.is_empty() {
+            "nothing".to_owned()
+        } else {
+            on.join(", ")
+        },
+    )
+}
+
+fn connection(event: &v1::ConnectionEvent) -> String {
+    let name = format!(
+        "{} connection {}",
+        enum_words(event.link()),
+        event.connection
+    );
+    if event.open {
+        format!("{name} from {}", event.peer)
+    } else {
+        format!("{name} closed ({})", event.cause)
+    }
+}
+
+fn frame(event: &v1::FrameEvent) -> String {
+    let verb = match event.direction() {
+        Direction::FromPod => "sent",
+        _ if event.unexpected => "received unexpected",
+        _ => "received",
+    };
+    match event.message().known() {
+        None => format!("{verb} bytes: {} [{}]", event.note, hex_dump(&event.data)),
+        Some(message) if event.note.is_empty() => format!("{verb} {message}"),
+        Some(message) => format!("{verb} {message} ({})", event.note),
+    }
+}
+
+fn egg(event: &v1::EggEvent) -> String {
+    match &event.summary {
+        Some(egg) => format!(
+            "egg: {} / {} / {} / {} pilots, {} bytes",
+            egg.adventure, egg.map, egg.scenario, egg.pilot_count, egg.size_bytes
+        ),
+        None if event.cause.is_empty() => "egg cleared".to_owned(),
+        None => format!("half egg dropped: {}", event.cause),
+    }
+}
+
+fn provisioning(event: &v1::ProvisioningEvent) -> String {
+    use v1::provisioning_event::Step;
+    match (event.step(), &event.network) {
+        (Step::Waiting, _) => format!("unprovisioned, with request ID {}", event.request_id),
+        (Step::Assigned, Some(to)) => format!("assigned the name {} at {}", to.name, to.address),
+        (Step::Rejected, _) => format!("reply to {} refused: {}", event.request_id, event.cause),
+        (step, _) => enum_words(step),
+    }
+}
+
+fn app(event: &v1::AppEvent) -> String {
+    let mut text = format!("app {} {}", event.display_name, enum_words(event.change()));
+    if let Some(code) = event.exit_code {
+        let _ = write!(text, " with code {code}");
+    }
+    if event.process_id != 0 {
+        let _ = write!(text, " (process {})", event.process_id);
+    }
+    text
+}
+
+fn clock(clock: &v1::Clock) -> String {
+    let elapsed = clock.elapsed.unwrap_or_default();
+    let reading = format!(
+        "clock at {}.{:03}s",
+        elapsed.seconds,
+        elapsed.nanos / 1_000_000
+    );
+    if clock.paused {
+        format!("{reading}, paused")
+    } else {
+        format!("{reading}, speed {}", clock.speed)
+    }
+}

@@ -1,0 +1,70 @@
+//! The `[limits]` table of the config file.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Limits {
+    pub munga_frame: ByteSize,
+    pub egg: ByteSize,
+    pub launcher_frame: ByteSize,
+    pub json_depth: usize,
+    pub package: ByteSize,
+    pub unpacked: ByteSize,
+    pub package_entries: usize,
+    /// The text of all the registered apps of one pod.
+    pub app_list: ByteSize,
+    pub running_apps: usize,
+    /// Installs under way on one pod.
+    pub installs: usize,
+    /// To one port of one pod.
+    pub connections: usize,
+    pub faults: usize,
+    #[serde(with = "humantime_serde")]
+    pub handshake: Duration,
+    #[serde(with = "humantime_serde")]
+    pub stalled_upload: Duration,
+    #[serde(with = "humantime_serde")]
+    pub postinstall: Duration,
+    pub pods: usize,
+    pub journal: ByteSize,
+    pub api_connections: usize,
+    /// Calls at once on one connection to the API.
+    pub api_streams: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            munga_frame: ByteSize::kib(64),
+            egg: ByteSize::mib(4),
+            launcher_frame: ByteSize::mib(4),
+            json_depth: 64,
+            package: ByteSize::gib(8),
+            unpacked: ByteSize::gib(32),
+            package_entries: 200_000,
+            app_list: ByteSize::kib(512),
+            running_apps: 256,
+            installs: 8,
+            connections: 64,
+            faults: 64,
+            handshake: Duration::from_secs(10),
+            stalled_upload: Duration::from_secs(60),
+            postinstall: Duration::from_secs(300),
+            pods: 10_000,
+            journal: ByteSize::mib(64),
+            api_connections: 1024,
+            api_streams: 256,
+        }
+    }
+}
+
+impl Limits {
+    /// A limit as a length in memory.
+    pub fn length(size: ByteSize) -> usize {
+        usize::try_from(size.as_u64()).unwrap_or(usize::MAX)
+    }
+}

@@ -1,0 +1,253 @@
+//! Registered apps, and their processes.
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::Site;
+use crate::server::pod::facts::AppNames;
+use crate::server::pod::timers::Timer;
+use crate::server::pod::{Effect, Limits, Pod, Step};
+use crate::wire::api::v1::{self, app_event::Change, event::Detail};
+use crate::wire::app::{App, RunningApp};
+use crate::wire::text::clip;
+
+const LOGGED_NAME: usize = 200;
+/// What an entry weighs in `limits.app-list` beside its texts.
+const ENTRY_WEIGHT: usize = 256;
+const FIRST_SIMULATED_ID: u32 = 1000;
+
+/// Names one launch, and is never used again.
+pub type LaunchTicket = u64;
+
+pub enum Launched {
+    Simulated(u32),
+    /// The host is to start this, and answer with `app_started` or `launch_failed`.
+    Real(LaunchTicket, App),
+}
+
+pub(super) struct Launch {
+    ticket: LaunchTicket,
+    key: Uuid,
+    name: String,
+    real: bool,
+    /// `None` while a real process is starting.
+    process_id: Option<u32>,
+}
+
+impl Launch {
+    pub fn status(&self) -> Option<v1::RunningApp> {
+        Some(v1::RunningApp {
+            launch_key: self.key.to_string(),
+            display_name: self.name.clone(),
+            process_id: self.process_id?,
+            real: self.real,
+        })
+    }
+
+    fn event(&self, change: Change) -> v1::AppEvent {
+        v1::AppEvent {
+            process_id: self.process_id.unwrap_or_default(),
+            ..app_event(change, self.key, &self.name)
+        }
+    }
+}
+
+impl Site {
+    pub(super) fn index_app_names(&mut self) {
+        let names = |key: Uuid, name: &str| [key.to_string(), logged(name).to_lowercase()];
+        let running = self
+            .launches
+            .iter()
+            .filter(|each| each.process_id.is_some());
+        let index = AppNames {
+            registered: (self.apps.iter())
+                .flat_map(|app| names(app.launch_key, &app.display_name))
+                .collect(),
+            running: running
+                .flat_map(|each| names(each.key, &each.name))
+                .collect(),
+        };
+        self.app_names = (index.size() > 0).then(|| Arc::new(index));
+    }
+
+    fn take_launch(&mut self, ticket: LaunchTicket) -> Option<Launch> {
+        let place = self
+            .launches
+            .iter()
+            .position(|each| each.ticket == ticket)?;
+        Some(self.launches.remove(place))
+    }
+}
+
+impl Pod {
+    pub fn apps(&self) -> &[App] {
+        &self.site.apps
+    }
+
+    pub fn app(&self, key: Uuid) -> Result<&App, String> {
+        let app = self.site.apps.iter().find(|app| app.launch_key == key);
+        app.ok_or_else(|| format!("no app is registered with the key {key}"))
+    }
+
+    pub fn running_apps(&self) -> Vec<RunningApp> {
+        let running = self.site.launches.iter().filter_map(|launch| {
+            Some(RunningApp {
+                launch_key: launch.key,
+                process_id: launch.process_id?,
+            })
+        });
+        running.collect()
+    }
+
+    pub fn check_app_list(&self, apps: &[App]) -> Result<(), String> {
+        let weight = |app: &App| {
+            let texts = [
+                &app.display_name,
+                &app.exe_file,
+                &app.working_directory,
+                &app.arguments,
+            ];
+            ENTRY_WEIGHT + texts.iter().map(|text| text.len()).sum::<usize>()
+        };
+        let limit = self.rules.limits.app_list;
+        if apps.iter().map(weight).sum::<usize>() > Limits::length(limit) {
+            return Err(format!(
+                "the registered apps would pass {limit} (limits.app-list)"
+            ));
+        }
+        Ok(())
+    }
+
+    /// The list on disk is now this one. An app that is not on it is killed.
+    pub fn replace_apps(&mut self, step: &mut Step, apps: Vec<App>) -> bool {
+        let is_kept = |key: Uuid| apps.iter().any(|app| app.launch_key == key);
+        self.kill_apps(step, |key, _| !is_kept(key));
+        let before = &self.site.apps;
+        let event = |change, app: &App| app_event(change, app.launch_key, &app.display_name);
+        let dropped = before.iter().filter(|app| !is_kept(app.launch_key));
+        let added = apps.iter().filter(|app| !before.contains(app));
+        let events: Vec<_> = (dropped.map(|app| event(Change::Unregistered, app)))
+            .chain(added.map(|app| event(Change::Registered, app)))
+            .collect();
+        self.site.apps = apps;
+        let changed = !events.is_empty();
+        self.emit_apps(step, events);
+        changed
+    }
+
+    pub fn launch(&mut self, step: &mut Step, key: Uuid) -> Result<Launched, String> {
+        let app = self.app(key)?.clone();
+        let limit = self.rules.limits.running_apps;
+        if self.site.launches.len() >= limit {
+            return Err(format!(
+                "the limit is {limit} running apps (limits.running-apps)"
+            ));
+        }
+        self.site.last_ticket += 1;
+        let ticket = self.site.last_ticket;
+        let real = self.settings.real_launch;
+        self.site.launches.push(Launch {
+            ticket,
+            key,
+            name: logged(&app.display_name),
+            real,
+            process_id: None,
+        });
+        if real {
+            return Ok(Launched::Real(ticket, app));
+        }
+        // Windows' process ids are multiples of four.
+        self.site.simulated = self.site.simulated.wrapping_add(4);
+        let process_id = FIRST_SIMULATED_ID.wrapping_add(self.site.simulated);
+        self.app_started(step, ticket, process_id);
+        Ok(Launched::Simulated(process_id))
+    }
+
+    /// False if the launch was killed meanwhile.
+    pub fn app_started(&mut self, step: &mut Step, ticket: LaunchTicket, process_id: u32) -> bool {
+        let mut launches = self.site.launches.iter_mut();
+        let Some(launch) = launches.find(|each| each.ticket == ticket) else {
+            return false;
+        };
+        launch.process_id = Some(process_id);
+        let event = launch.event(Change::Launched);
+        self.emit_apps(step, vec![event]);
+        true
+    }
+
+    pub fn launch_failed(&mut self, step: &mut Step, ticket: LaunchTicket, cause: &str) {
+        if let Some(launch) = self.site.take_launch(ticket) {
+            self.warn(step, format!("{} did not start: {cause}", launch.name));
+        }
+    }
+
+    pub fn app_exited(&mut self, step: &mut Step, ticket: LaunchTicket, exit_code: Option<i32>) {
+        let Some(launch) = self.site.take_launch(ticket) else {
+            return;
+        };
+        let event = v1::AppEvent {
+            exit_code,
+            ..launch.event(Change::Exited)
+        };
+        if self.restarts(launch.key) {
+            let timer = Timer::AppRestart(launch.key, event.process_id);
+            let due = step.now + self.settings.timings.app_restart;
+            self.timers.start(timer, due);
+        }
+        self.emit_apps(step, vec![event]);
+    }
+
+    /// Kills the launches that `which` picks by key and process id, and their pending restarts.
+    pub fn kill_apps(&mut self, step: &mut Step, which: impl Fn(Uuid, Option<u32>) -> bool) {
+        self.timers
+            .cancel(|timer| matches!(timer, Timer::AppRestart(key, id) if which(key, Some(id))));
+        let launches = &mut self.site.launches;
+        let mut events = Vec::new();
+        for launch in launches.extract_if(.., |each| which(each.key, each.process_id)) {
+            if launch.real {
+                step.effect(Effect::Kill(launch.ticket));
+            }
+            events.extend(launch.process_id.map(|_| launch.event(Change::Killed)));
+        }
+        self.emit_apps(step, events);
+    }
+
+    pub(in crate::server::pod) fn restart_app(&mut self, step: &mut Step, key: Uuid) {
+        if !self.restarts(key) {
+            return;
+        }
+        match self.launch(step, key) {
+            Ok(Launched::Real(ticket, app)) => step.effect(Effect::Launch(ticket, app)),
+            Ok(Launched::Simulated(_)) => {}
+            Err(cause) => self.warn(step, format!("an app was not restarted: {cause}")),
+        }
+    }
+
+    fn restarts(&self, key: Uuid) -> bool {
+        let allowed = self.settings.auto_restart && self.settings.real_launch;
+        allowed && self.app(key).is_ok_and(|app| app.auto_restart)
+    }
+
+    fn emit_apps(&mut self, step: &mut Step, events: Vec<v1::AppEvent>) {
+        if !events.is_empty() {
+            self.site.index_app_names();
+        }
+        for event in events {
+            self.emit(step, Detail::App(event));
+        }
+    }
+}
+
+fn logged(name: &str) -> String {
+    clip(name, LOGGED_NAME).into_owned()
+}
+
+fn app_event(change: Change, key: Uuid, name: &str) -> v1::AppEvent {
+    v1::AppEvent {
+        change: change.into(),
+        launch_key: key.to_string(),
+        display_name: logged(name),
+        ..Default::default()
+    }
+}

@@ -1,0 +1,134 @@
+//! The progress of installs, as the console is told it.
+
+use uuid::Uuid;
+
+use crate::server::pod::faults::InstallTrap;
+use crate::server::pod::{Pod, Step};
+use crate::wire::api::v1::{self, InstallPhase, event::Detail};
+use crate::wire::launcher::{Phase, Progress};
+use crate::wire::text::clip;
+
+const COMPLETE_PERCENT: u8 = 99;
+const FINISHED_INSTALLS_KEPT: usize = 16;
+const LONGEST_ERROR: usize = 1000;
+
+pub(super) struct Install {
+    progress: Progress,
+    /// The first percentage at which faults have not yet had their chance.
+    unchecked: u8,
+}
+
+impl Install {
+    pub fn phase(&self) -> InstallPhase {
+        match self.progress.phase {
+            Phase::Receiving => InstallPhase::Receiving,
+            Phase::Extracting => InstallPhase::Extracting,
+            Phase::Complete => InstallPhase::Complete,
+            Phase::Failed(_) => InstallPhase::Failed,
+        }
+    }
+
+    fn is_finished(&self) -> bool {
+        matches!(self.progress.phase, Phase::Complete | Phase::Failed(_))
+    }
+
+    pub fn status(&self, job: Uuid) -> v1::Install {
+        v1::Install {
+            job: job.to_string(),
+            phase: self.phase().into(),
+            percent: self.progress.percent.into(),
+            error: match &self.progress.phase {
+                Phase::Failed(cause) => cause.clone(),
+                _ => String::new(),
+            },
+        }
+    }
+}
+
+impl Pod {
+    pub fn begin_install(&mut self, step: &mut Step, job: Uuid) -> Result<(), String> {
+        let installs = &mut self.site.installs;
+        let under_way = installs
+            .iter()
+            .filter(|(_, each)| !each.is_finished())
+            .count();
+        let limit = self.rules.limits.installs;
+        if under_way >= limit {
+            return Err(format!(
+                "the limit is {limit} installs at once (limits.installs)"
+            ));
+        }
+        if installs.len() - under_way >= FINISHED_INSTALLS_KEPT
+            && let Some(oldest) = installs.iter().position(|(_, each)| each.is_finished())
+        {
+            installs.remove(oldest);
+        }
+        let install = Install {
+            progress: Progress {
+                percent: 0,
+                phase: Phase::Receiving,
+            },
+            unchecked: 0,
+        };
+        let event = Detail::Install(install.status(job));
+        installs.push((job, install));
+        self.emit(step, event);
+        Ok(())
+    }
+
+    pub fn install_progress(&self, job: Uuid) -> Result<Progress, String> {
+        let install = self.site.installs.iter().find(|(id, _)| *id == job);
+        let (_, install) = install.ok_or_else(|| format!("there is no install job {job}"))?;
+        Ok(install.progress.clone())
+    }
+
+    /// Moves the install on to `percent`, or to a fault on the way. After a stall, call again.
+    pub fn advance_install(
+        &mut self,
+        step: &mut Step,
+        job: Uuid,
+        phase: &Phase,
+        percent: u8,
+    ) -> Option<InstallTrap> {
+        loop {
+            let unchecked = self.install(job)?.unchecked;
+            let trap_at = self.next_install_trap(unchecked, percent);
+            let reached = trap_at.unwrap_or(percent);
+            self.install(job)?.unchecked = unchecked.max(reached + 1);
+            self.report_install(step, job, phase.clone(), reached);
+            if let Some(trap) = self.spring_install_trap(step, trap_at?) {
+                return Some(trap);
+            }
+        }
+    }
+
+    pub fn finish_install(&mut self, step: &mut Step, job: Uuid, result: Result<(), String>) {
+        match result {
+            Ok(()) => self.report_install(step, job, Phase::Complete, COMPLETE_PERCENT),
+            Err(cause) => {
+                let phase = Phase::Failed(clip(&cause, LONGEST_ERROR).into_owned());
+                self.report_install(step, job, phase, 0);
+            }
+        }
+    }
+
+    /// `None` once it has finished, or a restore has forgotten it.
+    fn install(&mut self, job: Uuid) -> Option<&mut Install> {
+        let mut installs = self.site.installs.iter_mut();
+        let (_, install) = installs.find(|(id, each)| *id == job && !each.is_finished())?;
+        Some(install)
+    }
+
+    fn report_install(&mut self, step: &mut Step, job: Uuid, phase: Phase, percent: u8) {
+        let Some(install) = self.install(job) else {
+            return;
+        };
+        let percent = percent.max(install.progress.percent);
+        let progress = Progress { percent, phase };
+        if install.progress != progress {
+            install.progress = progress;
+            let event = Detail::Install(install.status(job));
+            self.emit(step, event);
+        }
+    }
+}

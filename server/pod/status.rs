@@ -1,0 +1,49 @@
+//! A pod as the API shows it.
+
+use std::time::Instant;
+
+use super::{Blueprint, Pod};
+use crate::wire::api::v1::{self, Link};
+
+impl Blueprint {
+    pub fn ports_to_proto(&self) -> v1::Ports {
+        let if_managed = |port: u16| if self.managed { port.into() } else { 0 };
+        v1::Ports {
+            munga: self.ports.munga.into(),
+            launcher: if_managed(self.ports.launcher),
+            provisioning: if_managed(self.ports.provisioning),
+        }
+    }
+}
+
+impl Pod {
+    pub fn status(&self, real: Instant) -> v1::Pod {
+        let blueprint = &self.blueprint;
+        v1::Pod {
+            number: blueprint.number,
+            address: blueprint.address.to_string(),
+            ports: Some(blueprint.ports_to_proto()),
+            power: self.power.into(),
+            game_running: self.state.is_some(),
+            state: self.state.map_or(0, i32::from),
+            state_time: Some(self.state_time.into()),
+            settings: Some(self.settings.to_proto()),
+            console_count: self.connections.count(Link::Munga) as u32,
+            egg: self.egg.as_ref().map(|egg| egg.summary.clone()),
+            missing_peers: self.loading.missing.clone().unwrap_or_default(),
+            provisioning: blueprint.managed.then(|| self.provisioning_status()),
+            launcher: blueprint.managed.then(|| self.launcher_status()),
+            clock: Some(self.clock.to_proto(real)),
+            faults: self.faults.status(),
+            hung: self.hung_by.is_some(),
+            lease_holder: self.lease.iter().map(|mark| &*mark.holder).collect(),
+            warnings: self.warnings(),
+            polls: Some(self.polls),
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let problems = self.site.problems.iter().cloned();
+        self.ports.warnings().chain(problems).collect()
+    }
+}

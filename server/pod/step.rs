@@ -1,0 +1,64 @@
+//! One turn of the model: when it happens, and what comes of it.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::site::LaunchTicket;
+use super::{ConnectionId, Facts, Port, Refusal};
+use crate::wire::api::v1::event::Detail;
+use crate::wire::app::App;
+
+pub struct Step {
+    /// The pod's time. While timers catch up, it is that of the timer that fires.
+    pub now: Duration,
+    pub real: Instant,
+    pub wall: SystemTime,
+    /// For the host to carry out, in order, before any of the events is published.
+    pub effects: VecDeque<Effect>,
+    pub events: Vec<Happening>,
+    /// Set when an effect's result makes the command fail after all.
+    pub refusal: Option<Refusal>,
+}
+
+impl Step {
+    pub fn new(now: Duration, real: Instant, wall: SystemTime) -> Self {
+        Self {
+            now,
+            real,
+            wall,
+            effects: VecDeque::new(),
+            events: Vec::new(),
+            refusal: None,
+        }
+    }
+
+    pub(super) fn effect(&mut self, effect: Effect) {
+        self.effects.push_back(effect);
+    }
+}
+
+/// An event, with what was true just after it.
+pub struct Happening {
+    pub detail: Detail,
+    pub pod_time: Duration,
+    pub facts: Facts,
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    /// Bind the port, and answer with `Pod::port_opened`.
+    Open(Port),
+    Close(Port),
+    /// Call `Pod::retry_ports` after a moment of real time.
+    RetryPorts,
+    Send(ConnectionId, Vec<u8>),
+    Disconnect(ConnectionId),
+    /// Broadcast a beacon.
+    Beacon(Vec<u8>),
+    /// Start a real process, and answer with `Pod::app_started` or `Pod::launch_failed`.
+    Launch(LaunchTicket, App),
+    /// End the process of this launch, or its start.
+    Kill(LaunchTicket),
+    /// End every install and process.
+    CancelJobs,
+}

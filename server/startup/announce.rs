@@ -1,0 +1,194 @@
+//! Tells people, test suites and `vpodctl` that the server is up.
+
+use std::io::Write;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde_json::json;
+
+use super::credentials::Credentials;
+use super::flags::Flags;
+use crate::server::fleet::Fleet;
+use crate::server::host::Host;
+use crate::wire::api::DEFAULT_PORT;
+use crate::wire::local::{Listing, LocalServer};
+
+const PODS_LISTED: usize = 8;
+
+pub struct Announcement<'a> {
+    pub flags: &'a Flags,
+    pub credentials: &'a Credentials,
+    pub fleet: &'a Fleet,
+    pub listen: SocketAddr,
+}
+
+/// The files that say that the server is up. They go when this is dropped.
+pub struct Presence {
+    _listing: Option<Listing>,
+    ready_file: Option<PathBuf>,
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        let _ = self.ready_file.as_ref().map(std::fs::remove_file);
+    }
+}
+
+impl Announcement<'_> {
+    pub fn make(&self) -> anyhow::Result<Presence> {
+        let listing = self.list();
+        let listing = listing.inspect_err(|error| {
+            tracing::warn!("vpodctl --local will not find this server: {error}")
+        });
+        let Credentials { token, tls, .. } = self.credentials;
+        if token.is_some() && tls.is_none() && !self.listen.ip().is_loopback() {
+            tracing::warn!("the token crosses the network in clear; add --tls-cert and --tls-key");
+        }
+        // A closed standard output is no reason to stop.
+        let _ = std::io::stdout().write_all(self.text().as_bytes());
+        tracing::info!(pods = self.fleet.count(), listen = %self.listen, "ready");
+        if let Some(path) = &self.flags.ready_file {
+            let written = self.write_ready_file(path);
+            written.with_context(|| format!("cannot write --ready-file {}", path.display()))?;
+        }
+        if self.flags.open == Some(true) {
+            self.open_page();
+        }
+        Ok(Presence {
+            _listing: listing.ok(),
+            ready_file: self.flags.ready_file.clone(),
+        })
+    }
+
+    /// The API's address for a client on this machine.
+    fn local_address(&self) -> SocketAddr {
+        let address = match self.listen.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+            address => address,
+        };
+        SocketAddr::new(address, self.listen.port())
+    }
+
+    fn url(&self) -> String {
+        let scheme = if self.credentials.tls.is_some() {
+            "https"
+        } else {
+            "http"
+        };
+        format!("{scheme}://{}/", self.local_address())
+    }
+
+    fn list(&self) -> std::io::Result<Listing> {
+        let record = LocalServer {
+            listen: self.local_address(),
+            process_id: std::process::id(),
+            ephemeral: self.flags.ephemeral == Some(true),
+            token: self.credentials.token.clone(),
+            tls_cert: self
+                .flags
+                .tls_cert
+                .as_ref()
+                .map(std::path::absolute)
+                .transpose()?,
+        };
+        record.list(self.fleet.journal().boot_id())
+    }
+
+    /// The address is for all to see in the process list, so it never has the token.
+    fn open_page(&self) {
+        if let Err(error) = open::that_detached(self.url()) {
+            tracing::warn!("cannot open a browser: {error}");
+        }
+    }
+
+    fn write_ready_file(&self, path: &Path) -> anyhow::Result<()> {
+        let pods = self.fleet.all().into_iter().map(|host| {
+            let ports = host.blueprint.ports_to_proto();
+            json!({
+                "number": host.number(),
+                "address": host.blueprint.address,
+                "ports": {
+                    "munga": ports.munga,
+                    "launcher": ports.launcher,
+                    "provisioning": ports.provisioning,
+                },
+            })
+        });
+        let token_file = self
+            .credentials
+            .token_file
+            .as_ref()
+            .map(std::path::absolute);
+        let ready = json!({
+            "listen": self.local_address(),
+            "url": self.url(),
+            "processId": std::process::id(),
+            "dataDir": self.fleet.plan.data_dir.to_string_lossy(),
+            "tokenFile": token_file.transpose()?.map(|path| path.display().to_string()),
+            "pods": pods.collect::<Vec<_>>(),
+        });
+        // Renamed into place, so that a reader sees all of it or nothing.
+        let draft = path.with_added_extension("part");
+        std::fs::write(&draft, format!("{ready}\n"))?;
+        Ok(std::fs::rename(draft, path)?)
+    }
+
+    fn text(&self) -> String {
+        let hosts = self.fleet.all();
+        let mut text = format!("vPOD {}\n\n", env!("CARGO_PKG_VERSION"));
+        let mut row = |name: &str, value: String| text += &format!("  {name:<9}{value}\n");
+        for host in hosts.iter().take(PODS_LISTED) {
+            row(&format!("pod {}", host.number()), pod_line(host));
+        }
+        if let [.., last] = &hosts[hosts.len().min(PODS_LISTED)..] {
+            let (count, address) = (hosts.len() - PODS_LISTED, last.blueprint.address);
+            row(
+                "...",
+                format!("{count} more, up to pod {} at {address}", last.number()),
+            );
+        }
+        row("API", format!("{} (gRPC and JSON)", self.listen));
+        row("display", self.url());
+        row("data", self.fleet.plan.data_dir.display().to_string());
+        let files = [
+            ("config", &self.flags.config),
+            ("dialect", &self.flags.dialect),
+            ("token", &self.credentials.token_file),
+            ("log", &self.flags.log_file),
+        ];
+        for (name, path) in files {
+            if let Some(path) = path {
+                row(name, path.display().to_string());
+            }
+        }
+        row("seed", self.fleet.shared.rules.seed.to_string());
+        if hosts
+            .iter()
+            .all(|host| host.blueprint.address.is_loopback())
+        {
+            text += "\nOnly this machine can reach these pods. To open them to the network, use \
+                     --bind with\nan address of this machine, or --bind 0.0.0.0 for a lone pod.\n";
+        }
+        let server = match self.local_address() {
+            usual if usual == (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into() => String::new(),
+            address => format!(" --server {address}"),
+        };
+        text + &format!(
+            "\nNext: vpodctl{server} status\n      vpodctl{server} console mission --all\n"
+        )
+    }
+}
+
+fn pod_line(host: &Host) -> String {
+    let pod = &host.blueprint;
+    let mut line = format!("{}:{}  {}", pod.address, pod.ports.munga, pod.settings.game);
+    if !pod.powered {
+        line += ", off";
+    }
+    if !pod.managed {
+        line += ", no site management";
+    }
+    line
+}

@@ -1,0 +1,93 @@
+//! What callers of the API must bring, and the rule that an open API needs some of it.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use tempfile::NamedTempFile;
+use tokio_rustls::TlsAcceptor;
+
+use super::flags::Flags;
+use crate::server::api::tls_acceptor;
+use crate::wire::text;
+
+pub struct Credentials {
+    pub token: Option<String>,
+    pub token_file: Option<PathBuf>,
+    pub tls: Option<TlsAcceptor>,
+    needs_certificates: bool,
+}
+
+impl Credentials {
+    pub fn read(flags: &Flags) -> anyhow::Result<Self> {
+        let client_ca = flags.tls_client_ca.as_deref();
+        let tls = match (&flags.tls_cert, &flags.tls_key) {
+            (Some(cert), Some(key)) => Some(tls_acceptor(cert, key, client_ca)?),
+            (None, None) if client_ca.is_none() => None,
+            _ => bail!("TLS needs both --tls-cert and --tls-key"),
+        };
+        let credentials = Self {
+            token: flags.token_file.as_deref().map(read_token).transpose()?,
+            token_file: flags.token_file.clone(),
+            tls,
+            needs_certificates: client_ca.is_some(),
+        };
+        if let Some(listen) = flags.listen.filter(|listen| !listen.ip().is_loopback()) {
+            ensure!(
+                credentials.keep_out_strangers(),
+                "--listen {listen} would let anyone on the network command these pods. Make a \
+                 token with `vpod-server --make-token vpod.token` and pass `--token-file \
+                 vpod.token`, or ask for client certificates with --tls-client-ca"
+            );
+        }
+        Ok(credentials)
+    }
+
+    pub fn keep_out_strangers(&self) -> bool {
+        self.token.is_some() || self.needs_certificates
+    }
+
+    /// A server that runs programs must not obey every user of its machine.
+    pub fn ensure_token(&mut self, data_dir: &Path) -> anyhow::Result<()> {
+        if self.token.is_none() {
+            let path = data_dir.join("api.token");
+            let (token, file) = new_token(&path)?;
+            file.persist(&path)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+            (self.token, self.token_file) = (Some(token), Some(path));
+        }
+        Ok(())
+    }
+}
+
+pub fn make_token_file(path: &Path) -> anyhow::Result<()> {
+    let (_, file) = new_token(path)?;
+    let written = file.persist_noclobber(path).map_err(|error| error.error);
+    written
+        .map(drop)
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A temporary file is born readable by its user alone.
+fn new_token(path: &Path) -> anyhow::Result<(String, NamedTempFile)> {
+    let token = hex::encode(rand::random::<[u8; 32]>());
+    let write = || {
+        let path = std::path::absolute(path)?;
+        let mut file = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        writeln!(file, "{token}").map(|()| file)
+    };
+    let file = write().with_context(|| format!("cannot write {}", path.display()))?;
+    Ok((token, file))
+}
+
+fn read_token(path: &Path) -> anyhow::Result<String> {
+    let name = path.display();
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read --token-file {name}"))?;
+    let token = text::decode(&bytes).trim().to_owned();
+    ensure!(
+        !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
+        "--token-file {name} must hold one token of ASCII letters, digits and signs, with no \
+         spaces; `vpod-server --make-token FILE` makes one"
+    );
+    Ok(token)
+}

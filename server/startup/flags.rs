@@ -1,0 +1,193 @@
+//! The command line. The config file has the same names, so it is read into the same type.
+
+use std::ffi::OsString;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::{NonZeroU8, NonZeroU16};
+use std::path::PathBuf;
+
+use clap::builder::BoolishValueParser;
+use clap::{Parser, ValueEnum};
+use serde::Deserialize;
+
+use super::config_file::{PodTable, SettingsTable};
+use crate::server::pod::Limits;
+use crate::wire::mission::{Game, Role};
+
+const AFTER_HELP: &str = "\
+The original's flags work as typed, in any letter case:
+  -net PORT  -app rp|bt  -lc  -mr  -host ID  -res W H  -nomanage  -bind IP
+
+Each flag has a VPOD_* variable, such as VPOD_PODS, and a key in the config file. Flags win over \
+variables, and variables over the file. A switch takes =off.
+
+Examples:
+  vpod-server --pods 8
+  vpod-server -net 1501 -app bt -bind 127.0.0.2
+  vpod-server --pods 8 --ephemeral --free-addresses --ready-file ready.json";
+
+#[derive(Clone, Copy, Debug, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Declares each setting once: as a flag, a variable and a key, and in the merge of the three.
+macro_rules! flags {
+    (
+        values { $($(#[$value_doc:meta])* $value:ident: $type:ty = $name:literal $value_env:literal,)* }
+        switches { $($(#[$switch_doc:meta])* $switch:ident = $switch_env:literal,)* }
+    ) => {
+        /// Hosts virtual Tesla pods, for testing the operator's console without cockpits.
+        #[derive(Default, Deserialize, Parser)]
+        #[command(name = "vpod-server", version, after_help = AFTER_HELP, args_override_self = true)]
+        #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+        pub struct Flags {
+            $(
+                $(#[$value_doc])*
+                #[arg(long, value_name = $name, env = $value_env, hide_env = true)]
+                pub $value: Option<$type>,
+            )*
+            $(
+                $(#[$switch_doc])*
+                #[arg(long, env = $switch_env, hide_env = true, value_name = "off")]
+                #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+                #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+                pub $switch: Option<bool>,
+            )*
+            /// A TOML file of settings [default: vpod.toml beside the program, if there is one]
+            #[arg(long, value_name = "FILE", env = "VPOD_CONFIG", hide_env = true)]
+            #[serde(skip)]
+            pub config: Option<PathBuf>,
+            /// Write a new random token to this file, and exit
+            #[arg(long, value_name = "FILE")]
+            #[serde(skip)]
+            pub make_token: Option<PathBuf>,
+            /// Print the completions for a shell, and exit
+            #[arg(long, value_name = "SHELL", ignore_case = true)]
+            #[serde(skip)]
+            pub completions: Option<clap_complete::Shell>,
+            /// The original's screen size, which means nothing here
+            #[arg(long, num_args = 2, value_names = ["W", "H"], hide = true)]
+            #[serde(skip)]
+            pub res: Vec<u32>,
+            #[arg(skip)]
+            pub settings: SettingsTable,
+            #[arg(skip)]
+            pub pod: Vec<PodTable>,
+            #[arg(skip)]
+            pub limits: Limits,
+        }
+
+        impl Flags {
+            /// These flags, with the file's values where they have none.
+            pub fn over(self, file: Self) -> Self {
+                Self {
+                    $($value: self.$value.or(file.$value),)*
+                    $($switch: self.$switch.or(file.$switch),)*
+                    settings: file.settings,
+                    pod: file.pod,
+                    limits: file.limits,
+                    ..self
+                }
+            }
+        }
+    };
+}
+
+flags! {
+    values {
+        /// How many pods to host [default: 1]
+        pods: u32 = "N" "VPOD_PODS",
+        /// The address of pod 1; pod n is at it plus n - 1. 0.0.0.0 is every address, for a lone
+        /// pod [default: 127.0.0.1]
+        bind: Ipv4Addr = "IP" "VPOD_BIND",
+        /// Where the API and the page listen [default: loopback, the Munga port plus 6000]
+        listen: SocketAddr = "IP:PORT" "VPOD_LISTEN",
+        /// The game that pods report: rp or bt [default: rp]
+        game: Game = "GAME" "VPOD_GAME",
+        /// What pods are shown as: game, live-camera or mission-review [default: game]
+        role: Role = "ROLE" "VPOD_ROLE",
+        /// The host id of pod 1; the others count up from it [default: 1]
+        host_id: u32 = "ID" "VPOD_HOST_ID",
+        /// The TCP port of the game [default: 1501]
+        munga_port: NonZeroU16 = "PORT" "VPOD_MUNGA_PORT",
+        /// The TCP port of the launcher [default: 53290]
+        launcher_port: NonZeroU16 = "PORT" "VPOD_LAUNCHER_PORT",
+        /// The UDP and TCP port of provisioning [default: 53292]
+        provisioning_port: NonZeroU16 = "PORT" "VPOD_PROVISIONING_PORT",
+        /// The console's UDP port for beacons [default: 53291]
+        beacon_port: NonZeroU16 = "PORT" "VPOD_BEACON_PORT",
+        /// Where beacons go [default: 127.255.255.255 from loopback, else 255.255.255.255]
+        beacon_to: Ipv4Addr = "IP" "VPOD_BEACON_TO",
+        /// Overrides of the built-in dialect [default: dialect.toml beside the program, if there
+        /// is one]
+        dialect: PathBuf = "FILE" "VPOD_DIALECT",
+        /// Where keys, apps and games are kept [default: vPOD/<bind>-<Munga port> in the user's
+        /// local data folder]
+        data_dir: PathBuf = "DIR" "VPOD_DATA_DIR",
+        /// The folder that stands for C:\Games, for a lone pod [default: in the data folder]
+        games_root: PathBuf = "DIR" "VPOD_GAMES_ROOT",
+        /// Write this JSON file once all is up, with the addresses of the API and the pods
+        ready_file: PathBuf = "FILE" "VPOD_READY_FILE",
+        /// How many times faster than real time the pods' clocks run [default: 1]
+        speed: f64 = "X" "VPOD_SPEED",
+        /// The same seed gives the same faults [default: a random one]
+        seed: u32 = "N" "VPOD_SEED",
+        /// The command that runs Windows programs on another system, such as wine
+        windows_runner: String = "COMMAND" "VPOD_WINDOWS_RUNNER",
+        /// Callers of the API must bring the token in this file
+        token_file: PathBuf = "FILE" "VPOD_TOKEN_FILE",
+        /// Serve the API over TLS, with this PEM certificate chain
+        tls_cert: PathBuf = "FILE" "VPOD_TLS_CERT",
+        /// The PEM private key of the certificate
+        tls_key: PathBuf = "FILE" "VPOD_TLS_KEY",
+        /// Callers of the API must bring a certificate from this PEM authority
+        tls_client_ca: PathBuf = "FILE" "VPOD_TLS_CLIENT_CA",
+        /// Append the log to this file [default: standard error]
+        log_file: PathBuf = "FILE" "VPOD_LOG_FILE",
+        /// The form of the log's lines [default: text]
+        log_format: LogFormat = "FORMAT" "VPOD_LOG_FORMAT",
+        /// error, warn, info, or debug, which logs every event [default: info]
+        log_level: String = "LEVEL" "VPOD_LOG_LEVEL",
+        /// The threads that serve pods and the API [default: half of the cores, up to 8]
+        threads: NonZeroU8 = "N" "VPOD_THREADS",
+    }
+    switches {
+        /// Give pods no launcher, beacons or provisioning
+        no_manage = "VPOD_NO_MANAGE",
+        /// Start with the pods off
+        powered_off = "VPOD_POWERED_OFF",
+        /// For test suites: a temporary data folder, a free API port, and an exit when standard
+        /// input is a pipe that closes
+        ephemeral = "VPOD_EPHEMERAL",
+        /// Put the pods on a block of 127.x.x.x that no other server has
+        free_addresses = "VPOD_FREE_ADDRESSES",
+        /// Allow real-launch and run-postinstall, which run the console's programs unsandboxed
+        allow_exec = "VPOD_ALLOW_EXEC",
+        /// Open the live display in the browser
+        open = "VPOD_OPEN",
+    }
+}
+
+impl Flags {
+    /// Exits, with clap's message, if the command line is wrong.
+    pub fn from_command_line() -> Self {
+        Self::parse_from(std::env::args_os().map(in_our_spelling))
+    }
+}
+
+fn in_our_spelling(argument: OsString) -> OsString {
+    let ours = match argument.to_ascii_lowercase().to_str() {
+        Some("-net") => "--munga-port",
+        Some("-app") => "--game",
+        Some("-lc") => "--role=live-camera",
+        Some("-mr") => "--role=mission-review",
+        Some("-host") => "--host-id",
+        Some("-res") => "--res",
+        Some("-nomanage") => "--no-manage",
+        Some("-bind") => "--bind",
+        _ => return argument,
+    };
+    ours.into()
+}

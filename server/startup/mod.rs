@@ -1,0 +1,83 @@
+//! From the command line to a running server, and to its end.
+
+mod announce;
+mod config_file;
+mod credentials;
+mod flags;
+mod folder;
+mod logging;
+mod options;
+mod run;
+mod signals;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::CommandFactory;
+
+use crate::wire::text::printable;
+use flags::Flags;
+use options::Options;
+
+/// An install or a stalled one holds a thread, and many pods may have one at once.
+const MOST_BLOCKING_THREADS: usize = 8192;
+
+pub fn main() -> ExitCode {
+    crate::server::machine::process::run_if_keeper();
+    let flags = Flags::from_command_line();
+    let (code, error) = match prepare(flags) {
+        Err(error) => (2, error),
+        Ok(None) => return ExitCode::SUCCESS,
+        Ok(Some(options)) => match serve(options) {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(error) => (1, error),
+        },
+    };
+    let _ = writeln!(
+        std::io::stderr(),
+        "vpod-server: {}",
+        printable(&format!("{error:#}"))
+    );
+    ExitCode::from(code)
+}
+
+/// `None` if the flags asked for a small job in place of a server, and it is done.
+fn prepare(flags: Flags) -> anyhow::Result<Option<Options>> {
+    if let Some(file) = &flags.make_token {
+        credentials::make_token_file(file)?;
+    } else if let Some(shell) = flags.completions {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Flags::command(), "vpod-server", &mut script);
+        let _ = std::io::stdout().write_all(&script);
+    } else {
+        return Options::gather(flags).map(Some);
+    }
+    Ok(None)
+}
+
+fn serve(options: Options) -> anyhow::Result<()> {
+    let _log = logging::start(&options.flags)?;
+    // Half of the cores, because the console under test and its suite need the rest.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = options
+        .flags
+        .threads
+        .map_or((cores / 2).clamp(1, 8), |n| n.get().into());
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .max_blocking_threads(MOST_BLOCKING_THREADS)
+        .enable_all()
+        .build()
+        .context("cannot start the runtime")?;
+    let logs_to_file = options.flags.log_file.is_some();
+    let result = runtime.block_on(run::run(options));
+    runtime.shutdown_timeout(Duration::from_millis(100));
+    // A window that was opened by a double click closes before its error can be read.
+    result.inspect_err(|error| {
+        if logs_to_file {
+            tracing::error!("{error:#}");
+        }
+    })
+}

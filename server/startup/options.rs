@@ -1,0 +1,140 @@
+//! Merges flags, variables and the config file, and checks them before anything is started.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+
+use super::config_file;
+use super::credentials::Credentials;
+use super::flags::Flags;
+use crate::server::fleet::{PodWish, check_pod_count};
+use crate::server::pod::{PortNumbers, Settings, check_speed};
+use crate::wire::api::v1;
+use crate::wire::dialect::Dialect;
+
+pub struct Options {
+    /// With `config` and `dialect` naming the files that were really read.
+    pub flags: Flags,
+    pub dialect: Dialect,
+    pub credentials: Credentials,
+    pub ports: PortNumbers,
+    pub speed: f64,
+    pub settings: v1::Settings,
+    pub pods: Vec<PodWish>,
+}
+
+impl Options {
+    pub fn gather(mut given: Flags) -> anyhow::Result<Self> {
+        given.config = given.config.or_else(|| beside_the_program("vpod.toml"));
+        let file = given.config.as_deref().map(config_file::read).transpose()?;
+        let mut file = file.unwrap_or_default();
+        give_way(&mut file, &given);
+        let mut flags = given.over(file);
+        ensure!(
+            flags.bind.is_none() || flags.free_addresses != Some(true),
+            "--free-addresses chooses the addresses itself, so it cannot go with --bind"
+        );
+        logging_level(&flags)?;
+
+        flags.dialect = flags.dialect.or_else(|| beside_the_program("dialect.toml"));
+        let dialect = flags.dialect.as_deref().map(Dialect::load).transpose()?;
+        let mut settings = flags.settings.to_proto();
+        settings.game = flags.game.map(i32::from).or(settings.game);
+        settings.role = flags.role.map(i32::from).or(settings.role);
+        settings.host_id = flags.host_id.or(settings.host_id);
+        Settings::usual(1)
+            .patched(&settings)
+            .context("[settings] of the config file")?;
+        let ports = port_numbers(
+            PortNumbers::STANDARD,
+            [
+                flags.munga_port,
+                flags.launcher_port,
+                flags.provisioning_port,
+            ],
+        );
+        Ok(Self {
+            dialect: dialect.unwrap_or_else(Dialect::builtin),
+            credentials: Credentials::read(&flags)?,
+            speed: check_speed(flags.speed.unwrap_or(1.0))?,
+            pods: wishes(&flags, ports)?,
+            ports,
+            settings,
+            flags,
+        })
+    }
+
+    pub fn bind(&self) -> Ipv4Addr {
+        self.flags.bind.unwrap_or(Ipv4Addr::LOCALHOST)
+    }
+}
+
+pub fn logging_level(flags: &Flags) -> anyhow::Result<tracing::Level> {
+    let level = flags.log_level.as_deref().unwrap_or("info").parse();
+    level
+        .ok()
+        .context("log-level: must be error, warn, info or debug")
+}
+
+fn beside_the_program(name: &str) -> Option<PathBuf> {
+    let path = std::env::current_exe().ok()?.with_file_name(name);
+    path.is_file().then_some(path)
+}
+
+/// Drops from the file what it says of single pods, where a flag speaks for all of them.
+fn give_way(file: &mut Flags, given: &Flags) {
+    let readdressed = given.bind.is_some() || given.free_addresses == Some(true);
+    if readdressed {
+        (file.bind, file.free_addresses) = (None, None);
+    }
+    if let Some(count) = given.pods {
+        file.pod.retain(|pod| pod.number.get() <= count);
+    }
+    for pod in &mut file.pod {
+        pod.address.take_if(|_| readdressed);
+        pod.munga_port.take_if(|_| given.munga_port.is_some());
+        pod.launcher_port.take_if(|_| given.launcher_port.is_some());
+        pod.provisioning_port
+            .take_if(|_| given.provisioning_port.is_some());
+        pod.no_manage.take_if(|_| given.no_manage.is_some());
+        pod.powered_off.take_if(|_| given.powered_off.is_some());
+        pod.settings.game.take_if(|_| given.game.is_some());
+        pod.settings.role.take_if(|_| given.role.is_some());
+        pod.settings.host_id.take_if(|_| given.host_id.is_some());
+    }
+}
+
+fn port_numbers(usual: PortNumbers, given: [Option<NonZeroU16>; 3]) -> PortNumbers {
+    let [munga, launcher, provisioning] = given.map(|port| port.map(u16::from));
+    PortNumbers {
+        munga: munga.unwrap_or(usual.munga),
+        launcher: launcher.unwrap_or(usual.launcher),
+        provisioning: provisioning.unwrap_or(usual.provisioning),
+    }
+}
+
+fn wishes(flags: &Flags, ports: PortNumbers) -> anyhow::Result<Vec<PodWish>> {
+    let count = flags.pods.unwrap_or(flags.pod.is_empty().into());
+    check_pod_count(count as usize, &flags.limits)?;
+    let mut wishes: BTreeMap<u32, PodWish> = (1..=count).map(|n| (n, PodWish::default())).collect();
+    for pod in &flags.pod {
+        let own_ports = [pod.munga_port, pod.launcher_port, pod.provisioning_port];
+        let wish = PodWish {
+            number: None,
+            address: pod.address,
+            ports: Some(port_numbers(ports, own_ports)),
+            managed: pod.no_manage.map(|off| !off),
+            powered: pod.powered_off.map(|off| !off),
+            settings: Some(Box::new(pod.settings.to_proto())),
+        };
+        wishes.insert(pod.number.get(), wish);
+    }
+    let numbered = wishes.into_iter().map(|(number, wish)| PodWish {
+        number: Some(number),
+        ..wish
+    });
+    Ok(numbered.collect())
+}

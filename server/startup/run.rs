@@ -1,0 +1,128 @@
+//! Brings the pods and the API up, and takes them down within a deadline.
+
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::net::TcpListener;
+
+use super::announce::Announcement;
+use super::flags::Flags;
+use super::folder::DataFolder;
+use super::options::Options;
+use super::signals;
+use crate::server::api::{self, Api, Token};
+use crate::server::fleet::{AddressBlock, Fleet, Plan};
+use crate::server::host::{HostOptions, Shared, listen_tcp};
+use crate::server::machine::games::split_arguments;
+use crate::server::pod::Rules;
+use crate::server::web::Trust;
+use crate::wire::ports;
+
+const API_PORT_OFFSET: u16 = 6000;
+/// For processes to die, and for calls to get their last word.
+const PODS_DEADLINE: Duration = Duration::from_millis(1200);
+const CALLS_DEADLINE: Duration = Duration::from_millis(300);
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let is_on = |switch: Option<bool>| switch.unwrap_or_default();
+    let end = signals::end_requested(is_on(options.flags.ephemeral))?;
+    let block = is_on(options.flags.free_addresses).then(AddressBlock::claim);
+    let block = block
+        .transpose()
+        .context("--free-addresses found no free block")?;
+    let bind = block
+        .as_ref()
+        .map_or(options.bind(), |block| block.first_address);
+    let Options {
+        flags,
+        mut credentials,
+        ports,
+        ..
+    } = options;
+    let folder = DataFolder::claim(&flags, bind, ports.munga)?;
+    if is_on(flags.allow_exec) {
+        credentials.ensure_token(&folder.path)?;
+    }
+
+    let rules = Rules {
+        dialect: options.dialect,
+        limits: flags.limits.clone(),
+        allow_exec: is_on(flags.allow_exec),
+        seed: flags.seed.unwrap_or_else(rand::random),
+    };
+    let host_options = HostOptions {
+        beacon_to: flags.beacon_to,
+        beacon_port: flags.beacon_port.map_or(ports::BEACON, u16::from),
+        windows_runner: split_arguments(flags.windows_runner.as_deref().unwrap_or_default()),
+    };
+    let games_root = flags.games_root.as_ref().map(std::path::absolute);
+    let plan = Plan {
+        first_address: bind,
+        last_number: block.as_ref().map_or(u32::MAX, |_| AddressBlock::PODS),
+        ports,
+        managed: !is_on(flags.no_manage),
+        powered: !is_on(flags.powered_off),
+        speed: options.speed,
+        settings: options.settings,
+        data_dir: folder.path.clone(),
+        games_root: games_root.transpose().context("--games-root")?,
+        open_file_limit: rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX),
+    };
+    let fleet = Fleet::new(Shared::new(rules, host_options), plan);
+    let dialect_source = flags.dialect.iter().map(|path| path.display().to_string());
+    let api = Api::new(fleet.clone(), dialect_source.collect());
+    let trust = Trust {
+        any_host: credentials.keep_out_strangers(),
+    };
+    let router = api.router(credentials.token.as_deref().map(Token::new), trust);
+    let (added, router) = tokio::join!(biased; fleet.add(options.pods), router);
+    added?;
+    // After the pods, so that a free port is never one that a pod is about to want.
+    let listener = listen(&flags, bind, ports.munga)?;
+
+    let announcement = Announcement {
+        flags: &flags,
+        credentials: &credentials,
+        fleet: &fleet,
+        listen: listener.local_addr()?,
+    };
+    let serving = tokio::spawn(api::serve(
+        api.clone(),
+        listener,
+        router?,
+        credentials.tls.clone(),
+    ));
+    let presence = announcement.make()?;
+
+    let cause = end.await;
+    tracing::info!("stopping, on {cause}");
+    drop(presence);
+    api.stopping.cancel();
+    let _ = tokio::time::timeout(PODS_DEADLINE, fleet.shut_down()).await;
+    let _ = tokio::time::timeout(CALLS_DEADLINE, serving).await;
+    Ok(())
+}
+
+fn listen(flags: &Flags, bind: Ipv4Addr, munga_port: u16) -> anyhow::Result<TcpListener> {
+    if let Some(address) = flags.listen {
+        return listen_tcp(address).context("--listen");
+    }
+    let ephemeral = flags.ephemeral == Some(true);
+    // Certificates, browsers and people expect an ephemeral server's API on the usual address.
+    let address = if bind.is_loopback() && !ephemeral {
+        bind
+    } else {
+        Ipv4Addr::LOCALHOST
+    };
+    let usual = munga_port
+        .checked_add(API_PORT_OFFSET)
+        .filter(|_| !ephemeral);
+    let on_port = |port| listen_tcp(SocketAddr::from((address, port)));
+    let listener = on_port(usual.unwrap_or(0)).or_else(|error| match error.cause.kind() {
+        ErrorKind::AddrInUse | ErrorKind::PermissionDenied => on_port(0),
+        _ => Err(error),
+    });
+    listener.context("the API")
+}
