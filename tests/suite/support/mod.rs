@@ -1,0 +1,43 @@
+//! Starts servers, runs `vpodctl`, calls the API, and plays a bare console.
+
+mod grpc;
+mod munga;
+mod program;
+mod server;
+
+use std::time::{Duration, Instant};
+
+pub use grpc::*;
+pub use munga::*;
+pub use program::*;
+pub use serde_json::{Value, json};
+pub use server::*;
+
+/// Only a failing test ever waits this long, so it can be generous to a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Polls for what the API cannot wait for, such as a file or a process.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "waited in vain for {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// The items of a JSON array.
+#[track_caller]
+pub fn items(value: &Value) -> &[Value] {
+    value
+        .as_array()
+        .unwrap_or_else(|| panic!("{value} is no array"))
+}
