@@ -15,7 +15,7 @@ use crate::wire::ports;
 /// Past this, the half that has been quiet for longest is taken as ended.
 const MAX_CONNECTIONS: usize = 32 * 1024;
 /// Past this many bytes behind holes, a hole is taken as missing.
-const MAX_WAITING_BYTES: usize = 16 << 20;
+const MAX_WAITING_BYTES: usize = 8 << 20;
 const MAX_NOTED: usize = 8;
 
 /// The traffic to look at.

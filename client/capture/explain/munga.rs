@@ -71,6 +71,10 @@ impl Frames {
             half.first_packet = None;
         }
         half.buffer.drain(..used);
+        // A capture may have tens of thousands of idle connections.
+        if half.buffer.is_empty() {
+            half.buffer.shrink_to_fit();
+        }
         self.halves[sender as usize] = half;
         readings
     }

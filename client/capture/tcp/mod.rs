@@ -200,6 +200,10 @@ impl Reassembler {
         let Some((start, waiting)) = half.waiting.pop_first() else {
             return;
         };
+        if half.waiting.is_empty() {
+            // An emptied map keeps a node, which costs more than all the rest of a connection.
+            half.waiting.clear();
+        }
         let Waiting {
             moment, mut data, ..
         } = waiting;
