@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::finding::{Finding, Verdict};
-use super::{CaptureOptions, load_dialect, picture};
+use super::{CaptureOptions, picture};
 use crate::client::context::Context;
 use crate::client::failure::{Failure, Outcome};
 use crate::client::output;
@@ -27,7 +27,7 @@ pub struct Decode {
 
 impl Decode {
     pub fn run(self, context: &Context) -> Outcome {
-        let dialect = &load_dialect(context)?;
+        let dialect = &*context.dialect()?;
         let (mut findings, mut eggs, mut unexplained, mut unchecked) = (0, 0, 0, 0);
         let scanned = self.options.scan(&self.capture, dialect, |finding| {
             findings += 1;

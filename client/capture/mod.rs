@@ -20,19 +20,11 @@ use self::file::CaptureFile;
 use self::finding::{Finding, Protocol};
 pub use self::traffic::Overview;
 use self::traffic::{Selection, Traffic};
-use super::context::Context;
 use super::failure::{Failure, Outcome, read_named_file};
 use super::output;
 use crate::wire::app::SessionKey;
 use crate::wire::dialect::Dialect;
 use crate::wire::ports;
-
-pub fn load_dialect(context: &Context) -> Outcome<Dialect> {
-    match &context.flags.dialect {
-        Some(path) => Dialect::load(path).map_err(Failure::usage),
-        None => Ok(Dialect::builtin()),
-    }
-}
 
 // How to read a capture. A doc comment here would replace the command's own help.
 #[derive(Debug, clap::Args)]

@@ -145,7 +145,7 @@ impl<'a> Site<'a> {
     }
 }
 
-async fn dialect_of(context: &Context, server: &Server) -> Outcome<Rc<Dialect>> {
+pub async fn dialect_of(context: &Context, server: &Server) -> Outcome<Rc<Dialect>> {
     if context.flags.dialect.is_some() {
         return context.dialect();
     }

@@ -15,7 +15,7 @@ mod mission;
 mod munga;
 mod orders;
 mod report;
-mod tcp;
+pub mod tcp;
 
 use std::time::Duration;
 

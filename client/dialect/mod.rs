@@ -5,7 +5,7 @@ mod pod;
 mod probe;
 mod report;
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,7 +16,8 @@ use self::probe::Probe;
 use self::report::Report;
 use super::capture::explain::Knowledge;
 use super::capture::finding::{Protocol, Reading, Side};
-use super::capture::{CaptureOptions, load_dialect, picture};
+use super::capture::{CaptureOptions, picture};
+use super::console::cockpit::{PodAddress, dialect_of};
 use super::context::Context;
 use super::failure::{Exit, Failure, Outcome, read_named_file};
 use super::{output, values};
@@ -31,7 +32,7 @@ pub struct Dialects {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Print every setting in force, as a file for --dialect
+    /// Print every setting in force, as a file for --dialect. With --server, that server's
     #[command(after_help = "Example:\n  vpodctl dialect show > mine.toml")]
     Show,
     /// Say how much of a capture, or of a live pod's talk, the dialect explains
@@ -51,8 +52,8 @@ struct Check {
     capture: Option<PathBuf>,
     /// Fly a short mission on this pod instead, unless it is in one. With a key, also call the
     /// launcher's read-only methods
-    #[arg(long, value_name = "IP[:PORT]", value_parser = address, conflicts_with = "passphrase")]
-    address: Option<(IpAddr, Option<u16>)>,
+    #[arg(long, value_name = "IP[:PORT]", conflicts_with = "passphrase")]
+    address: Option<PodAddress>,
     /// The egg for that mission, in place of a small made-up one
     #[arg(long, value_name = "FILE")]
     egg: Option<PathBuf>,
@@ -63,29 +64,25 @@ struct Check {
     options: CaptureOptions,
 }
 
-fn address(text: &str) -> Result<(IpAddr, Option<u16>), &'static str> {
-    let with_port = text
-        .parse()
-        .map(|it: SocketAddr| (it.ip(), Some(it.port())));
-    (with_port.or_else(|_| text.parse().map(|ip| (ip, None))))
-        .map_err(|_| "write it like 127.0.0.1 or 127.0.0.1:1501")
-}
-
 impl Dialects {
     pub async fn run(self, context: &Context) -> Outcome {
-        let dialect = &load_dialect(context)?;
-        match self.command {
-            Command::Show => show(context, dialect),
-            Command::Check(check) => match (&check.capture, check.address) {
-                (Some(path), _) => check.capture(context, dialect, path),
-                (None, Some((ip, port))) => check.live(context, dialect, ip, port).await,
-                (None, None) => Err(Failure::usage("give a capture, or --address")),
-            },
+        let Command::Check(check) = self.command else {
+            return show(context).await;
+        };
+        let dialect = &*context.dialect()?;
+        match (&check.capture, check.address) {
+            (Some(path), _) => check.capture(context, dialect, path),
+            (None, Some(address)) => check.live(context, dialect, address).await,
+            (None, None) => Err(Failure::usage("give a capture, or --address")),
         }
     }
 }
 
-fn show(context: &Context, dialect: &Dialect) -> Outcome {
+async fn show(context: &Context) -> Outcome {
+    let dialect = match context.flags.server.is_empty() {
+        true => context.dialect()?,
+        false => dialect_of(context, context.server_called(None)?).await?,
+    };
     let toml = dialect.to_toml();
     if context.flags.json {
         output::json(&text::parse_toml(toml.as_bytes()).map_err(Failure::failed)?);
@@ -113,13 +110,8 @@ impl Check {
         (report.failure(&overview)).map_or(Ok(()), |reason| Err(Failure::new(Exit::Unmet, reason)))
     }
 
-    async fn live(
-        &self,
-        context: &Context,
-        dialect: &Dialect,
-        ip: IpAddr,
-        port: Option<u16>,
-    ) -> Outcome {
+    async fn live(&self, context: &Context, dialect: &Dialect, pod: PodAddress) -> Outcome {
+        let (ip, port) = (pod.ip.into(), pod.port);
         let known = self.options.knowledge(dialect)?;
         let (flies, calls) = self.live_protocols(&known)?;
         let egg = self

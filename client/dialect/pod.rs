@@ -53,10 +53,8 @@ impl<'a> Pod<'a> {
         self.sent = self.sent.wrapping_add(1);
         let mut frame = Vec::new();
         self.known.dialect.munga.encode(&message, stamp, &mut frame);
-        match timeout(self.patience, (&mut self.probe).send(&frame)).await {
-            Ok(Ok(())) => Ok(()),
-            _ => Err(self.unanswered(message.kind(), "the pod takes no more bytes")),
-        }
+        let sent = (&mut self.probe).send(&frame).await;
+        sent.map_err(|_| self.unanswered(message.kind(), "the pod takes no more bytes"))
     }
 
     /// Waits for the reply of kind `answer` to the frame of kind `asked`.
@@ -65,8 +63,10 @@ impl<'a> Pod<'a> {
         let reading = match timeout(self.patience, self.probe.next_reading()).await {
             Ok(Ok(reading)) if wanted(&reading) => return Ok(reading),
             Ok(Ok(reading)) => reading,
-            Ok(Err(error)) => return Err(self.unanswered(asked, &error.to_string())),
-            Err(_) => return Err(self.unanswered(asked, &format!("no {answer} came"))),
+            _ if self.probe.is_closed() => {
+                return Err(self.unanswered(asked, "the pod closed the connection"));
+            }
+            _ => return Err(self.unanswered(asked, &format!("no {answer} came"))),
         };
         let reason = match &reading.verdict {
             Verdict::Explained { name, .. } => format!(
@@ -85,7 +85,7 @@ impl<'a> Pod<'a> {
             "munga.header"
         };
         let reason = format!(
-            "{symptom}, so it may not know our {asked}; see munga.messages.{} and {more}",
+            "{symptom}, so the pod may not know our {asked}; see munga.messages.{} and {more}",
             asked.key()
         );
         Fault::broken(&mut self.probe, reason)

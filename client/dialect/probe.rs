@@ -5,15 +5,13 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-
 use crate::client::capture::explain::{Conversation, Knowledge, Story};
 use crate::client::capture::finding::{Protocol, Reading, Side, Verdict};
+use crate::client::console::tcp::{Tcp, is_hang_up};
 use crate::wire::secure::Transport;
 
 pub struct Probe<'a> {
-    socket: TcpStream,
+    socket: Tcp,
     known: &'a Knowledge<'a>,
     protocol: Protocol,
     conversation: Conversation,
@@ -32,8 +30,7 @@ impl<'a> Probe<'a> {
         known: &'a Knowledge<'a>,
         patience: Duration,
     ) -> io::Result<Self> {
-        let socket = tokio::time::timeout(patience, TcpStream::connect(address)).await??;
-        socket.set_nodelay(true)?;
+        let socket = Tcp::connect(address, patience).await?;
         Ok(Self {
             socket,
             known,
@@ -59,8 +56,7 @@ impl<'a> Probe<'a> {
                 return Ok(self.unread.pop_front_if(differs).unwrap_or(reading));
             }
             if self.receive(&mut buffer).await? == 0 {
-                let reason = "the pod closed the connection";
-                return Err(io::Error::new(io::ErrorKind::UnexpectedEof, reason));
+                return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
     }
@@ -94,8 +90,8 @@ impl<'a> Probe<'a> {
 
 impl Transport for &mut Probe<'_> {
     async fn receive(&mut self, buf: &mut [u8]) -> io::Result<usize> {
-        let read = self.socket.read(buf).await;
-        self.closed |= !matches!(read, Ok(1..));
+        let read = self.socket.receive(buf).await;
+        self.closed |= read.as_ref().map_or_else(is_hang_up, |&count| count == 0);
         let count = read?;
         if count > 0 {
             self.note(Side::Pod, &buf[..count]);
@@ -105,8 +101,8 @@ impl Transport for &mut Probe<'_> {
 
     async fn send(&mut self, data: &[u8]) -> io::Result<()> {
         self.note(Side::Console, data);
-        let written = self.socket.write_all(data).await;
-        self.closed |= written.is_err();
+        let written = self.socket.send(data).await;
+        self.closed |= written.as_ref().is_err_and(is_hang_up);
         written
     }
 }
