@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Installs the pinned packages, generates the stubs, lints, and runs the suite twice.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+venv=$PWD/target/python
+if ! cmp -s examples/python/requirements.txt "$venv/installed"; then
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r examples/python/requirements.txt
+    cp examples/python/requirements.txt "$venv/installed"
+fi
+export PATH=$venv/bin:$PATH
+if [ -n "${VPOD_BIN:-}" ]; then VPOD_BIN=$(realpath "$VPOD_BIN"); fi
+
+stubs=examples/python/generated
+rm -rf "$stubs" && mkdir "$stubs"
+python -m grpc_tools.protoc -I proto --python_out="$stubs" --grpc_python_out="$stubs" \
+    --mypy_out="quiet:$stubs" --mypy_grpc_out="quiet:$stubs" proto/vpod/v1/*.proto
+
+ruff check --no-cache .
+ruff format --no-cache --check --exclude '*.md' .
+cd examples/python
+mypy --cache-dir "$venv/mypy-cache"
+pytest -q
+pytest -q -n 2
+
+report=$(pytest -q show_a_failure.py) || true
+if ! grep -A3 'last events of the pods' <<<"$report" | grep -q 'pod 3: '; then
+    printf '%s\n\nA failure does not show the last events.\n' "$report" >&2
+    exit 1
+fi
