@@ -11,12 +11,15 @@ pub struct Story {
     heard: [bool; MessageKind::ALL.len()],
     /// Whether an egg has come since the state last changed.
     fresh_egg: bool,
+    /// The state in which the last egg began.
+    egg_state: Option<MissionState>,
+    was_ever_idle: bool,
 }
 
 impl Story {
     /// After bytes that are missing, anything may have happened.
     pub fn forget(&mut self) {
-        self.state = None;
+        (self.state, self.egg_state) = (None, None);
         self.miss(Side::Console);
     }
 
@@ -33,10 +36,16 @@ impl Story {
     pub fn follow(&mut self, codec: &Codec, message: &Message) -> Result<Option<String>, String> {
         self.heard[message.kind() as usize] = true;
         self.fresh_egg |= message.kind() == MessageKind::EggFile;
-        let Message::StateResponse(report) = message else {
-            return Ok(None);
+        let now = match message {
+            Message::StateResponse(report) => report.state,
+            Message::EggFile(chunk) if chunk.index == 0 => {
+                self.egg_state = self.state;
+                return Ok(None);
+            }
+            Message::EggAck => return self.check_egg_state().map(|()| None),
+            _ => return Ok(None),
         };
-        let now = report.state;
+        self.was_ever_idle |= now == MissionState::WaitingForEgg;
         let Some(before) = self.state.replace(now).filter(|&before| before != now) else {
             return Ok(None);
         };
@@ -62,6 +71,24 @@ impl Story {
         }
     }
 
+    /// Only an idle pod takes an egg. One that was seen idle before may have been reset unseen.
+    fn check_egg_state(&self) -> Result<(), String> {
+        let was_ended = [MessageKind::Stop, MessageKind::Abort].map(|it| self.heard[it as usize]);
+        match self.egg_state {
+            Some(state)
+                if !self.was_ever_idle
+                    && state <= MissionState::RunningMission
+                    && was_ended == [false; 2] =>
+            {
+                Err(format!(
+                    "the pod took an egg in {state}; see munga.states.waiting-for-egg and munga.states.{}",
+                    state.key()
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The message that this change needs, if it never came.
     fn lacking(
         &self,
@@ -70,11 +97,11 @@ impl Story {
         fresh_egg: bool,
     ) -> Option<MessageKind> {
         use MissionState::*;
-        let starts_over =
-            now < before && (now, before <= RunningMission) != (RunningMission, false);
+        let resumes = now == RunningMission && before > RunningMission;
+        let starts_over = now < before && now <= RunningMission && !resumes;
         let needed = match now {
             WaitingForEgg => return None,
-            _ if starts_over && now <= RunningMission && !fresh_egg => {
+            _ if starts_over && !fresh_egg => {
                 return Some(MessageKind::EggFile);
             }
             LaunchingMission | RunningMission if before < LaunchingMission => MessageKind::Run,
