@@ -1,5 +1,11 @@
 //! Black-box tests of the two real programs. Each test has a server and addresses of its own, so
 //! they run in parallel. They are one binary, because linking many would take longer than the tests.
 
+mod capture;
+mod capture_support;
+mod capture_writer;
+mod dialect;
+mod dialect_layout;
+mod dialect_live;
 mod power;
 pub mod support;
