@@ -9,3 +9,6 @@ mod dialect_layout;
 mod dialect_live;
 mod power;
 pub mod support;
+mod web_json;
+mod web_page;
+mod web_support;
