@@ -118,9 +118,9 @@ impl Host {
         let games = self.games.clone();
         let launch = off_runtime(move || games.resolve(&app)).await;
         let launch = launch.map_err(|error| error.to_string())?;
-        let program = launch.program.clone();
+
         let spawned = process::spawn(launch, self.shared.options.windows_runner.clone()).await;
-        spawned.map_err(|error| format!("cannot start {}: {error}", program.display()))
+        spawned.map_err(|error| error.to_string())
     }
 }
 

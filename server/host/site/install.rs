@@ -92,7 +92,7 @@ impl Install {
             received += bytes.len() as u64;
             upload = upload.and_then(|mut upload| {
                 let written = upload.write_all(&bytes);
-                written.map_err(|error| format!("cannot store the package: {error}"))?;
+                written.map_err(|error| error.to_string())?;
                 self.report(Phase::Receiving, share(received, length, RECEIVED_PERCENT))?;
                 Ok(upload)
             });
@@ -186,7 +186,8 @@ impl InstallObserver for Install {
 
     fn found_postinstall(&mut self, name: &str) -> Result<(), String> {
         if self.runs_scripts {
-            return process::can_run_batch(&self.host.shared.options.windows_runner);
+            let possible = process::can_run_batch(&self.host.shared.options.windows_runner);
+            return possible.map_err(|cause| format!("cannot run {name}: {cause}"));
         }
         self.note(format!(
             "{name} is removed unrun, because run-postinstall is off"

@@ -33,9 +33,9 @@ pub enum InstallError {
     NotAZip(#[from] zip::result::ZipError),
     #[error("the package's entry \"{name}\" {problem}")]
     Entry { name: String, problem: String },
-    #[error("the package holds more than the limit of {limit} entries")]
+    #[error("the package holds more than the limit of {limit} entries (limits.package-entries)")]
     TooManyEntries { limit: usize },
-    #[error("the package unpacks to {}, over the limit of {}", ByteSize(*size), ByteSize(*limit))]
+    #[error("the package unpacks to {}, over the limit of {} (limits.unpacked)", ByteSize(*size), ByteSize(*limit))]
     TooLarge { size: u64, limit: u64 },
     #[error("the package has a {packaged} where {} is a {installed}", path.display())]
     Conflict {
@@ -81,8 +81,9 @@ impl GamesRoot {
         found.try_for_each(|verdict| verdict.map_err(InstallError::Aborted))?;
         package.unpack(&staging.unpacked(), observer)?;
 
-        // Held through the scripts, because another package's may have the same path.
-        let _lock = self.lock()?;
+        // Another package's script may have the same path, so packages with scripts take turns.
+        let _turn = (!scripts.is_empty()).then(|| self.script_turn.lock());
+        let lock = self.lock()?;
         let mut merge = Merge::plan(&staging, self.path())?;
         let verdict = observer.extracted(total, total);
         verdict.map_err(InstallError::Aborted)?;
@@ -97,10 +98,14 @@ impl GamesRoot {
             return Err(InstallError::Stuck { cause, undo });
         }
 
+        // A crash in a script must find nothing left to merge.
+        disk::remove(&staging.unpacked())?;
+        drop(lock);
+
         let ran = self
             .script_paths(&scripts)
             .try_for_each(|script| observer.postinstall(&script));
-        let removed = self.remove_scripts(&scripts);
+        let removed = self.lock().and_then(|_lock| self.remove_scripts(&scripts));
         drop(staging);
         ran.map_err(InstallError::Aborted)?;
         Ok(removed?)

@@ -18,6 +18,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 pub use super::process::Launch;
 pub use arguments::split_arguments;
 pub use install::{InstallError, InstallObserver, InstallOptions};
@@ -44,6 +46,7 @@ pub enum RemoveError {
 pub struct GamesRoot {
     root: Arc<Path>,
     pod_dir: Arc<Path>,
+    script_turn: Arc<Mutex<()>>,
 }
 
 impl GamesRoot {
@@ -53,6 +56,7 @@ impl GamesRoot {
         Self {
             root: root.into(),
             pod_dir: pod_dir.into(),
+            script_turn: Arc::default(),
         }
     }
 
