@@ -8,6 +8,7 @@ mod dialect;
 mod dialect_layout;
 mod dialect_live;
 mod power;
+mod site;
 pub mod support;
 mod web_json;
 mod web_page;
