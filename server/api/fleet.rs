@@ -113,7 +113,7 @@ fn wish(request: &v1::AddPodsRequest, offset: u32) -> Result<PodWish, Refusal> {
     Ok(PodWish {
         number: number.transpose()?,
         address: address.transpose()?,
-        powered: request.powered_off.then_some(false),
+        powered: Some(!request.powered_off),
         settings: request.settings.clone().map(Box::new),
         ..PodWish::default()
     })

@@ -180,7 +180,7 @@ fn frame(event: &v1::FrameEvent) -> String {
 fn egg(event: &v1::EggEvent) -> String {
     match &event.summary {
         Some(egg) => format!(
-            "egg: {} / {} / {} / {} pilots, {} bytes",
+            "egg: {} / {} / {} / {} pilot(s), {} bytes",
             egg.adventure, egg.map, egg.scenario, egg.pilot_count, egg.size_bytes
         ),
         None if event.cause.is_empty() => "egg cleared".to_owned(),
