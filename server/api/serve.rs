@@ -1,27 +1,49 @@
 //! The API's port: connections, their limits, and TLS.
 
+use std::io;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
+use axum::response::IntoResponse;
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, Request, StatusCode, Version};
+use http_body::{Frame, SizeHint};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
-use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
-use tokio::time::timeout;
+use tokio::time::{Sleep, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tonic::Status;
+use tower::ServiceExt;
 
 use super::Api;
 use crate::server::host::pause_after_accept_error;
+use crate::server::pod::{Limits, Refusal};
 
 /// A client that answers no ping for so long has gone, and its calls end.
 const KEEP_ALIVE: Duration = Duration::from_secs(20);
+/// Connections past the limit that are told so at one time. Any more are just closed.
+const PLACES_FOR_REFUSALS: usize = 64;
 /// The first byte of every TLS handshake.
 const TLS_HANDSHAKE: u8 = 0x16;
-const USE_TLS: &str = "this port speaks TLS: use https://, or give vpodctl --ca";
+const USE_TLS: &str = "this port speaks TLS; use https://, or add --ca FILE to vpodctl";
+
+/// What a connection's requests get.
+enum Welcome {
+    Service,
+    Refusal(StatusCode, Status),
+}
 
 #[derive(Clone)]
 struct Port {
@@ -32,38 +54,41 @@ struct Port {
 
 /// Returns once the API is stopping and every connection has closed.
 pub async fn serve(api: Arc<Api>, listener: TcpListener, router: Router, tls: Option<TlsAcceptor>) {
-    let limit = api.fleet.shared.rules.limits.api_connections;
-    let places = Arc::new(Semaphore::new(limit.min(Semaphore::MAX_PERMITS)));
-    let connections = TaskTracker::new();
     let port = Port { api, router, tls };
-    while let Some(accepted) = port
-        .api
-        .stopping
-        .run_until_cancelled(listener.accept())
-        .await
-    {
-        match (accepted, places.clone().try_acquire_owned()) {
-            (Ok((stream, peer)), Ok(place)) => {
-                let port = port.clone();
-                connections.spawn(async move {
-                    if let Err(error) = port.admit(stream).await {
-                        tracing::info!(%peer, "an API connection failed: {error:#}");
-                    }
-                    drop(place);
-                });
-            }
-            (Ok((stream, peer)), Err(_)) => {
-                let cause = format!("the limit is {limit} connections (limits.api-connections)");
-                tracing::warn!(%peer, "an API connection was turned away: {cause}");
-                connections.spawn(turn_away(stream, "503 Service Unavailable", cause));
-            }
-            (Err(error), _) => {
+    let limit = port.limits().api_connections;
+    let places = Arc::new(Semaphore::new(limit.min(Semaphore::MAX_PERMITS)));
+    let refusals = Arc::new(Semaphore::new(PLACES_FOR_REFUSALS));
+    let connections = TaskTracker::new();
+    let stopping = &port.api.stopping;
+    while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
+        let (stream, peer) = match accepted {
+            Ok(accepted) => accepted,
+            Err(error) => {
                 if let Some(pause) = pause_after_accept_error(&error) {
                     tracing::warn!("cannot accept an API connection: {error}");
-                    tokio::time::sleep(pause).await;
+                    sleep(pause).await;
                 }
+                continue;
             }
-        }
+        };
+        let (place, welcome) = if let Ok(place) = places.clone().try_acquire_owned() {
+            (place, Welcome::Service)
+        } else if let Ok(place) = refusals.clone().try_acquire_owned() {
+            let cause = format!("the limit is {limit} connections (limits.api-connections)");
+            tracing::warn!(%peer, "an API connection was turned away: {cause}");
+            let refusal = Refusal::limit(cause).into();
+            let busy = StatusCode::SERVICE_UNAVAILABLE;
+            (place, Welcome::Refusal(busy, refusal))
+        } else {
+            continue;
+        };
+        let port = port.clone();
+        connections.spawn(async move {
+            if let Err(error) = port.admit(stream, welcome).await {
+                tracing::info!(%peer, "an API connection failed: {error:#}");
+            }
+            drop(place);
+        });
     }
     drop(listener);
     connections.close();
@@ -71,67 +96,127 @@ pub async fn serve(api: Arc<Api>, listener: TcpListener, router: Router, tls: Op
 }
 
 impl Port {
-    async fn admit(&self, stream: TcpStream) -> anyhow::Result<()> {
+    fn limits(&self) -> &Limits {
+        &self.api.fleet.shared.rules.limits
+    }
+
+    async fn admit(&self, stream: TcpStream, welcome: Welcome) -> anyhow::Result<()> {
         stream.set_nodelay(true)?;
-        let patience = self.api.fleet.shared.rules.limits.handshake;
+        let Some(tls) = &self.tls else {
+            self.converse(stream, welcome).await;
+            return Ok(());
+        };
+        let patience = self.limits().handshake;
         let mut first = [0];
         let spoke = timeout(patience, stream.peek(&mut first));
         let Some(Ok(Ok(1))) = self.api.stopping.run_until_cancelled(spoke).await else {
             return Ok(());
         };
-        match &self.tls {
-            None => self.converse(stream).await,
-            Some(_) if first != [TLS_HANDSHAKE] => {
-                turn_away(stream, "400 Bad Request", USE_TLS.to_owned()).await;
-                anyhow::bail!("it was in plain text, and {USE_TLS}");
-            }
-            Some(tls) => {
-                self.converse(timeout(patience, tls.accept(stream)).await??)
-                    .await
-            }
+        if first != [TLS_HANDSHAKE] {
+            let refusal = Welcome::Refusal(StatusCode::BAD_REQUEST, Status::unavailable(USE_TLS));
+            self.converse(stream, refusal).await;
+            anyhow::bail!("it was in plain text, and {USE_TLS}");
         }
+        let stream = timeout(patience, tls.accept(stream)).await??;
+        self.converse(stream, welcome).await;
         Ok(())
     }
 
     /// A client may leave in any manner, so how the connection ends is of no interest.
-    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let limits = &self.api.fleet.shared.rules.limits;
-        let mut builder = Builder::new(TokioExecutor::new());
-        builder.http1().timer(TokioTimer::new());
-        builder
-            .http2()
-            .timer(TokioTimer::new())
-            .max_concurrent_streams(limits.api_streams)
-            .keep_alive_interval(KEEP_ALIVE)
-            .keep_alive_timeout(KEEP_ALIVE);
-        let service = TowerToHyperService::new(self.router.clone());
-        let mut connection =
-            std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-        if self
-            .api
-            .stopping
-            .run_until_cancelled(connection.as_mut())
-            .await
-            .is_none()
-        {
-            connection.as_mut().graceful_shutdown();
+    async fn converse(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        welcome: Welcome,
+    ) {
+        let (router, is_served) = match welcome {
+            Welcome::Service => (self.router.clone(), true),
+            Welcome::Refusal(code, status) => (refusing(code, status), false),
+        };
+        let (patience, stall) = (self.limits().handshake, self.limits().stalled_upload);
+        let asked = CancellationToken::new();
+        let service = service_fn(|request: Request<Incoming>| {
+            asked.cancel();
+            router.clone().oneshot(with_deadline(request, stall))
+        });
+        let builder = self.protocols();
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+
+        // Pings begin only after HTTP/2's preface, so they cannot find a peer that stops inside it.
+        let unwanted = async {
+            if timeout(patience, asked.cancelled()).await.is_ok() && is_served {
+                std::future::pending().await
+            }
+        };
+        tokio::select! {
+            _ = &mut connection => return,
+            _ = self.api.stopping.run_until_cancelled(unwanted) => {}
+        }
+        connection.as_mut().graceful_shutdown();
+        let has_left = timeout(patience, &mut connection).await.is_ok();
+        // A first call may have crossed the farewell.
+        if !has_left && is_served && asked.is_cancelled() {
             let _ = connection.await;
         }
     }
+
+    fn protocols(&self) -> Builder<TokioExecutor> {
+        let mut builder = Builder::new(TokioExecutor::new());
+        builder
+            .http1()
+            .timer(TokioTimer::new())
+            .header_read_timeout(self.limits().stalled_upload);
+        builder
+            .http2()
+            .timer(TokioTimer::new())
+            .max_concurrent_streams(self.limits().api_streams)
+            .keep_alive_interval(KEEP_ALIVE)
+            .keep_alive_timeout(KEEP_ALIVE);
+        builder
+    }
 }
 
-/// Says why in HTTP/1.1, which a browser or curl shows.
-async fn turn_away(mut stream: TcpStream, status: &str, cause: String) {
-    let length = cause.len() + 1;
-    let reply = format!(
-        "HTTP/1.1 {status}\r\ncontent-type: text/plain\r\ncontent-length: {length}\r\n\
-         connection: close\r\n\r\n{cause}\n"
-    );
-    let farewell = async {
-        stream.write_all(reply.as_bytes()).await?;
-        stream.shutdown().await?;
-        // Closing on an unread request would reset the connection, and lose the reply.
-        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
-    };
-    let _ = timeout(Duration::from_millis(200), farewell).await;
+/// Says why in the caller's own protocol: a status for gRPC, and text for a browser or curl.
+fn refusing(code: StatusCode, status: Status) -> Router {
+    Router::new().fallback(async move |headers: HeaderMap| {
+        let content_type = headers.get(CONTENT_TYPE);
+        match content_type.is_some_and(|name| name.as_bytes().starts_with(b"application/grpc")) {
+            true => status.into_http::<Body>(),
+            false => (code, format!("{}\n", status.message())).into_response(),
+        }
+    })
+}
+
+/// HTTP/1 has no pings to find a peer that went silent in the middle of a body.
+fn with_deadline(request: Request<Incoming>, patience: Duration) -> Request<Body> {
+    if request.version() == Version::HTTP_2 {
+        return request.map(Body::new);
+    }
+    let deadline = Box::pin(sleep(patience));
+    request.map(|body| Body::new(TimedBody { body, deadline }))
+}
+
+struct TimedBody {
+    body: Incoming,
+    deadline: Pin<Box<Sleep>>,
+}
+
+impl http_body::Body for TimedBody {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        let frame = Pin::new(&mut self.body).poll_frame(cx);
+        if frame.is_pending() && self.deadline.as_mut().poll(cx).is_ready() {
+            let cause = "its body did not come in time (limits.stalled-upload)";
+            return Poll::Ready(Some(Err(io::Error::other(cause))));
+        }
+        frame.map_err(io::Error::other)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
 }

@@ -61,6 +61,11 @@ impl Credentials {
 }
 
 pub fn make_token_file(path: &Path) -> anyhow::Result<()> {
+    ensure!(
+        !path.exists(),
+        "{} exists, and clients may hold its token; remove it first, or name another file",
+        path.display()
+    );
     let (_, file) = new_token(path)?;
     let written = file.persist_noclobber(path).map_err(|error| error.error);
     written

@@ -13,6 +13,8 @@ mod journal;
 mod leases;
 mod mission;
 mod power;
+mod running;
+mod security;
 mod site;
 mod suite_tools;
 pub mod support;
