@@ -10,6 +10,7 @@ mod dialect_live;
 mod faults;
 mod fleet;
 mod journal;
+mod layers;
 mod leases;
 mod mission;
 mod power;

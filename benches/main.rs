@@ -1,0 +1,40 @@
+//! Measures the real programs against baselines in the same run. `cargo bench -- query install`
+//! runs only those parts. `docs/performance.md` has the method and the figures.
+
+mod baselines;
+mod control;
+mod figures;
+mod install;
+mod lab;
+mod query;
+mod scale;
+#[path = "../tests/suite/support/mod.rs"]
+pub mod support;
+
+const PARTS: [(&str, fn()); 5] = [
+    ("query", query::measure),
+    ("control", control::measure),
+    ("install", install::measure),
+    ("lab", lab::measure),
+    ("scale", scale::measure),
+];
+
+fn main() {
+    baselines::serve_if_asked();
+    let arguments = std::env::args().skip(1);
+    let chosen: Vec<String> = arguments.filter(|each| !each.starts_with('-')).collect();
+    let names = PARTS.map(|(name, _)| name);
+    if let Some(unknown) = chosen.iter().find(|each| !names.contains(&each.as_str())) {
+        eprintln!(
+            "there is no part {unknown}; the parts are {}",
+            names.join(", ")
+        );
+        std::process::exit(2);
+    }
+    for (name, measure) in PARTS {
+        if chosen.is_empty() || chosen.iter().any(|each| each == name) {
+            println!("\n{name}");
+            measure();
+        }
+    }
+}
