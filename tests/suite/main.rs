@@ -4,6 +4,8 @@
 mod capture;
 mod capture_support;
 mod capture_writer;
+mod console;
+mod ctl;
 mod dialect;
 mod dialect_layout;
 mod dialect_live;

@@ -1,0 +1,67 @@
+//! `wait` and `verify`.
+
+use crate::support::*;
+
+#[test]
+fn a_wait_sees_what_has_passed_since_its_cursor() {
+    let server = Server::start("");
+    let cursor = server.ctl("status --cursor").ok();
+    server.ctl("console mission --drive-clock").ok();
+    let past = [
+        "--state running-mission",
+        "--not --game-running",
+        "--console-connected",
+        "--message stop",
+        "--kind egg --text canal",
+    ];
+    for condition in past {
+        server
+            .ctl(&format!("wait {condition} --after {cursor}"))
+            .ok();
+    }
+    let complaint = server
+        .ctl("wait --state running-mission --within 1ms")
+        .fails(3);
+    assert_has(&complaint, "WaitingForEgg");
+}
+
+#[test]
+fn a_wait_takes_one_condition() {
+    let server = Server::start("--pods 2");
+    server.ctl("power-off --pod 1").ok();
+    assert_has(&server.ctl("wait --all --any --power off").ok(), "pod 1:");
+    server.ctl("wait --all --power off --within 1ms").fails(3);
+    for flags in ["", "--power on --has-egg", "--power on --text x"] {
+        server.ctl(&format!("wait --all {flags}")).fails(2);
+    }
+}
+
+#[test]
+fn verify_passes_what_happened_and_fails_what_did_not() {
+    let server = Server::start("--pods 2");
+    server.ctl("console mission --pod 1 --drive-clock").ok();
+    let pilot = server.address(1, "munga").ip();
+    let held = [
+        "--message run --message stop --times 1".to_owned(),
+        "--message abort --times 0".to_owned(),
+        "--order egg-file,waiting-for-launch,run,stop --nothing-unexpected".to_owned(),
+        format!("--egg-field mission.map=canal --egg-field {pilot}.name --egg-field pilot={pilot}"),
+    ];
+    for flags in held {
+        assert_eq!(
+            server.ctl(&format!("verify --pod 1 {flags}")).ok(),
+            "pod 1: verified\n"
+        );
+    }
+    for flags in [
+        "--order stop,run",
+        "--message run --at-least 2",
+        "--egg-field map=moon",
+    ] {
+        server.ctl(&format!("verify --pod 1 {flags}")).fails(3);
+    }
+    let ran = server.ctl("verify --all --message run");
+    assert_eq!(ran.stdout, "pod 1: verified\n");
+    assert_has(&ran.fails(3), "pod 2: ");
+    server.ctl("verify --all --times 1").fails(2);
+}

@@ -1,0 +1,103 @@
+//! `lease`. The command under `lease run` is `vpodctl` itself, which every system has.
+
+use super::rig::*;
+use crate::support::*;
+
+/// Holds one pod until it is stopped.
+fn hold(server: &Server, flags: &str) -> Running {
+    let mut command = server.ctl_command(&format!("lease run {flags} --"));
+    let running = Running::start(command.args([VPODCTL, "watch", "--retry-for", "0s"]));
+    running.remarks("Watching");
+    running
+}
+
+fn is_leased(server: &Server, pod: u32) -> bool {
+    server.pod(pod)["leaseHolder"] != ""
+}
+
+#[test]
+fn a_token_opens_the_leased_pods_and_others_hear_who_holds_them() {
+    let server = Server::start("--pods 3");
+    let token = server.ctl("lease acquire --pod 2-3 --holder nightly").ok();
+    assert_has(&server.ctl("lease list").ok(), "nightly  2-3");
+    assert_has(&server.ctl("power-off --pod 2").fails(1), "nightly");
+    assert_eq!(
+        server.ctl(&format!("power-off --lease {token}")).ok(),
+        "pods 2-3: powered off\n"
+    );
+    server.ctl("lease acquire --count 2 --within 1ms").fails(3);
+    server.ctl(&format!("lease release {token}")).ok();
+    assert_eq!(server.pod(2)["power"], "POWER_ON");
+}
+
+#[test]
+fn a_command_runs_on_its_own_pods_and_gives_its_exit_code() {
+    let server = Server::start("--pods 3 --allow-exec");
+    let under_lease = |line: &str| {
+        let mut command = server.ctl_command("lease run --pod 2-3 --");
+        run(command.arg(VPODCTL).args(line.split(' ')))
+    };
+    assert_has(
+        &under_lease("console mission --drive-clock").ok(),
+        "pods 2-3",
+    );
+    under_lease("wait --power off --within 1ms").fails(3);
+    assert_has(&server.ctl("lease run -- ./missing").fails(1), "cannot run");
+    assert_eq!(server.ctl("lease list").ok(), "");
+}
+
+#[test]
+fn two_jobs_never_share_a_pod_and_a_lost_lease_stops_its_command() {
+    let server = Server::start("--pods 2");
+    let (first, _second) = (
+        hold(&server, "--holder first --ttl 4s"),
+        hold(&server, "--holder second"),
+    );
+    assert_eq!(
+        [1, 2].map(|pod| server.pod(pod)["leaseHolder"].take()),
+        ["first", "second"]
+    );
+    server.ctl("lease release --force 1").ok();
+    assert_has(&first.ended().fails(1), "the lease was lost");
+    assert!(is_leased(&server, 2));
+}
+
+#[test]
+fn a_holder_renews_its_lease_and_a_killed_one_frees_its_pods() {
+    let server = Server::start("");
+    let mut holder = hold(&server, "--ttl 3s");
+    let expiry = || server.ctl("lease list --json").json()["leases"][0]["expireTime"].take();
+    let first = expiry();
+    eventually("a renewal", || (expiry() != first).then_some(()));
+    assert!(is_leased(&server, 1));
+    holder.process.kill().unwrap();
+    server.ctl("lease acquire --within 1m").ok();
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_reaches_the_command_and_the_lease_is_released() {
+    use rustix::process::{Pid, Signal, kill_process};
+    let server = Server::start("");
+    let holder = hold(&server, "--ttl 1h");
+    kill_process(Pid::from_child(&holder.process), Signal::TERM).unwrap();
+    holder.ended().fails(128 + 15);
+    assert!(!is_leased(&server, 1));
+}
+
+#[cfg(unix)]
+#[test]
+fn the_command_is_told_its_pods_and_the_servers_token() {
+    let server = Server::start("--pods 3 --allow-exec");
+    let script = r#"echo "$VPOD_SERVER $VPOD_PODS $VPOD_POD_ADDRESSES"; cat "$VPOD_TOKEN_FILE""#;
+    let told = run(server
+        .ctl_command("lease run --pod 1,3 -- sh -c")
+        .arg(script))
+    .ok();
+    let [first, third] = [1, 3].map(|pod| server.address(pod, "munga").ip());
+    let token = std::fs::read_to_string(server.ready["tokenFile"].as_str().unwrap()).unwrap();
+    assert_eq!(
+        told,
+        format!("{} 1,3 {first},{third}\n{}", server.listen(), token.trim())
+    );
+}

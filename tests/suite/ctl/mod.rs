@@ -1,0 +1,10 @@
+//! `vpodctl`'s commands for the API.
+
+mod checks;
+mod commands;
+mod credentials;
+mod lab;
+mod leases;
+mod output;
+pub mod rig;
+mod watch;

@@ -1,0 +1,117 @@
+//! JSON, pipes, and text that came from a peer.
+
+use std::process::Stdio;
+
+use super::rig::*;
+use crate::support::*;
+
+#[test]
+fn json_is_the_apis_message_with_defaults_and_the_server() {
+    let server = Server::start("--pods 2");
+    let status = server.ctl("status --json").json();
+    assert_eq!(status["server"], server.listen());
+    assert_eq!(status["cursor"], server.cursor());
+    assert_eq!(
+        status["pods"][1]["provisioning"],
+        server.pod(2)["provisioning"]
+    );
+    assert_eq!(status["pods"][1]["hung"], false);
+
+    server.ctl("power-off --pod 2").ok();
+    let ran = server.ctl("--json start-game --all");
+    let results = &json_lines(&ran.stdout)[0]["results"];
+    assert_eq!(results[0], json!({"pod": 1, "changed": false}));
+    assert_eq!(results[1]["error"]["reason"], "POWERED_OFF");
+    ran.fails(1);
+}
+
+#[test]
+fn status_joins_all_pages() {
+    let server = Server::start("--pods 1001 --powered-off -nomanage");
+    let table = server.ctl("status").ok();
+    assert_eq!(table.lines().count(), 1002);
+    assert!(table.lines().last().unwrap().starts_with("1001 "));
+}
+
+#[test]
+fn a_closed_pipe_is_no_error_and_cuts_no_mission_short() {
+    let server = Server::start("");
+    for line in [
+        "status",
+        "watch",
+        "log --follow",
+        "completions bash",
+        "console mission --drive-clock",
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let json = if line == "watch" { "--json" } else { "" };
+        let mut command = server.ctl_command(&format!("{line} {json}"));
+        let ran = run(command.stdout(writer).stderr(Stdio::piped()));
+        assert_eq!((ran.code, &*ran.stderr), (Some(0), ""), "{line}");
+    }
+    server.ctl("verify --order run,stop,waiting-for-egg").ok();
+}
+
+#[test]
+fn control_codes_in_an_egg_never_reach_the_terminal() {
+    let server = Server::paused("");
+    let egg = "[mission]\0map=\x1b[2J\u{9b}31m\x07\u{202e}\x7fend\0".as_bytes();
+    server.console(1).load(egg);
+    for line in [
+        "egg",
+        "status",
+        "log",
+        "egg --json",
+        "status --json",
+        "log --json",
+    ] {
+        let mut command = server.ctl_command(line);
+        let shown = run(&mut command).ok();
+        assert_has(&shown, "31m");
+        let is_obeyed =
+            |letter: char| (letter.is_control() && letter != '\n') || letter == '\u{202e}';
+        assert!(!shown.contains(is_obeyed), "{line}: {shown:?}");
+    }
+    let map = &server.ctl("egg --json").json()["summary"]["map"];
+    assert_eq!(map, "\x1b[2J\u{9b}31m\x07\u{202e}\x7fend");
+}
+
+#[test]
+fn the_largest_egg_is_saved_byte_for_byte() {
+    let server = Server::paused("");
+    let egg: Vec<u8> = (0..4 << 20)
+        .map(|at: u32| b"key=\xffvalue\0"[at as usize % 11])
+        .collect();
+    std::fs::write(server.path("big.egg"), &egg).unwrap();
+    server.ctl("console load --egg big.egg --drive-clock").ok();
+    let saved = server.ctl_command("egg --raw").output().unwrap();
+    assert!(saved.stdout == egg, "{:?}", Ran::from(saved).stderr);
+    server.ctl("egg --clear").ok();
+    server.ctl("egg").fails(1);
+}
+
+#[test]
+fn the_log_is_newest_first_and_can_show_bytes() {
+    let server = Server::paused("");
+    server.console(1).load(&egg(&[]));
+    server.advance(1, "1s");
+    let states = server.ctl("log --kind state --limit 2").ok();
+    let lines: Vec<&str> = states.lines().collect();
+    assert_eq!(lines.len(), 2);
+    assert_has(lines[0], "WaitingForLaunch");
+    assert!(!lines[1].contains("WaitingForLaunch"), "{states}");
+    let frames = server.ctl("log --kind frame --hex").ok();
+    assert_has(&frames, "0010  0c 00 00 00 04 00 00 00 01 00 00 00");
+}
+
+#[test]
+fn a_flag_on_both_sides_of_the_command_is_refused_and_not_half_lost() {
+    let server = Server::start("--pods 2");
+    let twice = format!("status --server {}", server.listen());
+    assert_has(&server.ctl(&twice).fails(2), "same side");
+    assert_has(
+        &server.ctl("clock --pod 1 pause --pod 2").fails(2),
+        "same side",
+    );
+}
