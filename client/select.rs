@@ -12,7 +12,7 @@ use crate::wire::api::v1::PodSelector;
 /// More than a server holds, so that a slip such as `1-4000000000` costs no memory.
 const LONGEST_RANGE: u32 = 100_000;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Pods")]
 pub struct Selection {
     /// The pods: 3, or 1-4,7, or with several servers bay2/3 or bay2/all
@@ -95,15 +95,9 @@ impl Selection {
         if !self.pod.is_empty() {
             return targets_of(context, self.pod.iter().flat_map(|list| &list.0));
         }
-        let pods = PodSelector {
-            numbers: Vec::new(),
-            all: self.all,
-        };
-        let targets = context.servers()?.iter().map(|server| Target {
-            server,
-            pods: pods.clone(),
-        });
-        within_lease(context, targets.collect())
+        let mut targets = every_server(context)?;
+        (targets.iter_mut()).for_each(|target| target.pods.all = self.all);
+        within_lease(context, targets)
     }
 
     /// For a command that acts. No selection means the lone pod, or those of the lease.
@@ -118,6 +112,15 @@ impl Selection {
         }
         Ok(targets)
     }
+}
+
+/// Each server, with an empty selector.
+pub fn every_server(context: &Context) -> Outcome<Vec<Target<'_>>> {
+    let targets = context.servers()?.iter().map(|server| Target {
+        server,
+        pods: PodSelector::default(),
+    });
+    Ok(targets.collect())
 }
 
 /// Sorts ranges of pods by their servers.

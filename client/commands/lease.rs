@@ -8,7 +8,7 @@ use super::lease_run;
 use crate::client::context::Context;
 use crate::client::failure::{Exit, Failure, Outcome};
 use crate::client::replies::{Replies, ask};
-use crate::client::select::{PodList, Target, targets_of};
+use crate::client::select::{PodList, Target, every_server, targets_of};
 use crate::client::servers::Server;
 use crate::client::{flags, output, values};
 use crate::wire::api::duration_to_proto;
@@ -115,14 +115,6 @@ impl Leases {
             }
         }
     }
-}
-
-fn every_server(context: &Context) -> Outcome<Vec<Target<'_>>> {
-    let targets = context.servers()?.iter().map(|server| Target {
-        server,
-        pods: v1::PodSelector::default(),
-    });
-    Ok(targets.collect())
 }
 
 impl Claim {

@@ -12,7 +12,7 @@ use super::report::label;
 use crate::client::context::Context;
 use crate::client::failure::{Exit, Failure, Outcome};
 use crate::client::roster::{self, Freshness, SlotFlags, SlotTable};
-use crate::client::select::Selection;
+use crate::client::select::every_server;
 use crate::client::{output, values};
 use crate::wire::mission::Game;
 use crate::wire::roster::{Roster, RosterError};
@@ -84,7 +84,7 @@ impl CrewFlags {
         reach: &Reach,
     ) -> Outcome<(Site<'a>, SlotTable)> {
         let site = match reach.address.is_empty() {
-            true => Site::on(context, &Selection::default().or_all(context)?).await,
+            true => Site::on(context, &every_server(context)?).await,
             false => Site::at(context, &reach.address)?,
         };
         Ok((site, self.slots.table(context, &reach.address)?))

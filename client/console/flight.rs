@@ -98,7 +98,7 @@ impl<'a> Flight<'a> {
         (Game::ALL.into_iter().min_by_key(rarity)).unwrap_or(Game::RedPlanet)
     }
 
-    pub async fn load(&mut self, egg_for: impl Fn(&Cockpit) -> &'a [u8]) -> Outcome {
+    pub async fn load<'e>(&mut self, egg_for: impl Fn(&Cockpit) -> &'e [u8]) -> Outcome {
         // The slowest pod decided when the check ended, and another may have died meanwhile.
         let stale = self
             .problems(async |session| session.expect(WaitingForEgg).await)
@@ -131,8 +131,12 @@ impl<'a> Flight<'a> {
     }
 
     pub async fn fly(&mut self, duration: Duration) -> Outcome {
-        self.phase("fly", async |session| session.fly(duration).await)
-            .await?;
+        let called_off = Cell::new(false);
+        let fly = async |session: &mut GameSession| {
+            let outcome = session.fly(duration, &called_off).await;
+            outcome.inspect_err(|_| called_off.set(true))
+        };
+        self.phase("fly", fly).await?;
         self.announce("fly", &format!("flew for {}", output::duration(duration)));
         Ok(())
     }

@@ -143,14 +143,16 @@ impl<'a> GameSession<'a> {
     }
 
     /// Stays in the mission for `duration`, and notices if the pod does not.
-    pub async fn fly(&mut self, duration: Duration) -> Outcome {
+    pub async fn fly(&mut self, duration: Duration, called_off: &Cell<bool>) -> Outcome {
         if self.pace.drive_clock {
             let duration = crate::wire::api::duration_to_proto(duration);
             self.advance_clock(Amount::Duration(duration)).await?;
             return self.expect(RunningMission).await;
         }
         let end = Instant::now() + duration;
-        while let Some(left) = end.checked_duration_since(Instant::now()) {
+        while !called_off.get()
+            && let Some(left) = end.checked_duration_since(Instant::now())
+        {
             tokio::time::sleep(left.min(Duration::from_millis(250))).await;
             self.expect(RunningMission).await?;
         }

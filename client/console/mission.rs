@@ -36,10 +36,9 @@ impl Load {
         let egg_file = self.egg.as_deref().map(|path| read_named_file("egg", path));
         let egg_file = egg_file.transpose()?;
         let crew = self.crew.gather(context, reach, self.game).await?;
-        let mut eggs = Vec::new();
         let mut flight = Flight::new(context, &crew.cockpits, reach.pace(context));
         let game = flight.check(crew.game, crew.problems.clone()).await?;
-        compose(&crew, game, &mut eggs);
+        let eggs = compose(&crew, game);
         let egg_for = |cockpit: &Cockpit| match &egg_file {
             Some(bytes) => &bytes[..],
             None => (eggs.iter().find(|(user, _)| speak_alike(user, cockpit)))
@@ -65,15 +64,17 @@ fn speak_alike(one: &Cockpit, other: &Cockpit) -> bool {
 }
 
 /// Makes the egg once in each dialect, and lists it with the first pod that speaks that.
-fn compose<'a>(crew: &'a Crew<'a>, game: Game, eggs: &mut Vec<(&'a Cockpit<'a>, Vec<u8>)>) {
+fn compose<'a>(crew: &'a Crew<'a>, game: Game) -> Vec<(&'a Cockpit<'a>, Vec<u8>)> {
     let pilots = (crew.cockpits.iter().zip(&crew.names)).map(|(cockpit, name)| Pilot {
         address: cockpit.ip.to_string(),
         name: name.clone(),
     });
     let pilots: Vec<Pilot> = pilots.collect();
+    let mut eggs: Vec<(&Cockpit, _)> = Vec::new();
     for cockpit in &crew.cockpits {
         if !eggs.iter().any(|(user, _)| speak_alike(user, cockpit)) {
             eggs.push((cockpit, cockpit.dialect.egg.compose(game, &pilots)));
         }
     }
+    eggs
 }

@@ -14,7 +14,7 @@ use super::console::cockpit::{Cockpit, Site};
 use super::context::Context;
 use super::failure::{Failure, Outcome};
 use super::replies::{command, grouped};
-use super::select::{Selection, Target};
+use super::select::{Target, every_server};
 use super::{output, values};
 use crate::wire::api::v1;
 use crate::wire::dialect::Dialect;
@@ -81,7 +81,7 @@ impl Action {
 }
 
 async fn apply(context: &Context, source: &Source, slots: &SlotFlags) -> Outcome {
-    let site = Site::on(context, &Selection::default().or_all(context)?).await;
+    let site = Site::on(context, &every_server(context)?).await;
     Failure::gather(site.failures.clone())?;
     let roster = source.read(context, &*site.dialect(context)?).await?;
     let table = slots.table(context, &[])?;

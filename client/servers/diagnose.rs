@@ -113,7 +113,8 @@ impl Server {
         } else if kind == Some(io::ErrorKind::ConnectionRefused) {
             format!("no server at {address}; start `vpod-server`, or name another with --server")
         } else if self.has_answered.get() {
-            format!("lost the connection to {address}: {cause}")
+            // A stream is told "broken pipe" in both cases.
+            format!("lost the connection to {address}, which closed it or went silent")
         } else if never_connected && self.tls {
             format!(
                 "cannot reach {address} over TLS: {cause}; check the address, and that the server has --tls-cert"
