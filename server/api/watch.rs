@@ -56,6 +56,8 @@ pub(super) fn open(
     let state = (watch, api.stopping.clone());
     let rest = stream::try_unfold(state, |(mut watch, stopping)| async move {
         let next = stopping.run_until_cancelled(watch.next()).await;
+        // Stopping removes the pods, which a watcher must not take for news of the fleet.
+        let next = next.filter(|_| !stopping.is_cancelled());
         let content = next.ok_or_else(errors::stopping)??;
         Ok(Some((watch.response(content), (watch, stopping))))
     });
