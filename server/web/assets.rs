@@ -16,6 +16,7 @@ const FILES: &[(&str, &str)] = files![
     "core/history.js",
     "core/phases.js",
     "fleet/card.js",
+    "fleet/grid.js",
     "fleet/timeline.js",
     "fleet/view.js",
     "index.html",

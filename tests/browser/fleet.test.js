@@ -100,6 +100,7 @@ test("the page says that the server is gone, and resumes with the next one", asy
   await shows(connection(page), "Live");
   await server.stop();
   await shows(page.getByRole("alert"), "The server is gone");
+  await shows(card(page, 2), "WaitingForEgg");
 
   const next = await startServer(t, ["--pods", "3", "--listen", server.listen]);
   await shows(connection(page), "Live");

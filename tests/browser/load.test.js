@@ -61,11 +61,13 @@ test("among 1,000 pods the hung one is in sight, and all obey one click", async 
   const timeline = panel(page, "Timeline");
   await becomes(() => timeline.getByRole("link").first().textContent(), "Pod 777");
   assert.ok((await elementsIn(timeline)) < 1000);
-  assert.equal(await page.locator("article").count(), 1000);
+  assert.ok((await page.getByRole("article").count()) < 100);
+  await page.keyboard.press("End");
+  await shows(card(page, 1000), server.pods[999].address);
 
-  await page.getByLabel("Select all").check();
-  await page.getByText("Power Off", { exact: true }).click();
-  await shows(page.locator(".chips"), "Powered off 1,000");
-  await page.locator("[type=search]").fill("777");
+  await checkbox(page, "Select all").check();
+  await button(page, "Power Off").click();
+  await button(page, "Powered off 1,000").waitFor();
+  await page.getByRole("searchbox").fill("777");
   await shows(card(page, 777), "Powered off");
 });

@@ -43,7 +43,7 @@ test("the game switch and the watchdog box change the pod, and follow it", async
 
   await button(page, "Restore").click();
   await becomes(() => page.getByRole("radio", { name: "Red Planet" }).isChecked(), true);
-  assert.ok(await watchdog.isChecked());
+  await becomes(() => watchdog.isChecked(), true);
 });
 
 test("a refused change is taken back, and the refusal is shown", async (t) => {

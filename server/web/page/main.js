@@ -44,7 +44,7 @@ function tokenForm() {
     "form",
     "panel token",
     h("h1", {}, icon("lock"), "This server needs a token"),
-    h("p", "hint", "It is in the file that --token-file or the server's start-up text names."),
+    h("p", "hint", "The server's start-up text names the file that holds it."),
     field("Token", input),
     hasToken() && h("p", { class: "problem", role: "alert" }, "The server refused that token."),
     h("button", "button primary", "Unlock"),

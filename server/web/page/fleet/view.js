@@ -9,13 +9,12 @@ import { h, keyedList, setText } from "../ui/dom.js";
 import { openFaultForm } from "../ui/fault-form.js";
 import { icon } from "../ui/icons.js";
 import { podCard } from "./card.js";
+import { cardGrid } from "./grid.js";
 import { timeline } from "./timeline.js";
 
 /** @import { Fleet } from "../core/fleet.js" */
 /** @import { Pod } from "../types.js" */
 /** @typedef {{id: string, name: string, test: (pod: Pod) => boolean}} Filter */
-
-const CARDS_AT_ONCE = 1000;
 
 /** @type {Filter[]} */
 const FILTERS = [
@@ -42,7 +41,6 @@ export function fleetView(fleet, redraw) {
   let filter;
   /** The pods that the filters let through. Commands reach no others. @type {Pod[]} */
   let shown = [];
-  let cardLimit = CARDS_AT_ONCE;
 
   const chosen = () => shown.filter((pod) => selected.has(pod.number));
   const numbers = () => chosen().map((pod) => pod.number);
@@ -84,21 +82,14 @@ export function fleetView(fleet, redraw) {
   );
 
   const lanes = timeline(fleet, redraw);
-  const cards = keyedList(
-    h("div", "cards"),
-    (/** @type {Pod} */ pod) => pod.number,
-    ({ number }) =>
-      podCard(
-        number,
-        () => selected.has(number),
-        (on) => select([number], on),
-      ),
-  );
+  const cardFor = (/** @type {Pod} */ { number }) =>
+    podCard(
+      number,
+      () => selected.has(number),
+      (on) => select([number], on),
+    );
+  const cards = cardGrid(cardFor, redraw);
   const empty = h("p", "empty");
-  const more = button("Show More", () => {
-    cardLimit += CARDS_AT_ONCE;
-    redraw();
-  });
 
   /** @param {Filter} own */
   function filterChip(own) {
@@ -136,13 +127,12 @@ export function fleetView(fleet, redraw) {
     for (const extra of extras) enable(extra, targets.length > 0);
 
     lanes.update(shown);
-    cards.update(shown.slice(0, cardLimit));
-    more.hidden = shown.length <= cardLimit;
+    cards.update(shown);
     empty.hidden = shown.length > 0;
     setText(empty, pods.length ? "No pod matches." : "This server has no pods. Add one to begin.");
   }
 
   const heading = h("div", "heading", h("h1", {}, "Fleet"), total, chips.element, search, add);
-  const parts = [heading, lanes.element, toolbar, cards.element, empty, more];
+  const parts = [heading, lanes.element, toolbar, cards.element, empty];
   return { element: h("div", "view", ...parts), update };
 }

@@ -9,23 +9,32 @@ import { icon } from "../ui/icons.js";
 /** @import { Part, Pod, Settings } from "../types.js" */
 /** @import { Context } from "./view.js" */
 
+/** How long after a command's reply its status may take to come by the stream. */
+const STREAM_LAG_MS = 2000;
+
 /**
- * Shows the user's choice at once, and takes it back if the server refuses it.
+ * Shows the user's choice until the server confirms or refuses it, and else the server's value.
  * @template {keyof Settings} Name
  * @param {Context} context
  * @param {Name} name
  * @param {(value: Settings[Name] | undefined) => void} show
  */
-function binding({ number }, name, show) {
-  /** @type {Settings[Name] | undefined} */
-  let truth;
+function binding({ number, redraw }, name, show) {
+  /** @type {Record<string, unknown> | undefined} */
+  let asked;
   return {
     async change(/** @type {unknown} */ value) {
-      const settings = { [name]: value };
-      if (!(await send("FleetService/UpdateSettings", [number], { settings }))) show(truth);
+      const settings = (asked = { [name]: value });
+      const accepted = await send("FleetService/UpdateSettings", [number], { settings });
+      const forget = () => {
+        if (asked === settings) asked = undefined;
+        redraw();
+      };
+      setTimeout(forget, accepted ? STREAM_LAG_MS : 0);
     },
     update(/** @type {{settings?: Settings}} */ { settings }) {
-      if (settings?.[name] !== truth) show((truth = settings?.[name]));
+      if (asked?.[name] === settings?.[name]) asked = undefined;
+      if (!asked) show(settings?.[name]);
     },
   };
 }

@@ -86,7 +86,8 @@ export function paced(draw) {
     waiting = false;
     const start = performance.now();
     draw();
-    restUntil = start + 80 + 5 * (performance.now() - start);
+    const end = performance.now();
+    restUntil = end + Math.min(60 + 3 * (end - start), 500);
   };
   return () => {
     if (!waiting) setTimeout(() => requestAnimationFrame(run), restUntil - performance.now());
