@@ -80,9 +80,8 @@ fn control_codes_in_an_egg_never_reach_the_terminal() {
 #[test]
 fn the_largest_egg_is_saved_byte_for_byte() {
     let server = Server::paused("");
-    let egg: Vec<u8> = (0..4 << 20)
-        .map(|at: u32| b"key=\xffvalue\0"[at as usize % 11])
-        .collect();
+    let line = [b"key=\xff", &[b'v'; 1018][..], b"\0"].concat();
+    let egg = line.repeat(4096);
     std::fs::write(server.path("big.egg"), &egg).unwrap();
     server.ctl("console load --egg big.egg --drive-clock").ok();
     let saved = server.ctl_command("egg --raw").output().unwrap();
