@@ -1,0 +1,112 @@
+#!/usr/bin/env bash
+# Runs the Windows programs under Wine, and then the Linux ones with Wine as their runner.
+set -euo pipefail
+# shellcheck source=.ci/env
+source "$(dirname "$0")/../../.ci/env"
+
+# Wine binds every UDP socket to all addresses, so this needs a network of its own. For the same
+# reason only a broadcast reply is sure to reach its pod.
+if [[ ${1-} != --inside ]]; then
+    "$VPOD_ROOT/.ci/need" wine zip unshare ip
+    built=$("$VPOD_ROOT/.ci/windows-build")
+    as_root=()
+    ((EUID == 0)) || as_root=(--map-root-user)
+    exec unshare --net "${as_root[@]}" "$0" --inside "$built"
+fi
+ip link set lo up
+
+built=$2
+work=$(mktemp -d)
+cd "$work"
+export WINEPREFIX=$work/prefix WINEDEBUG=-all VPOD_HOME=home
+server=
+clean_up() {
+    local status=$?
+    ((status == 0)) || cat server.log >&2
+    [[ -z $server ]] || kill "$server" 2>/dev/null || true
+    wineserver --kill || true # only that of this prefix
+    wineserver --wait
+    rm -rf "$work"
+}
+trap clean_up EXIT
+
+mkdir Demo
+cp "$built"/*.exe .
+sources=$VPOD_ROOT/tests/full/wine
+x86_64-w64-mingw32-gcc -shared -o bcryptprimitives.dll "$sources/process_prng.c" -ladvapi32
+x86_64-w64-mingw32-gcc -o Demo/game.exe "$sources/game.c"
+printf '@echo off\r\necho the script ran\r\ncopy "%%~dp0game.exe" copied.exe\r\n' >Demo/postinstall.bat
+zip -qr demo.zip Demo
+wineboot --init >/dev/null 2>&1
+
+fail() { echo "FAILED: $*" >&2 && exit 1; }
+eventually() {
+    local deadline=$((SECONDS + 60))
+    until "$@"; do
+        ((SECONDS < deadline)) || fail "waited in vain for: $*"
+        sleep 0.1
+    done
+}
+# Debian's wine script prints advice about 32-bit support at every start.
+windows() { wine "$@" 2> >(grep -vE 'wine32|multiarch|dpkg --add' >&2); }
+ctl() { "${vpodctl[@]}" --local "$@" </dev/null; }
+logged() { ctl log | grep -F -- "$1" >/dev/null; }
+games_running() { # how many, in this network
+    local count=0 process name
+    for process in /proc/[0-9]*; do
+        [[ $process/ns/net -ef /proc/self/ns/net ]] && read -r name 2>/dev/null <"$process/comm" &&
+            [[ $name == game.exe ]] && count=$((count + 1))
+    done
+    ((count == $1))
+}
+start() {
+    rm -f ready.json
+    "$@" --pods 2 --ephemeral --allow-exec --data-dir data \
+        --ready-file ready.json </dev/null >>server.log 2>&1 &
+    server=$!
+    eventually test -e ready.json
+}
+
+manage_a_site() { # the command that starts the server
+    start "$@"
+    ctl console mission --all --drive-clock
+    ctl console configure --all --broadcast
+    ctl set --all --real-launch on --run-postinstall on
+    ctl console install --all demo.zip --exe 'C:\Games\DEMO\game.exe' --name Demo \
+        --arguments '"two words" C:\Games\demo\copied.exe'
+    logged "the script ran" || fail "the script's output is not in the log"
+    [[ $(ls -A data/pods/1/Games/Demo) == $'copied.exe\ngame.exe' ]] || fail "the wrong files are installed"
+
+    ctl console launch --all Demo
+    eventually games_running 4
+    for line in "argument [two words]" "copied.exe] opens" "VPOD_HOME is unset" "the child is up"; do
+        eventually logged "$line"
+    done
+    ctl console install --pod 1 demo.zip # over a program that runs
+    ctl console kill --pod 1 Demo
+    eventually games_running 2
+    ctl console uninstall --pod 2 Demo
+    [[ -z $(ls -A data/pods/2/Games) ]] || fail "the product is still there"
+    eventually games_running 0
+
+    ctl console launch --pod 1 Demo
+    eventually games_running 2
+    kill -9 "$server"
+    wait "$server" 2>/dev/null || true
+    eventually games_running 0
+    start "$@"
+    ctl apps --pod 1 | grep -F Demo || fail "the app did not survive the kill"
+    [[ $(ls -A data/pods/1/Games) == Demo ]] || fail "an install left files behind"
+    kill -9 "$server"
+    wait "$server" 2>/dev/null || true
+    server=
+    rm -rf data home
+}
+
+vpodctl=(windows ./vpodctl.exe)
+manage_a_site wine ./vpod-server.exe
+echo "ok: the Windows programs under Wine"
+
+vpodctl=("$VPOD_BIN/vpodctl")
+manage_a_site "$VPOD_BIN/vpod-server" --windows-runner wine
+echo "ok: Wine as the runner of the Linux server"
