@@ -14,7 +14,13 @@ fn main() -> anyhow::Result<()> {
 
     // An ephemeral server exits when its standard input closes, however this program ends.
     let mut server = Command::new(server)
-        .args(["--pods", "8", "--ephemeral", "--free-addresses", "--ready-file"])
+        .args([
+            "--pods",
+            "8",
+            "--ephemeral",
+            "--free-addresses",
+            "--ready-file",
+        ])
         .arg(&ready_file)
         .stdin(Stdio::piped())
         .spawn()?;
@@ -23,12 +29,17 @@ fn main() -> anyhow::Result<()> {
         std::thread::sleep(Duration::from_millis(10));
     }
     let ready: Value = serde_json::from_slice(&std::fs::read(ready_file)?)?;
-    let listen = ready["listen"].as_str().context("the ready file names no API")?;
+    let listen = ready["listen"]
+        .as_str()
+        .context("the ready file names no API")?;
 
     for command in ["console mission --all", "status"] {
         println!("\n$ vpodctl {command}");
         let mut vpodctl = Command::new(&vpodctl);
-        let status = vpodctl.args(["--server", listen]).args(command.split(' ')).status()?;
+        let status = vpodctl
+            .args(["--server", listen])
+            .args(command.split(' '))
+            .status()?;
         ensure!(status.success(), "vpodctl {command} failed");
     }
     server.wait()?;
@@ -38,7 +49,11 @@ fn main() -> anyhow::Result<()> {
 /// Cargo builds no programs for an example, so this asks for them.
 fn build(names: [&str; 2]) -> anyhow::Result<[PathBuf; 2]> {
     let built = Command::new(env!("CARGO"))
-        .args(["build", "--bins", "--message-format=json-render-diagnostics"])
+        .args([
+            "build",
+            "--bins",
+            "--message-format=json-render-diagnostics",
+        ])
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .stderr(Stdio::inherit())
         .output()?;
@@ -46,9 +61,14 @@ fn build(names: [&str; 2]) -> anyhow::Result<[PathBuf; 2]> {
     let messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter();
     let messages: Vec<Value> = messages.collect::<Result<_, _>>()?;
     let [first, second] = names.map(|name| {
-        let own = messages.iter().filter(|message| message["target"]["name"] == name);
+        let own = messages
+            .iter()
+            .filter(|message| message["target"]["name"] == name);
         let mut paths = own.filter_map(|message| message["executable"].as_str());
-        paths.next().map(PathBuf::from).with_context(|| format!("cargo did not build {name}"))
+        paths
+            .next()
+            .map(PathBuf::from)
+            .with_context(|| format!("cargo did not build {name}"))
     });
     Ok([first?, second?])
 }

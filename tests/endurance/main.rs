@@ -1,0 +1,43 @@
+//! Long runs that stop by themselves. `docs/reliability.md` says what each checks. Linux only,
+//! because they read `/proc`.
+
+mod crashes;
+mod soak;
+#[path = "../suite/support/mod.rs"]
+pub mod support;
+mod watcher;
+
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use clap::Parser;
+
+#[derive(Parser)]
+enum Run {
+    /// Random missions, power cycles, faults, installs, leases and watchers on 64 pods
+    Soak {
+        #[arg(value_parser = humantime::parse_duration)]
+        duration: Duration,
+    },
+    /// kill -9 at a random moment of provisioning, registering and installing
+    Crashes { count: u32 },
+}
+
+fn main() {
+    match Run::parse() {
+        Run::Soak { duration } => soak::run(duration),
+        Run::Crashes { count } => crashes::run(count),
+    }
+}
+
+fn write_package(path: &Path, files: impl IntoIterator<Item = (String, String)>) {
+    let mut package = zip::ZipWriter::new(std::fs::File::create(path).unwrap());
+    for (name, text) in files {
+        package
+            .start_file(name, zip::write::SimpleFileOptions::default())
+            .unwrap();
+        package.write_all(text.as_bytes()).unwrap();
+    }
+    package.finish().unwrap();
+}

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Short forms of the endurance runs.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+cargo test --locked --test endurance -- soak 20s
+cargo test --locked --test endurance -- crashes 30
