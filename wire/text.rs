@@ -101,6 +101,10 @@ impl TomlError {
             None | Some("") => error.message().to_owned(),
             Some(quoted) => format!("{}, in `{}`", error.message(), clip(quoted, 80)),
         };
+        let reason = match quoted.is_some_and(|line| line.contains('\\') && line.contains('"')) {
+            true => reason + "; put a Windows path in 'single quotes'",
+            false => reason,
+        };
         Self {
             key: String::new(),
             line,

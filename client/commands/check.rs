@@ -13,6 +13,7 @@ use crate::client::values::{self, api_enum};
 use crate::client::{cursor, output};
 use crate::wire::api::duration_to_proto;
 use crate::wire::api::v1::{self, EventPattern, condition::Subject, expectation::Assertion};
+use crate::wire::launcher::Method;
 
 #[derive(clap::Args)]
 pub struct Wait {
@@ -204,8 +205,8 @@ struct ExpectationFlags {
     #[arg(long, value_name = "N")]
     at_most: Option<u32>,
     /// These messages, states or launcher methods came in this order
-    #[arg(long, value_name = "A,B,C")]
-    order: Vec<String>,
+    #[arg(long, value_name = "A,B,C", value_parser = order)]
+    order: Vec<v1::OrderExpectation>,
     /// The egg has this field
     #[arg(long, value_name = "[SECTION.]KEY[=VALUE]")]
     egg_field: Vec<String>,
@@ -255,10 +256,7 @@ impl ExpectationFlags {
                 at_most,
             })
         });
-        let orders = self.order.iter().map(|list| {
-            let events = list.split(',').map(named_event).collect();
-            Assertion::Order(v1::OrderExpectation { events })
-        });
+        let orders = self.order.iter().cloned().map(Assertion::Order);
         let all: Vec<_> = (counts.chain(orders))
             .chain(self.egg_field.iter().map(|field| egg_field(field)))
             .chain((self.nothing_unexpected).then_some(Assertion::NothingUnexpected(true)))
@@ -275,17 +273,27 @@ impl ExpectationFlags {
     }
 }
 
-/// A message, a state, or else a launcher method. No name is two of these.
-fn named_event(name: &str) -> EventPattern {
+fn order(list: &str) -> Result<v1::OrderExpectation, String> {
+    let events = list.split(',').map(named_event).collect::<Result<_, _>>()?;
+    Ok(v1::OrderExpectation { events })
+}
+
+/// A message, a state, or a launcher method. No name is two of these.
+fn named_event(name: &str) -> Result<EventPattern, String> {
     let mut event = EventPattern::default();
     if let Some(message) = api_enum::<v1::MungaMessage>().find(name) {
         event.message = message;
     } else if let Some(state) = api_enum::<v1::MissionState>().find(name) {
         event.state = state;
     } else {
-        event.method = name.trim().to_owned();
+        let unknown = |_| {
+            format!(
+                "{name:?} is no message (as run), state (as running-mission) or launcher method (as LaunchApp)"
+            )
+        };
+        event.method = name.trim().parse::<Method>().map_err(unknown)?.to_string();
     }
-    event
+    Ok(event)
 }
 
 fn egg_field(text: &str) -> Assertion {

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 
 use crate::client::context::Context;
-use crate::client::failure::{Failure, Outcome};
+use crate::client::failure::{Exit, Failure, Outcome};
 use crate::client::output;
 use crate::client::replies::{Replies, command};
 use crate::client::select::Selection;
@@ -43,7 +43,11 @@ impl Egg {
             _ => return Err(one_pod()),
         };
         let (server, request) = (target.server, v1::GetEggRequest { pod });
-        let egg = server.call(server.eggs().get_egg(request)).await?;
+        let egg = server.call(server.eggs().get_egg(request)).await;
+        let egg = egg.map_err(|failure| match failure.exit {
+            Exit::Usage => one_pod(),
+            _ => failure,
+        })?;
         Replies::one(server, egg).print(context, |replies| {
             let (_, egg) = &replies.answers[0];
             if self.raw {

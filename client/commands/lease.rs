@@ -51,7 +51,7 @@ enum Action {
     List,
     /// Hold pods while a command runs, and return its exit code
     #[command(after_help = "\
-The command gets VPOD_SERVER, VPOD_LEASE, VPOD_PODS, VPOD_POD_ADDRESSES and the server's credentials.
+The command gets VPOD_SERVER, VPOD_LEASE, VPOD_LEASED_PODS, VPOD_LEASED_ADDRESSES and the server's credentials.
 
 Example:
   vpodctl lease run --count 2 --within 5m -- vpodctl console mission")]

@@ -84,8 +84,8 @@ async fn describe_pods(command: &mut Command, server: &Server, lease: &v1::Lease
         .env_remove(flags::LAB)
         .env(flags::SERVER, format!("{scheme}{}", server.address))
         .env(flags::LEASE, &lease.token)
-        .env("VPOD_PODS", numbers.join(","))
-        .env("VPOD_POD_ADDRESSES", addresses.join(","));
+        .env("VPOD_LEASED_PODS", numbers.join(","))
+        .env("VPOD_LEASED_ADDRESSES", addresses.join(","));
     Ok(())
 }
 

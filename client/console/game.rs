@@ -9,6 +9,7 @@ use super::munga::MungaLink;
 use super::tcp::{self, Pacer};
 use crate::client::failure::{Exit, Failure, Outcome};
 use crate::client::output;
+use crate::wire::api::reason;
 use crate::wire::api::v1::{self, advance_clock_request::Amount};
 use crate::wire::mission::MissionState::{self, *};
 use crate::wire::munga::{Message, StateReport};
@@ -237,10 +238,16 @@ impl<'a> GameSession<'a> {
                 numbers: vec![pod.number],
                 all: false,
             }),
-            return_partial_success: false,
+            return_partial_success: true,
             amount: Some(amount),
         };
         let answer = server.call(server.clocks().advance_clock(request)).await?;
-        Ok(answer.results.iter().any(|result| result.changed))
+        let result = answer.results.into_iter().next().unwrap_or_default();
+        match result.error {
+            None => Ok(result.changed),
+            // Its timers never end, as in a loop of crashes, so the phase's deadline will name it.
+            Some(error) if error.reason == reason::LIMIT_REACHED => Ok(false),
+            Some(error) => Err(Failure::failed(error.message)),
+        }
     }
 }

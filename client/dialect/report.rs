@@ -192,15 +192,22 @@ impl Tally {
     }
 
     fn munga_advice(&self, codec: &Codec, overview: &Overview) -> Vec<String> {
+        let messages = MessageKind::ALL.into_iter().map(MessageKind::name);
+        let mut unseen: Vec<_> = messages
+            .filter(|name| !self.names.contains(*name))
+            .collect();
         let advice = if self.fails {
-            overview.munga_samples.better_length(codec)
+            // Once most messages are known, an unknown id is likely to be one of the others.
+            let candidates = (1..=MessageKind::ALL.len() / 2).contains(&unseen.len());
+            let hint = || {
+                candidates.then(|| format!("No frame has yet been read as: {}.", unseen.join(", ")))
+            };
+            overview.munga_samples.better_length(codec).or_else(hint)
         } else {
-            let messages = MessageKind::ALL.into_iter().map(MessageKind::name);
-            let messages = messages.filter(|name| !self.names.contains(*name));
             let states = MissionState::ALL.into_iter();
             let states =
                 states.filter(|&state| !self.states.contains(&codec.reported_state(state)));
-            let unseen: Vec<_> = messages.chain(states.map(MissionState::name)).collect();
+            unseen.extend(states.map(MissionState::name));
             let list = unseen.join(", ");
             (!unseen.is_empty())
                 .then(|| format!("Not in the capture, so their numbers are unproven: {list}."))

@@ -12,7 +12,7 @@ use super::settings_mask::SettingsUpdate;
 use super::{Answer, Api, paging};
 use crate::server::fleet::{PodWish, check_pod_count};
 use crate::server::host::{Host, Wipe};
-use crate::server::pod::Refusal;
+use crate::server::pod::{Refusal, Settings};
 use crate::wire::api::v1;
 use crate::wire::api::v1::fleet_service_server::FleetService;
 
@@ -56,6 +56,8 @@ impl FleetService for Api {
         let request = request.into_inner();
         let count = request.count.max(1);
         check_pod_count(count as usize, &self.fleet.shared.rules.limits)?;
+        // Checked before each pod gets its copy.
+        Settings::usual(1).patched(&request.settings.clone().unwrap_or_default())?;
         let wishes = (0..count).map(|offset| wish(&request, offset));
         let mut hosts = self.fleet.add(wishes.collect::<Result<_, _>>()?).await?;
         hosts.sort_by_key(|host| host.number());

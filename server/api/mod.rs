@@ -23,9 +23,11 @@ use std::sync::atomic::AtomicU32;
 use std::time::SystemTime;
 
 use axum::Router;
+use axum::extract::Request;
 use axum::routing::get;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
+use tower::util::MapRequestLayer;
 
 pub use auth::Token;
 pub use serve::serve;
@@ -94,7 +96,14 @@ impl Api {
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
 
-        let grpc = auth::guard_calls(routes.into_axum_router(), token.clone());
+        let shared = self.fleet.shared.clone();
+        let routes = routes
+            .into_axum_router()
+            .layer(MapRequestLayer::new(move |call: Request| {
+                shared.mark_gaps();
+                call
+            }));
+        let grpc = auth::guard_calls(routes, token.clone());
         let metrics = Router::new().route("/metrics", get(metrics::scrape));
         let metrics = auth::guard_plain(metrics.with_state(self.clone()), token);
         Ok(web::guard(metrics.merge(web::router(grpc, trust)), trust))

@@ -146,6 +146,7 @@ impl Api {
         kinds: &[i32],
     ) -> Result<Filter, Refusal> {
         let chosen = self.chosen(self.lease_of(metadata)?, selector)?;
+        let kinds = sorted(kinds);
         let kinds = kinds
             .iter()
             .map(|number| match v1::EventKind::try_from(*number) {
@@ -205,7 +206,7 @@ impl Api {
     }
 }
 
-pub(super) fn sorted(numbers: &[u32]) -> Vec<u32> {
+pub(super) fn sorted<T: Copy + Ord>(numbers: &[T]) -> Vec<T> {
     let mut numbers = numbers.to_vec();
     numbers.sort_unstable();
     numbers.dedup();

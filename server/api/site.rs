@@ -39,7 +39,7 @@ impl SiteService for Api {
             }
         };
         let act = |host: Arc<Host>, caller| async move {
-            host.provision(caller, key.clone(), apps.clone()).await
+            host.provision(caller, key.clone(), apps.as_deref()).await
         };
         for_each_pod!(self, request, ProvisionResponse, act)
     }

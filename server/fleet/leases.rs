@@ -6,14 +6,13 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
-use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tonic::Code;
 
 use super::Fleet;
 use crate::server::host::{Caller, Host, Wipe};
-use crate::server::pod::{LeaseMark, Pod, Refusal, describe};
+use crate::server::pod::{LeaseMark, Refusal, describe};
 use crate::wire::api::v1::{self, lease_event::Change};
 use crate::wire::api::{duration_to_proto, reason};
 
@@ -61,36 +60,28 @@ impl Lease {
 }
 
 #[derive(Default)]
-pub(super) struct Leases {
-    book: Mutex<Book>,
-    turned: Notify,
-}
-
-#[derive(Default)]
-struct Book {
+pub(super) struct Book {
     held: BTreeMap<u32, Lease>,
     last_id: u32,
     queue: BTreeMap<u64, LeaseRequest>,
     last_place: u64,
 }
 
-impl Leases {
-    pub fn wake_queue(&self) {
-        self.turned.notify_waiters();
-    }
-}
-
 /// A caller that gives up or goes away leaves the queue.
-struct Place<'a>(&'a Leases, u64);
+struct Place<'a>(&'a Fleet, u64);
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        self.0.book.lock().queue.remove(&self.1);
+        self.0.leases.lock().queue.remove(&self.1);
         self.0.wake_queue();
     }
 }
 
 impl Fleet {
+    pub(super) fn wake_queue(&self) {
+        self.shared.freed.notify_waiters();
+    }
+
     pub async fn acquire(
         self: &Arc<Self>,
         request: LeaseRequest,
@@ -98,14 +89,14 @@ impl Fleet {
     ) -> Result<Lease, Refusal> {
         let deadline = Instant::now() + patience;
         let place = {
-            let mut book = self.leases.book.lock();
+            let mut book = self.leases.lock();
             book.last_place += 1;
             let place = book.last_place;
             book.queue.insert(place, request.clone());
-            Place(&self.leases, place)
+            Place(self, place)
         };
         loop {
-            let turned = self.leases.turned.notified();
+            let turned = self.shared.freed.notified();
             if let Some(lease) = self.try_grant(place.1, &request)? {
                 tokio::spawn(self.clone().expire(lease.id, lease.changed.clone()));
                 return Ok(lease);
@@ -131,7 +122,7 @@ impl Fleet {
 
     /// The leases, and the holders in the queue.
     pub fn leases(&self) -> (Vec<v1::Lease>, Vec<String>) {
-        let book = self.leases.book.lock();
+        let book = self.leases.lock();
         let waiting = book.queue.values().map(|each| each.holder.clone());
         (
             book.held.values().map(Lease::to_proto).collect(),
@@ -141,7 +132,7 @@ impl Fleet {
 
     /// The pods stay marked until they are restored, so the next holder gets them clean.
     pub async fn release(self: &Arc<Self>, id: u32, how: Change) -> Result<Lease, Refusal> {
-        let lease = self.leases.book.lock().held.remove(&id);
+        let lease = self.leases.lock().held.remove(&id);
         let missing =
             || Refusal::not_found(reason::LEASE_NOT_FOUND, format!("there is no lease {id}"));
         let lease = lease.ok_or_else(missing)?;
@@ -154,14 +145,14 @@ impl Fleet {
                 Wipe::default()
             };
             join_all(lease.hosts.iter().map(|host| host.give_back(wipe, how))).await;
-            fleet.leases.wake_queue();
+            fleet.wake_queue();
             lease
         });
         releasing.await.map_err(Refusal::storage)
     }
 
     fn with_lease<T>(&self, token: &str, act: impl FnOnce(&mut Lease) -> T) -> Result<T, Refusal> {
-        let mut book = self.leases.book.lock();
+        let mut book = self.leases.lock();
         let lease = book.held.values_mut().find(|lease| lease.token == token);
         let gone = "the lease has expired, was released, or is from another server";
         lease
@@ -184,7 +175,7 @@ impl Fleet {
                 (hosts.collect::<Result<_, _>>()?, numbers.len())
             }
         };
-        let mut book = self.leases.book.lock();
+        let mut book = self.leases.lock();
         // Nobody gets a pod that someone ahead in the queue could use.
         let mut reserved = HashSet::<u32>::new();
         for (_, ahead) in book.queue.range(..place) {
@@ -193,9 +184,7 @@ impl Fleet {
                 Wanted::Pods(numbers) => reserved.extend(numbers),
             }
         }
-        let is_free = |host: &Arc<Host>| {
-            !reserved.contains(&host.number()) && host.read(Pod::lease_id).is_none()
-        };
+        let is_free = |host: &Arc<Host>| !reserved.contains(&host.number()) && host.is_leasable();
         let hosts: Arc<[_]> = candidates.into_iter().filter(is_free).take(count).collect();
         if hosts.len() < count {
             return Ok(None);
@@ -221,14 +210,7 @@ impl Fleet {
     }
 
     async fn expire(self: Arc<Self>, id: u32, changed: Arc<Notify>) {
-        let expiry = || {
-            self.leases
-                .book
-                .lock()
-                .held
-                .get(&id)
-                .map(|lease| lease.expiry)
-        };
+        let expiry = || self.leases.lock().held.get(&id).map(|lease| lease.expiry);
         while let Some(at) = expiry() {
             if at <= Instant::now() {
                 // Its holder may have released it this very moment.
@@ -239,7 +221,7 @@ impl Fleet {
     }
 
     fn not_in_time(&self, place: u64, patience: Duration) -> Refusal {
-        let book = self.leases.book.lock();
+        let book = self.leases.lock();
         let held = book.held.values();
         let held: Vec<String> = held
             .map(|lease| format!("{} has {}", lease.holder, lease.hosts.len()))

@@ -1,6 +1,7 @@
 //! The set of pods in a server.
 
 mod addresses;
+mod condition;
 mod leases;
 mod plan;
 mod verify;
@@ -10,14 +11,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tonic::Code;
 
 pub use addresses::AddressBlock;
+pub use condition::Condition;
 pub use leases::{Lease, LeaseRequest, Wanted};
 pub use plan::{Plan, PodWish, check_pod_count};
 pub use verify::Expectation;
-pub use wait::{Condition, WaitError};
+pub use wait::WaitError;
 
 use crate::server::host::{Caller, Host, Shared, off_runtime};
 use crate::server::journal::Journal;
@@ -30,7 +32,7 @@ pub struct Fleet {
     pods: RwLock<BTreeMap<u32, Arc<Host>>>,
     /// Held while pods are added or removed, so that a number's files have one owner at a time.
     changing: tokio::sync::Mutex<()>,
-    leases: leases::Leases,
+    leases: Mutex<leases::Book>,
 }
 
 impl Fleet {
@@ -40,7 +42,7 @@ impl Fleet {
             plan,
             pods: RwLock::default(),
             changing: tokio::sync::Mutex::default(),
-            leases: leases::Leases::default(),
+            leases: Mutex::default(),
         })
     }
 
@@ -91,7 +93,7 @@ impl Fleet {
             fleet.start(&hosts).await.map(|()| hosts)
         });
         let hosts = adding.await.map_err(Refusal::storage)?;
-        self.leases.wake_queue();
+        self.wake_queue();
         hosts
     }
 
@@ -101,7 +103,7 @@ impl Fleet {
             let _changing = fleet.changing.lock().await;
             host.remove(caller).await?;
             fleet.pods.write().remove(&host.number());
-            fleet.leases.wake_queue();
+            fleet.wake_queue();
             Ok(true)
         });
         removing.await.map_err(Refusal::storage)?

@@ -58,7 +58,8 @@ impl Plan {
         let mut settings =
             Settings::usual(if is_lone { 1 } else { number }).patched(&self.settings)?;
         if self.settings.host_id.is_some() {
-            settings.host_id = settings.host_id.wrapping_add(offset);
+            let too_high = || Refusal::invalid("host-id", format!("leaves no id for pod {number}"));
+            settings.host_id = settings.host_id.checked_add(offset).ok_or_else(too_high)?;
         }
         if let Some(own) = &wish.settings {
             settings = settings.patched(own)?;

@@ -85,13 +85,20 @@ impl Fleet {
     ) -> Result<Verdicts, CursorError> {
         let mut pasts: HashMap<u32, (Position, Vec<Arc<Entry>>)> = HashMap::new();
         for host in hosts {
-            let fresh_at = host.flush();
+            let fresh_at = host.fresh_at();
             pasts.insert(host.number(), (after.unwrap_or(fresh_at), Vec::new()));
         }
         let end = self.journal().head();
         let mut read = pasts.values().map(|(start, _)| *start).min().unwrap_or(end);
         while read < end {
-            for entry in self.journal().read(read, end)? {
+            let Ok(entries) = self.journal().read(read, end) else {
+                let followed = pasts
+                    .iter()
+                    .map(|(pod, (start, _))| (*pod, read.max(*start)));
+                read = self.journal().skip_lost(followed)?;
+                continue;
+            };
+            for entry in entries {
                 read = entry.position;
                 if let Some((_, past)) =
                     pasts.get_mut(&entry.pod).filter(|(start, _)| read > *start)
@@ -191,6 +198,12 @@ impl Past<'_> {
                 Some(before) => format!("expected {pattern} after {}", patterns[before]),
                 None => format!("expected {pattern} first"),
             };
+            if let Some(gap) = self.entries[next..]
+                .iter()
+                .find(|e| pattern.may_be_hidden_by(e))
+            {
+                return Some(format!("{expected}, and cannot tell: {}", gap.text()));
+            }
             let earlier = self.those(|entry| pattern.matches(entry));
             return Some(match earlier.is_empty() {
                 true => format!(

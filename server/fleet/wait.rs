@@ -2,20 +2,19 @@
 //! the cursor, never on when the wait began to look.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
+use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 use tonic::Code;
 
-use super::Fleet;
+use super::{Condition, Fleet};
 use crate::server::host::Host;
-use crate::server::journal::{CursorError, Entry, Pattern, Position};
-use crate::server::pod::{Facts, Pod, Refusal, describe};
-use crate::wire::api::v1::condition::Subject;
-use crate::wire::api::v1::{self, InstallPhase, Power, event::Detail};
-use crate::wire::api::{enum_words, reason};
+use crate::server::journal::{CursorError, Entry, Position};
+use crate::server::pod::{Pod, Refusal, describe};
+use crate::wire::api::reason;
+use crate::wire::api::v1::{self, event::Detail};
 use crate::wire::text::clip;
 
 const PODS_EXPLAINED: usize = 4;
@@ -31,124 +30,14 @@ pub enum WaitError {
     Cursor(#[from] CursorError),
 }
 
-pub enum Condition {
-    Fact { subject: Subject, negate: bool },
-    Event(Pattern),
-}
-
-impl Condition {
-    pub fn new(condition: v1::Condition) -> Result<Self, Refusal> {
-        let invalid =
-            |field: &str, problem| Refusal::invalid(&format!("condition{field}"), problem);
-        let negate = condition.negate;
-        let mut subject = condition
-            .subject
-            .ok_or_else(|| invalid("", "say what to wait for"))?;
-        let fault = match &mut subject {
-            Subject::Event(_) if negate => Some((".negate", "is not for events")),
-            Subject::Event(pattern) => {
-                return Pattern::new("condition.event", pattern).map(Self::Event);
-            }
-            Subject::State(n) if !is_named::<v1::MissionState>(*n) => {
-                Some((".state", "name a state"))
-            }
-            Subject::Power(n) if !is_named::<Power>(*n) => Some((".power", "name a power")),
-            Subject::InstallPhase(n) if !is_named::<InstallPhase>(*n) => {
-                Some((".install_phase", "name a phase"))
-            }
-            Subject::Volume(volume) if !(0.0..=1.0).contains(volume) => {
-                Some((".volume", "must be from 0 to 1"))
-            }
-            Subject::AppRegistered(name) | Subject::AppRunning(name) => {
-                *name = name.to_lowercase();
-                name.is_empty()
-                    .then_some(("", "give an app's GUID or name"))
-            }
-            _ => None,
-        };
-        match fault {
-            Some((field, problem)) => Err(invalid(field, problem)),
-            None => Ok(Self::Fact { subject, negate }),
-        }
-    }
-
-    fn holds(&self, facts: &Facts) -> bool {
-        let Self::Fact { subject, negate } = self else {
-            return false;
-        };
-        let apps = facts.apps.as_deref();
-        let is_true = match subject {
-            Subject::State(state) => facts.state.map(i32::from) == Some(*state),
-            Subject::Power(power) => i32::from(facts.power) == *power,
-            Subject::GameRunning(wanted) => facts.state.is_some() == *wanted,
-            Subject::ConsoleConnected(wanted) => facts.console_connected == *wanted,
-            Subject::HasEgg(wanted) => facts.has_egg == *wanted,
-            Subject::Provisioned(wanted) => facts.provisioned == *wanted,
-            Subject::AppRegistered(name) => apps.is_some_and(|apps| apps.registered.contains(name)),
-            Subject::AppRunning(name) => apps.is_some_and(|apps| apps.running.contains(name)),
-            Subject::InstallPhase(phase) => i32::from(facts.install_phase) == *phase,
-            Subject::Volume(volume) => (f64::from(facts.volume) - volume).abs() <= 0.001,
-            Subject::Event(_) => false,
-        };
-        is_true != *negate
-    }
-
-    /// Where the entry shows that it held, for a wait that began at `start`.
-    fn met_at(&self, entry: &Entry, start: Position) -> Option<Position> {
-        match self {
-            Self::Event(pattern) => pattern.matches(entry).then_some(entry.position),
-            _ if self.holds(&entry.before) => Some(start),
-            _ => self.holds(&entry.after).then_some(entry.position),
-        }
-    }
-}
-
-fn is_named<E: TryFrom<i32>>(number: i32) -> bool {
-    number != 0 && E::try_from(number).is_ok()
-}
-
-impl fmt::Display for Condition {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let (subject, negate) = match self {
-            Self::Event(pattern) => return pattern.fmt(out),
-            Self::Fact { subject, negate } => (subject, *negate),
-        };
-        let (words, wanted) = match subject {
-            Subject::State(n) => (
-                format!("{:?}", v1::MissionState::try_from(*n).unwrap_or_default()),
-                true,
-            ),
-            Subject::Power(n) => (
-                format!(
-                    "power {}",
-                    enum_words(Power::try_from(*n).unwrap_or_default())
-                ),
-                true,
-            ),
-            Subject::InstallPhase(n) => {
-                let phase = InstallPhase::try_from(*n).unwrap_or_default();
-                (format!("an install that is {}", enum_words(phase)), true)
-            }
-            Subject::GameRunning(wanted) => ("a running game".to_owned(), *wanted),
-            Subject::ConsoleConnected(wanted) => ("a console's connection".to_owned(), *wanted),
-            Subject::HasEgg(wanted) => ("a kept egg".to_owned(), *wanted),
-            Subject::Provisioned(wanted) => ("a session key".to_owned(), *wanted),
-            Subject::AppRegistered(name) => (format!("the registration of {name:?}"), true),
-            Subject::AppRunning(name) => (format!("a process of {name:?}"), true),
-            Subject::Volume(volume) => (format!("a volume of {volume}"), true),
-            Subject::Event(_) => ("an event".to_owned(), true),
-        };
-        let end = if wanted == negate { "the end of " } else { "" };
-        write!(out, "{end}{words}")
-    }
-}
-
 /// The pods that a wait is still waiting for, and those that have met it.
 struct Tally {
     pending: BTreeMap<u32, Arc<Host>>,
     met: Vec<u32>,
     position: Position,
     any: bool,
+    /// For each pod, a marker for left-out events that may have met it.
+    gaps: BTreeMap<u32, Arc<Entry>>,
 }
 
 impl Tally {
@@ -191,23 +80,25 @@ impl Fleet {
             met: Vec::new(),
             position: start,
             any,
+            gaps: BTreeMap::new(),
         };
         // For the other pods, their first event tells what was true at the start.
         tally.meet_present(&condition, start, start);
         let (mut read, mut end) = (start, Position::MAX);
         while !tally.is_done() {
             if end == Position::MAX && Instant::now() >= deadline {
+                self.shared.mark_gaps();
                 end = journal.head();
             }
-            let entries = match journal.read(read, end) {
-                Ok(entries) => entries,
-                Err(lost) => {
-                    tally.meet_present(&condition, Position::MAX, start);
-                    if tally.is_done() {
-                        break;
+            let Ok(entries) = journal.read(read, end) else {
+                match journal.skip_lost(tally.pending.keys().map(|pod| (*pod, read))) {
+                    Ok(oldest) => read = oldest,
+                    Err(lost) => {
+                        tally.meet_present(&condition, Position::MAX, start);
+                        tally.is_done().then_some(()).ok_or(lost)?;
                     }
-                    return Err(lost.into());
                 }
+                continue;
             };
             match entries.last() {
                 Some(last) => read = last.position,
@@ -222,6 +113,8 @@ impl Fleet {
                 }
                 if let Some(position) = condition.met_at(entry, start) {
                     tally.meet(entry.pod, position);
+                } else if condition.may_be_hidden_by(entry) {
+                    tally.gaps.insert(entry.pod, entry.clone());
                 } else if is_removal(entry) && tally.pending[&entry.pod].is_removed() {
                     let message = format!("pod {} was removed during the wait", entry.pod);
                     return Err(Refusal::not_found(reason::POD_NOT_FOUND, message).into());
@@ -243,6 +136,9 @@ impl Fleet {
         );
         for (number, host) in tally.pending.iter().take(PODS_EXPLAINED) {
             let _ = write!(message, "\npod {number} {}", describe::pod(&host.status()));
+            if let Some(gap) = tally.gaps.get(number) {
+                let _ = write!(message, "; it may have happened unseen, as {}", gap.text());
+            }
             for entry in self.last_events(*number).iter().rev() {
                 let _ = write!(message, "\n  {}", brief(entry));
             }

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::turn::MOST_TIMERS;
 use super::{Host, Turn};
-use crate::server::journal::Position;
+
 use crate::server::pod::{Outcome, Pod, Refusal, Step};
 use crate::wire::api::reason;
 use crate::wire::app::{App, SessionKey};
+
+/// Bounds the work of one advance.
+const MOST_TIMERS: usize = 1000;
 
 /// Who gives a command.
 #[derive(Clone, Copy, Debug)]
@@ -82,9 +84,14 @@ impl Host {
         self.obey(caller, |turn| {
             let from = turn.step.now;
             let finished = match amount {
-                Advance::By(duration) => turn.run_timers(from + duration),
+                Advance::By(duration) => turn.run_timers(from + duration, MOST_TIMERS),
                 Advance::UntilIdle => (0..MOST_TIMERS)
-                    .map(|_| turn.inner.pod.busy_until().map(|due| turn.run_timers(due)))
+                    .map(|_| {
+                        turn.inner
+                            .pod
+                            .busy_until()
+                            .map(|due| turn.run_timers(due, MOST_TIMERS))
+                    })
                     .find(|fired| *fired != Some(true))
                     .is_some_and(|fired| fired.is_none()),
             };
@@ -103,27 +110,36 @@ impl Host {
     }
 
     pub async fn restore(self: &Arc<Self>, caller: Caller, wipe: Wipe) -> Outcome {
+        self.turn(|turn| turn.admit(caller).map(|()| turn.inner.restoring += 1))?;
         let host = self.clone();
         // A caller that goes away must not leave the pod half restored.
         let restoring = tokio::spawn(async move {
-            host.command(caller, |pod, step| Ok(pod.power_off(step)))
-                .await?;
-            let wiped = match wipe != Wipe::default() && host.blueprint.managed {
-                true => host.wipe(caller, wipe).await,
-                false => Ok(false),
-            };
-            let restored = host.obey(caller, |turn| {
-                turn.mark_left_out();
-                turn.inner.throttle = Default::default();
-                turn.inner.pod.restore(&mut turn.step);
-                turn.begin_afresh()?;
-                turn.inner.pod.mark_restored(&mut turn.step);
-                turn.mark_fresh();
-                Ok(true)
-            });
-            wiped.and(restored.await)
+            let restored = host.wipe_and_restore(wipe).await;
+            host.inner.lock().restoring -= 1;
+            host.shared.freed.notify_waiters();
+            restored
         });
         restoring.await.map_err(Refusal::storage)?
+    }
+
+    async fn wipe_and_restore(self: &Arc<Self>, wipe: Wipe) -> Outcome {
+        let caller = Caller::Server;
+        self.command(caller, |pod, step| Ok(pod.power_off(step)))
+            .await?;
+        let wiped = match wipe != Wipe::default() && self.blueprint.managed {
+            true => self.wipe(caller, wipe).await,
+            false => Ok(false),
+        };
+        let restored = self.obey(caller, |turn| {
+            turn.mark_left_out();
+            turn.inner.throttle = Default::default();
+            turn.inner.pod.restore(&mut turn.step);
+            turn.begin_afresh()?;
+            turn.inner.pod.mark_restored(&mut turn.step);
+            turn.mark_fresh();
+            Ok(true)
+        });
+        wiped.and(restored.await)
     }
 
     /// With apps, they replace the registered ones.
@@ -131,14 +147,15 @@ impl Host {
         self: &Arc<Self>,
         caller: Caller,
         key: SessionKey,
-        apps: Option<Vec<App>>,
+        apps: Option<&[App]>,
     ) -> Outcome {
+        let fits = self.read(|pod| pod.check_app_list(apps.unwrap_or_default()));
+        fits.map_err(Refusal::limit)?;
+        let apps = apps.map(<[App]>::to_vec);
         let changed = self.with_store(move |host, store| {
             host.admit_to_site(caller)?;
             let mut changed = false;
             if let Some(apps) = apps {
-                host.read(|pod| pod.check_app_list(&apps))
-                    .map_err(Refusal::limit)?;
                 changed = host.store_apps(store, apps).map_err(Refusal::storage)?;
             }
             if host.read(|pod| pod.session_key() != Some(&key)) {
@@ -167,14 +184,6 @@ impl Host {
         changed
     }
 
-    /// Makes the journal complete for this pod, and returns where its present life began.
-    pub fn flush(self: &Arc<Self>) -> Position {
-        self.turn(|turn| {
-            turn.mark_left_out();
-            turn.inner.fresh_at
-        })
-    }
-
     async fn obey(
         self: &Arc<Self>,
         caller: Caller,
@@ -183,7 +192,7 @@ impl Host {
         let (changed, ending) = self.turn(|turn| {
             turn.admit(caller)?;
             let changed = act(turn);
-            turn.run_timers(turn.step.now);
+            turn.catch_up();
             turn.step.refusal.take().map_or(Ok(()), Err)?;
             Ok((changed?, turn.inner.jobs.ending()))
         })?;

@@ -3,18 +3,19 @@
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
-use std::net::SocketAddr;
+use std::net::{Shutdown, SocketAddr};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, Waker, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::task::AbortHandle;
+use tokio::time::timeout;
 
 use super::{Host, Turn, munga, site};
 use crate::server::pod::ConnectionId;
@@ -24,6 +25,8 @@ use crate::wire::secure::Transport;
 
 /// It lives on the stack for one read, so an idle connection has no buffer.
 const READ_SIZE: usize = 8192;
+/// How long a peer has to answer the pod's close with its own.
+const LINGER: Duration = Duration::from_secs(2);
 pub(super) const CLOSED_BY_PEER: &str = "by the console";
 
 struct Socket {
@@ -36,6 +39,7 @@ struct Socket {
 /// The pod's hold on a connection. Dropping it resets the connection and ends its task.
 pub(super) struct Handle {
     pub id: ConnectionId,
+    pub link: Link,
     socket: Arc<Mutex<Socket>>,
     task: AbortHandle,
 }
@@ -88,6 +92,7 @@ impl Turn<'_> {
             socket: socket.clone(),
             counts: ByteCounts::default(),
             cut_short: false,
+            paced_until: None,
         };
         let task = match link {
             Link::Launcher => tokio::spawn(site::serve_launcher(connection)),
@@ -96,7 +101,12 @@ impl Turn<'_> {
         };
         let task = task.abort_handle();
         self.inner.connections.reserve_exact(1);
-        self.inner.connections.push(Handle { id, socket, task });
+        self.inner.connections.push(Handle {
+            id,
+            link,
+            socket,
+            task,
+        });
     }
 }
 
@@ -108,6 +118,8 @@ pub(super) struct Connection {
     pub counts: ByteCounts,
     /// A close-after fault has let its last bytes in.
     pub cut_short: bool,
+    /// When the bytes that a bandwidth cap last let through were due.
+    pub paced_until: Option<Instant>,
 }
 
 impl Connection {
@@ -176,11 +188,39 @@ impl Connection {
             Box::pin(self.delay_close()).await;
         }
         // The journal has the end before the peer sees it.
-        let _stream = self.detach();
-        self.host.turn(|turn| {
+        let may_linger = self.host.turn(|turn| {
             turn.inner.pod.disconnected(&mut turn.step, self.id, cause);
-            turn.inner.connections.retain(|each| each.id != self.id);
+            let lingering = turn
+                .inner
+                .connections
+                .iter()
+                .filter(|each| !turn.inner.pod.is_connected(each.id));
+            lingering.count() <= self.host.shared.rules.limits.connections
         });
+        if may_linger && Box::pin(timeout(LINGER, self.see_peer_off())).await.is_ok() {
+            drop(self.detach());
+        }
+        self.host
+            .inner
+            .lock()
+            .connections
+            .retain(|each| each.id != self.id);
+    }
+
+    /// Closes the pod's end, and returns once the peer has closed its own. Until then the pod can
+    /// still reset the connection, and a last reply is not lost to unread input.
+    async fn see_peer_off(&self) -> io::Result<()> {
+        if let Some(stream) = &self.socket.lock().stream {
+            SockRef::from(stream).shutdown(Shutdown::Write)?;
+        }
+        let mut space = [0; 512];
+        loop {
+            let mut buffer = ReadBuf::new(&mut space);
+            poll_fn(|cx| self.socket.lock().poll_read(cx, &mut buffer)).await?;
+            if buffer.filled().is_empty() {
+                return Ok(());
+            }
+        }
     }
 }
 

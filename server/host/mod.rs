@@ -18,8 +18,8 @@ mod turn;
 
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
 use std::time::{Instant, SystemTime};
 
 use parking_lot::Mutex;
@@ -44,7 +44,11 @@ pub struct Shared {
     pub rules: Arc<Rules>,
     pub journal: Journal,
     pub options: HostOptions,
+    /// Rings when a pod may have become free for a lease.
+    pub freed: Notify,
     runtime: Handle,
+    /// Pods that have left events out, and owe the journal a marker.
+    gaps: Mutex<Vec<Weak<Host>>>,
     peers: peers::PeerBoard,
     switchboard: site::Switchboard,
 }
@@ -63,9 +67,19 @@ impl Shared {
             rules: Arc::new(rules),
             journal: Journal::new(capacity),
             options,
+            freed: Notify::new(),
             runtime: Handle::current(),
+            gaps: Mutex::default(),
             peers: peers::PeerBoard::default(),
             switchboard: site::Switchboard::default(),
+        }
+    }
+
+    /// Writes the markers that are owed, so that the next cursor lies after the events they count.
+    pub fn mark_gaps(&self) {
+        let gaps = std::mem::take(&mut *self.gaps.lock());
+        for host in gaps.iter().filter_map(Weak::upgrade) {
+            host.turn(|turn| turn.mark_left_out());
         }
     }
 }
@@ -90,6 +104,8 @@ struct Inner {
     /// Where the pod was added or last restored.
     fresh_at: Position,
     removed: bool,
+    /// Restores under way.
+    restoring: usize,
     ports: listeners::OpenPorts,
     connections: Vec<connection::Handle>,
     jobs: jobs::Jobs,
@@ -143,6 +159,7 @@ impl Host {
                     last_event: 0,
                     fresh_at: 0,
                     removed: false,
+                    restoring: 0,
                     ports: Default::default(),
                     connections: Vec::new(),
                     jobs: Default::default(),
@@ -171,6 +188,16 @@ impl Host {
     pub fn read_at<T>(&self, look: impl FnOnce(&Pod) -> T) -> (T, Position) {
         let inner = self.inner.lock();
         (look(&inner.pod), inner.last_event)
+    }
+
+    pub fn is_leasable(&self) -> bool {
+        let inner = self.inner.lock();
+        inner.pod.lease_id().is_none() && !inner.removed && inner.restoring == 0
+    }
+
+    /// Where the pod was added or last restored.
+    pub fn fresh_at(&self) -> Position {
+        self.inner.lock().fresh_at
     }
 
     pub fn is_removed(&self) -> bool {

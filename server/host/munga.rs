@@ -12,6 +12,8 @@ use crate::wire::secure::Transport;
 
 /// A buffer that a burst made larger than this is given back.
 const KEPT_BUFFER: usize = 256;
+/// After so many bytes at once, other connections get their turn.
+const BURST: usize = 256;
 
 pub(super) async fn serve(mut connection: Connection) {
     let cause = match converse(&mut connection).await {
@@ -32,7 +34,10 @@ async fn converse(mut connection: &mut Connection) -> io::Result<()> {
             output.clear();
             output.shrink_to(KEPT_BUFFER);
         }
-        input.drain(..used?);
+        // The runtime shares out reads, and one read of a flood holds hundreds of frames.
+        if input.drain(..used?).len() > BURST {
+            tokio::task::yield_now().await;
+        }
         if input.is_empty() {
             input.shrink_to(KEPT_BUFFER);
         }

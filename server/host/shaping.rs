@@ -2,7 +2,7 @@
 //! meanwhile, so TCP pushes back on the peer and no queue grows.
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::connection::Connection;
 use crate::server::pod::faults::Shaping;
@@ -10,6 +10,7 @@ use crate::wire::api::v1::Direction;
 
 /// A capped link sends so many pieces a second.
 const PIECES_PER_SECOND: usize = 20;
+const TIMER_SLACK: Duration = Duration::from_millis(20);
 
 impl Connection {
     /// Returns how many of the bytes get through.
@@ -80,10 +81,19 @@ impl Connection {
         Ok(shaping)
     }
 
-    async fn pace(&self, shaping: &Shaping, bytes: usize) {
-        if let Some((fault, rate)) = shaping.bytes_per_second {
-            let duration = Duration::from_secs_f64(bytes as f64 / f64::from(rate));
-            self.pause(fault, Some(duration)).await;
+    async fn pace(&mut self, shaping: &Shaping, bytes: usize) {
+        let Some((fault, rate)) = shaping.bytes_per_second else {
+            return;
+        };
+        // Timers wake late. Going on from the last due time keeps that from lowering the rate.
+        let now = Instant::now();
+        let last_due = self
+            .paced_until
+            .filter(|due| *due <= now && now - *due < TIMER_SLACK);
+        let due = last_due.unwrap_or(now) + Duration::from_secs_f64(bytes as f64 / f64::from(rate));
+        self.paced_until = Some(due);
+        if due > now {
+            self.pause(fault, Some(due - now)).await;
         }
     }
 

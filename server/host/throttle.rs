@@ -3,6 +3,7 @@
 
 use std::time::Instant;
 
+use crate::server::journal::Entry;
 use crate::server::pod::describe;
 use crate::wire::api::v1::{self, EventKind, MungaMessage, event::Detail};
 
@@ -14,6 +15,10 @@ struct Allowance(f32, f32);
 const TRAFFIC: Allowance = Allowance(1000.0, 100.0);
 /// What it never does, and the output of apps.
 const NOISE: Allowance = Allowance(100.0, 10.0);
+/// Each arrival tells every waiting pod, which for hundreds of pilots is a flood.
+const MOST_PEERS_OF_A_SESSION: usize = 8;
+/// A large event counts as several.
+const BYTES_PER_TOKEN: usize = 1024;
 /// Missions on a driven clock make traffic faster than real time would, so each state earns some.
 const EARNED_BY_A_STATE: f32 = 50.0;
 
@@ -36,7 +41,8 @@ struct Bucket {
 pub(super) struct Throttle(Vec<Bucket>);
 
 impl Throttle {
-    pub fn admits(&mut self, detail: &Detail, now: Instant) -> bool {
+    pub fn admits(&mut self, entry: &Entry, now: Instant) -> bool {
+        let detail = &entry.detail;
         if matches!(detail, Detail::State(_)) {
             for bucket in self.0.iter_mut().filter(|b| b.sort.allowance == TRAFFIC) {
                 bucket.tokens += EARNED_BY_A_STATE;
@@ -64,7 +70,7 @@ impl Throttle {
             bucket.left_out += 1;
             return false;
         }
-        bucket.tokens -= 1.0;
+        bucket.tokens -= (entry.size / BYTES_PER_TOKEN).max(1) as f32;
         true
     }
 
@@ -92,6 +98,7 @@ fn sort_of(detail: &Detail) -> Option<Sort> {
         Detail::LeftOut(_) => return None,
         _ if unexpected => NOISE,
         Detail::Output(_) | Detail::Notice(_) => NOISE,
+        Detail::Peers(peers) if peers.missing.len() > MOST_PEERS_OF_A_SESSION => NOISE,
         Detail::Provisioning(event) if matches!(event.step(), Assigned | Rejected) => NOISE,
         Detail::Fault(event) if event.change() == v1::fault_event::Change::Fired => TRAFFIC,
         Detail::Frame(_) | Detail::Connection(_) | Detail::Call(_) => TRAFFIC,

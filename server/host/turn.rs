@@ -8,12 +8,14 @@ use tokio::task::AbortHandle;
 
 use super::{Host, Inner};
 use crate::server::journal::Entry;
-use crate::server::pod::{Effect, Happening, Step, describe};
+use crate::server::pod::{Effect, Step, describe};
 use crate::wire::api::v1::event::Detail;
 use crate::wire::text::printable;
 
-/// Bounds a turn whose timers start each other for ever, as in a loop of crashes.
-pub(super) const MOST_TIMERS: usize = 1000;
+/// Timers can start each other for ever, as in a loop of crashes. A pod that has more due than this
+/// loses the rest of the time, and gets a breather.
+const MOST_TIMERS_DUE: usize = 32;
+const BREATHER: Duration = Duration::from_millis(100);
 const PORT_RETRY: Duration = Duration::from_millis(250);
 const MARKER_DELAY: Duration = Duration::from_secs(1);
 
@@ -23,6 +25,7 @@ pub(super) struct Turn<'a> {
     pub step: Step,
     /// Pods that wait for this one, to be told once its lock is free.
     pub to_wake: Vec<Arc<Host>>,
+    overrun: bool,
 }
 
 /// The one sleeping task behind all of a pod's timers.
@@ -41,10 +44,11 @@ impl Host {
             step: Step::new(inner.pod.time(real), real, SystemTime::now()),
             inner: &mut inner,
             to_wake: Vec::new(),
+            overrun: false,
         };
-        turn.run_timers(turn.step.now);
+        turn.catch_up();
         let result = act(&mut turn);
-        turn.run_timers(turn.step.now);
+        turn.catch_up();
         turn.set_alarm();
         let has_link_faults = turn.inner.pod.has_link_faults();
         self.has_link_faults
@@ -87,23 +91,35 @@ impl Turn<'_> {
         }
     }
 
-    /// Fires the timers that are due by `until`. False if there were too many.
-    pub fn run_timers(&mut self, until: Duration) -> bool {
+    pub fn catch_up(&mut self) {
+        self.run_timers(self.step.now, MOST_TIMERS_DUE);
+    }
+
+    /// Fires the timers that are due by `until`. False if there were more than `most`, and then
+    /// the clock reads the time of the last one.
+    pub fn run_timers(&mut self, until: Duration, most: usize) -> bool {
         self.settle();
-        let all_fired = (0..MOST_TIMERS).any(|_| {
-            let fired = self.inner.pod.fire_next_timer(&mut self.step, until);
-            if fired {
-                self.settle();
+        for _ in 0..most {
+            if !self.inner.pod.fire_next_timer(&mut self.step, until) {
+                self.step.now = until;
+                return true;
             }
-            !fired
-        });
-        self.step.now = until;
-        all_fired
+            self.settle();
+        }
+        self.inner.pod.set_clock_reading(&self.step);
+        self.overrun = true;
+        false
     }
 
     fn perform(&mut self, effect: Effect) {
         match effect {
             Effect::Open(port) => {
+                // Windows will not bind a port while connections of its last life linger.
+                let Inner {
+                    connections, pod, ..
+                } = &mut *self.inner;
+                connections
+                    .retain(|each| Some(each.link) != port.link() || pod.is_connected(each.id));
                 let result = self.inner.ports.open(self.host, port);
                 self.inner.pod.port_opened(&mut self.step, port, result);
             }
@@ -144,6 +160,11 @@ impl Turn<'_> {
         let Some(at) = self.inner.pod.next_wake(self.step.real) else {
             return self.inner.alarm = None;
         };
+        let at = if self.overrun {
+            at.max(self.step.real + BREATHER)
+        } else {
+            at
+        };
         if self.inner.alarm.as_ref().is_none_or(|alarm| at < alarm.at) {
             let task = self.host.turn_at(at, |turn| turn.inner.alarm = None);
             self.inner.alarm = Some(Alarm { at, task });
@@ -165,26 +186,26 @@ impl Turn<'_> {
         let mut entries = Vec::with_capacity(self.step.events.len());
         for happening in std::mem::take(&mut self.step.events) {
             let before = std::mem::replace(&mut self.inner.facts, happening.facts.clone());
-            if self
-                .inner
-                .throttle
-                .admits(&happening.detail, self.step.real)
-            {
-                log(self.host.number(), &happening);
-                entries.push(Entry::new(
-                    self.host.number(),
-                    self.step.wall,
-                    before,
-                    happening,
-                ));
+            let entry = Entry::new(self.host.number(), self.step.wall, before, happening);
+            if self.inner.throttle.admits(&entry, self.step.real) {
+                log(&entry);
+                entries.push(entry);
             }
         }
         if !entries.is_empty() {
             self.inner.last_event = self.host.shared.journal.append(entries);
         }
         if !had_gap && self.inner.throttle.has_gap() {
-            let at = self.step.real + MARKER_DELAY;
-            self.host.turn_at(at, |turn| turn.mark_left_out());
+            self.host.shared.gaps.lock().push(Arc::downgrade(self.host));
+            self.host.turn_at(self.step.real + MARKER_DELAY, |turn| {
+                let own = Arc::as_ptr(turn.host);
+                turn.host
+                    .shared
+                    .gaps
+                    .lock()
+                    .retain(|host| host.as_ptr() != own);
+                turn.mark_left_out();
+            });
         }
     }
 }
@@ -195,8 +216,9 @@ impl Drop for Alarm {
     }
 }
 
-fn log(pod: u32, happening: &Happening) {
-    match &happening.detail {
+fn log(entry: &Entry) {
+    let pod = entry.pod;
+    match &entry.detail {
         Detail::Notice(notice) if notice.warning => {
             tracing::warn!(pod, "{}", printable(&notice.message));
         }

@@ -9,7 +9,7 @@ mod polls;
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -39,6 +39,8 @@ struct Log {
     entries: VecDeque<Arc<Entry>>,
     size: usize,
     head: Position,
+    /// For each pod, the position of its last event that is gone.
+    last_lost: HashMap<u32, Position>,
 }
 
 impl Log {
@@ -118,7 +120,10 @@ impl Journal {
             log.entries.push_back(Arc::new(entry));
         }
         while log.size > self.capacity && log.entries.len() > added {
-            log.size -= log.entries.pop_front().map_or(0, |entry| entry.size);
+            if let Some(entry) = log.entries.pop_front() {
+                log.size -= entry.size;
+                log.last_lost.insert(entry.pod, entry.position);
+            }
         }
         let head = log.head;
         drop(log);
@@ -139,6 +144,20 @@ impl Journal {
             .take(count)
             .cloned()
             .collect())
+    }
+
+    /// Where a reader that has fallen out of history can go on, if none of the pods that it follows
+    /// has lost an event since the position given with it.
+    pub fn skip_lost(
+        &self,
+        mut followed: impl Iterator<Item = (u32, Position)>,
+    ) -> Result<Position, CursorError> {
+        let log = self.log.lock();
+        match followed.any(|(pod, since)| log.last_lost.get(&pod).is_some_and(|lost| *lost > since))
+        {
+            true => Err(CursorError::HistoryLost),
+            false => Ok(log.oldest()),
+        }
     }
 
     /// The last few kept entries in `after + 1 ..= until`, newest first.

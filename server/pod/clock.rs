@@ -68,9 +68,14 @@ impl Pod {
 
     /// Makes the clock read `step.now`, to which the timers have been run.
     pub fn move_clock(&mut self, step: &mut Step) {
+        self.set_clock_reading(step);
+        self.emit(step, Detail::Clock(self.clock.to_proto(step.real)));
+    }
+
+    /// The same, without an event.
+    pub fn set_clock_reading(&mut self, step: &Step) {
         self.clock.base = step.now;
         self.clock.since = step.real;
-        self.emit(step, Detail::Clock(self.clock.to_proto(step.real)));
     }
 
     pub(super) fn restart_clock(&mut self, step: &mut Step) {

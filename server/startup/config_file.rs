@@ -117,6 +117,17 @@ pub fn read(path: &Path) -> anyhow::Result<Flags> {
         );
         *path = folder.join(&path);
     }
+    let twice = [
+        ("game", file.game.is_some() && file.settings.game.is_some()),
+        ("role", file.role.is_some() && file.settings.role.is_some()),
+        (
+            "host-id",
+            file.host_id.is_some() && file.settings.host_id.is_some(),
+        ),
+    ];
+    if let Some((key, _)) = twice.iter().find(|(_, is_twice)| *is_twice) {
+        anyhow::bail!("{}: {key} is set both at the top and in [settings]", name());
+    }
     file.pod.sort_by_key(|pod| pod.number);
     if let Some(twins) = file
         .pod

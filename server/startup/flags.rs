@@ -6,6 +6,7 @@ use std::num::{NonZeroU8, NonZeroU16};
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
+use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, ValueEnum};
 use serde::Deserialize;
 
@@ -173,8 +174,28 @@ flags! {
 impl Flags {
     /// Exits, with clap's message, if the command line is wrong.
     pub fn from_command_line() -> Self {
-        Self::parse_from(std::env::args_os().map(in_our_spelling))
+        Self::try_parse_from(std::env::args_os().map(in_our_spelling)).unwrap_or_else(
+            |mut error| {
+                if let Some(variable) = variable_to_blame(&error) {
+                    let tip = format!("the value comes from the variable {variable}");
+                    error.insert(
+                        ContextKind::Suggested,
+                        ContextValue::StyledStrs(vec![tip.into()]),
+                    );
+                }
+                error.exit()
+            },
+        )
     }
+}
+
+/// Clap names the flag even for a value that came from its variable.
+fn variable_to_blame(error: &clap::Error) -> Option<String> {
+    let flag = error.get(ContextKind::InvalidArg)?.to_string();
+    let name = flag.trim_start_matches('-').split([' ', '[', '=']).next()?;
+    let variable = format!("VPOD_{}", name.to_uppercase().replace('-', "_"));
+    let value = error.get(ContextKind::InvalidValue)?.to_string();
+    (std::env::var(&variable).ok()? == value).then_some(variable)
 }
 
 fn in_our_spelling(argument: OsString) -> OsString {

@@ -58,7 +58,7 @@ fn prepare(flags: Flags) -> anyhow::Result<Option<Options>> {
 }
 
 fn serve(options: Options) -> anyhow::Result<()> {
-    let _log = logging::start(&options.flags)?;
+    let log = logging::start(&options.flags)?;
     // Half of the cores, because the console under test and its suite need the rest.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = options
@@ -75,9 +75,12 @@ fn serve(options: Options) -> anyhow::Result<()> {
     let result = runtime.block_on(run::run(options));
     runtime.shutdown_timeout(Duration::from_millis(100));
     // A window that was opened by a double click closes before its error can be read.
-    result.inspect_err(|error| {
-        if logs_to_file {
-            tracing::error!("{error:#}");
-        }
-    })
+    if let Some(error) = result.as_ref().err().filter(|_| logs_to_file) {
+        tracing::error!("{error:#}");
+    }
+    // Writing out the log's last lines must not hold up the exit if nobody reads them.
+    let (flushed, is_flushed) = std::sync::mpsc::channel::<()>();
+    std::thread::spawn(move || drop((log, flushed)));
+    let _ = is_flushed.recv_timeout(Duration::from_millis(200));
+    result
 }

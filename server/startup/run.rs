@@ -28,6 +28,9 @@ const CALLS_DEADLINE: Duration = Duration::from_millis(300);
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let is_on = |switch: Option<bool>| switch.unwrap_or_default();
     let end = signals::end_requested(is_on(options.flags.ephemeral))?;
+    // One that a killed server left would send a suite to a dead port. A file that cannot be
+    // removed cannot be replaced either, and that is reported.
+    let _ = options.flags.ready_file.as_ref().map(std::fs::remove_file);
     let block = is_on(options.flags.free_addresses).then(AddressBlock::claim);
     let block = block
         .transpose()

@@ -226,6 +226,10 @@ fn numbers_that_are_swapped_are_caught_by_the_missions_order() {
             "messages = { run.id = [0, 4], egg-ack.id = [4, 5] }",
             "Run, which the pod never sends",
         ),
+        (
+            "messages = { suspend.id = [4, 9], resume.id = [4, 8] }",
+            "after Resume, the pod went from",
+        ),
     ];
     for (swap, named) in swaps {
         check(&format!("[munga]\n{swap}"), &built_in_mission(), &[])

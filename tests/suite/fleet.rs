@@ -259,9 +259,19 @@ fn a_bad_flag_or_config_is_refused_with_its_cause() {
         ),
         ("", "[[pod]]\nnumber = 1\n[[pod]]\nnumber = 1", "number 1"),
         ("", "data-dir = \"C:\\temp\"", "single quotes"),
+        ("", "data-dir = \"C:\\Users\"", "single quotes"),
+        (
+            "",
+            "game = 'bt'\n[settings]\ngame = 'rp'",
+            "game is set both",
+        ),
     ] {
         assert_has(&refusal(flags, config, 2), cause);
     }
+    let variable = run(program(SERVER, new_home().path())
+        .current_dir(".")
+        .env("VPOD_PODS", "two"));
+    assert_has(&variable.fails(2), "VPOD_PODS");
 }
 
 #[test]

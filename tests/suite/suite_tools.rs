@@ -105,6 +105,66 @@ fn an_endless_loop_of_crashes_ends_an_advance_with_its_cause() {
             "crashes",
         );
     }
+    // The clock stops at the last restart, so no backlog is left to burden later calls.
+    let cursor = server.cursor();
+    server.ctl("egg --clear").ok();
+    assert_eq!(server.cursor(), cursor);
+}
+
+#[test]
+fn a_loop_of_crashes_that_takes_no_time_holds_up_no_call() {
+    let server = Server::configured("--pods 2", "[settings.timings]\ngame-restart = '0s'");
+    for line in [
+        "stop-game",
+        "fault add crash --in waiting-for-egg",
+        "start-game",
+    ] {
+        server.ctl(&format!("{line} --pod 1")).ok();
+    }
+    assert_eq!(server.console(2).state(), "WaitingForEgg");
+    server.ctl("fault clear --pod 1").ok();
+    assert_eq!(server.console(1).state(), "WaitingForEgg");
+}
+
+#[test]
+fn checks_of_a_quiet_pod_outlive_the_history_of_busy_ones() {
+    let server = Server::configured("--pods 2", "[limits]\njournal = '64 KiB'");
+    let start = server.cursor();
+    for _ in 0..100 {
+        server
+            .api
+            .ok("FleetService/Restore", json!({"pods": {"numbers": [2]}}));
+    }
+    server.console(1).load(b"x");
+    server
+        .ctl("verify --pod 1 --message egg-ack --times 1")
+        .ok();
+    server
+        .ctl(&format!(
+            "wait --pod 1 --message egg-ack --after {}",
+            start.as_str().unwrap()
+        ))
+        .ok();
+}
+
+#[test]
+fn a_flood_before_a_cursor_is_not_held_against_what_follows_it() {
+    let server = Server::paused("");
+    let (start, mut console) = (server.cursor(), server.console(1));
+    console.write(&command("Run").repeat(1000));
+    console.state();
+    let clean =
+        json!({"expectations": [{"nothingUnexpected": true}], "afterCursor": server.cursor()});
+    server.api.ok("CheckService/Verify", clean);
+
+    let hidden = json!({"event": {"message": "MUNGA_MESSAGE_RUN", "text": "late"}});
+    let wait = json!({"condition": hidden, "afterCursor": start, "timeout": "0s"});
+    assert_has(
+        &server
+            .api
+            .refused("CheckService/Wait", wait, "WAIT_TIMEOUT"),
+        "may have happened unseen",
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::rewrite::munga_difference;
+use super::rewrite::{counter_doubt, munga_difference};
 use super::story::Story;
 use crate::client::capture::finding::{Problem, Reading, Side, Verdict};
 use crate::client::output::count;
@@ -22,6 +22,7 @@ pub struct Frames {
     egg_spoiled: bool,
     /// The host id in the pod's last report, which vPOD would also give as the sender.
     host_id: Option<u32>,
+    pod_has_spoken: bool,
 }
 
 #[derive(Default)]
@@ -149,7 +150,10 @@ impl Frames {
             }
             _ => {}
         }
-        let doubt = story.follow(codec, &message)?;
+        let mut doubt = story.follow(codec, &message)?;
+        if sender == Side::Pod && !mem::replace(&mut self.pod_has_spoken, true) {
+            doubt = doubt.or_else(|| counter_doubt(codec, &message, frame));
+        }
         let reading = Reading::explained(sender, frame, message.kind().name(), detail(&message));
         readings.push(Reading {
             report: reported,

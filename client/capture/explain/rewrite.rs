@@ -75,6 +75,21 @@ pub fn munga_difference(
     Some((ours, reason))
 }
 
+/// For a pod's first frame. Only a doubt, since the capture may have begun in mid-connection.
+pub fn counter_doubt(codec: &Codec, message: &Message, theirs: &[u8]) -> Option<String> {
+    let mut ours = Vec::new();
+    codec.encode(message, Stamp::default(), &mut ours);
+    let mut fields = codec.layout(message.kind()).fields.iter();
+    let counter = fields.find(|field| field.holds == Holds::Counter)?;
+    let [ours, theirs] = [&ours[..], theirs].map(|frame| hex_dump(&frame[counter.range()]));
+    (ours != theirs).then(|| {
+        format!(
+            "vPOD would start this counter at {ours}, not {theirs}; see counts-from in {}",
+            counter.key
+        )
+    })
+}
+
 /// The first difference between two JSON texts that a reader would notice.
 pub fn json_difference(ours: &[u8], theirs: &[u8]) -> Option<String> {
     let parse = |json| serde_json::from_str::<Value>(&text::decode(json)).ok();

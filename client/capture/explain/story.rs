@@ -14,6 +14,8 @@ pub struct Story {
     /// The state in which the last egg began.
     egg_state: Option<MissionState>,
     was_ever_idle: bool,
+    /// The console's last command since the state last changed.
+    command: Option<MessageKind>,
 }
 
 impl Story {
@@ -31,8 +33,8 @@ impl Story {
         }
     }
 
-    /// An error contradicts the order that the original's description states. A doubt contradicts
-    /// only what vPOD chose.
+    /// An error contradicts the order that the original's description states, or is the wrong
+    /// answer to a command. A doubt is a change that the pod may have made by itself.
     pub fn follow(&mut self, codec: &Codec, message: &Message) -> Result<Option<String>, String> {
         self.heard[message.kind() as usize] = true;
         self.fresh_egg |= message.kind() == MessageKind::EggFile;
@@ -43,13 +45,18 @@ impl Story {
                 return Ok(None);
             }
             Message::EggAck => return self.check_egg_state().map(|()| None),
-            _ => return Ok(None),
+            Message::StateQuery | Message::EggFile(_) => return Ok(None),
+            command => {
+                self.command = Some(command.kind());
+                return Ok(None);
+            }
         };
         self.was_ever_idle |= now == MissionState::WaitingForEgg;
         let Some(before) = self.state.replace(now).filter(|&before| before != now) else {
             return Ok(None);
         };
         let fresh_egg = std::mem::take(&mut self.fresh_egg);
+        let command = self.command.take();
         let sharing = MissionState::ALL.into_iter();
         let mut meanings = sharing.filter(|&state| codec.reported_state(state) == now);
         if meanings.any(|state| self.lacking(before, state, fresh_egg).is_none()) {
@@ -65,9 +72,10 @@ impl Story {
             now.key(),
             lacking.key()
         );
-        match before.max(now) <= MissionState::RunningMission {
-            true => Err(reason),
-            false => Ok(Some(reason)),
+        match command {
+            Some(command) => Err(format!("after {command}, {reason}")),
+            None if before.max(now) <= MissionState::RunningMission => Err(reason),
+            None => Ok(Some(reason)),
         }
     }
 

@@ -123,7 +123,10 @@ impl Pod {
     /// Such a fault fires once, as it closes the port: the connects that it refuses go unseen.
     pub(in crate::server::pod) fn refuses_port(&mut self, step: &mut Step, port: Port) -> bool {
         let closes = |fault: &v1::Fault| {
-            port.link().is_some_and(|link| refuses(fault, link)) && !has_trigger(fault)
+            // Windows could not bind the port again while its connections live.
+            port.link().is_some_and(|link| refuses(fault, link))
+                && !has_trigger(fault)
+                && !cfg!(windows)
         };
         self.fire(step, |fault| closes(fault) && fault.fire_count == 0);
         self.faults.armed.iter().any(|each| closes(&each.fault))

@@ -89,7 +89,8 @@ fn a_signal_reaches_the_command_and_the_lease_is_released() {
 #[test]
 fn the_command_is_told_its_pods_and_the_servers_token() {
     let server = Server::start("--pods 3 --allow-exec");
-    let script = r#"echo "$VPOD_SERVER $VPOD_PODS $VPOD_POD_ADDRESSES"; cat "$VPOD_TOKEN_FILE""#;
+    let script =
+        r#"echo "$VPOD_SERVER $VPOD_LEASED_PODS $VPOD_LEASED_ADDRESSES"; cat "$VPOD_TOKEN_FILE""#;
     let told = run(server
         .ctl_command("lease run --pod 1,3 -- sh -c")
         .arg(script))
