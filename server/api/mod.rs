@@ -106,7 +106,7 @@ impl Api {
         let grpc = auth::guard_calls(routes, token.clone());
         let metrics = Router::new().route("/metrics", get(metrics::scrape));
         let metrics = auth::guard_plain(metrics.with_state(self.clone()), token);
-        Ok(web::guard(metrics.merge(web::router(grpc, trust)), trust))
+        Ok(web::guard(metrics.merge(web::router(grpc)), trust))
     }
 
     fn cursor(&self) -> String {
@@ -116,6 +116,9 @@ impl Api {
     /// Lets the server's exit end a call that would wait.
     async fn unless_stopping<T>(&self, call: impl Future<Output = T>) -> Result<T, tonic::Status> {
         let result = self.stopping.run_until_cancelled(call).await;
-        result.ok_or_else(errors::stopping)
+        // What the exit itself does to pods must not pass for the awaited thing.
+        result
+            .filter(|_| !self.stopping.is_cancelled())
+            .ok_or_else(errors::stopping)
     }
 }

@@ -17,7 +17,7 @@ use tower::ServiceExt;
 pub use guard::{Trust, guard};
 
 /// Adds the page and the JSON calls to the gRPC routes. Serve it inside [`guard`].
-pub fn router(grpc: Router, _trust: Trust) -> Router {
+pub fn router(grpc: Router) -> Router {
     Router::new().fallback(dispatch).with_state(grpc)
 }
 

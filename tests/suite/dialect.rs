@@ -227,8 +227,8 @@ fn numbers_that_are_swapped_are_caught_by_the_missions_order() {
             "Run, which the pod never sends",
         ),
         (
-            "messages = { suspend.id = [4, 9], resume.id = [4, 8] }",
-            "after Resume, the pod went from",
+            "states = { ending-mission = 10, aborting-mission = 6 }",
+            "after Stop, the pod went from",
         ),
     ];
     for (swap, named) in swaps {

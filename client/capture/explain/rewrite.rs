@@ -81,8 +81,14 @@ pub fn counter_doubt(codec: &Codec, message: &Message, theirs: &[u8]) -> Option<
     codec.encode(message, Stamp::default(), &mut ours);
     let mut fields = codec.layout(message.kind()).fields.iter();
     let counter = fields.find(|field| field.holds == Holds::Counter)?;
+    // A higher count says nothing of where the counter starts.
+    let is_start = theirs[counter.range()]
+        .iter()
+        .map(|byte| u32::from(*byte))
+        .sum::<u32>()
+        <= 1;
     let [ours, theirs] = [&ours[..], theirs].map(|frame| hex_dump(&frame[counter.range()]));
-    (ours != theirs).then(|| {
+    (is_start && ours != theirs).then(|| {
         format!(
             "vPOD would start this counter at {ours}, not {theirs}; see counts-from in {}",
             counter.key

@@ -79,7 +79,10 @@ fn a_server_is_believed_only_with_its_certificate() {
         &from_afar(&server, "--ca server.key").fails(2),
         "holds no certificate",
     );
-    assert_has(&from_afar(&server, "").fails(4), "if it uses TLS, add --ca");
+    assert_has(
+        &from_afar(&server, "").fails(4),
+        "this port speaks TLS; use https://, or add --ca",
+    );
 }
 
 #[test]
