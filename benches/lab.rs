@@ -17,7 +17,7 @@ pub fn measure() {
     let mut listens: Vec<&str> = servers.iter().map(Server::listen).collect();
     compare(
         "status of 32 servers against one, ms",
-        41,
+        201,
         || status(&listens, 0),
         || status(&listens[..1], 0),
     );

@@ -1,9 +1,13 @@
 //! One server's API. The connection is made by the first call, and again after it is lost.
 
 use std::cell::Cell;
+use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
+use hyper_util::rt::TokioIo;
+use tokio::io::BufWriter;
+use tokio::net::TcpStream;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
@@ -64,6 +68,14 @@ impl Metadata {
     }
 }
 
+/// The buffer joins HTTP/2's preface to what follows it, so that a server is woken once less.
+/// Across many servers, waking them is most of a command's time.
+async fn connect((host, port): (String, u16)) -> io::Result<TokioIo<BufWriter<TcpStream>>> {
+    let stream = TcpStream::connect((host, port)).await?;
+    stream.set_nodelay(true)?;
+    Ok(TokioIo::new(BufWriter::with_capacity(1024, stream)))
+}
+
 macro_rules! services {
     ($($name:ident: $module:ident :: $client:ident,)*) => {
         impl Server {
@@ -115,6 +127,9 @@ impl Server {
             endpoint = tls::secure(endpoint, &address, &files, own_cert)?;
         }
         let metadata = Metadata::new(token.as_deref(), context.lease())?;
+        let target = (address.bare_host().to_owned(), address.port);
+        let channel = endpoint
+            .connect_with_connector_lazy(tower::service_fn(move |_| connect(target.clone())));
         Ok(Self {
             name: entry.name,
             address,
@@ -124,7 +139,7 @@ impl Server {
             timeout,
             several,
             has_answered: Cell::new(false),
-            link: InterceptedService::new(endpoint.connect_lazy(), metadata),
+            link: InterceptedService::new(channel, metadata),
         })
     }
 
