@@ -35,8 +35,6 @@ use crate::server::pod::{Limits, Refusal};
 const KEEP_ALIVE: Duration = Duration::from_secs(20);
 /// Connections past the limit that are told so at one time. Any more are just closed.
 const PLACES_FOR_REFUSALS: usize = 64;
-/// HTTP/2's own. Requests are small, and a larger one costs each connection a packet to announce.
-const FIRST_WINDOW: u32 = 65_535;
 /// The first byte of every TLS handshake.
 const TLS_HANDSHAKE: u8 = 0x16;
 const USE_TLS: &str = "this port speaks TLS; use https://, or add --ca FILE to vpodctl";
@@ -170,7 +168,6 @@ impl Port {
         builder
             .http2()
             .timer(TokioTimer::new())
-            .initial_connection_window_size(FIRST_WINDOW)
             .max_concurrent_streams(self.limits().api_streams)
             .keep_alive_interval(KEEP_ALIVE)
             .keep_alive_timeout(KEEP_ALIVE);
