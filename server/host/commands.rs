@@ -85,15 +85,7 @@ impl Host {
             let from = turn.step.now;
             let finished = match amount {
                 Advance::By(duration) => turn.run_timers(from + duration, MOST_TIMERS),
-                Advance::UntilIdle => (0..MOST_TIMERS)
-                    .map(|_| {
-                        turn.inner
-                            .pod
-                            .busy_until()
-                            .map(|due| turn.run_timers(due, MOST_TIMERS))
-                    })
-                    .find(|fired| *fired != Some(true))
-                    .is_some_and(|fired| fired.is_none()),
+                Advance::UntilIdle => turn.run_until_idle(),
             };
             turn.step.now = turn.step.now.max(from);
             let changed = turn.step.now > from;
@@ -214,6 +206,19 @@ impl Turn<'_> {
             Caller::Client(lease) => self.inner.pod.admit(lease),
             Caller::Server => Ok(()),
         }
+    }
+
+    /// False if the timers do not come to an end.
+    fn run_until_idle(&mut self) -> bool {
+        for _ in 0..MOST_TIMERS {
+            let Some(due) = self.inner.pod.busy_until() else {
+                return true;
+            };
+            if !self.run_timers(due, MOST_TIMERS) {
+                break;
+            }
+        }
+        false
     }
 
     fn begin_afresh(&mut self) -> Result<(), Refusal> {

@@ -175,10 +175,6 @@ impl<T: Transport> SecureStream<T> {
         &mut self.transport
     }
 
-    pub fn into_transport(self) -> T {
-        self.transport
-    }
-
     /// For a reader that takes bytes from the transport itself, and decrypts them elsewhere.
     pub fn inbound_cipher(&mut self) -> &mut Cipher {
         &mut self.inbound
