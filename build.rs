@@ -11,6 +11,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .collect::<Result<Vec<_>, std::io::Error>>()?;
     files.retain(|file| file.extension().is_some_and(|end| end == "proto"));
     files.sort();
+    files.push("proto/vpod/adapter/v1/adapter.proto".into());
 
     let mut compiler = protox::Compiler::new(["proto"])?;
     compiler

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::v1;
 use crate::util::text::kebab_case;
 use crate::wire::app::App;
+use crate::wire::launcher::{Phase, Progress};
 use crate::wire::mission::{Game, MessageKind, MissionState, Role};
 
 /// Implements `From<ours>` for the API's enum and for `i32`, and `known()` for the reverse.
@@ -55,6 +56,31 @@ impl From<&App> for v1::App {
             working_directory: app.working_directory.clone(),
             arguments: app.arguments.clone(),
             auto_restart: app.auto_restart,
+        }
+    }
+}
+
+impl From<&Phase> for v1::InstallPhase {
+    fn from(phase: &Phase) -> Self {
+        match phase {
+            Phase::Receiving => Self::Receiving,
+            Phase::Extracting => Self::Extracting,
+            Phase::Complete => Self::Complete,
+            Phase::Failed(_) => Self::Failed,
+        }
+    }
+}
+
+impl v1::Install {
+    pub fn of(job: String, progress: &Progress) -> Self {
+        Self {
+            job,
+            phase: v1::InstallPhase::from(&progress.phase).into(),
+            percent: progress.percent.into(),
+            error: match &progress.phase {
+                Phase::Failed(cause) => cause.clone(),
+                _ => String::new(),
+            },
         }
     }
 }

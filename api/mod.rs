@@ -2,6 +2,7 @@
 
 pub mod client;
 mod convert;
+pub mod json;
 pub mod local;
 pub mod reason;
 
@@ -16,6 +17,14 @@ pub use reason::Reason;
 #[allow(clippy::large_enum_variant)]
 pub mod v1 {
     tonic::include_proto!("vpod.v1");
+}
+
+/// The contract with adapters, in package `vpod.adapter.v1`.
+pub mod adapter {
+    #[allow(clippy::large_enum_variant)]
+    pub mod v1 {
+        tonic::include_proto!("vpod.adapter.v1");
+    }
 }
 
 /// The encoded descriptors of `proto/` and its imports, with their comments.

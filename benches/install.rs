@@ -13,14 +13,12 @@ use crate::query::round_trip;
 use crate::support::*;
 
 const MEBIBYTES: usize = 1024;
-const KEY: &str = "1111111111111111111111111111111111111111111111111111111111111111";
+pub const KEY: &str = "1111111111111111111111111111111111111111111111111111111111111111";
 
 pub fn measure() {
     let server = Server::start("--pods 2 --data-dir data");
     server.ctl(&format!("provision --all --key {KEY}")).ok();
-    let mut block = vec![0; 1 << 20];
-    rand::fill(&mut block[..]);
-    write_package(&server.path("big.zip"), &block);
+    let block = write_package(&server.path("big.zip"));
 
     let memory_before = f64::from(memory_kib(&server.process, "VmRSS"));
     let (mut bystander, mut round_trips) = (server.console(2), Vec::new());
@@ -53,16 +51,20 @@ pub fn measure() {
     );
 }
 
-fn rate(millis: f64) -> f64 {
+pub fn rate(millis: f64) -> f64 {
     MEBIBYTES as f64 / millis * 1000.0
 }
 
-fn write_package(path: &Path, block: &[u8]) {
+/// Returns the mebibyte that it repeats.
+pub fn write_package(path: &Path) -> Vec<u8> {
+    let mut block = vec![0; 1 << 20];
+    rand::fill(&mut block[..]);
     let mut package = zip::ZipWriter::new(File::create(path).unwrap());
     let stored = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
     package.start_file("Big/big.bin", stored).unwrap();
-    (0..MEBIBYTES).for_each(|_| package.write_all(block).unwrap());
+    (0..MEBIBYTES).for_each(|_| package.write_all(&block).unwrap());
     package.finish().unwrap().sync_all().unwrap();
+    block
 }
 
 fn floor(folder: &Path, block: &[u8]) -> f64 {

@@ -1,6 +1,7 @@
 //! Measures the real programs against baselines in the same run. `cargo bench -- query install`
 //! runs only those parts. `docs/performance.md` has the method and the figures.
 
+mod adapter;
 mod baselines;
 mod checks;
 mod control;
@@ -14,12 +15,13 @@ mod scale;
 #[path = "../tests/suite/support/mod.rs"]
 pub mod support;
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 9] = [
     ("query", query::measure),
     ("instructions", instructions::measure),
     ("control", control::measure),
     ("checks", checks::measure),
     ("install", install::measure),
+    ("adapter", adapter::measure),
     ("lab", lab::measure),
     ("scale", scale::measure),
     ("lewis", lewis::measure),

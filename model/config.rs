@@ -12,6 +12,7 @@ pub struct Config {
     pub limits: Limits,
     pub allow_exec: bool,
     pub seed: u32,
+    pub adapted_links: Vec<v1::Link>,
 }
 
 /// A pod as it is added, and as a restore leaves it.

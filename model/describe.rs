@@ -25,6 +25,7 @@ pub fn event(detail: &Detail) -> String {
         Detail::Egg(each) => egg(each),
         Detail::Peers(peers) if peers.missing.is_empty() => "all peers have come".to_owned(),
         Detail::Peers(peers) => format!("waiting for {}", short_list(&peers.missing)),
+        Detail::Call(call) if call.reply.is_empty() => format!("unexpected call: {}", call.request),
         Detail::Call(call) if call.unexpected => {
             format!("unexpected call {} -> {}", call.request, call.reply)
         }

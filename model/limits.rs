@@ -29,6 +29,9 @@ pub struct Limits {
     pub stalled_upload_timeout: Duration,
     #[serde(with = "humantime_serde")]
     pub postinstall_timeout: Duration,
+    /// How long an adapter may take to say hello, to take a session, or to handle its input.
+    #[serde(with = "humantime_serde")]
+    pub adapter_timeout: Duration,
     pub pods: usize,
     pub journal: ByteSize,
     pub api_connections: usize,
@@ -54,6 +57,7 @@ impl Default for Limits {
             handshake_timeout: Duration::from_secs(10),
             stalled_upload_timeout: Duration::from_secs(60),
             postinstall_timeout: Duration::from_secs(300),
+            adapter_timeout: Duration::from_secs(10),
             pods: 10_000,
             journal: ByteSize::mib(64),
             api_connections: 1024,

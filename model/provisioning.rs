@@ -122,7 +122,7 @@ impl Provisioning {
         cx.timers.start(Timer::Beacon, due);
     }
 
-    pub(super) fn status(&self, cx: &Context) -> v1::Provisioning {
+    pub fn status(&self, cx: &Context) -> v1::Provisioning {
         let identity = self.identity();
         let mac = cx.spec.mac_address().map(|byte| format!("{byte:02x}"));
         v1::Provisioning {

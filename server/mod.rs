@@ -1,5 +1,6 @@
 //! `vpod-server`. Each module uses only those that are listed after it in `docs/architecture.md`.
 
+mod adapter;
 mod api;
 mod fleet;
 mod journal;

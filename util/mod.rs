@@ -7,3 +7,4 @@ pub mod named_file;
 pub mod os;
 pub mod text;
 pub mod toml_file;
+pub mod words;

@@ -8,11 +8,10 @@ use std::sync::{LazyLock, OnceLock};
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
 use jiff::tz::TimeZone;
-use prost_reflect::{DynamicMessage, SerializeOptions};
 use serde_json::Value;
 
 use super::failure::{Failure, Outcome};
-use crate::api::DESCRIPTORS;
+use crate::api::json::Json;
 use crate::util::text::{encoding_warning, is_display_control, printable};
 
 pub const PLAIN: Style = Style::new();
@@ -155,17 +154,8 @@ pub fn table<const N: usize>(header: [&str; N], rows: Vec<(Style, [String; N])>)
 
 /// An API message in proto3 JSON, default values included.
 pub fn proto_json<M: prost::Name>(message: &M) -> Outcome<Value> {
-    let descriptor = DESCRIPTORS
-        .get_message_by_name(&M::full_name())
-        .expect("the descriptors and the types come from the same files");
-    let mut dynamic = DynamicMessage::new(descriptor);
-    dynamic
-        .transcode_from(message)
-        .expect("a message fits its own descriptor");
-    let options = SerializeOptions::new().skip_default_fields(false);
     // Only a time outside the range of proto3 JSON fails.
-    dynamic
-        .serialize_with_options(serde_json::value::Serializer, &options)
+    serde_json::to_value(Json(message))
         .map_err(|error| Failure::failed(format!("cannot print the answer as JSON: {error}")))
 }
 

@@ -30,6 +30,9 @@ pub enum Error {
     #[error("{0}")]
     ClockRefused(String),
 
+    #[error("an adapter serves its {link} link, and this console speaks only the dialect", link = api::enum_words(.0))]
+    Adapted(v1::Link),
+
     #[error("is in {0}, not {1}")]
     WrongState(MissionState, MissionState),
     #[error("plays {0}, not {1}")]

@@ -8,6 +8,7 @@ use super::munga::MungaConnection;
 use super::tcp::{Backoff, Tcp};
 use super::{Error, Options, Pod, Result, tcp};
 use crate::api::reason::Reason;
+use crate::api::v1::Link;
 use crate::api::v1::{self, advance_clock_request::Amount};
 use crate::wire::mission::MissionState::{self, *};
 use crate::wire::munga::{Message, StateReport};
@@ -59,6 +60,7 @@ impl<'a> GameSession<'a> {
     }
 
     pub async fn query(&mut self) -> Result<StateReport> {
+        self.pod.check_dialect(Link::Munga)?;
         self.try_query().await.map_err(|error| self.lost(error))
     }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::tcp::Tcp;
 use super::{Error, Pod, Result, keys, tcp};
+use crate::api::v1::Link;
 use crate::util::text::excerpt;
 use crate::wire::app::{App, SessionKey};
 use crate::wire::launcher::{Codec, Reply, Request};
@@ -59,6 +60,7 @@ impl<T: Transport> LauncherConnection<'_, T> {
 impl<'a> LauncherConnection<'a> {
     /// With no `key`, uses the one that this console gave the pod.
     pub async fn open(pod: &'a Pod, key: Option<&SessionKey>, timeout: Duration) -> Result<Self> {
+        pod.check_dialect(Link::Launcher)?;
         let address = address(pod)?;
         let provisioning = pod.status().and_then(|pod| pod.provisioning.as_ref());
         if provisioning.is_some_and(|it| !it.provisioned) {

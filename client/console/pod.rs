@@ -55,6 +55,15 @@ impl Pod {
         self.server.as_ref().map(|(_, pod)| pod)
     }
 
+    /// The console speaks the dialect, so it must not wait for an answer from an adapter.
+    pub fn check_dialect(&self, link: v1::Link) -> Result<(), super::Error> {
+        let mut adapted = self.status().into_iter().flat_map(v1::Pod::adapted_links);
+        match adapted.any(|it| it == link) {
+            true => Err(super::Error::Adapted(link)),
+            false => Ok(()),
+        }
+    }
+
     /// The game that its server has set.
     pub fn game(&self) -> Option<Game> {
         self.status()?.settings.as_ref()?.game().known()

@@ -8,6 +8,7 @@ use tokio::net::UdpSocket;
 
 use super::launcher::{open_stream, read_frame};
 use super::{Error, Options, Pod, Result, beacons, keys, launcher};
+use crate::api::v1::Link;
 use crate::wire::app::SessionKey;
 use crate::wire::ports;
 use crate::wire::provisioning::Network;
@@ -33,6 +34,7 @@ impl Provisioning<'_> {
     /// Returns false if the pod had its key already.
     pub async fn run(&self) -> Result<bool> {
         let pod = self.pod;
+        pod.check_dialect(Link::Provisioning)?;
         let launcher = match pod.server {
             Some(_) => launcher::address(pod)?,
             // The port in its address was that of provisioning.

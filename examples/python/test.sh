@@ -18,7 +18,7 @@ python -m grpc_tools.protoc -I proto --python_out="$stubs" --grpc_python_out="$s
     --mypy_out="quiet:$stubs" --mypy_grpc_out="quiet:$stubs" proto/vpod/v1/*.proto
 
 ruff check --no-cache .
-ruff format --no-cache --check examples/python
+ruff format --no-cache --check .
 cd examples/python
 mypy --cache-dir "$venv/mypy-cache"
 pytest -q

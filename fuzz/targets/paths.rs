@@ -1,4 +1,4 @@
-//! Windows paths in packages and launch entries, and Windows command lines.
+//! Windows paths in packages and launch entries, and command lines.
 #![no_main]
 
 use std::path::{Component, Path};
@@ -8,7 +8,9 @@ use vpod::server::storage::games::{entry_path, launch_path, split_arguments};
 use vpod_fuzz::Text;
 
 const ROOT: &str = "/pod/Games";
-const WORDS: [&str; 22] = [
+const WORDS: [&str; 24] = [
+    "'",
+    "=",
     "\\",
     "/",
     ".",
@@ -45,6 +47,10 @@ libfuzzer_sys::fuzz_target!(|texts: Vec<Text>| {
             check_names(&names);
         }
         let arguments = split_arguments(text);
+        let command = vpod::util::words::split(text);
+        if !text.contains(['"', '\'']) {
+            assert!(text.split_whitespace().eq(&command.unwrap()));
+        }
         if !text.contains('"') {
             let words = text.split([' ', '\t', '\r', '\n']);
             assert!(words.filter(|word| !word.is_empty()).eq(&arguments));

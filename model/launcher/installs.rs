@@ -31,29 +31,12 @@ struct Install {
 }
 
 impl Install {
-    fn phase(&self) -> InstallPhase {
-        match self.progress.phase {
-            Phase::Receiving => InstallPhase::Receiving,
-            Phase::Extracting => InstallPhase::Extracting,
-            Phase::Complete => InstallPhase::Complete,
-            Phase::Failed(_) => InstallPhase::Failed,
-        }
-    }
-
     fn is_finished(&self) -> bool {
         self.progress.phase.is_over()
     }
 
     fn status(&self, job: Uuid) -> v1::Install {
-        v1::Install {
-            job: job.to_string(),
-            phase: self.phase().into(),
-            percent: self.progress.percent.into(),
-            error: match &self.progress.phase {
-                Phase::Failed(cause) => cause.clone(),
-                _ => String::new(),
-            },
-        }
+        v1::Install::of(job.to_string(), &self.progress)
     }
 }
 
@@ -73,7 +56,7 @@ impl Installs {
 
     fn emit(&self, cx: &mut Context, event: v1::Install) {
         if let Some((_, latest)) = self.0.last() {
-            cx.facts.install_phase = latest.phase();
+            cx.facts.install_phase = (&latest.progress.phase).into();
         }
         cx.emit(Detail::Install(event));
     }

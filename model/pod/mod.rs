@@ -63,6 +63,7 @@ pub struct Pod {
     /// The game has been told to start, and waits for its port.
     starting: Option<power::Starter>,
     storage_problems: Vec<String>,
+    adapter_warning: Option<String>,
 }
 
 impl Pod {
@@ -85,6 +86,7 @@ impl Pod {
             lease: Lease::default(),
             starting: None,
             storage_problems: stored.problems,
+            adapter_warning: None,
         }
     }
 

@@ -42,6 +42,7 @@ impl Pod {
             hung: game.is_hung(),
             lease_holder: self.lease.holder().unwrap_or_default().to_owned(),
             warnings: self.warnings(),
+            adapted_links: Vec::from_iter(cx.config.adapted_links.iter().map(|it| *it as i32)),
             polls: Some(v1::PollCounts {
                 state_queries: game.query_count(),
                 launcher_polls: self.launcher.poll_count(),
@@ -51,7 +52,19 @@ impl Pod {
 
     pub fn warnings(&self) -> Vec<String> {
         let others = self.storage_problems.iter().chain(self.lease.warning());
+        let others = others.chain(&self.adapter_warning);
         self.ports.warnings().chain(others.cloned()).collect()
+    }
+
+    /// Why the adapter is down, or `None` once it is back.
+    pub fn set_adapter_warning(&mut self, warning: Option<String>) {
+        if self.adapter_warning != warning {
+            match warning.clone() {
+                Some(text) => self.context.warn(text),
+                None => self.context.note("the adapter is back".to_owned()),
+            }
+            self.adapter_warning = warning;
+        }
     }
 }
 

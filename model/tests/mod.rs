@@ -202,6 +202,7 @@ fn check_fired(driver: &mut Driver) {
 #[test]
 fn any_sequence_of_inputs_keeps_the_invariants() {
     let shared = Arc::new(Config {
+        adapted_links: Vec::new(),
         egg_format: Dialect::builtin().egg,
         limits: Limits::default(),
         allow_exec: true,

@@ -123,6 +123,21 @@ impl Fleet {
     pub async fn shut_down(&self) {
         let remove = |instance| commands::remove(instance, Caller::Server);
         join_all(self.all().iter().map(remove)).await;
+        if let Some(adapter) = self.shared.adapter() {
+            adapter.stop().await;
+        }
+    }
+
+    /// Shows the adapter's ups and downs on every pod, until it is stopped.
+    pub async fn follow_adapter(self: Arc<Self>) -> Option<()> {
+        let mut trouble = self.shared.adapter()?.trouble.clone();
+        loop {
+            trouble.changed().await.ok()?;
+            for instance in self.all() {
+                instance.update(commands::show_adapter_trouble);
+                tokio::task::consume_budget().await;
+            }
+        }
     }
 
     fn make_specs(&self, pods: Vec<PodOverrides>) -> Result<Vec<PodSpec>, Refusal> {

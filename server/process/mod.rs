@@ -27,6 +27,8 @@ pub struct Launch {
     pub program: PathBuf,
     pub arguments: Vec<OsString>,
     pub directory: PathBuf,
+    /// Added to the server's own environment, from which `VPOD_*` is left out.
+    pub variables: Vec<(&'static str, OsString)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +91,7 @@ impl Supervisor {
                 command.env_remove(name);
             }
         }
+        command.envs(launch.variables.iter().cloned());
         command.stdin(Stdio::piped());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn()?;

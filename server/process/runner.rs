@@ -37,6 +37,7 @@ pub fn batch_launch(script: &Path, runner: &[String]) -> Result<Launch, BatchErr
         program: "cmd.exe".into(),
         arguments: vec!["/d".into(), "/c".into(), format!(".\\{name}").into()],
         directory: folder.to_owned(),
+        variables: Vec::new(),
     };
     Ok(prefixed(launch, runner))
 }
@@ -65,7 +66,7 @@ fn prefixed(launch: Launch, runner: &[String]) -> Launch {
     Launch {
         program: absolute.and_then(Result::ok).unwrap_or(program.into()),
         arguments,
-        directory: launch.directory,
+        ..launch
     }
 }
 
@@ -88,6 +89,7 @@ mod tests {
             program: folder.join("game.exe"),
             arguments: vec!["-net".into()],
             directory: folder.to_owned(),
+            variables: Vec::new(),
         }
     }
 

@@ -74,8 +74,17 @@ pub async fn run(
 pub fn add(instance: &Arc<Instance>) -> Result<(), Refusal> {
     instance.update(|it| {
         it.pod.announce();
+        show_adapter_trouble(it);
         power_as_specified(it)
     })
+}
+
+/// Gives the pod the adapter's present warning, or takes that away.
+pub fn show_adapter_trouble(update: &mut Update) {
+    if let Some(adapter) = update.instance.shared.adapter() {
+        let trouble = adapter.trouble.borrow().clone();
+        update.pod.set_adapter_warning(trouble);
+    }
 }
 
 pub async fn remove(instance: &Arc<Instance>, caller: Caller) -> Outcome {

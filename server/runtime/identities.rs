@@ -35,6 +35,10 @@ impl Identities {
         }
     }
 
+    pub fn owners(&self) -> Vec<Arc<Instance>> {
+        self.0.lock().values().filter_map(Weak::upgrade).collect()
+    }
+
     pub fn owner(&self, request_id: &str) -> Option<Arc<Instance>> {
         self.0.lock().get(request_id)?.upgrade()
     }

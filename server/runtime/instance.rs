@@ -43,6 +43,8 @@ pub struct State {
     pub(super) failed_restore: Option<Wipe>,
     pub(super) ports: listeners::OpenPorts,
     pub(super) retrying_ports: bool,
+    /// A beacon is with the adapter.
+    pub(super) is_sending_beacon: bool,
     pub(super) connections: Vec<Handle>,
     pub(super) jobs: jobs::Jobs,
     pub(super) timer: Option<update::TimerTask>,

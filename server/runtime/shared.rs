@@ -10,9 +10,12 @@ use tokio::sync::Notify;
 
 use super::Instance;
 use super::identities::Identities;
+use super::links::adapted::Adapted;
 use super::links::datagrams::BroadcastSockets;
 use super::peers::PeerTable;
+use crate::api::v1::Link;
 use crate::model::{Config, Limits};
+use crate::server::adapter::Adapter;
 use crate::server::journal::Journal;
 use crate::server::storage::games::CodePage;
 use crate::wire::dialect::Dialect;
@@ -21,6 +24,7 @@ pub struct Shared {
     pub config: Arc<Config>,
     pub dialect: Dialect,
     pub journal: Journal,
+    pub(super) adapter: Option<Adapted>,
     pub options: RuntimeOptions,
     /// Notified when a pod may have become free for a lease.
     pub freed: Notify,
@@ -41,8 +45,14 @@ pub struct RuntimeOptions {
 }
 
 impl Shared {
-    pub fn new(config: Config, dialect: Dialect, options: RuntimeOptions) -> Self {
+    pub fn new(
+        config: Config,
+        dialect: Dialect,
+        adapter: Option<Adapter>,
+        options: RuntimeOptions,
+    ) -> Self {
         Self {
+            adapter: adapter.map(Adapted::new),
             journal: Journal::new(Limits::length(config.limits.journal)),
             config: Arc::new(config),
             dialect,
@@ -54,6 +64,15 @@ impl Shared {
             identities: Identities::default(),
             broadcasts: BroadcastSockets::default(),
         }
+    }
+
+    pub fn adapter(&self) -> Option<&Adapter> {
+        self.adapter.as_ref().map(|it| &it.adapter)
+    }
+
+    /// The adapter, if it serves this link.
+    pub(super) fn adapted(&self, link: Link) -> Option<&Adapted> {
+        (self.adapter.as_ref()).filter(|it| it.adapter.links.contains(&link))
     }
 
     /// Writes the outstanding markers, so that the next cursor lies after the events they count.

@@ -106,6 +106,11 @@ impl<'a> Update<'a> {
             Effect::Close(port) => state.ports.close(port),
             Effect::RetryPorts => self.retry_ports_later(),
             Effect::Send(outgoing) => {
+                let connection = state.connection(outgoing.connection);
+                if let Some(relay) = connection.and_then(|it| it.relay.as_ref()) {
+                    relay.send(outgoing);
+                    return Ok(());
+                }
                 let mut bytes = Vec::new();
                 links::munga::encode(instance, state, &outgoing, &mut bytes);
                 if let Message::StateResponse(_) = outgoing.message {
@@ -114,13 +119,7 @@ impl<'a> Update<'a> {
                 frames.push((outgoing, bytes));
             }
             Effect::Disconnect(id) => state.connections.retain(|each| each.id != id),
-            Effect::Broadcast(beacon) => {
-                let socket = state.ports.datagram_socket();
-                let sent = socket.map(|it| links::datagrams::send_beacon(instance, it, &beacon));
-                if let Some(Err(error)) = sent {
-                    self.pod.context.warn(error.to_string());
-                }
-            }
+            Effect::Broadcast(beacon) => links::datagrams::send_beacon(self, &beacon),
             Effect::Launch(id, app) => drop(site::start_app(self, id, app)),
             Effect::Kill(id) => state.jobs.cancel_launch(id),
             Effect::CancelJobs => {

@@ -9,8 +9,8 @@ use anyhow::Context;
 use super::credentials::Credentials;
 use super::flags::Flags;
 use super::ready_file::{Ready, ReadyFile, ReadyPod};
-use crate::api::DEFAULT_PORT;
 use crate::api::local::{LocalServer, Registration};
+use crate::api::{DEFAULT_PORT, enum_words};
 use crate::server::fleet::Fleet;
 use crate::server::runtime::Instance;
 
@@ -123,6 +123,10 @@ impl Announcement<'_> {
                 row(name, path.display().to_string());
             }
         }
+        if let Some(adapter) = self.fleet.shared.adapter() {
+            let links = Vec::from_iter(adapter.links.iter().map(enum_words));
+            row("adapter", links.join(", "));
+        }
         row("seed", self.fleet.shared.config.seed.to_string());
         if instances.iter().all(|it| it.spec.address.is_loopback()) {
             text += "\nOnly this machine can reach these pods. To open them to the network, use \
@@ -137,9 +141,11 @@ impl Announcement<'_> {
             usual if usual == (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into() => String::new(),
             address => format!(" --server {address}"),
         };
-        text + &format!(
-            "\nNext: vpodctl{server} status\n      vpodctl{server} console mission --all\n"
-        )
+        let second = match self.fleet.shared.adapter() {
+            Some(_) => "log --all --follow",
+            None => "console mission --all",
+        };
+        text + &format!("\nNext: vpodctl{server} status\n      vpodctl{server} {second}\n")
     }
 }
 

@@ -36,6 +36,7 @@ pub fn read(path: &Path, warnings: &mut Vec<String>) -> anyhow::Result<Flags> {
     let folder = path.parent().unwrap_or(path);
     let paths = [
         &mut file.dialect,
+        &mut file.attach_adapter,
         &mut file.data_dir,
         &mut file.games_root,
         &mut file.ready_file,
@@ -53,6 +54,14 @@ pub fn read(path: &Path, warnings: &mut Vec<String>) -> anyhow::Result<Flags> {
             name()
         );
         *path = folder.join(&path);
+    }
+    if let Some(command) = &file.adapter {
+        ensure!(
+            !command.contains(char::is_control),
+            "{}: the adapter {command:?} has a control character; put a Windows path in 'single quotes'",
+            name()
+        );
+        file.adapter_folder = Some(folder.to_owned());
     }
     let settings = &file.settings;
     let twice = [

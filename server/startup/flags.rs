@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::config_file::PodTable;
 use crate::model::Limits;
 use crate::model::settings::SettingsTable;
-use crate::server::storage::games::CodePage;
+use crate::server::storage::games::{CodePage, split_arguments};
 use crate::wire::mission::{Game, Role};
 
 const AFTER_HELP: &str = "\
@@ -74,6 +74,10 @@ macro_rules! flags {
             #[arg(long, num_args = 2, value_names = ["W", "H"], hide = true)]
             #[serde(skip)]
             pub res: Vec<u32>,
+            /// The config file's folder, if the adapter's command came from that file.
+            #[arg(skip)]
+            #[serde(skip)]
+            pub adapter_folder: Option<PathBuf>,
             #[arg(skip)]
             pub settings: SettingsTable,
             #[arg(skip)]
@@ -88,6 +92,7 @@ macro_rules! flags {
                 Self {
                     $($value: self.$value.or(file.$value),)*
                     $($switch: self.$switch.or(file.$switch),)*
+                    adapter_folder: file.adapter_folder,
                     settings: file.settings,
                     pod: file.pod,
                     limits: file.limits,
@@ -126,6 +131,12 @@ flags! {
         /// Overrides of the built-in dialect [default: dialect.toml beside the program, if there
         /// is one]
         dialect: PathBuf = "FILE" "VPOD_DIALECT",
+        /// A program that speaks the console's bytes in place of the dialect. It is split into
+        /// words, with quotes and no shell
+        adapter: String = "COMMAND" "VPOD_ADAPTER",
+        /// Wait for an adapter that you start yourself, as under a debugger, with this file in its
+        /// VPOD_ADAPTER_FILE
+        attach_adapter: PathBuf = "FILE" "VPOD_ATTACH_ADAPTER",
         /// Where keys, apps and games are kept [default: vPOD/<bind>-<Munga port> in the user's
         /// local data folder]
         data_dir: PathBuf = "DIR" "VPOD_DATA_DIR",
@@ -177,6 +188,10 @@ flags! {
 }
 
 impl Flags {
+    pub fn windows_runner(&self) -> Vec<String> {
+        split_arguments(self.windows_runner.as_deref().unwrap_or_default())
+    }
+
     /// Exits, with clap's message, if the command line is wrong.
     pub fn from_command_line() -> Self {
         let command = Self::command().mut_args(ignore_empty_env);

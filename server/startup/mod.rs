@@ -1,5 +1,6 @@
 //! From the command line to a running server, and to its end.
 
+mod adapter;
 mod announce;
 mod config_file;
 mod credentials;
@@ -41,8 +42,10 @@ pub fn main() -> ExitCode {
     };
     // Warnings not yet logged may explain the error, such as a path in the wrong encoding.
     let warnings = warnings.iter().map(|text| format!("warning: {text}"));
-    for line in warnings.chain([format!("{error:#}")]) {
-        let _ = writeln!(std::io::stderr(), "vpod-server: {}", printable(&line));
+    for message in warnings.chain([format!("{error:#}")]) {
+        // An indented line continues the message.
+        let lines = Vec::from_iter(message.split("\n  ").map(printable));
+        let _ = writeln!(std::io::stderr(), "vpod-server: {}", lines.join("\n  "));
     }
     ExitCode::from(code)
 }

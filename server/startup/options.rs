@@ -6,11 +6,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 
-use super::config_file;
 use super::credentials::Credentials;
 use super::flags::Flags;
+use super::{adapter, config_file};
 use crate::api::v1;
 use crate::model::{PortNumbers, Settings, check_speed};
+use crate::server::adapter::Source;
 use crate::server::fleet::{PodOverrides, check_pod_count};
 use crate::wire::dialect::Dialect;
 
@@ -18,6 +19,7 @@ pub struct Options {
     /// With `config` and `dialect` naming the files that were really read.
     pub flags: Flags,
     pub dialect: Dialect,
+    pub adapter: Option<Source>,
     pub credentials: Credentials,
     pub ports: PortNumbers,
     pub speed: f64,
@@ -62,6 +64,7 @@ impl Options {
         let ports = port_numbers(PortNumbers::STANDARD, own_ports);
         Ok(Self {
             dialect,
+            adapter: adapter::source(&flags)?,
             credentials: Credentials::read(&flags)?,
             speed: check_speed(flags.speed.unwrap_or(1.0))?,
             pods: pod_overrides(&flags, ports)?,
@@ -87,6 +90,9 @@ fn let_flags_win(file: &mut Flags, given: &Flags) {
     let readdressed = given.bind.is_some() || given.free_addresses == Some(true);
     if readdressed {
         (file.bind, file.free_addresses) = (None, None);
+    }
+    if given.adapter.is_some() || given.attach_adapter.is_some() {
+        (file.adapter, file.attach_adapter, file.adapter_folder) = (None, None, None);
     }
     if let Some(count) = given.pods {
         file.pod.retain(|pod| pod.number.get() <= count);

@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -11,12 +12,11 @@ use super::announce::Announcement;
 use super::flags::Flags;
 use super::folder::DataFolder;
 use super::options::Options;
-use super::{ready_file, signals};
+use super::{adapter, ready_file, signals};
 use crate::model::Config;
 use crate::server::api::{self, Api, Token};
 use crate::server::fleet::{AddressBlock, Fleet, PodDefaults};
 use crate::server::runtime::{RuntimeOptions, Shared, listen_tcp};
-use crate::server::storage::games::split_arguments;
 use crate::server::web::HostPolicy;
 use crate::wire::ports;
 
@@ -28,7 +28,7 @@ const CALLS_DEADLINE: Duration = Duration::from_millis(300);
 pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     let is_on = |switch: Option<bool>| switch.unwrap_or_default();
     let (flags, mut credentials, ports) = (options.flags, options.credentials, options.ports);
-    let end = signals::shutdown_signal(is_on(flags.ephemeral))?;
+    let mut end = pin!(signals::shutdown_signal(is_on(flags.ephemeral))?);
     let block = match is_on(flags.free_addresses) {
         true => Some(AddressBlock::claim().context("--free-addresses found no free block")?),
         false => None,
@@ -43,7 +43,13 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
         credentials.ensure_token(&folder.path)?;
     }
 
+    let adapter = tokio::select! {
+        adapter = adapter::start(options.adapter, &flags, &folder.path) => adapter?,
+        _ = &mut end => return Ok(()),
+    };
+
     let config = Config {
+        adapted_links: adapter.iter().flat_map(|it| it.links.clone()).collect(),
         egg_format: options.dialect.egg.clone(),
         limits: flags.limits.clone(),
         allow_exec: is_on(flags.allow_exec),
@@ -52,7 +58,7 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     let runtime_options = RuntimeOptions {
         beacon_to: flags.beacon_to,
         beacon_port: flags.beacon_port.map_or(ports::BEACON, u16::from),
-        windows_runner: split_arguments(flags.windows_runner.as_deref().unwrap_or_default()),
+        windows_runner: flags.windows_runner(),
         zip_code_page: flags.zip_code_page.unwrap_or_default(),
     };
     let games_root = flags.games_root.as_ref().map(std::path::absolute);
@@ -68,8 +74,9 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
         games_root: games_root.transpose().context("--games-root")?,
         open_file_limit,
     };
-    let shared = Shared::new(config, options.dialect, runtime_options);
+    let shared = Shared::new(config, options.dialect, adapter, runtime_options);
     let fleet = Fleet::new(shared, defaults);
+    tokio::spawn(fleet.clone().follow_adapter());
     let dialect_source = flags.dialect.iter().map(|path| path.display().to_string());
     let api = Api::new(fleet.clone(), dialect_source.collect());
     let hosts = HostPolicy {

@@ -45,13 +45,14 @@ wineboot --init >/dev/null 2>&1
 windows() { wine "$@" 2> >(grep -vE 'wine32|multiarch|dpkg --add' >&2); }
 ctl() { "${vpodctl[@]}" --local "$@" </dev/null; }
 logged() { ctl log | grep -F -- "$1" >/dev/null; }
-games_running() { # how many, in this network
+games_running() { programs_running game.exe "$1"; }
+programs_running() { # NAME HOW_MANY, in this network
     local count=0 process name
     for process in /proc/[0-9]*; do
         [[ $process/ns/net -ef /proc/self/ns/net ]] && read -r name 2>/dev/null <"$process/comm" &&
-            [[ $name == game.exe ]] && count=$((count + 1))
+            [[ $name == "$1" ]] && count=$((count + 1))
     done
-    ((count == $1))
+    ((count == $2))
 }
 start() {
     rm -f ready.json
@@ -103,6 +104,15 @@ manage_a_site() { # the command that starts the server
 vpodctl=(windows ./vpodctl.exe)
 manage_a_site wine ./vpod-server.exe
 passed "the Windows programs under Wine"
+
+x86_64-w64-mingw32-gcc -o adapter.exe "$sources/adapter.c" -lws2_32
+start wine ./vpod-server.exe --adapter adapter.exe
+has "$(ctl status --pod 1 --full)" "Adapter     munga"
+programs_running adapter.exe 1 || fail "the adapter does not run"
+stop
+eventually programs_running adapter.exe 0
+rm -rf data home
+passed "an adapter ends with a Windows server that is killed"
 
 # shellcheck source=tests/full/wine/windows.sh
 source "$sources/windows.sh"

@@ -1,6 +1,7 @@
 //! Black-box tests of the two real programs. Each test has a server and addresses of its own, so
 //! they run in parallel. They are one binary, because linking many would take longer than the tests.
 
+mod adapter;
 mod capture;
 mod console;
 mod ctl;

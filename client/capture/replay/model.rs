@@ -43,6 +43,7 @@ pub struct Reaction {
 impl Model {
     pub fn new(dialect: &Dialect, egg_limit: usize) -> Self {
         let config = Config {
+            adapted_links: Vec::new(),
             egg_format: dialect.egg.clone(),
             limits: Limits {
                 egg: ByteSize::b(egg_limit as u64),

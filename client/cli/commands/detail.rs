@@ -10,6 +10,8 @@ pub fn print(server: &Server, pod: &v1::Pod) {
     let title = format!("Pod {}", server.pods_name(&[pod.number]));
     output::styled(output::HEADING, title);
     field("Address", [address(pod)]);
+    let adapted = Vec::from_iter(pod.adapted_links().map(enum_words));
+    field("Adapter", [adapted.join(", ")]);
     field("Power", [enum_words(pod.power())]);
     if pod.power() == v1::Power::On {
         let since = output::time_of_day(pod.state_time);

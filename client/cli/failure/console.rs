@@ -23,6 +23,7 @@ impl From<Error> for Failure {
             WrongKey(_) => {
                 "give that with --key, or start over with `vpodctl reprovision` and `vpodctl console configure`"
             }
+            Adapted(_) => "use the console that the adapter was written for",
             NoApps => "`vpodctl console install --exe` registers one",
             _ => "",
         };

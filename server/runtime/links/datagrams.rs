@@ -8,26 +8,24 @@ use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::sync::{Arc, Weak};
 use std::task::{Poll, ready};
 
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 use socket2::SockRef;
 use tokio::io::ReadBuf;
 use tokio::net::UdpSocket;
 use tokio::task::AbortHandle;
 
-use super::passphrase_key;
+use super::{adapted, passphrase_key};
+use crate::api::v1::Link;
 use crate::server::runtime::net::bind::{
     BindError, LOOPBACK_BROADCAST, bind_udp, broadcast_addresses, is_from_here,
 };
 use crate::server::runtime::net::closable::Closable;
 use crate::server::runtime::net::input::SharedInput;
-use crate::server::runtime::{Instance, Shared};
+use crate::server::runtime::{Instance, Shared, Update};
 use crate::wire::provisioning::Beacon;
 
 const MAX_DATAGRAM_BYTES: usize = 2048;
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot send a beacon to {0}: {1}; --beacon-to names another address")]
-pub struct BeaconError(SocketAddrV4, io::Error);
 
 #[derive(Default)]
 pub struct BroadcastSockets(Mutex<HashMap<SocketAddrV4, Weak<BroadcastSocket>>>);
@@ -74,23 +72,34 @@ pub fn join_broadcasts(
     addresses.into_iter().map(join).collect()
 }
 
-pub fn send_beacon(
-    instance: &Instance,
-    socket: &Closable<UdpSocket>,
-    beacon: &Beacon,
-) -> Result<(), BeaconError> {
+pub fn send_beacon(update: &mut Update, beacon: &Beacon) {
+    let instance = update.instance;
+    if instance.shared.adapted(Link::Provisioning).is_some() {
+        return adapted::provisioning::send_beacon(update);
+    }
+    let bytes = instance.shared.dialect.provisioning.encode_beacon(beacon);
+    let to = beacon_address(instance);
+    let socket = update.state.ports.datagram_socket();
+    if let Some(Err(error)) = socket.map(|socket| send(socket, &bytes, to.into())) {
+        update.pod.context.warn(format!(
+            "cannot send a beacon to {to}: {error}; --beacon-to names another address"
+        ));
+    }
+}
+
+pub(super) fn beacon_address(instance: &Instance) -> SocketAddrV4 {
     let default = match instance.spec.address.is_loopback() {
         true => LOOPBACK_BROADCAST,
         false => Ipv4Addr::BROADCAST,
     };
-    let Shared {
-        dialect, options, ..
-    } = &*instance.shared;
-    let to = SocketAddrV4::new(options.beacon_to.unwrap_or(default), options.beacon_port);
-    let bytes = dialect.provisioning.encode_beacon(beacon);
+    let options = &instance.shared.options;
+    SocketAddrV4::new(options.beacon_to.unwrap_or(default), options.beacon_port)
+}
+
+pub(super) fn send(socket: &Closable<UdpSocket>, bytes: &[u8], to: SocketAddr) -> io::Result<()> {
     // Not through tokio, which would not write before its reactor has seen the socket ready.
-    match socket.with(|socket| SockRef::from(socket).send_to(&bytes, &to.into())) {
-        Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => Err(BeaconError(to, error)),
+    match socket.with(|socket| SockRef::from(socket).send_to(bytes, &to.into())) {
+        Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => Err(error),
         _ => Ok(()),
     }
 }
@@ -105,11 +114,16 @@ pub async fn serve(instance: Arc<Instance>, socket: Closable<UdpSocket>) {
 async fn serve_broadcasts(shared: Arc<Shared>, port: u16, socket: Closable<UdpSocket>) {
     loop {
         let (datagram, sender) = next_datagram(&socket).await;
-        let request_id = shared.dialect.provisioning.reply_request_id(&datagram);
-        let owner = request_id.ok().and_then(|id| shared.identities.owner(id));
-        if let Some(owner) = owner.filter(|it| it.spec.ports.provisioning == port) {
-            handle_reply(&owner, &datagram, sender).await;
-        }
+        let pods = match shared.adapted(Link::Provisioning) {
+            // Only the adapter can tell which pod is meant.
+            Some(_) => shared.identities.owners(),
+            None => {
+                let request_id = shared.dialect.provisioning.reply_request_id(&datagram);
+                Vec::from_iter(request_id.ok().and_then(|id| shared.identities.owner(id)))
+            }
+        };
+        let pods = pods.iter().filter(|it| it.spec.ports.provisioning == port);
+        join_all(pods.map(|pod| handle_reply(pod, &datagram, sender))).await;
     }
 }
 
@@ -135,6 +149,9 @@ async fn handle_reply(instance: &Arc<Instance>, datagram: &[u8], sender: SocketA
     };
     if instance.spec.address.is_loopback() && !is_from_here(sender) {
         return;
+    }
+    if instance.shared.adapted(Link::Provisioning).is_some() {
+        return adapted::provisioning::receive_datagram(instance, datagram, sender).await;
     }
     match format.reply_request_id(datagram) {
         Ok(id) if id == identity.request_id => {

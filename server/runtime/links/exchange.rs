@@ -3,8 +3,10 @@
 use super::{LinkError, TimeLimit, handshake, passphrase_key};
 use crate::server::runtime::jobs::with_store;
 use crate::server::runtime::net::connection::Connection;
-use crate::server::runtime::run_blocking;
 use crate::server::runtime::site::{CallError, check_connected, stored};
+use crate::server::runtime::{Instance, run_blocking};
+use crate::wire::app::SessionKey;
+use crate::wire::provisioning::Network;
 
 /// Far more than a key sealed under any RSA size.
 const MAX_SEALED_KEY_BYTES: usize = 8192;
@@ -12,19 +14,14 @@ const MAX_SEALED_KEY_BYTES: usize = 8192;
 pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> {
     // It waits for a datagram and for RSA, which is too long for an API call to wait for.
     connection.set_exempt(true);
-    let (instance, id) = (connection.instance.clone(), connection.id);
+    let instance = connection.instance.clone();
     let limit = TimeLimit::handshake(&instance.shared.config.limits);
     let identity = instance.read(|pod, _| pod.provisioning.identity().cloned());
     let key = passphrase_key(&instance, &identity.ok_or(LinkError::HasKey)?).await;
     let mut stream = handshake(connection, &key).await?;
 
-    let assignment = instance.read_until(|pod| pod.provisioning.assignment().cloned());
-    let network = limit
-        .run(
-            "no valid reply datagram (provisioning.reply) came",
-            assignment,
-        )
-        .await?;
+    let what = "no valid reply datagram (provisioning.reply) came";
+    let network = await_assignment(&instance, what).await?;
 
     // Made only now that the console has proved the passphrase, and used for this one key.
     let shared = instance.shared.clone();
@@ -35,13 +32,33 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> 
     });
     let sealed = sealed.await??.ok_or(LinkError::KeyNotSent)?;
 
-    let saved = with_store(&instance, move |instance, store| {
-        let key = pair.open(&sealed)?;
-        instance.read(|pod, _| check_connected(pod, id))?;
-        let saved = stored::save_key(instance, store, key, Some(network), Some(id));
-        Ok::<_, LinkError>(saved.map_err(CallError::from)?)
-    });
-    saved.await?;
+    store_key(stream.transport(), network, move || Ok(pair.open(&sealed)?)).await?;
     let confirmation = instance.shared.dialect.provisioning.confirmation();
     Ok(stream.write_frame(confirmation).await?)
+}
+
+/// `what` says what failed to happen, if the time runs out.
+pub(super) async fn await_assignment(
+    instance: &Instance,
+    what: &'static str,
+) -> Result<Network, LinkError> {
+    let assignment = instance.read_until(|pod| pod.provisioning.assignment().cloned());
+    let limit = TimeLimit::handshake(&instance.shared.config.limits);
+    limit.run(what, assignment).await
+}
+
+/// `open_key` may block.
+pub(super) async fn store_key(
+    connection: &Connection,
+    network: Network,
+    open_key: impl FnOnce() -> Result<SessionKey, LinkError> + Send + 'static,
+) -> Result<(), LinkError> {
+    let id = connection.id;
+    let saved = with_store(&connection.instance, move |instance, store| {
+        let key = open_key()?;
+        instance.read(|pod, _| check_connected(pod, id))?;
+        let saved = stored::save_key(instance, store, key, Some(network), Some(id));
+        Ok(saved.map_err(CallError::from)?)
+    });
+    saved.await
 }

@@ -1,7 +1,7 @@
 //! Serves one connection to the launcher.
 
 use super::upload::receive_package;
-use super::{LinkError, handshake, show_poll};
+use super::{LOGGED_TEXT, LinkError, handshake, show_poll};
 use crate::api::v1::{self, event::Detail};
 use crate::model::Limits;
 use crate::server::runtime::net::connection::Connection;
@@ -13,8 +13,6 @@ use crate::wire::app::list_bytes;
 use crate::wire::launcher::{DecodeError, Method, Reply};
 use crate::wire::secure::StreamError;
 
-const LOGGED_TEXT: usize = 2048;
-
 pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> {
     let (instance, id) = (connection.instance.clone(), connection.id);
     let key = instance.read(|pod, _| pod.provisioning.session_key().cloned());
@@ -25,6 +23,7 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> 
         _ => error.into(),
     };
     let session = Session { instance, id };
+    let limits = &session.instance.shared.config.limits;
     while let Some(frame) = stream.read_frame(limit).await.map_err(explain)? {
         let (reply, follow_up) = Box::pin(answer(&session, frame)).await;
         let sent = stream.write_frame(&reply).await;
@@ -33,7 +32,7 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> 
             Some(FollowUp::ReceivePackage(install)) => {
                 sent?;
                 stream.transport().set_exempt(true);
-                Box::pin(receive_package(&mut stream, *install)).await?;
+                Box::pin(receive_package(&mut stream, *install, limits)).await?;
                 stream.transport().set_exempt(false);
             }
             // The pod goes down even if the reply is lost.
@@ -46,7 +45,7 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> 
     Ok(())
 }
 
-async fn shut_down(connection: &Connection, restart: bool) -> Result<(), LinkError> {
+pub(super) async fn shut_down(connection: &Connection, restart: bool) -> Result<(), LinkError> {
     let _ = Box::pin(connection.flush()).await;
     connection.keep_open_during(|pod| {
         check_connected(pod, connection.id)?;
@@ -95,20 +94,24 @@ async fn answer(session: &Session, frame: Vec<u8>) -> (Vec<u8>, Option<FollowUp>
     let reply =
         run_blocking_if_large(size, move || shared.dialect.launcher.encode_reply(&result)).await;
     call.reply = logged(&reply);
+    record_call(session, call, is_poll);
+    (reply, follow_up)
+}
+
+pub(super) fn record_call(Session { instance, id }: &Session, call: v1::CallEvent, is_poll: bool) {
     if !is_poll {
         instance.update(|it| {
             // A call that a restore has cut off does not belong in the fresh history.
-            if it.state.connection(id).is_some() {
+            if it.state.connection(*id).is_some() {
                 it.pod.launcher.call_answered(&mut it.pod.context, call);
             }
         });
     } else if instance.shared.journal.polls.has_readers() {
         show_poll(instance, Detail::Call(call));
     }
-    (reply, follow_up)
 }
 
-fn logged(json: &[u8]) -> String {
+pub(super) fn logged(json: &[u8]) -> String {
     let start = &json[..json.len().min(2 * LOGGED_TEXT)];
     clip(&String::from_utf8_lossy(start), LOGGED_TEXT).into_owned()
 }

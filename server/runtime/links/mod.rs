@@ -1,11 +1,14 @@
-//! Between the bytes of each link and its messages. The dialect's codecs run here, and nowhere below.
+//! Between the bytes of each link and its messages: the dialect's codecs, or an adapter. Nothing
+//! below knows either.
 
+pub mod adapted;
 pub mod datagrams;
 mod exchange;
 mod launcher;
 pub mod munga;
 mod upload;
 
+use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -18,11 +21,16 @@ use super::site::CallError;
 use super::{Instance, run_blocking};
 use crate::api::v1::{Link, event::Detail};
 use crate::model::{Event, Identity, Limits, Refusal};
+use crate::server::adapter::AdapterError;
 use crate::server::journal::Entry;
 use crate::wire::provisioning::ExchangeError;
 use crate::wire::secure::{SecureStream, StreamError};
 
 type Stream<'a> = SecureStream<&'a mut Connection>;
+
+const BY_CONSOLE: &str = "by the console";
+/// How much of a peer's text an event keeps.
+const LOGGED_TEXT: usize = 2048;
 
 /// Why a connection ends. Its closing event has this text.
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +60,10 @@ enum LinkError {
         received: u64,
         length: u64,
     },
+    #[error("a part of a package came, and the install {0} takes none")]
+    NoUpload(uuid::Uuid),
+    #[error(transparent)]
+    Adapter(#[from] AdapterError),
     #[error("the connection closed")]
     Closed,
     #[error(transparent)]
@@ -68,22 +80,25 @@ enum LinkError {
 
 /// Starts the task that serves a connection to its end.
 pub fn serve(mut connection: Connection) -> JoinHandle<()> {
-    const BY_CONSOLE: &str = "by the console";
     // A task for each kind, so that a Munga connection does not take the memory of the largest.
     macro_rules! spawn {
         ($serve:path, $normal_end:expr) => {
             tokio::spawn(async move {
-                let cause = $serve(&mut connection).await.err().map(|it| it.to_string());
-                connection
-                    .close(cause.as_deref().unwrap_or($normal_end))
-                    .await;
+                let cause = match $serve(&mut connection).await {
+                    Ok(end) => Cow::Borrowed($normal_end(end)),
+                    Err(error) => Cow::Owned(error.to_string()),
+                };
+                connection.close(&cause).await;
             })
         };
     }
     match connection.link {
-        Link::Launcher => spawn!(launcher::serve, BY_CONSOLE),
-        Link::Provisioning => spawn!(exchange::serve, ""),
-        _ => spawn!(munga::serve, BY_CONSOLE),
+        link if connection.instance.shared.adapted(link).is_some() => {
+            spawn!(adapted::serve, |cause| cause)
+        }
+        Link::Launcher => spawn!(launcher::serve, |()| BY_CONSOLE),
+        Link::Provisioning => spawn!(exchange::serve, |()| ""),
+        _ => spawn!(munga::serve, |()| BY_CONSOLE),
     }
 }
 

@@ -9,7 +9,7 @@ use crate::server::runtime::Instance;
 use crate::server::runtime::instance::State;
 use crate::server::runtime::net::connection::Connection;
 use crate::wire::mission::MessageKind;
-use crate::wire::munga::Message;
+use crate::wire::munga::{Codec, Message, StateReport};
 
 /// A buffer that a burst made larger than this is given back.
 const KEPT_BUFFER: usize = 256;
@@ -92,7 +92,11 @@ fn handle_frames(connection: &Connection, input: &[u8], replies: &mut Replies) -
         });
         if answer.flatten().is_some() {
             if is_shown {
-                show_query(connection, frame, &replies.bytes[start..]);
+                show_query(
+                    connection,
+                    frame,
+                    read_report(codec, &replies.bytes[start..]),
+                );
             }
             continue;
         }
@@ -109,16 +113,28 @@ fn handle_frames(connection: &Connection, input: &[u8], replies: &mut Replies) -
             })
         });
         if let Some(reply) = reply {
-            show_query(connection, frame, &reply);
+            show_query(connection, frame, read_report(codec, &reply));
         }
     }
 }
 
-fn show_query(connection: &Connection, query: &[u8], reply: &[u8]) {
+fn read_report<'a>(codec: &Codec, reply: &'a [u8]) -> Option<(StateReport, &'a [u8])> {
+    match codec.decode(reply) {
+        Ok(Message::StateResponse(report)) => Some((report, reply)),
+        _ => None,
+    }
+}
+
+/// With the reply's bytes, and what they say.
+pub(super) fn show_query(
+    connection: &Connection,
+    query: &[u8],
+    reply: Option<(StateReport, &[u8])>,
+) {
     let (instance, id) = (&connection.instance, connection.id);
     let asked = frame_event(id, Direction::ToPod, Some(MessageKind::StateQuery), query);
     show_poll(instance, Detail::Frame(asked));
-    if let Ok(Message::StateResponse(report)) = instance.shared.dialect.munga.decode(reply) {
+    if let Some((report, reply)) = reply {
         let answered = v1::FrameEvent {
             note: report.state.to_string(),
             ..frame_event(

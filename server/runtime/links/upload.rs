@@ -1,24 +1,34 @@
-//! Reads a package from its connection, and hands it to its install in plain chunks.
+//! Reads a package from its source, and hands it to its install in plain chunks.
 
 use super::{LinkError, Stream, TimeLimit};
+use crate::model::Limits;
 use crate::server::runtime::site::install::Install;
 use crate::server::runtime::site::slices::run_limited;
 use crate::wire::secure::Transport;
 
-const CHUNK_BYTES: u64 = 256 << 10;
+pub(super) const CHUNK_BYTES: u64 = 256 << 10;
 const STALLED: &str = "the upload stalled: nothing came";
 
-/// After an error the stream is out of step, and must be closed.
+/// The console's stream, or an adapter.
+pub(super) trait Source {
+    fn length(&mut self) -> impl Future<Output = Result<u64, LinkError>> + Send;
+    /// From 1 to `left` bytes.
+    fn chunk(&mut self, left: u64) -> impl Future<Output = Result<Vec<u8>, LinkError>> + Send;
+}
+
+/// After an error the source is out of step, and must be closed.
 pub(super) async fn receive_package(
-    stream: &mut Stream<'_>,
+    source: &mut impl Source,
     install: Install,
+    limits: &Limits,
 ) -> Result<(), LinkError> {
-    let length = read_length(stream).await;
+    let length = read_length(source, limits).await;
     let length = length.inspect_err(|cause| install.fail(cause))?;
     let (chunks, saved) = install.receive(length);
     let mut received = 0;
     while received < length {
-        match read_chunk(stream, length - received).await {
+        let chunk = TimeLimit::upload(limits).run(STALLED, source.chunk(length - received));
+        match chunk.await.flatten() {
             Ok(chunk) => {
                 received += chunk.len() as u64;
                 // If the install has failed, the rest is still read, so the console can ask why.
@@ -40,40 +50,42 @@ pub(super) async fn receive_package(
     Ok(saved.await.map_err(std::io::Error::other)?)
 }
 
-async fn read_length(stream: &mut Stream<'_>) -> Result<u64, LinkError> {
-    let shared = stream.transport().instance.shared.clone();
-    let (codec, limits) = (&shared.dialect.launcher, &shared.config.limits);
-    let mut prefix = vec![0; codec.package_prefix_length()];
+async fn read_length(source: &mut impl Source, limits: &Limits) -> Result<u64, LinkError> {
     let read = TimeLimit::upload(limits)
-        .run(STALLED, stream.read_exact(&mut prefix))
+        .run(STALLED, source.length())
         .await;
-    let read = read.and_then(|read| Ok(read?));
-    read.map_err(|cause| LinkError::NoPackageLength(Box::new(cause)))?;
-    match codec.decode_package_length(&prefix) {
-        length if length > limits.package.as_u64() => {
+    match read.flatten() {
+        Err(cause) => Err(LinkError::NoPackageLength(Box::new(cause))),
+        Ok(length) if length > limits.package.as_u64() => {
             Err(LinkError::PackageTooLarge(length, limits.package))
         }
-        length => Ok(length),
+        Ok(length) => Ok(length),
     }
 }
 
-async fn read_chunk(stream: &mut Stream<'_>, left: u64) -> Result<Vec<u8>, LinkError> {
-    let limit = TimeLimit::upload(&stream.transport().instance.shared.config.limits);
-    let mut chunk = vec![0; left.min(CHUNK_BYTES) as usize];
-    match limit
-        .run(STALLED, stream.transport().receive(&mut chunk))
-        .await??
-    {
-        0 => return Err(LinkError::Closed),
-        count => chunk.truncate(count),
+impl Source for Stream<'_> {
+    async fn length(&mut self) -> Result<u64, LinkError> {
+        let shared = self.transport().instance.shared.clone();
+        let codec = &shared.dialect.launcher;
+        let mut prefix = vec![0; codec.package_prefix_length()];
+        self.read_exact(&mut prefix).await?;
+        Ok(codec.decode_package_length(&prefix))
     }
-    // Decrypting here would hold up the other pods on this thread.
-    let mut cipher = stream.inbound_cipher().clone();
-    let decrypted = run_limited(move || {
-        cipher.apply(&mut chunk);
-        (cipher, chunk)
-    });
-    let (cipher, chunk) = decrypted.await;
-    *stream.inbound_cipher() = cipher;
-    Ok(chunk)
+
+    async fn chunk(&mut self, left: u64) -> Result<Vec<u8>, LinkError> {
+        let mut chunk = vec![0; left.min(CHUNK_BYTES) as usize];
+        match self.transport().receive(&mut chunk).await? {
+            0 => return Err(LinkError::Closed),
+            count => chunk.truncate(count),
+        }
+        // Decrypting here would hold up the other pods on this thread.
+        let mut cipher = self.inbound_cipher().clone();
+        let decrypted = run_limited(move || {
+            cipher.apply(&mut chunk);
+            (cipher, chunk)
+        });
+        let (cipher, chunk) = decrypted.await;
+        *self.inbound_cipher() = cipher;
+        Ok(chunk)
+    }
 }

@@ -18,6 +18,7 @@ use tokio::task::{AbortHandle, JoinHandle};
 use tokio::time::timeout;
 
 use super::input::SharedInput;
+use super::relay::Relay;
 use super::shaping::Shaper;
 use super::socket::Socket;
 pub use super::socket::reset;
@@ -40,6 +41,8 @@ pub struct Handle {
     pub keep_open: bool,
     /// For dialects that number their frames. A cell, since a query is answered in a read.
     pub frames_sent: Cell<u32>,
+    /// If an adapter serves it.
+    pub relay: Option<Arc<Relay>>,
     task: AbortHandle,
 }
 
@@ -61,6 +64,7 @@ impl Handle {
             socket,
             keep_open: false,
             frames_sent: Cell::new(0),
+            relay: None,
             task,
         }
     }

@@ -89,6 +89,8 @@ pub enum Unread {
     Blocked(&'static str),
     #[error("the pod was still working through its input after {}", humantime::format_duration(*.0))]
     Busy(Duration),
+    #[error("the adapter had not confirmed the console's bytes after {}", humantime::format_duration(*.0))]
+    Adapter(Duration),
 }
 
 /// A socket with something waiting or in hand.
@@ -110,7 +112,7 @@ impl Shared {
     ) -> HashMap<u32, Unread> {
         let deadline = Instant::now() + limit;
         let mut unread = HashMap::new();
-        let mut instances: Vec<&Arc<Instance>> = instances.iter().collect();
+        let (all, mut instances) = (instances, Vec::from_iter(instances));
         let mut shared = self.broadcasts.inputs();
         // The second round is for the connections that the first one had accepted.
         for _ in 0..2 {
@@ -135,8 +137,23 @@ impl Shared {
             instances.sort_by_key(|it| it.number());
             instances.dedup_by_key(|it| it.number());
         }
+        if self.adapter.is_some() {
+            // The bytes have only got as far as the adapter. All syncs are asked for at once.
+            for (pod, synced) in Vec::from_iter(all.iter().flat_map(request_syncs)) {
+                if timeout_at(deadline, synced).await.is_err() {
+                    unread.insert(pod, Unread::Adapter(limit));
+                }
+            }
+        }
         unread
     }
+}
+
+fn request_syncs(instance: &Arc<Instance>) -> Vec<(u32, impl Future<Output = ()> + use<>)> {
+    instance.read(|_, state| {
+        let relays = state.connections.iter().filter_map(|it| it.relay.as_ref());
+        Vec::from_iter(relays.map(|relay| (instance.number(), relay.sync())))
+    })
 }
 
 fn find_backlogs<'a>(

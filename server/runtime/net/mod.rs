@@ -6,5 +6,6 @@ pub mod connection;
 pub mod input;
 pub mod open_files;
 pub mod output;
+pub mod relay;
 mod shaping;
 mod socket;

@@ -133,8 +133,28 @@ impl Connection {
     /// A peer that never reads holds up only itself. Link faults stand for a network, which has
     /// some bytes in flight.
     pub async fn await_room(&self) -> io::Result<()> {
-        let limit = if self.has_faults() { MAX_IN_FLIGHT } else { 0 };
-        self.await_outbox(limit).await
+        self.await_outbox(self.room()).await
+    }
+
+    /// The same for a task that goes on reading meanwhile. Its reader meets any error.
+    pub async fn await_room_beside_reader(&self) {
+        poll_fn(|cx| {
+            let mut socket = self.socket.lock();
+            let _ = socket.check(cx);
+            match socket
+                .outbox
+                .as_ref()
+                .is_some_and(|it| it.size > self.room())
+            {
+                true => Poll::Pending,
+                false => Poll::Ready(()),
+            }
+        })
+        .await
+    }
+
+    fn room(&self) -> usize {
+        if self.has_faults() { MAX_IN_FLIGHT } else { 0 }
     }
 
     pub async fn flush(&self) -> io::Result<()> {

@@ -44,6 +44,7 @@ impl GamesRoot {
         }
         let arguments = split_arguments(&app.arguments).into_iter();
         Ok(Launch {
+            variables: Vec::new(),
             program,
             arguments: arguments.map(|one| map_paths(&one, self.path())).collect(),
             directory,

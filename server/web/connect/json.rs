@@ -4,18 +4,13 @@ use std::sync::LazyLock;
 
 use bytes::Bytes;
 use prost::Message;
-use prost_reflect::{
-    DescriptorPool, DynamicMessage, Kind, MessageDescriptor, MethodDescriptor, SerializeOptions,
-};
+use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, MethodDescriptor};
 use serde_json::Value;
-use serde_path_to_error::{Path, Segment, Track};
 use tonic::Status;
 
 use crate::api::DESCRIPTOR_SET;
+use crate::api::json::{WITH_DEFAULTS, parse};
 use crate::server::runtime::run_blocking_if_large;
-
-/// Scripts can then read `pod.hung` without knowing that false is left out.
-const WITH_DEFAULTS: SerializeOptions = SerializeOptions::new().skip_default_fields(false);
 
 /// The API, the health service and the details of errors.
 static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
@@ -51,49 +46,6 @@ pub async fn to_protobuf(descriptor: MessageDescriptor, json: Bytes) -> Result<B
         Ok(message.encode_to_vec().into())
     })
     .await
-}
-
-fn parse(descriptor: &MessageDescriptor, text: &str) -> Result<DynamicMessage, String> {
-    let mut reader = serde_json::Deserializer::from_str(text);
-    let mut track = Track::new();
-    let tracked = serde_path_to_error::Deserializer::new(&mut reader, &mut track);
-    let message = DynamicMessage::deserialize(descriptor.clone(), tracked).map_err(|error| {
-        let path = track.path();
-        let names = valid_names(descriptor, &path).filter(|_| error.is_data());
-        let error = serde_path_to_error::Error::new(path, error);
-        match names {
-            Some(names) => format!("{error}; {names}"),
-            None => error.to_string(),
-        }
-    })?;
-    reader.end().map_err(|error| error.to_string())?;
-    Ok(message)
-}
-
-/// The names that the enum or the message at `path` takes.
-fn valid_names(root: &MessageDescriptor, path: &Path) -> Option<String> {
-    let mut kind = Kind::Message(root.clone());
-    for segment in path {
-        if let (Kind::Message(message), Segment::Map { key }) = (&kind, segment)
-            && let Some(field) =
-                (message.get_field_by_json_name(key)).or_else(|| message.get_field_by_name(key))
-        {
-            kind = field.kind();
-        }
-    }
-    let (what, names): (_, Vec<String>) = match kind {
-        Kind::Enum(names) => {
-            let set = names.values().filter(|value| value.number() != 0);
-            ("names", set.map(|value| value.name().into()).collect())
-        }
-        // A duration or a time is a message too, but is written as text.
-        Kind::Message(message) if message.package_name() != "google.protobuf" => {
-            let fields = message.fields();
-            ("fields", fields.map(|it| it.json_name().into()).collect())
-        }
-        _ => return None,
-    };
-    (!names.is_empty()).then(|| format!("the valid {what} are {}", names.join(", ")))
 }
 
 pub async fn from_protobuf(descriptor: MessageDescriptor, bytes: Bytes) -> Result<Vec<u8>, Status> {

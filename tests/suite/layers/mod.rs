@@ -14,7 +14,7 @@ const LAYERS: [(&str, &str); 2] = [
     ("crate", "server|client model api wire util"),
     (
         "crate::server",
-        "startup api web fleet runtime journal storage process platform",
+        "startup api web fleet runtime adapter journal storage process platform",
     ),
 ];
 
@@ -37,7 +37,7 @@ const BANS: [(&str, &str, &[&str]); 9] = [
     ("the model takes messages, not bytes", "model/", &["crate::wire::dialect crate::wire::secure *::Codec"]),
     ("wire has only messages and codecs", "wire/", &["tokio socket2 tonic clap", SOCKETS]),
     ("gRPC, HTTP and flags stay above the fleet",
-        "server/fleet/ server/runtime/ server/journal/ server/storage/ server/process/ server/platform/",
+        "server/fleet/ server/runtime/ server/adapter/ server/journal/ server/storage/ server/process/ server/platform/",
         &["tonic axum clap"]),
     ("the API has no command line", "api/", &["clap", PRINTING]),
     ("only the command line parses flags and prints", "client/ -client/cli/",

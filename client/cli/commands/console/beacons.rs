@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::report;
+use crate::api::v1::Link;
 use crate::client::cli::selection::FoundPods;
 use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::client::console::{Error, Pod, PodError, beacons};
@@ -22,6 +23,9 @@ pub struct BeaconFlags {
 impl BeaconFlags {
     /// Lists the beacons of `found`, or of anyone if it has no pods.
     pub async fn discover(&self, context: &Context, found: FoundPods, within: Duration) -> Outcome {
+        for pod in &found.pods {
+            pod.check_dialect(Link::Provisioning)?;
+        }
         let mut heard: Vec<(IpAddr, Beacon)> = Vec::new();
         let mut awaited: Vec<&Pod> = found.pods.iter().collect();
         let take = |sender: IpAddr, beacon: Beacon| {

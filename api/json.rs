@@ -1,0 +1,106 @@
+//! Messages as proto3 JSON, and back.
+
+use prost::{Message, Name};
+use prost_reflect::{
+    DeserializeOptions, DynamicMessage, Kind, MessageDescriptor, SerializeOptions,
+};
+use serde::{Serialize, Serializer};
+use serde_path_to_error::{Path, Segment, Track};
+
+use super::DESCRIPTORS;
+
+/// Scripts can then read `pod.hung` without knowing that false is left out.
+pub const WITH_DEFAULTS: SerializeOptions = SerializeOptions::new().skip_default_fields(false);
+
+/// Serializes a message of `proto/`.
+pub struct Json<'a, M>(pub &'a M);
+
+impl<M: Message + Name> Serialize for Json<'_, M> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        reflect(self.0).serialize_with_options(serializer, &WITH_DEFAULTS)
+    }
+}
+
+pub fn to_string(message: &(impl Message + Name)) -> String {
+    serde_json::to_string(&Json(message)).unwrap_or_default()
+}
+
+/// For people: it leaves out the fields that are not set.
+pub fn to_short_string(message: &(impl Message + Name)) -> String {
+    serde_json::to_string(&reflect(message)).unwrap_or_default()
+}
+
+pub fn from_str<M: Message + Name + Default>(text: &str) -> Result<M, String> {
+    let message = parse(&descriptor::<M>(), text)?;
+    message.transcode_to().map_err(|error| error.to_string())
+}
+
+/// For text that another version may have written: it skips unknown fields.
+pub fn from_str_lenient<M: Message + Name + Default>(text: &str) -> Result<M, String> {
+    let options = DeserializeOptions::new().deny_unknown_fields(false);
+    let message = parse_with(&descriptor::<M>(), text, &options)?;
+    message.transcode_to().map_err(|error| error.to_string())
+}
+
+/// An error names the field, and what it takes.
+pub fn parse(descriptor: &MessageDescriptor, text: &str) -> Result<DynamicMessage, String> {
+    parse_with(descriptor, text, &DeserializeOptions::new())
+}
+
+fn parse_with(
+    descriptor: &MessageDescriptor,
+    text: &str,
+    options: &DeserializeOptions,
+) -> Result<DynamicMessage, String> {
+    let mut reader = serde_json::Deserializer::from_str(text);
+    let mut track = Track::new();
+    let tracked = serde_path_to_error::Deserializer::new(&mut reader, &mut track);
+    let message = DynamicMessage::deserialize_with_options(descriptor.clone(), tracked, options);
+    let message = message.map_err(|error| {
+        let path = track.path();
+        let names = valid_names(descriptor, &path).filter(|_| error.is_data());
+        let error = serde_path_to_error::Error::new(path, error);
+        match names {
+            Some(names) => format!("{error}; {names}"),
+            None => error.to_string(),
+        }
+    })?;
+    reader.end().map_err(|error| error.to_string())?;
+    Ok(message)
+}
+
+fn descriptor<M: Name>() -> MessageDescriptor {
+    let found = DESCRIPTORS.get_message_by_name(&M::full_name());
+    found.expect("every generated message has a descriptor")
+}
+
+fn reflect<M: Message + Name>(message: &M) -> DynamicMessage {
+    let decoded = DynamicMessage::decode(descriptor::<M>(), &*message.encode_to_vec());
+    decoded.expect("a message fits its own descriptor")
+}
+
+/// The names that the enum or the message at `path` takes.
+fn valid_names(root: &MessageDescriptor, path: &Path) -> Option<String> {
+    let mut kind = Kind::Message(root.clone());
+    for segment in path {
+        if let (Kind::Message(message), Segment::Map { key }) = (&kind, segment)
+            && let Some(field) =
+                (message.get_field_by_json_name(key)).or_else(|| message.get_field_by_name(key))
+        {
+            kind = field.kind();
+        }
+    }
+    let (what, names): (_, Vec<String>) = match kind {
+        Kind::Enum(names) => {
+            let set = names.values().filter(|value| value.number() != 0);
+            ("names", set.map(|value| value.name().into()).collect())
+        }
+        // A duration or a time is a message too, but is written as text.
+        Kind::Message(message) if message.package_name() != "google.protobuf" => {
+            let fields = message.fields();
+            ("fields", fields.map(|it| it.json_name().into()).collect())
+        }
+        _ => return None,
+    };
+    (!names.is_empty()).then(|| format!("the valid {what} are {}", names.join(", ")))
+}

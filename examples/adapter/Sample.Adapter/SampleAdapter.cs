@@ -1,0 +1,71 @@
+using System;
+using System.IO;
+using Sample.Wire;
+using Vpod;
+
+namespace Sample.Adapter;
+
+/// <summary>Lets a console that speaks Sample.Wire talk to vPOD.</summary>
+internal sealed class SampleAdapter : Vpod.Adapter
+{
+    private static void Main() => new SampleAdapter().Run();
+
+    protected override void ServeMunga(Stream console, MungaPod pod)
+    {
+        Munga.Write(console, new Greeting($"vPOD {pod.Number}"));
+        using var egg = new MemoryStream();
+        while (Munga.Read(console) is { } message)
+        {
+            switch (message)
+            {
+                case StateQuery query:
+                    if (pod.Query() is { } report)
+                    {
+                        Munga.Write(console, new StateResponse(query.Request, report.HostId, ByName<Game>(report.Game), ByName<PodState>(report.State)));
+                    }
+                    break;
+                case EggChunk chunk:
+                    egg.SetLength(chunk.Offset);
+                    egg.Write(chunk.Data, 0, chunk.Data.Length);
+                    Munga.Write(console, new ChunkAck(chunk.Request));
+                    if (egg.Length == chunk.TotalLength)
+                    {
+                        pod.LoadEgg(egg.ToArray(), () => Munga.Write(console, new EggLoaded(chunk.Request)));
+                    }
+                    break;
+                case MissionCommand { Action: MissionAction.Run }: pod.Run(); break;
+                case MissionCommand { Action: MissionAction.Stop }: pod.Stop(); break;
+                case MissionCommand { Action: MissionAction.Suspend }: pod.Suspend(); break;
+                case MissionCommand { Action: MissionAction.Resume }: pod.Resume(); break;
+                case MissionCommand { Action: MissionAction.Abort }: pod.Abort(); break;
+                default: pod.Unexpected($"no console sends {message}"); break;
+            }
+        }
+    }
+
+    protected override void ServeLauncher(Stream console, LauncherPod pod) =>
+        LauncherDispatcher.Serve(console, pod.SessionKey, new LauncherService(pod));
+
+    protected override byte[] MakeBeacon(ProvisioningPod pod) => new Beacon(pod.MacAddress, pod.RequestId).ToBytes();
+
+    // This wire cannot tell a wrong passphrase from a reply to another pod, so both are passed over.
+    protected override void ReadDatagram(byte[] datagram, ProvisioningPod pod)
+    {
+        if (SecureConfig.Open(datagram, pod.RequestId, pod.Passphrase) is { } config)
+        {
+            pod.Assign(new()
+            {
+                Name = config.Name,
+                Address = config.Address.ToString(),
+                Mask = config.Mask.ToString(),
+                Gateway = config.Gateway.ToString(),
+                Dns = config.Dns.ToString(),
+            });
+        }
+    }
+
+    protected override void ServeProvisioning(Stream console, ProvisioningPod pod) =>
+        SecureConfig.ReceiveKey(console, pod.RequestId, pod.Passphrase, pod.StoreKey);
+
+    private static T ByName<T>(Enum value) => (T)Enum.Parse(typeof(T), value.ToString());
+}

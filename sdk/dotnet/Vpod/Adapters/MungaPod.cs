@@ -1,0 +1,57 @@
+using System;
+using Vpod.V1;
+
+namespace Vpod;
+
+/// <summary>A pod's game. It logs and ignores a message that comes in the wrong state.</summary>
+public sealed class MungaPod : AdapterPod
+{
+    internal MungaPod(Session session) : base(session)
+    {
+    }
+
+    /// <summary>The console asks for the state. Null if a fault leaves it unanswered: then send nothing.</summary>
+    public StateReport? Query() =>
+        Session.Request(new() { Query = new() }).Report is { } report ? new((int)report.HostId, report.State, report.Game) : null;
+
+    /// <summary>The console has sent a whole egg.</summary>
+    /// <param name="egg">Its chunks, joined.</param>
+    /// <param name="acknowledge">
+    /// Tells the console that the pod has the egg. As a rule it runs before this returns. Under a fault it runs
+    /// later, on another thread, or never; and never for an egg that the pod ignores.
+    /// </param>
+    public void LoadEgg(byte[] egg, Action acknowledge) => Session.Request(new() { Egg = egg }, eggAck: acknowledge);
+
+    /// <summary>The console starts the mission.</summary>
+    public void Run() => Send(MungaMessage.Run);
+
+    /// <summary>The console ends the mission.</summary>
+    public void Stop(uint exitCode = 0) => Send(MungaMessage.Stop, exitCode);
+
+    /// <summary>The console suspends the mission.</summary>
+    public void Suspend() => Send(MungaMessage.Suspend);
+
+    /// <summary>The console resumes the mission.</summary>
+    public void Resume() => Send(MungaMessage.Resume);
+
+    /// <summary>The console abandons the mission.</summary>
+    public void Abort() => Send(MungaMessage.Abort);
+
+    private void Send(MungaMessage message, uint exitCode = 0) =>
+        Session.Request(new() { Command = new() { Message = message, ExitCode = exitCode } });
+}
+
+/// <summary>A pod's answer to a state query. A fault may have changed it.</summary>
+public sealed class StateReport
+{
+    internal StateReport(int hostId, MissionState state, Game game) => (HostId, State, Game) = (hostId, state, game);
+
+    /// <summary>Its host id.</summary>
+    public int HostId { get; }
+
+    /// <summary>Its state. These are not the numbers of any wire, so map them by name.</summary>
+    public MissionState State { get; }
+
+    /// <summary>Its game.</summary>
+    public Game Game { get; }
+}

@@ -1,0 +1,233 @@
+//! Starts the adapter, takes its hello, and starts it again when it ends.
+
+use std::time::{Duration, Instant};
+
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::gate::Hellos;
+use super::output::Output;
+use super::{Channel, Control, Source, within};
+use crate::api::adapter::v1::{Hello, Open, to_adapter::Message};
+use crate::api::v1::Link;
+use crate::server::process::{self, Exit};
+use crate::util::format::duration;
+
+const VERSION: u32 = 1;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+/// An adapter that has run for this long starts from the first pause again.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// An adapter that has closed its socket gets this long to exit, and so to give its code.
+const EXIT_GRACE: Duration = Duration::from_millis(500);
+const OPENS_QUEUED: usize = 256;
+
+pub(super) struct Lifecycle {
+    source: Source,
+    hellos: Hellos,
+    timeout: Option<Duration>,
+    pub control: Control,
+    pub trouble: watch::Sender<Option<String>>,
+}
+
+/// An adapter that has said hello.
+pub(super) struct Running {
+    pub links: Vec<Link>,
+    channel: Channel,
+    opens: mpsc::Receiver<Open>,
+    child: Child,
+}
+
+/// Why the adapter is not running.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}{output}")]
+pub(super) struct Failure {
+    cause: String,
+    output: String,
+}
+
+/// The adapter's process, if the server started it. Dropping this kills it.
+#[derive(Default)]
+struct Child {
+    task: Option<(JoinHandle<(Exit, Output)>, DropGuard)>,
+    exited: CancellationToken,
+}
+
+impl Child {
+    async fn start(source: &Source) -> std::io::Result<Self> {
+        let Source::Command { launch, runner } = source else {
+            return Ok(Self::default());
+        };
+        let process = process::spawn(launch.clone(), runner.clone()).await?;
+        let (kill, exited) = (CancellationToken::new(), CancellationToken::new());
+        let (killed, on_exit) = (kill.clone(), exited.clone().drop_guard());
+        let task = tokio::spawn(async move {
+            let (_on_exit, mut output) = (on_exit, Output::new());
+            let exit = process.supervise(killed, |line| output.push(&line)).await;
+            (exit, output)
+        });
+        let task = Some((task, kill.drop_guard()));
+        Ok(Self { task, exited })
+    }
+
+    /// Kills it. `cause` is for one that has not exited by itself.
+    async fn end(self, cause: impl ToString) -> Failure {
+        let ended = match self.task {
+            Some((task, kill)) => {
+                drop(kill);
+                task.await.ok()
+            }
+            None => None,
+        };
+        let exit = ended.as_ref().map(|(exit, _)| exit);
+        Failure {
+            cause: match exit.filter(|exit| !exit.killed).map(|exit| exit.code) {
+                Some(Some(code)) => format!("the adapter exited with code {code}"),
+                Some(None) => "the adapter died of a signal".to_owned(),
+                None => cause.to_string(),
+            },
+            output: ended.map_or_else(String::new, |(_, output)| output.summary()),
+        }
+    }
+}
+
+impl Lifecycle {
+    pub fn new(source: Source, hellos: Hellos, timeout: Option<Duration>) -> Self {
+        Self {
+            source,
+            hellos,
+            timeout,
+            control: Control::default(),
+            trouble: watch::Sender::new(None),
+        }
+    }
+
+    pub async fn connect(&mut self) -> Result<Running, Failure> {
+        // Left by a process that has since been ended.
+        while matches!(self.source, Source::Command { .. }) && self.hellos.try_recv().is_ok() {}
+        let child = Child::start(&self.source).await.map_err(|error| Failure {
+            cause: error.to_string(),
+            output: String::new(),
+        })?;
+        let hello = child.exited.run_until_cancelled(self.hellos.recv());
+        let (hello, channel) = match within(self.timeout, "did not say hello", hello).await {
+            Ok(Some(Some(greeting))) => greeting,
+            Ok(_) => return Err(child.end("the adapter ended").await),
+            Err(error) => return Err(child.end(error).await),
+        };
+        let links = match links_of(&hello) {
+            Ok(links) => links,
+            // It is killed while its socket is open, so that its exit does not hide the cause.
+            Err(cause) => {
+                let ended = child.end(&cause).await;
+                return Err(Failure { cause, ..ended });
+            }
+        };
+        let (sender, opens) = mpsc::channel(OPENS_QUEUED);
+        *self.control.lock() = Some(sender);
+        Ok(Running {
+            links,
+            channel,
+            opens,
+            child,
+        })
+    }
+
+    /// Keeps the adapter running until `stop`, and returns once it is gone.
+    pub async fn run(mut self, mut running: Running, stop: CancellationToken) {
+        let (links, mut pause) = (running.links.clone(), FIRST_PAUSE);
+        loop {
+            let began = Instant::now();
+            let cause = stop.run_until_cancelled(running.serve()).await;
+            let ended = running.end(cause.as_deref().unwrap_or_default()).await;
+            if began.elapsed() > LONGEST_PAUSE {
+                pause = FIRST_PAUSE;
+            }
+            let restarting = self.restart(ended.cause, &links, &mut pause);
+            let Some(next) = stop.run_until_cancelled(restarting).await else {
+                return;
+            };
+            running = next;
+        }
+    }
+
+    async fn restart(
+        &mut self,
+        mut cause: String,
+        links: &[Link],
+        pause: &mut Duration,
+    ) -> Running {
+        loop {
+            if let Source::Attached = self.source {
+                self.report(format!("{cause}; waiting for the next"));
+            } else {
+                self.report(format!("{cause}; it starts again in {}", duration(*pause)));
+                tokio::time::sleep(*pause).await;
+                *pause = (*pause * 2).min(LONGEST_PAUSE);
+            }
+            cause = match self.connect().await {
+                Ok(running) if running.links == links => {
+                    tracing::info!("the adapter is back");
+                    self.trouble.send_replace(None);
+                    return running;
+                }
+                Ok(other) => {
+                    let cause = "the adapter came back with other links than at the start";
+                    other.end(cause).await.cause
+                }
+                Err(failure) => failure.cause,
+            };
+        }
+    }
+
+    fn report(&self, trouble: String) {
+        tracing::warn!("{trouble}");
+        self.trouble.send_replace(Some(trouble));
+    }
+}
+
+impl Running {
+    /// Passes sessions to the adapter, and returns why it can take no more.
+    async fn serve(&mut self) -> String {
+        let serving = async {
+            loop {
+                tokio::select! {
+                    Some(open) = self.opens.recv() => self.channel.write([Message::Open(open)]).await,
+                    line = self.channel.read_line() => return line,
+                }
+            }
+        };
+        let exited = &self.child.exited;
+        match exited.run_until_cancelled(serving).await {
+            Some(Err(error)) => error.to_string(),
+            Some(Ok(Some(_))) => "the adapter sent a second line on its control socket".to_owned(),
+            Some(Ok(None)) | None => {
+                self.opens.close();
+                if self.child.task.is_some() {
+                    let _ = tokio::time::timeout(EXIT_GRACE, exited.cancelled()).await;
+                }
+                "the adapter closed its control socket".to_owned()
+            }
+        }
+    }
+
+    async fn end(self, cause: &str) -> Failure {
+        drop(self.opens);
+        self.child.end(cause).await
+    }
+}
+
+fn links_of(hello: &Hello) -> Result<Vec<Link>, String> {
+    if hello.version != VERSION {
+        return Err(format!(
+            "the adapter has version {} of the contract, and this server has version {VERSION}",
+            hello.version
+        ));
+    }
+    let all = [Link::Munga, Link::Launcher, Link::Provisioning].into_iter();
+    let links = Vec::from_iter(all.filter(|link| hello.links().any(|it| it == *link)));
+    match links.is_empty() {
+        true => Err("the adapter serves no link".to_owned()),
+        false => Ok(links),
+    }
+}

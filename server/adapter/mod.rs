@@ -1,0 +1,181 @@
+//! The adapter's process and sockets. What its sessions mean to a pod is in `runtime/links/adapted/`.
+
+mod channel;
+mod gate;
+mod lifecycle;
+mod output;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+pub use channel::Channel;
+use gate::Gate;
+
+use super::process::Launch;
+use crate::api::adapter::v1::{Endpoint, Open};
+use crate::api::json;
+use crate::api::v1::Link;
+use crate::util::os::write_private;
+
+const FILE_VARIABLE: &str = "VPOD_ADAPTER_FILE";
+
+#[derive(Debug, thiserror::Error)]
+pub enum AdapterError {
+    #[error("the adapter is not running")]
+    Down,
+    #[error("the adapter {0} within {limit} (limits.adapter-timeout)", limit = humantime::format_duration(*.1))]
+    Timeout(&'static str, Duration),
+    #[error("the adapter sent a bad line: {0}")]
+    BadLine(String),
+    #[error("the adapter closed its socket")]
+    Closed,
+}
+
+/// Where the adapter comes from.
+pub enum Source {
+    /// The server starts it. Off Windows, a Windows program starts through the runner.
+    Command { launch: Launch, runner: Vec<String> },
+    /// Someone else starts it, and may pause it, so it has no time limits.
+    Attached,
+}
+
+pub struct Adapter {
+    /// From its first hello.
+    pub links: Vec<Link>,
+    /// Why it is down, while it is.
+    pub trouble: watch::Receiver<Option<String>>,
+    /// `None` under a debugger.
+    pub timeout: Option<Duration>,
+    gate: Arc<Gate>,
+    control: Control,
+    stop: CancellationToken,
+    task: Mutex<Option<tokio::task::JoinHandle<()>>>,
+    file: Mutex<Option<EndpointFile>>,
+}
+
+/// Takes what goes to the control socket, while there is one.
+type Control = Arc<Mutex<Option<mpsc::Sender<Open>>>>;
+
+struct EndpointFile(PathBuf);
+
+impl Drop for EndpointFile {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.0);
+    }
+}
+
+impl Adapter {
+    /// Writes the endpoint to `file`, and returns once the adapter has said hello.
+    pub async fn start(mut source: Source, file: PathBuf, limit: Duration) -> io::Result<Self> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let endpoint = Endpoint {
+            address: listener.local_addr()?.to_string(),
+            secret: gate::new_secret(),
+        };
+        let file = std::path::absolute(file)?;
+        write_private(&file, json::to_string(&endpoint).as_bytes()).map_err(|error| {
+            io::Error::other(format!("cannot write {}: {error}", file.display()))
+        })?;
+        let timeout = match &mut source {
+            Source::Command { launch, .. } => {
+                launch.variables.push((FILE_VARIABLE, file.clone().into()));
+                Some(limit)
+            }
+            Source::Attached => {
+                let file = file.display();
+                tracing::info!("waiting for an adapter; start it with {FILE_VARIABLE}={file}");
+                None
+            }
+        };
+        let file = Mutex::new(Some(EndpointFile(file)));
+        let (gate, hellos) = Gate::open(listener, endpoint.secret);
+        let mut lifecycle = lifecycle::Lifecycle::new(source, hellos, timeout);
+        let first = lifecycle.connect().await.map_err(io::Error::other)?;
+        let stop = CancellationToken::new();
+        Ok(Self {
+            links: first.links.clone(),
+            trouble: lifecycle.trouble.subscribe(),
+            timeout,
+            gate,
+            control: lifecycle.control.clone(),
+            task: Mutex::new(Some(tokio::spawn(lifecycle.run(first, stop.clone())))),
+            stop,
+            file,
+        })
+    }
+
+    /// Returns once its processes are gone.
+    pub async fn stop(&self) {
+        self.stop.cancel();
+        self.file.lock().take();
+        let task = self.task.lock().take();
+        if let Some(task) = task {
+            let _ = task.await;
+        }
+    }
+
+    /// The message socket of a beacon or a datagram.
+    pub async fn open_messages(&self) -> Result<Channel, AdapterError> {
+        let mut messages = self.gate.ticket();
+        let open = Open {
+            message_ticket: messages.text.clone(),
+            byte_ticket: String::new(),
+        };
+        self.open(open, messages.redeemed()).await
+    }
+
+    /// The message socket and the byte socket of a console's connection.
+    pub async fn open_connection(&self) -> Result<(Channel, Channel), AdapterError> {
+        let (mut messages, mut bytes) = (self.gate.ticket(), self.gate.ticket());
+        let open = Open {
+            message_ticket: messages.text.clone(),
+            byte_ticket: bytes.text.clone(),
+        };
+        let both = async { tokio::join!(messages.redeemed(), bytes.redeemed()) };
+        self.open(open, both).await
+    }
+
+    async fn open<T>(
+        &self,
+        open: Open,
+        sockets: impl Future<Output = T>,
+    ) -> Result<T, AdapterError> {
+        let control = self.control.lock().clone().ok_or(AdapterError::Down)?;
+        let opened = async {
+            control.send(open).await.map_err(|_| AdapterError::Down)?;
+            tokio::select! {
+                sockets = sockets => Ok(sockets),
+                () = control.closed() => Err(AdapterError::Down),
+            }
+        };
+        self.within("did not take the session", opened).await?
+    }
+
+    /// `what` says what the adapter failed to do, if the time runs out.
+    pub async fn within<T>(
+        &self,
+        what: &'static str,
+        work: impl Future<Output = T>,
+    ) -> Result<T, AdapterError> {
+        within(self.timeout, what, work).await
+    }
+}
+
+async fn within<T>(
+    limit: Option<Duration>,
+    what: &'static str,
+    work: impl Future<Output = T>,
+) -> Result<T, AdapterError> {
+    let Some(limit) = limit else {
+        return Ok(work.await);
+    };
+    let result = tokio::time::timeout(limit, work).await;
+    result.map_err(|_| AdapterError::Timeout(what, limit))
+}

@@ -1,0 +1,51 @@
+//! What the adapter prints. It goes to the server's log, and its end explains a failed start.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use crate::util::text::printable;
+
+const LINES_KEPT: usize = 20;
+const LINES_PER_SECOND: usize = 100;
+
+pub(super) struct Output {
+    last: VecDeque<String>,
+    second_began: Instant,
+    lines_this_second: usize,
+}
+
+impl Output {
+    pub fn new() -> Self {
+        Self {
+            last: VecDeque::new(),
+            second_began: Instant::now(),
+            lines_this_second: 0,
+        }
+    }
+
+    pub fn push(&mut self, line: &str) {
+        let line = printable(line).into_owned();
+        if self.second_began.elapsed() >= Duration::from_secs(1) {
+            (self.second_began, self.lines_this_second) = (Instant::now(), 0);
+        }
+        self.lines_this_second += 1;
+        match self.lines_this_second.checked_sub(LINES_PER_SECOND) {
+            None => tracing::info!("adapter: {line}"),
+            Some(0) => tracing::warn!("the adapter prints too fast; a second of it is left out"),
+            Some(_) => {}
+        }
+        if self.last.len() == LINES_KEPT {
+            self.last.pop_front();
+        }
+        self.last.push_back(line);
+    }
+
+    /// The end of a sentence about the adapter.
+    pub fn summary(&self) -> String {
+        let lines = self.last.iter().map(|line| format!("\n  {line}"));
+        match self.last.is_empty() {
+            true => "; it printed nothing".to_owned(),
+            false => format!("; its last output:{}", String::from_iter(lines)),
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Moves bytes between a console and the adapter, and notices an adapter that does not keep up.
+
+use std::convert::Infallible;
+use std::future::pending;
+use std::io;
+use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::briefly;
+use crate::server::adapter::{Adapter, AdapterError, Channel};
+use crate::server::runtime::links::LinkError;
+use crate::server::runtime::net::connection::Connection;
+use crate::server::runtime::net::relay::Relay;
+use crate::wire::secure::Transport;
+
+/// A read that fills its buffer doubles it, so only an upload has a large one.
+const SMALLEST_READ: usize = 512;
+const LARGEST_READ: usize = 256 << 10;
+/// The time limit is counted in so many steps.
+const STEPS: u32 = 10;
+
+pub(super) struct Pumps<'a> {
+    /// The connection's writing end.
+    pub console: Connection,
+    pub relay: &'a Relay,
+    adapter: &'a Adapter,
+    /// Cancelled when the pod wants the connection to end after its last reply.
+    pub closing: CancellationToken,
+    /// How the console's bytes ended.
+    input_end: OnceLock<io::Result<()>>,
+    excuses: Arc<AtomicUsize>,
+}
+
+/// While one exists, the adapter is waiting for the pod or the console, and its time stands still.
+pub(super) struct Excuse(Arc<AtomicUsize>);
+
+impl Drop for Excuse {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl<'a> Pumps<'a> {
+    pub fn new(connection: &Connection, adapter: &'a Adapter, relay: &'a Relay) -> Self {
+        let Connection {
+            instance, socket, ..
+        } = connection;
+        Self {
+            console: Connection::new(instance, connection.id, connection.link, socket),
+            relay,
+            adapter,
+            closing: CancellationToken::new(),
+            input_end: OnceLock::new(),
+            excuses: Arc::default(),
+        }
+    }
+
+    pub fn excuse(&self) -> Excuse {
+        self.excuses.fetch_add(1, Ordering::Relaxed);
+        Excuse(self.excuses.clone())
+    }
+
+    /// Runs until the adapter has closed both its sockets, and returns who ended the connection.
+    pub async fn run(
+        &self,
+        connection: &mut Connection,
+        bytes: Channel,
+        messages: impl Future<Output = Result<(), LinkError>>,
+    ) -> Result<&'static str, LinkError> {
+        let (mut socket, early) = bytes.into_raw();
+        let (from_adapter, to_adapter) = socket.split();
+        let both_closed = async {
+            let (mut output, mut messages) =
+                (pin!(self.output(from_adapter, early)), pin!(messages));
+            tokio::select! {
+                () = &mut output => briefly(messages).await.unwrap_or(Ok(())),
+                ended = &mut messages => {
+                    ended?;
+                    Ok(self.patiently("did not close its byte socket", output).await?)
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            closed = both_closed => closed?,
+            ended = self.input(connection, to_adapter) => ended?,
+            Err(late) = self.watch_input() => return Err(late.into()),
+        }
+        match self.input_end.get() {
+            Some(Ok(())) => Ok(super::super::BY_CONSOLE),
+            Some(Err(error)) => Err(io::Error::other(error.to_string()).into()),
+            None if self.closing.is_cancelled() => Ok("by the pod, after its last reply"),
+            None => Ok("by the adapter"),
+        }
+    }
+
+    /// Returns only if the adapter goes on for too long after its input has ended.
+    async fn input(
+        &self,
+        mut connection: &mut Connection,
+        mut adapter: WriteHalf<'_>,
+    ) -> Result<(), AdapterError> {
+        let forwarding = async {
+            let mut buffer = vec![0; SMALLEST_READ];
+            loop {
+                let count = connection.receive(&mut buffer).await?;
+                if count == 0 {
+                    return Ok(());
+                }
+                self.relay.forward(count);
+                if adapter.write_all(&buffer[..count]).await.is_err() {
+                    // The other direction meets the adapter's end.
+                    return pending().await;
+                }
+                fit(&mut buffer, count);
+            }
+        };
+        let Some(end) = self.closing.run_until_cancelled(forwarding).await else {
+            let _ = adapter.shutdown().await;
+            briefly(pending::<()>()).await;
+            return Ok(());
+        };
+        let _ = self.input_end.set(end);
+        let _ = adapter.shutdown().await;
+        let what = "did not end the session after the console's close";
+        self.patiently(what, pending()).await
+    }
+
+    /// Returns at the end of the adapter's bytes.
+    async fn output(&self, mut adapter: ReadHalf<'_>, early: Vec<u8>) {
+        self.write(&early).await;
+        let mut buffer = vec![0; SMALLEST_READ];
+        while let Ok(count @ 1..) = adapter.read(&mut buffer).await {
+            self.write(&buffer[..count]).await;
+            fit(&mut buffer, count);
+        }
+    }
+
+    async fn write(&self, bytes: &[u8]) {
+        if !bytes.is_empty() && !self.console.write_or_queue(bytes) {
+            let _slow_console = self.excuse();
+            self.console.await_room_beside_reader().await;
+        }
+    }
+
+    /// Asks for a sync now and then, since a hung adapter would otherwise look like a slow console.
+    async fn watch_input(&self) -> Result<Infallible, AdapterError> {
+        let Some(limit) = self.adapter.timeout else {
+            return pending().await;
+        };
+        loop {
+            self.relay.unconfirmed().await;
+            sleep(limit / STEPS).await;
+            let what = "did not handle the console's bytes, and answer a sync,";
+            self.patiently(what, self.relay.sync()).await?;
+        }
+    }
+
+    /// Like `Adapter::within`, but the time starts afresh whenever the adapter has an excuse.
+    async fn patiently<T>(
+        &self,
+        what: &'static str,
+        work: impl Future<Output = T>,
+    ) -> Result<T, AdapterError> {
+        let Some(limit) = self.adapter.timeout else {
+            return Ok(work.await);
+        };
+        let (mut work, mut steps) = (pin!(work), 0);
+        while steps < STEPS {
+            if let Ok(result) = timeout(limit / STEPS, &mut work).await {
+                return Ok(result);
+            }
+            let is_excused = self.excuses.load(Ordering::Relaxed) > 0;
+            steps = if is_excused { 0 } else { steps + 1 };
+        }
+        Err(AdapterError::Timeout(what, limit))
+    }
+}
+
+fn fit(buffer: &mut Vec<u8>, last_read: usize) {
+    if last_read == buffer.len() {
+        buffer.resize((2 * last_read).min(LARGEST_READ), 0);
+    } else if last_read < SMALLEST_READ && buffer.len() > SMALLEST_READ {
+        *buffer = vec![0; SMALLEST_READ];
+    }
+}

@@ -1,0 +1,93 @@
+//! An adapter's requests on the Munga link.
+
+use std::time::Instant;
+
+use super::session::{Session, bad_line, misplaced};
+use crate::api::adapter::v1::from_adapter::Message as Request;
+use crate::api::adapter::v1::to_adapter::Message as Line;
+use crate::api::adapter::v1::{self as contract, Command};
+use crate::api::v1::MungaMessage;
+use crate::model::Outgoing;
+use crate::server::runtime::links::munga::show_query;
+use crate::server::runtime::links::{LOGGED_TEXT, LinkError};
+use crate::server::runtime::net::connection::Connection;
+use crate::util::text::clip;
+use crate::wire::munga::{EggChunk, Message};
+
+impl Session<'_> {
+    pub(super) fn munga(
+        &self,
+        console: &Connection,
+        request: Request,
+    ) -> Result<Vec<Line>, LinkError> {
+        let (instance, id) = (self.instance, console.id);
+        let receive = |message: Message| {
+            instance.update(|it| it.pod.receive(id, message, &[]));
+            self.outgoing()
+        };
+        let sent = match &request {
+            Request::Query(()) => {
+                let quick = instance.read(|pod, _| pod.answer_query(id, Instant::now()));
+                quick.map_or_else(|| receive(Message::StateQuery), |answer| vec![answer])
+            }
+            Request::Egg(egg) => receive(Message::EggFile(EggChunk {
+                index: 0,
+                egg_length: egg.len().try_into().unwrap_or(u32::MAX),
+                data: egg,
+            })),
+            Request::Command(command) => receive(message_of(command)?),
+            Request::Unexpected(input) => {
+                let cause = clip(&input.cause, LOGGED_TEXT);
+                instance.update(|it| it.pod.receive_garbage(id, &input.data, cause));
+                Vec::new()
+            }
+            _ => return Err(misplaced()),
+        };
+        let report = sent.iter().find_map(|each| match each.message {
+            Message::StateResponse(report) => Some(report),
+            _ => None,
+        });
+        if matches!(request, Request::Query(())) && instance.shared.journal.polls.has_readers() {
+            show_query(console, &[], report.map(|report| (report, &[][..])));
+        }
+        let result = contract::Result {
+            report: report.map(|report| contract::Report {
+                host_id: report.host_id.unwrap_or_default(),
+                state: report.state.into(),
+                game: report.game.map_or(0, i32::from),
+            }),
+            ..Default::default()
+        };
+        Ok(egg_acks(&sent).chain([Line::Result(result)]).collect())
+    }
+
+    /// What the server says with no request: a late EggAck, and a sync.
+    pub(super) fn unasked_messages(&self) -> Vec<Line> {
+        let sync = self.pumps.and_then(|pumps| pumps.relay.take_sync());
+        let sent = self.outgoing();
+        egg_acks(&sent).chain(sync.map(Line::Sync)).collect()
+    }
+
+    fn outgoing(&self) -> Vec<Outgoing> {
+        // Under the pod's lock, so that the journal has each message before the adapter does.
+        let take = |_: &_, _: &_| self.pumps.map(|pumps| pumps.relay.take_outgoing());
+        self.instance.read(take).unwrap_or_default()
+    }
+}
+
+fn egg_acks(sent: &[Outgoing]) -> impl Iterator<Item = Line> {
+    let acks = sent.iter().filter(|each| each.message == Message::EggAck);
+    acks.map(|_| Line::EggAck(()))
+}
+
+fn message_of(command: &Command) -> Result<Message<'static>, LinkError> {
+    let exit_code = command.exit_code;
+    Ok(match command.message() {
+        MungaMessage::Run => Message::Run,
+        MungaMessage::Stop => Message::Stop { exit_code },
+        MungaMessage::Suspend => Message::Suspend,
+        MungaMessage::Resume => Message::Resume,
+        MungaMessage::Abort => Message::Abort,
+        other => return Err(bad_line(format!("{} is no command", other.as_str_name()))),
+    })
+}

@@ -1,0 +1,162 @@
+//! An adapter's requests on the launcher's link.
+
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::bytes::Pumps;
+use super::session::{Session, Subject, bad_line, misplaced};
+use crate::api::adapter::v1::from_adapter::Message as Line;
+use crate::api::adapter::v1::{self as contract, Call, Start, start::Kind};
+use crate::api::{json, v1};
+use crate::server::runtime::Instance;
+use crate::server::runtime::links::LinkError;
+use crate::server::runtime::links::launcher::{logged, record_call};
+use crate::server::runtime::site::calls::{self, FollowUp};
+use crate::util::text::excerpt;
+use crate::wire::app::App;
+use crate::wire::launcher::{Method, Reply, Request};
+
+pub(super) fn start(instance: &Instance) -> Result<(Subject, Start), LinkError> {
+    let key = instance.read(|pod, _| pod.provisioning.session_key().cloned());
+    let start = Start {
+        session_key: key.ok_or(LinkError::NoKey)?.0.to_vec(),
+        ..Start::of(Kind::Launcher, instance)
+    };
+    Ok((Subject::Launcher, start))
+}
+
+impl Session<'_> {
+    pub(super) async fn launcher(
+        &mut self,
+        pumps: &Pumps<'_>,
+        request: Line,
+    ) -> Result<contract::Result, LinkError> {
+        let session = calls::Session {
+            instance: self.instance.clone(),
+            id: pumps.console.id,
+        };
+        match request {
+            Line::Call(call) => self.call(pumps, &session, call).await,
+            Line::PackagePart(part) => self.receive_part(pumps, part).await,
+            Line::Unexpected(input) => {
+                let event = v1::CallEvent {
+                    connection: session.id,
+                    request: logged(input.cause.as_bytes()),
+                    unexpected: true,
+                    ..Default::default()
+                };
+                record_call(&session, event, false);
+                Ok(Default::default())
+            }
+            _ => Err(misplaced()),
+        }
+    }
+
+    async fn call(
+        &mut self,
+        pumps: &Pumps<'_>,
+        session: &calls::Session,
+        call: Call,
+    ) -> Result<contract::Result, LinkError> {
+        let method: Method = call.method.parse().map_err(bad_line)?;
+        let mut event = v1::CallEvent {
+            connection: session.id,
+            method: method.name().to_owned(),
+            request: logged(json::to_short_string(&call).as_bytes()),
+            ..Default::default()
+        };
+        let job = call.job.clone();
+        let request = request_of(method, call);
+        event.unexpected = request.is_err();
+        let handled = match request {
+            Ok(request) => session.handle(request).await.map_err(|it| it.to_string()),
+            Err(cause) => Err(cause),
+        };
+        let result = handled.map_or_else(contract::Result::error, |(reply, follow_up)| {
+            match follow_up {
+                Some(FollowUp::ReceivePackage(install)) => self.await_package(*install),
+                Some(last) => {
+                    self.follow_up.get_or_insert(last);
+                    pumps.closing.cancel();
+                }
+                None => {}
+            }
+            contract::Result {
+                reply: Some(reply_of(reply, job)),
+                ..Default::default()
+            }
+        });
+        let is_poll = method.is_poll() && !event.unexpected;
+        event.error = logged(result.error.as_bytes());
+        event.reply = logged(json::to_short_string(&result).as_bytes());
+        record_call(session, event, is_poll);
+        Ok(result)
+    }
+}
+
+pub(super) fn guid(field: &str, text: &str) -> Result<Uuid, String> {
+    let parsed = Uuid::parse_str(text.trim());
+    parsed.map_err(|_| format!("{field} is \"{}\", which is no GUID", excerpt(text)))
+}
+
+fn request_of(method: Method, call: Call) -> Result<Request, String> {
+    let key = || guid("launchKey", &call.launch_key);
+    Ok(match method {
+        Method::Ping => Request::Ping(Value::Null),
+        Method::GetInstalledApps => Request::GetInstalledApps,
+        Method::GetLaunchedApps => Request::GetLaunchedApps,
+        Method::InstallApp => Request::InstallApp(app_of(call.app.unwrap_or_default())?),
+        Method::UninstallApp => Request::UninstallApp(key()?),
+        Method::LaunchApp => Request::LaunchApp(key()?),
+        Method::KillApp => Request::KillApp(key()?, call.process_id),
+        Method::KillAllOfType => Request::KillAllOfType(key()?),
+        Method::KillAllApps => Request::KillAllApps,
+        Method::GetVolume => Request::GetVolume,
+        Method::SetVolume => Request::SetVolume(call.volume),
+        Method::Shutdown => Request::Shutdown {
+            restart: call.restart,
+        },
+        Method::ClearStore => Request::ClearStore,
+        Method::BeginInstall => Request::BeginInstall,
+        Method::GetInstallProgress => Request::GetInstallProgress(guid("job", &call.job)?),
+    })
+}
+
+fn app_of(app: v1::App) -> Result<App, String> {
+    Ok(App {
+        launch_key: guid("app.launchKey", &app.launch_key)?,
+        display_name: app.display_name,
+        exe_file: app.exe_file,
+        working_directory: app.working_directory,
+        arguments: app.arguments,
+        auto_restart: app.auto_restart,
+    })
+}
+
+/// `job` is the one that the call named, if any.
+fn reply_of(reply: Reply, job: String) -> contract::Reply {
+    let mut out = contract::Reply::default();
+    match reply {
+        Reply::Nothing | Reply::Value(_) => {}
+        Reply::Apps(apps) => out.apps = apps.iter().map(v1::App::from).collect(),
+        Reply::Running(running) => {
+            let apps = running.iter().map(|app| v1::RunningApp {
+                launch_key: app.launch_key.to_string(),
+                process_id: app.process_id,
+                ..Default::default()
+            });
+            out.running_apps = apps.collect();
+        }
+        Reply::ProcessId(id) => out.process_id = id,
+        Reply::Volume(volume) => out.volume = volume,
+        Reply::Job(job) => {
+            out.install = Some(v1::Install {
+                job: job.to_string(),
+                phase: v1::InstallPhase::Receiving.into(),
+                ..Default::default()
+            });
+        }
+        Reply::Progress(progress) => out.install = Some(v1::Install::of(job, &progress)),
+    }
+    out
+}

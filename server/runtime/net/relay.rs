@@ -1,0 +1,88 @@
+//! What a pod and the API know of a connection whose bytes go on to an adapter.
+//!
+//! Such bytes are handled only once the adapter says so, in its answer to a sync message.
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+use crate::model::Outgoing;
+
+#[derive(Default)]
+pub struct Relay {
+    progress: watch::Sender<Progress>,
+    /// The pod's Munga messages, for the adapter to encode.
+    outgoing: Mutex<Vec<Outgoing>>,
+    /// The connection's task has a sync or a message to send.
+    pub has_work: Notify,
+}
+
+/// In bytes from the console.
+#[derive(Default)]
+struct Progress {
+    forwarded: u64,
+    /// What the next sync will ask for, and what the last one did.
+    wanted: u64,
+    asked: u64,
+    handled: u64,
+    /// No call waits for this connection.
+    exempt: bool,
+}
+
+impl Relay {
+    pub fn forward(&self, count: usize) {
+        self.progress.send_modify(|it| it.forwarded += count as u64);
+    }
+
+    /// False if no sync has asked for that much.
+    pub fn mark_handled(&self, count: u64) -> bool {
+        self.progress.send_if_modified(|it| {
+            it.handled = it.handled.max(count.min(it.asked));
+            count <= it.asked
+        })
+    }
+
+    pub fn set_exempt(&self, exempt: bool) {
+        self.progress.send_modify(|it| it.exempt = exempt);
+    }
+
+    /// Asks for a sync at once, if one is needed. The future ends when it is answered.
+    pub fn sync(&self) -> impl Future<Output = ()> + use<> {
+        let (mut progress, mut target) = (self.progress.subscribe(), 0);
+        self.progress.send_if_modified(|it| {
+            target = it.forwarded;
+            if it.wanted < target && !it.exempt {
+                it.wanted = target;
+                self.has_work.notify_one();
+            }
+            false
+        });
+        async move {
+            let _ = (progress.wait_for(|it| it.exempt || it.handled >= target)).await;
+        }
+    }
+
+    /// The number for a sync message, if one is due.
+    pub fn take_sync(&self) -> Option<u64> {
+        let mut due = None;
+        self.progress.send_if_modified(|it| {
+            due = (it.wanted > std::mem::replace(&mut it.asked, it.wanted)).then_some(it.wanted);
+            false
+        });
+        due
+    }
+
+    /// Returns once there are bytes that the adapter has not confirmed.
+    pub async fn unconfirmed(&self) {
+        let mut progress = self.progress.subscribe();
+        let _ = (progress.wait_for(|it| !it.exempt && it.handled < it.forwarded)).await;
+    }
+
+    pub fn send(&self, message: Outgoing) {
+        self.outgoing.lock().push(message);
+        self.has_work.notify_one();
+    }
+
+    pub fn take_outgoing(&self) -> Vec<Outgoing> {
+        std::mem::take(&mut self.outgoing.lock())
+    }
+}
