@@ -21,12 +21,12 @@ impl<M: Message + Name> Serialize for Json<'_, M> {
     }
 }
 
-pub fn to_string(message: &(impl Message + Name)) -> String {
+pub fn to_string(message: &impl Name) -> String {
     serde_json::to_string(&Json(message)).unwrap_or_default()
 }
 
 /// For people: it leaves out the fields that are not set.
-pub fn to_short_string(message: &(impl Message + Name)) -> String {
+pub fn to_short_string(message: &impl Name) -> String {
     serde_json::to_string(&reflect(message)).unwrap_or_default()
 }
 

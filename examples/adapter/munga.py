@@ -17,9 +17,20 @@ def send(socket: asyncio.StreamWriter, **message: Any) -> None:
 
 
 async def connect(**first: Any) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    reader, writer = await asyncio.open_connection(*ENDPOINT["address"].split(":"), limit=8 << 20)
+    reader, writer = await asyncio.open_connection(*ENDPOINT["address"].split(":"))
     send(writer, **first)
     return reader, writer
+
+
+def request_for(line: bytes) -> dict[str, Any]:
+    match line.decode(errors="replace").split():
+        case ["STATE"]:
+            return {"query": {}}
+        case ["EGG", egg]:
+            return {"egg": egg}
+        case ["RUN" | "STOP" | "SUSPEND" | "RESUME" | "ABORT" as name]:
+            return {"command": {"message": f"MUNGA_MESSAGE_{name}"}}
+    return {"unexpected": {"cause": f"no such line: {line[:80]!r}"}}
 
 
 async def serve(tickets: dict[str, str]) -> None:
@@ -33,20 +44,15 @@ async def serve(tickets: dict[str, str]) -> None:
 
     async def read_console() -> None:
         nonlocal handled
-        async for line in from_console:
-            match line.decode(errors="replace").split():
-                case ["STATE"]:
-                    send(pod, query={})
-                case ["EGG", egg]:
-                    send(pod, egg=egg)
-                case ["RUN" | "STOP" | "SUSPEND" | "RESUME" | "ABORT" as name]:
-                    send(pod, command={"message": f"MUNGA_MESSAGE_{name}"})
-                case words:
-                    send(pod, unexpected={"cause": f"no such line: {words}"})
-            handled += len(line)
+        partial = b""
+        while len(partial) < 8 << 20 and (data := await from_console.read(65536)):
+            *lines, partial = (partial + data).split(b"\n")
+            for line in lines:
+                send(pod, **request_for(line))
+            handled += len(data)
             answer_syncs()
+            await asyncio.gather(pod.drain(), console.drain())
         pod.write_eof()
-        console.write_eof()
 
     reading = asyncio.create_task(read_console())
     async for line in from_pod:

@@ -94,7 +94,7 @@ async fn advance(
     amount: Advance,
     unread: &HashMap<u32, Unread>,
 ) -> Outcome {
-    if let Some(busy @ Unread::Busy(_)) = unread.get(&instance.number()) {
+    if let Some(busy @ (Unread::Busy(_) | Unread::Adapter(_))) = unread.get(&instance.number()) {
         let message = format!("its clock was not advanced: {busy}");
         return Err(Refusal::new(Reason::WaitTimeout, message));
     }

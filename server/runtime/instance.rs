@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::net::connection::Handle;
-use super::{Shared, Update, Wipe, jobs, listeners, peers, throttle, update};
+use super::{Shared, Update, Wipe, jobs, links, listeners, peers, throttle, update};
 use crate::api::v1;
 use crate::model::{ConnectionId, Credentials, Facts, InitialState, Pod, PodSpec};
 use crate::server::journal::{Journal, Position};
@@ -43,8 +43,7 @@ pub struct State {
     pub(super) failed_restore: Option<Wipe>,
     pub(super) ports: listeners::OpenPorts,
     pub(super) retrying_ports: bool,
-    /// A beacon is with the adapter.
-    pub(super) is_sending_beacon: bool,
+    pub(super) datagram_queue: Option<Box<links::adapted::datagrams::Queue>>,
     pub(super) connections: Vec<Handle>,
     pub(super) jobs: jobs::Jobs,
     pub(super) timer: Option<update::TimerTask>,

@@ -103,7 +103,10 @@ impl<'a> Update<'a> {
         let (instance, state) = (self.instance, &mut *self.state);
         match effect {
             Effect::Open(port) => return self.open(port),
-            Effect::Close(port) => state.ports.close(port),
+            Effect::Close(port) => {
+                state.datagram_queue.take_if(|_| port == Port::Datagrams);
+                state.ports.close(port);
+            }
             Effect::RetryPorts => self.retry_ports_later(),
             Effect::Send(outgoing) => {
                 let connection = state.connection(outgoing.connection);

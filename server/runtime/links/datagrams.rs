@@ -8,7 +8,6 @@ use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::sync::{Arc, Weak};
 use std::task::{Poll, ready};
 
-use futures_util::future::join_all;
 use parking_lot::Mutex;
 use socket2::SockRef;
 use tokio::io::ReadBuf;
@@ -75,7 +74,7 @@ pub fn join_broadcasts(
 pub fn send_beacon(update: &mut Update, beacon: &Beacon) {
     let instance = update.instance;
     if instance.shared.adapted(Link::Provisioning).is_some() {
-        return adapted::provisioning::send_beacon(update);
+        return adapted::datagrams::send_beacon(update);
     }
     let bytes = instance.shared.dialect.provisioning.encode_beacon(beacon);
     let to = beacon_address(instance);
@@ -122,8 +121,10 @@ async fn serve_broadcasts(shared: Arc<Shared>, port: u16, socket: Closable<UdpSo
                 Vec::from_iter(request_id.ok().and_then(|id| shared.identities.owner(id)))
             }
         };
-        let pods = pods.iter().filter(|it| it.spec.ports.provisioning == port);
-        join_all(pods.map(|pod| handle_reply(pod, &datagram, sender))).await;
+        for pod in pods.iter().filter(|it| it.spec.ports.provisioning == port) {
+            handle_reply(pod, &datagram, sender).await;
+            tokio::task::consume_budget().await;
+        }
     }
 }
 
@@ -151,7 +152,7 @@ async fn handle_reply(instance: &Arc<Instance>, datagram: &[u8], sender: SocketA
         return;
     }
     if instance.shared.adapted(Link::Provisioning).is_some() {
-        return adapted::provisioning::receive_datagram(instance, datagram, sender).await;
+        return instance.update(|it| adapted::datagrams::receive(it, datagram, sender));
     }
     match format.reply_request_id(datagram) {
         Ok(id) if id == identity.request_id => {

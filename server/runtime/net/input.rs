@@ -138,7 +138,9 @@ impl Shared {
             instances.dedup_by_key(|it| it.number());
         }
         if self.adapter.is_some() {
-            // The bytes have only got as far as the adapter. All syncs are asked for at once.
+            // The bytes have only got as far as the adapter. All syncs are asked for at once, and
+            // have some time even if another pod has used up the rest.
+            let deadline = deadline.max(Instant::now() + limit / 2);
             for (pod, synced) in Vec::from_iter(all.iter().flat_map(request_syncs)) {
                 if timeout_at(deadline, synced).await.is_err() {
                     unread.insert(pod, Unread::Adapter(limit));

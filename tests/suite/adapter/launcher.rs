@@ -114,10 +114,31 @@ fn a_package_that_is_too_large_cut_short_or_overrun_fails_its_install() {
 fn the_pod_shuts_down_only_after_the_adapters_reply() {
     let (server, _adapter, mut console, mut session) = connected("");
     call(&mut session, json!({"method": "Shutdown", "restart": true}));
+    let late = call(&mut session, json!({"method": "ClearStore"}));
+    assert_eq!(late["error"], "the connection is closed");
     assert_eq!(session.bytes().next(), Value::Null);
     session.bytes().write(b"bye");
     drop(session);
     assert_eq!(console.read(3), b"bye");
     console.expect_close();
     assert_eq!(server.pod(1)["power"], "POWER_BOOTING");
+}
+
+#[test]
+fn an_upload_that_breaks_off_fails_at_once_and_spares_the_connection_that_polls() {
+    let (server, mut adapter, _console, mut first) = connected("");
+    let (_uploader, mut second) = adapter.connect(&server, 1, "launcher");
+    let job = begin(&mut first);
+    send_part(&mut second, &job, 9, b"abc");
+    second.pod.next();
+    drop(second);
+    server.wait_for_log(1, "install failed");
+    let progress = call(
+        &mut first,
+        json!({"method": "GetInstallProgress", "job": job}),
+    );
+    assert_eq!(
+        progress["reply"]["install"]["error"],
+        "the connection was cut"
+    );
 }

@@ -67,7 +67,9 @@ fn device_faults_act_on_the_messages_and_link_faults_on_the_bytes() {
     server
         .ctl("fault add --pod 1 delay-egg-ack --delay 200ms")
         .ok();
-    session.pod.ask(json!({"egg": base64(b"map=canal")}));
+    let egg = json!({"egg": base64(b"map=canal")});
+    assert_eq!(session.pod.ask(egg.clone())["accepted"], true);
+    assert_eq!(session.pod.ask(egg)["accepted"], false);
     server.advance(1, "0.2s");
     assert_eq!(session.pod.next(), json!({"eggAck": {}}));
 
@@ -97,8 +99,14 @@ fn verify_waits_for_the_bytes_that_are_inside_the_adapter() {
     });
 
     console.write(b"more");
-    let unsure = server.ctl("verify --pod 1 --nothing-unexpected").fails(3);
-    assert_has(&unsure, "the adapter had not confirmed the console's bytes");
+    std::thread::scope(|scope| {
+        let advance = scope.spawn(|| server.ctl("clock advance --pod 1 1s"));
+        let verify = server.ctl("verify --pod 1 --nothing-unexpected");
+        for unsure in [verify, advance.join().unwrap()] {
+            assert_ne!(unsure.code, Some(0));
+            assert_has(&unsure.stderr, "the adapter had not confirmed");
+        }
+    });
     server.ctl("verify --pod 2 --nothing-unexpected").ok();
 }
 

@@ -58,3 +58,18 @@ fn a_pod_is_provisioned_from_its_beacon_to_its_key() {
         ))
         .ok();
 }
+
+#[test]
+fn a_beacon_that_hangs_holds_up_no_other_pod_and_ends_with_the_power() {
+    let (server, mut adapter) = attached("PROVISIONING", "powered-off = true");
+    server.ctl("power-on --pod 1").ok();
+    let mut hung = adapter.session();
+    server.ctl("power-on --pod 2").ok();
+    let console = UdpSocket::bind("127.0.0.1:0").unwrap();
+    console
+        .send_to(b"reply", server.address(2, "provisioning"))
+        .unwrap();
+    next_session(&mut adapter, "KIND_DATAGRAM", 2);
+    server.ctl("power-off --pod 1").ok();
+    assert_eq!(hung.pod.next(), Value::Null);
+}

@@ -3,6 +3,8 @@ using System.Globalization;
 using System.IO;
 using System.Net;
 using System.Net.Sockets;
+using System.Runtime.Serialization;
+using System.Xml;
 using Vpod.Contract;
 
 namespace Vpod;
@@ -33,8 +35,9 @@ internal sealed class Channel : IDisposable
         {
             return reader.ReadLine() is { } text ? Json.Read<ToAdapter>(text) : null;
         }
-        catch (Exception error) when (error is IOException or ObjectDisposedException)
+        catch (Exception error) when (error is IOException or ObjectDisposedException or SerializationException or XmlException)
         {
+            // A power-off can cut a long line short.
             return null;
         }
     }

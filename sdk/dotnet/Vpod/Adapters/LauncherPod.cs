@@ -59,8 +59,8 @@ public sealed class LauncherPod : AdapterPod
     public void ClearStore() => Invoke(new());
 
     /// <summary>
-    /// Begins an install, and returns its job. Its package may come on any connection to this pod, but the
-    /// install fails if this connection ends first.
+    /// Begins an install, and returns its job, a GUID. Its package may come on any connection to this pod, but the
+    /// install fails if this connection ends before the package begins.
     /// </summary>
     public Guid BeginInstall() => Guid.Parse(Invoke(new()).Install!.Job);
 

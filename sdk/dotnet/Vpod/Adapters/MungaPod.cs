@@ -3,7 +3,7 @@ using Vpod.V1;
 
 namespace Vpod;
 
-/// <summary>A pod's game. It logs and ignores a message that comes in the wrong state.</summary>
+/// <summary>A pod's game. A command returns whether it changed the state; one in the wrong state is logged and ignored.</summary>
 public sealed class MungaPod : AdapterPod
 {
     internal MungaPod(Session session) : base(session)
@@ -20,25 +20,25 @@ public sealed class MungaPod : AdapterPod
     /// Tells the console that the pod has the egg. As a rule it runs before this returns. Under a fault it runs
     /// later, on another thread, or never; and never for an egg that the pod ignores.
     /// </param>
-    public void LoadEgg(byte[] egg, Action acknowledge) => Session.Request(new() { Egg = egg }, eggAck: acknowledge);
+    public bool LoadEgg(byte[] egg, Action acknowledge) => Session.Request(new() { Egg = egg }, eggAck: acknowledge).Accepted;
 
     /// <summary>The console starts the mission.</summary>
-    public void Run() => Send(MungaMessage.Run);
+    public bool Run() => Send(MungaMessage.Run);
 
-    /// <summary>The console ends the mission.</summary>
-    public void Stop(uint exitCode = 0) => Send(MungaMessage.Stop, exitCode);
+    /// <summary>The console ends the mission. The exit code only goes to the log.</summary>
+    public bool Stop(uint exitCode = 0) => Send(MungaMessage.Stop, exitCode);
 
     /// <summary>The console suspends the mission.</summary>
-    public void Suspend() => Send(MungaMessage.Suspend);
+    public bool Suspend() => Send(MungaMessage.Suspend);
 
     /// <summary>The console resumes the mission.</summary>
-    public void Resume() => Send(MungaMessage.Resume);
+    public bool Resume() => Send(MungaMessage.Resume);
 
     /// <summary>The console abandons the mission.</summary>
-    public void Abort() => Send(MungaMessage.Abort);
+    public bool Abort() => Send(MungaMessage.Abort);
 
-    private void Send(MungaMessage message, uint exitCode = 0) =>
-        Session.Request(new() { Command = new() { Message = message, ExitCode = exitCode } });
+    private bool Send(MungaMessage message, uint exitCode = 0) =>
+        Session.Request(new() { Command = new() { Message = message, ExitCode = exitCode } }).Accepted;
 }
 
 /// <summary>A pod's answer to a state query. A fault may have changed it.</summary>

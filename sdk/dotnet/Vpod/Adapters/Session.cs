@@ -20,6 +20,7 @@ internal sealed class Session : IDisposable
     private readonly object requestLock = new();
     private readonly object stateLock = new();
     private bool isRequesting;
+    private Action? offeredEggAck;
     private Action? onEggAck;
     private ulong handled;
     private ulong? syncDue;
@@ -67,7 +68,7 @@ internal sealed class Session : IDisposable
         {
             lock (stateLock)
             {
-                (isRequesting, onEggAck) = (true, eggAck ?? onEggAck);
+                (isRequesting, offeredEggAck) = (true, eggAck);
             }
             messages.Write(request, raw);
             while (result is null)
@@ -83,7 +84,7 @@ internal sealed class Session : IDisposable
         return result.Error.Length == 0 ? result : throw new VpodException(result.Error);
     }
 
-    /// <summary>Runs the user's code, and logs what it throws, unless that only says that the connection is gone.</summary>
+    /// <summary>Runs the user's code, and logs what it throws.</summary>
     public void Guard(Action work)
     {
         try
@@ -92,12 +93,19 @@ internal sealed class Session : IDisposable
         }
         catch (Exception error)
         {
-            bool isGone = answers.IsAddingCompleted || console?.HasEnded == true || socketDelay is not null;
-            if (!isGone || error is not (IOException or SocketException or ObjectDisposedException))
+            string text = $"{error.GetType().Name}: {error.Message}";
+            bool mayBeGone = answers.IsAddingCompleted || console?.HasEnded == true || socketDelay is not null;
+            if (mayBeGone && error is IOException or SocketException or ObjectDisposedException)
             {
-                System.Console.Error.WriteLine($"pod {Start.Pod}: {error}");
-                Warn($"{error.GetType().Name}: {error.Message}");
+                // Many libraries throw at a connection's normal end.
+                Report(new() { Note = new() { Text = text } });
+                return;
             }
+            System.Console.Error.WriteLine($"pod {Start.Pod}: {error}");
+            // They also throw on bytes that make no sense, and Verify must not pass over those.
+            Report(Start.Kind is StartKind.Munga or StartKind.Launcher
+                ? new() { Unexpected = new() { Cause = $"the adapter threw {text}" } }
+                : new() { Note = new() { Text = text, Warning = true } });
         }
     }
 
@@ -113,15 +121,15 @@ internal sealed class Session : IDisposable
 
     private static InvalidOperationException NoConnection() => new("A beacon or a datagram has no connection.");
 
-    private void Warn(string text)
+    private void Report(FromAdapter report)
     {
         try
         {
-            Request(new() { Note = new() { Text = text, Warning = true } });
+            Request(report);
         }
         catch (Exception error) when (error is IOException or ObjectDisposedException)
         {
-            // The server's log has it.
+            // The pod has ended the session, and has logged why.
         }
     }
 
@@ -145,6 +153,7 @@ internal sealed class Session : IDisposable
                 else if (line.Result is not null || (line.EggAck is not null && isRequesting))
                 {
                     isRequesting = line.Result is null;
+                    onEggAck = (line.Result?.Accepted == true ? offeredEggAck : null) ?? onEggAck;
                     answers.Add(line);
                 }
                 else if (line.EggAck is not null && onEggAck is { } late)

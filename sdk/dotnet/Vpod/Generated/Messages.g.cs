@@ -1436,6 +1436,9 @@ namespace Vpod.Contract
         /// <summary>For call.</summary>
         public global::Vpod.Contract.Reply? Reply { get => _reply; set => _reply = value; }
         [DataMember(Name = "reply", EmitDefaultValue = false)] private global::Vpod.Contract.Reply? _reply;
+        /// <summary>For egg and command: the game has moved to another state. A later egg_ack is for the last egg that was accepted.</summary>
+        public bool Accepted { get => _accepted; set => _accepted = value; }
+        [DataMember(Name = "accepted", EmitDefaultValue = false)] private bool _accepted;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1526,7 +1529,7 @@ namespace Vpod.Contract
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Some or all of a package. It may come in any launcher session of its pod, while the session that called BeginInstall lasts.</summary>
+    /// <summary>Some or all of a package. Its parts come in one launcher session of its pod, and the first while the session that called BeginInstall lasts.</summary>
     [DataContract] internal sealed partial class PackagePart
     {
         /// <summary>From BeginInstall.</summary>

@@ -61,6 +61,12 @@ impl<'a> Pumps<'a> {
         }
     }
 
+    /// For an upload, which no call waits for.
+    pub fn set_exempt(&self, exempt: bool) {
+        self.console.set_exempt(exempt);
+        self.relay.set_exempt(exempt);
+    }
+
     pub fn excuse(&self) -> Excuse {
         self.excuses.fetch_add(1, Ordering::Relaxed);
         Excuse(self.excuses.clone())

@@ -21,8 +21,13 @@ impl Session<'_> {
         request: Request,
     ) -> Result<Vec<Line>, LinkError> {
         let (instance, id) = (self.instance, console.id);
-        let receive = |message: Message| {
-            instance.update(|it| it.pod.receive(id, message, &[]));
+        let mut accepted = false;
+        let mut receive = |message: Message| {
+            accepted = instance.update(|it| {
+                let before = it.pod.game.state();
+                it.pod.receive(id, message, &[]);
+                it.pod.game.state() != before
+            });
             self.outgoing()
         };
         let sent = match &request {
@@ -51,6 +56,7 @@ impl Session<'_> {
             show_query(console, &[], report.map(|report| (report, &[][..])));
         }
         let result = contract::Result {
+            accepted,
             report: report.map(|report| contract::Report {
                 host_id: report.host_id.unwrap_or_default(),
                 state: report.state.into(),

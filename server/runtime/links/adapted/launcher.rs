@@ -11,6 +11,7 @@ use crate::api::{json, v1};
 use crate::server::runtime::Instance;
 use crate::server::runtime::links::LinkError;
 use crate::server::runtime::links::launcher::{logged, record_call};
+use crate::server::runtime::site::CallError;
 use crate::server::runtime::site::calls::{self, FollowUp};
 use crate::util::text::excerpt;
 use crate::wire::app::App;
@@ -37,7 +38,10 @@ impl Session<'_> {
         };
         match request {
             Line::Call(call) => self.call(pumps, &session, call).await,
-            Line::PackagePart(part) => self.receive_part(pumps, part).await,
+            Line::PackagePart(part) => {
+                self.receive_part(pumps, part).await?;
+                Ok(Default::default())
+            }
             Line::Unexpected(input) => {
                 let event = v1::CallEvent {
                     connection: session.id,
@@ -59,6 +63,9 @@ impl Session<'_> {
         call: Call,
     ) -> Result<contract::Result, LinkError> {
         let method: Method = call.method.parse().map_err(bad_line)?;
+        if self.follow_up.is_some() {
+            return Ok(contract::Result::error(CallError::Disconnected));
+        }
         let mut event = v1::CallEvent {
             connection: session.id,
             method: method.name().to_owned(),
@@ -74,9 +81,11 @@ impl Session<'_> {
         };
         let result = handled.map_or_else(contract::Result::error, |(reply, follow_up)| {
             match follow_up {
-                Some(FollowUp::ReceivePackage(install)) => self.await_package(*install),
+                Some(FollowUp::ReceivePackage(install)) => {
+                    self.installs.begin(self.instance.number(), *install);
+                }
                 Some(last) => {
-                    self.follow_up.get_or_insert(last);
+                    self.follow_up = Some(last);
                     pumps.closing.cancel();
                 }
                 None => {}

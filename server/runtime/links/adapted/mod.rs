@@ -1,10 +1,11 @@
 //! The links that an adapter serves. It does the bytes, and its requests come to the pod here.
 
 mod bytes;
+pub mod datagrams;
 mod game;
 mod launcher;
 mod packages;
-pub mod provisioning;
+mod provisioning;
 mod session;
 
 use std::sync::Arc;
@@ -24,14 +25,14 @@ use bytes::Pumps;
 use session::{Session, Subject};
 
 /// Each beacon or datagram takes a socket, and most likely a thread of the adapter.
-const DATAGRAMS_AT_ONCE: usize = 32;
+const DATAGRAMS_AT_ONCE: usize = 64;
 /// How long an adapter has to write its last reply, or to send its last note.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// The adapter, and what its sessions share.
 pub struct Adapted {
     pub adapter: Adapter,
-    uploads: packages::Uploads,
+    installs: packages::Waiting,
     datagram_sessions: Semaphore,
 }
 
@@ -39,7 +40,7 @@ impl Adapted {
     pub fn new(adapter: Adapter) -> Self {
         Self {
             adapter,
-            uploads: Default::default(),
+            installs: Default::default(),
             datagram_sessions: Semaphore::new(DATAGRAMS_AT_ONCE),
         }
     }

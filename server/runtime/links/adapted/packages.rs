@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
 use super::bytes::{Excuse, Pumps};
 use super::launcher::guid;
 use super::session::{Session, bad_line};
-use crate::api::adapter::v1::{self as contract, PackagePart};
+use crate::api::adapter::v1::PackagePart;
 use crate::server::runtime::links::LinkError;
 use crate::server::runtime::links::upload::{CHUNK_BYTES, Source, receive_package};
 use crate::server::runtime::site::install::Install;
@@ -20,151 +20,133 @@ use crate::server::runtime::site::install::Install;
 /// A pod's number, and a job.
 type Key = (u32, Uuid);
 
-/// The installs that wait for their next part. One that is getting a part is not here.
+/// The installs that wait for their first part.
 #[derive(Clone, Default)]
-pub(super) struct Uploads(Arc<Mutex<HashMap<Key, Upload>>>);
+pub(super) struct Waiting(Arc<Mutex<HashMap<Key, Install>>>);
 
-struct Upload {
-    pieces: mpsc::Sender<Piece>,
-    /// The package's length, and how much of it is still to come.
-    sizes: Option<(u64, u64)>,
-}
-
-enum Piece {
-    Length(u64),
-    Chunk(Vec<u8>),
-}
-
-/// What a session has to do with packages. Dropping it fails the installs that it began.
-#[derive(Default)]
+/// Dropping it fails the installs that its session began and that still wait, and its upload.
 pub(super) struct Installs {
-    begun: JoinSet<Result<(), LinkError>>,
-    /// From the first part that it sends until the last.
-    uploading: Option<Excuse>,
+    waiting: Waiting,
+    begun: Vec<Key>,
+    upload: Option<Upload>,
 }
 
-impl Installs {
-    /// Returns once the package of an install that this session began is refused or cut short.
-    pub async fn failure(&mut self) -> LinkError {
-        while let Some(ended) = self.begun.join_next().await {
-            if let Ok(Err(cause)) = ended {
-                return cause;
-            }
-        }
-        pending().await
+/// From a package's first part to its last.
+struct Upload {
+    job: Uuid,
+    length: u64,
+    left: u64,
+    chunks: mpsc::Sender<Vec<u8>>,
+    task: AbortOnDropHandle<Result<(), LinkError>>,
+    /// The package's own time limit applies instead.
+    _excuse: Excuse,
+}
+
+impl Upload {
+    async fn end(&mut self) -> Result<(), LinkError> {
+        (&mut self.task).await.map_err(std::io::Error::other)?
     }
 }
 
-struct Parts {
-    pieces: mpsc::Receiver<Piece>,
-    uploads: Uploads,
-    key: Key,
-}
-
-impl Drop for Parts {
-    fn drop(&mut self) {
-        self.pieces.close();
-        self.uploads.0.lock().remove(&self.key);
-    }
-}
+struct Parts(u64, mpsc::Receiver<Vec<u8>>);
 
 impl Source for Parts {
     async fn length(&mut self) -> Result<u64, LinkError> {
-        match self.pieces.recv().await {
-            Some(Piece::Length(length)) => Ok(length),
-            _ => Err(LinkError::Closed),
-        }
+        Ok(self.0)
     }
 
     async fn chunk(&mut self, _left: u64) -> Result<Vec<u8>, LinkError> {
-        match self.pieces.recv().await {
-            Some(Piece::Chunk(chunk)) => Ok(chunk),
-            _ => Err(LinkError::Closed),
+        self.1.recv().await.ok_or(LinkError::Closed)
+    }
+}
+
+impl Installs {
+    pub fn new(waiting: &Waiting) -> Self {
+        Self {
+            waiting: waiting.clone(),
+            begun: Vec::new(),
+            upload: None,
+        }
+    }
+
+    pub fn begin(&mut self, pod: u32, install: Install) {
+        let mut waiting = self.waiting.0.lock();
+        self.begun.retain(|key| waiting.contains_key(key));
+        self.begun.push((pod, install.id));
+        waiting.insert((pod, install.id), install);
+    }
+
+    /// Returns if the upload is refused or stalls between two parts.
+    pub async fn failure(&mut self) -> LinkError {
+        match &mut self.upload {
+            Some(upload) => upload.end().await.err().unwrap_or(LinkError::Closed),
+            None => pending().await,
+        }
+    }
+}
+
+impl Drop for Installs {
+    fn drop(&mut self) {
+        for key in &self.begun {
+            // An install takes its pod's lock as it is dropped, so the table's must be free.
+            let install = self.waiting.0.lock().remove(key);
+            drop(install);
         }
     }
 }
 
 impl Session<'_> {
-    pub(super) fn await_package(&mut self, install: Install) {
-        let (key, uploads) = ((self.instance.number(), install.id), &self.adapted.uploads);
-        let (pieces, received) = mpsc::channel(1);
-        let sizes = None;
-        uploads.0.lock().insert(key, Upload { pieces, sizes });
-        let mut parts = Parts {
-            pieces: received,
-            uploads: uploads.clone(),
-            key,
-        };
-        let shared = self.instance.shared.clone();
-        (self.installs.begun).spawn(async move {
-            receive_package(&mut parts, install, &shared.config.limits).await
-        });
-    }
-
     pub(super) async fn receive_part(
         &mut self,
         pumps: &Pumps<'_>,
         part: PackagePart,
-    ) -> Result<contract::Result, LinkError> {
+    ) -> Result<(), LinkError> {
         let job = guid("job", &part.job).map_err(bad_line)?;
-        let key = (self.instance.number(), job);
-        let upload = self.adapted.uploads.0.lock().remove(&key);
-        let mut upload = upload.ok_or(LinkError::NoUpload(job))?;
-        let length = part.package_bytes;
-        let (first_length, left) = upload.sizes.unwrap_or((length, length));
-        let left = left.checked_sub(part.part_bytes);
-        let Some(left) = left.filter(|_| first_length == length) else {
-            let cause = format!("the parts do not add up to {first_length} bytes");
+        let mut upload = match self.installs.upload.take() {
+            Some(upload) => upload,
+            None => self.begin_upload(pumps, job, part.package_bytes)?,
+        };
+        let left = upload.left.checked_sub(part.part_bytes);
+        let is_same = (upload.job, upload.length) == (job, part.package_bytes);
+        let Some(left) = left.filter(|_| is_same) else {
+            let cause = format!("the parts do not add up to {} bytes", upload.length);
             return Err(bad_line(cause));
         };
-        self.set_uploading(pumps, true);
-        let is_first = upload.sizes.replace((length, left)).is_none();
-        let (pieces, channel) = (&upload.pieces, &mut self.channel);
-        let passing = async {
-            if is_first {
-                let _ = pieces.send(Piece::Length(length)).await;
-            }
-            let mut unread = part.part_bytes;
-            while unread > 0 {
-                let chunk = channel.read_raw(unread.min(CHUNK_BYTES) as usize).await;
-                let chunk = chunk.map_err(|_| LinkError::Closed)?;
-                unread -= chunk.len() as u64;
-                if pieces.send(Piece::Chunk(chunk)).await.is_err() {
-                    break;
-                }
-            }
-            match unread {
-                0 => Ok(()),
-                _ => pending().await,
-            }
-        };
-        let passed = tokio::select! {
-            biased;
-            passed = passing => passed,
-            () = pieces.closed() => Err(LinkError::NoUpload(job)),
-        };
-        if passed.is_ok() && left == 0 {
-            // The next call may ask for the progress, which must then cover the whole package.
-            pieces.closed().await;
+        while upload.left > left {
+            let size = (upload.left - left).min(CHUNK_BYTES) as usize;
+            let chunk = tokio::select! {
+                chunk = self.channel.read_raw(size) => chunk?,
+                () = upload.chunks.closed() => return upload.end().await,
+            };
+            upload.left -= chunk.len() as u64;
+            let _ = upload.chunks.send(chunk).await;
         }
-        if let Err(cause) = passed {
-            // If the install is this session's own, it knows the cause better.
-            drop(upload);
-            let own = super::briefly(self.installs.begun.join_next()).await;
-            return Err(own.flatten().and_then(|it| it.ok()?.err()).unwrap_or(cause));
+        if left > 0 {
+            self.installs.upload = Some(upload);
+            return Ok(());
         }
-        self.set_uploading(pumps, left > 0);
-        let mut uploads = self.adapted.uploads.0.lock();
-        if !upload.pieces.is_closed() {
-            uploads.insert(key, upload);
-        }
-        Ok(Default::default())
+        // The next call may ask for the progress, which must then cover the whole package.
+        upload.end().await?;
+        pumps.set_exempt(false);
+        Ok(())
     }
 
-    /// No call waits for an upload, and the package's own time limit applies to it.
-    fn set_uploading(&mut self, pumps: &Pumps, uploading: bool) {
-        self.installs.uploading = uploading.then(|| pumps.excuse());
-        pumps.console.set_exempt(uploading);
-        pumps.relay.set_exempt(uploading);
+    fn begin_upload(&self, pumps: &Pumps, job: Uuid, length: u64) -> Result<Upload, LinkError> {
+        let key = (self.instance.number(), job);
+        let install = self.installs.waiting.0.lock().remove(&key);
+        let install = install.ok_or(LinkError::NoUpload(job))?;
+        let (shared, (chunks, received)) = (self.instance.shared.clone(), mpsc::channel(1));
+        let task = tokio::spawn(async move {
+            receive_package(&mut Parts(length, received), install, &shared.config.limits).await
+        });
+        pumps.set_exempt(true);
+        Ok(Upload {
+            job,
+            length,
+            left: length,
+            chunks,
+            task: AbortOnDropHandle::new(task),
+            _excuse: pumps.excuse(),
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! Provisioning through an adapter: a session for each beacon, datagram and key exchange.
+//! Provisioning through an adapter: the requests of a beacon, a datagram or a key exchange.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -7,12 +7,11 @@ use std::time::Duration;
 use super::session::{Session, Subject, bad_line, misplaced};
 use crate::api::adapter::v1::from_adapter::Message as Request;
 use crate::api::adapter::v1::{self as contract, Start, start::Kind};
-use crate::api::v1::{self, Link};
+use crate::api::v1;
 use crate::model::{Identity, Pod};
-use crate::server::adapter::AdapterError;
+use crate::server::runtime::Instance;
 use crate::server::runtime::links::{LOGGED_TEXT, LinkError, datagrams, exchange};
 use crate::server::runtime::net::connection::Connection;
-use crate::server::runtime::{Instance, Update};
 use crate::util::text::{clip, excerpt};
 use crate::wire::app::SessionKey;
 use crate::wire::provisioning::Network;
@@ -35,7 +34,11 @@ impl Step {
 }
 
 /// `None` if the pod has a key.
-fn start(instance: &Instance, kind: Kind, peer: Option<SocketAddr>) -> Option<(Subject, Start)> {
+pub(super) fn start(
+    instance: &Instance,
+    kind: Kind,
+    peer: Option<SocketAddr>,
+) -> Option<(Subject, Start)> {
     instance.read(|pod, _| {
         let identity = pod.provisioning.identity()?.clone();
         let start = Start {
@@ -52,57 +55,8 @@ pub(super) async fn start_exchange(connection: &Connection) -> Result<(Subject, 
     let instance = &connection.instance;
     let own = std::slice::from_ref(instance);
     instance.shared.drain_input(own, DATAGRAM_GRACE).await;
+    let _ = tokio::time::timeout(DATAGRAM_GRACE, super::datagrams::flush(instance)).await;
     start(instance, Kind::KeyExchange, None).ok_or(LinkError::HasKey)
-}
-
-/// A beacon that is due while the last one is still with the adapter joins that one.
-pub fn send_beacon(update: &mut Update) {
-    if std::mem::replace(&mut update.state.is_sending_beacon, true) {
-        return;
-    }
-    let instance = update.instance.clone();
-    tokio::spawn(async move {
-        let to = datagrams::beacon_address(&instance).into();
-        run(&instance, Kind::Beacon, to, &[]).await;
-        instance.update(|it| it.state.is_sending_beacon = false);
-    });
-}
-
-pub async fn receive_datagram(instance: &Arc<Instance>, datagram: &[u8], sender: SocketAddr) {
-    run(instance, Kind::Datagram, sender, datagram).await;
-}
-
-async fn run(
-    instance: &Arc<Instance>,
-    kind: Kind,
-    peer: SocketAddr,
-    datagram: &[u8],
-) -> Option<()> {
-    let adapted = instance.shared.adapted(Link::Provisioning)?;
-    let _turn = adapted.datagram_sessions.acquire().await;
-    instance.read(|_, state| state.ports.datagram_socket().map(drop))?;
-    let (subject, mut start) = start(instance, kind, Some(peer))?;
-    start.datagram = datagram.to_vec();
-    let served = async {
-        let channel = adapted.adapter.open_messages().await?;
-        let mut session = Session::new(instance, adapted, subject, channel, None);
-        let within = (adapted.adapter).within("did not end the session", session.serve(start));
-        within.await?
-    };
-    match served.await {
-        // The pod's warning says that already.
-        Err(LinkError::Adapter(AdapterError::Down)) if kind == Kind::Beacon => {}
-        Err(cause) => {
-            let what = if kind == Kind::Beacon {
-                "beacon"
-            } else {
-                "datagram"
-            };
-            instance.update(|it| it.pod.context.warn(format!("a {what} is lost: {cause}")));
-        }
-        Ok(()) => {}
-    }
-    Some(())
 }
 
 impl Session<'_> {

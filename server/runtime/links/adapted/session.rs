@@ -85,7 +85,7 @@ impl<'a> Session<'a> {
             subject,
             channel,
             pumps,
-            installs: Installs::default(),
+            installs: Installs::new(&adapted.installs),
             follow_up: None,
         }
     }
