@@ -18,6 +18,8 @@ def test_a_console_flies_a_mission_through_the_adapter():
         socket.create_connection((bench.pod(1).address, 1501), timeout=60) as console,
         console.makefile() as replies,
     ):
+        # Otherwise the system may hold a line back, until the one before it is acknowledged.
+        console.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         assert bench.vpodctl("clock", "pause").returncode == 0
         console.sendall(b"STATE\nEGG " + base64.b64encode(b"map=canal") + b"\n")
         assert [replies.readline(), replies.readline()] == ["STATE WAITING_FOR_EGG\n", "LOADED\n"]

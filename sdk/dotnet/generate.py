@@ -52,7 +52,7 @@ def summary(text: str) -> str:
 
 
 def property_lines(field: Node, owner: str) -> Iterator[str]:
-    kind = field.get("typeName", field["type"])
+    kind: str = field.get("typeName") or field["type"]
     if kind in TEXT:
         shown, read = TEXT[kind]
     elif field["type"] == "TYPE_ENUM":

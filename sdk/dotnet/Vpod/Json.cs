@@ -15,12 +15,10 @@ internal static class Json
 {
     private static readonly CultureInfo Invariant = CultureInfo.InvariantCulture;
 
-    public static void Write<T>(Stream stream, T message) => Serializer<T>.Instance.WriteObject(stream, message);
-
     public static string ToText<T>(T message)
     {
         using var stream = new MemoryStream();
-        Write(stream, message);
+        Serializer<T>.Instance.WriteObject(stream, message);
         return Encoding.UTF8.GetString(stream.ToArray());
     }
 

@@ -3,8 +3,7 @@ using System.Globalization;
 using System.IO;
 using System.Net;
 using System.Net.Sockets;
-using System.Runtime.Serialization;
-using System.Xml;
+using System.Text;
 using Vpod.Contract;
 
 namespace Vpod;
@@ -12,9 +11,13 @@ namespace Vpod;
 /// <summary>One socket to the server, with a line of JSON for each message.</summary>
 internal sealed class Channel : IDisposable
 {
+    private static readonly byte[] QueryLine = Encode(new() { Query = new() });
+
     private readonly NetworkStream stream;
-    private readonly StreamReader reader;
-    private readonly MemoryStream line = new();
+    // Not a StreamReader, which cannot tell whether it holds a whole line.
+    private byte[] buffer = new byte[1024];
+    private int filled;
+    private (string Text, ToAdapter Message)? lastReport;
 
     public Channel(Endpoint endpoint, FromAdapter first)
     {
@@ -22,35 +25,45 @@ internal sealed class Channel : IDisposable
         Socket = new Socket(AddressFamily.InterNetwork, SocketType.Stream, ProtocolType.Tcp) { NoDelay = true };
         Socket.Connect(IPAddress.Parse(address[0]), int.Parse(address[1], CultureInfo.InvariantCulture));
         stream = new NetworkStream(Socket, ownsSocket: true);
-        reader = new StreamReader(stream);
         Write(first);
     }
 
     public Socket Socket { get; }
 
-    /// <summary>Null once the server has closed the socket.</summary>
+    /// <summary>The server has closed the socket.</summary>
+    public bool HasEnded { get; private set; }
+
+    public bool HasBufferedLine => LineLength >= 0;
+
+    private int LineLength => Array.IndexOf(buffer, (byte)'\n', 0, filled);
+
+    /// <summary>Null at the end. One thread at a time may call it.</summary>
     public ToAdapter? Read()
     {
-        try
+        int length;
+        while ((length = LineLength) < 0)
         {
-            return reader.ReadLine() is { } text ? Json.Read<ToAdapter>(text) : null;
+            if (HasEnded = HasEnded || !Fill())
+            {
+                return null;
+            }
         }
-        catch (Exception error) when (error is IOException or ObjectDisposedException or SerializationException or XmlException)
-        {
-            // A power-off can cut a long line short.
-            return null;
-        }
+        string text = Encoding.UTF8.GetString(buffer, 0, length);
+        filled -= length + 1;
+        Buffer.BlockCopy(buffer, length + 1, buffer, 0, filled);
+        // Most lines are the same report again.
+        ToAdapter message = lastReport?.Text == text ? lastReport.Value.Message : Json.Read<ToAdapter>(text);
+        lastReport = message.Result?.Report is null ? lastReport : (text, message);
+        return message;
     }
 
     /// <summary>Any thread may call it.</summary>
     public void Write(FromAdapter message, ArraySegment<byte> raw = default)
     {
-        lock (line)
+        byte[] line = message.Query is null ? Encode(message) : QueryLine;
+        lock (stream)
         {
-            line.SetLength(0);
-            Json.Write(line, message);
-            line.WriteByte((byte)'\n');
-            line.WriteTo(stream);
+            stream.Write(line, 0, line.Length);
             if (raw.Count > 0)
             {
                 stream.Write(raw.Array!, raw.Offset, raw.Count);
@@ -71,5 +84,25 @@ internal sealed class Channel : IDisposable
         }
     }
 
-    public void Dispose() => reader.Dispose();
+    public void Dispose() => stream.Dispose();
+
+    private static byte[] Encode(FromAdapter message) => Encoding.UTF8.GetBytes(Json.ToText(message) + "\n");
+
+    private bool Fill()
+    {
+        if (filled == buffer.Length)
+        {
+            Array.Resize(ref buffer, 2 * filled);
+        }
+        try
+        {
+            int count = stream.Read(buffer, filled, buffer.Length - filled);
+            filled += count;
+            return count > 0;
+        }
+        catch (Exception error) when (error is IOException or ObjectDisposedException)
+        {
+            return false;
+        }
+    }
 }

@@ -6,8 +6,8 @@ using System.Threading.Tasks;
 
 namespace Vpod;
 
-/// <summary>The console's bytes. Before each read it reports how many it has given out so far.</summary>
-internal sealed class ConsoleStream(Channel channel, Action<ulong> beforeRead) : Stream
+/// <summary>The console's bytes. It waits for them through its session, and tells that how many it has given out.</summary>
+internal sealed class ConsoleStream(Channel channel, Func<ulong, int, bool> awaitInput) : Stream
 {
     private readonly NetworkStream inner = new(channel.Socket);
     private readonly object writeLock = new();
@@ -38,7 +38,10 @@ internal sealed class ConsoleStream(Channel channel, Action<ulong> beforeRead) :
         {
             return 0;
         }
-        beforeRead(given);
+        if (!awaitInput(given, ReadTimeout))
+        {
+            throw new IOException("The console sent nothing in time.", new SocketException((int)SocketError.TimedOut));
+        }
         HasEnded = true;
         int read = inner.Read(buffer, offset, count);
         HasEnded = read == 0;

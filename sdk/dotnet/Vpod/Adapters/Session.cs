@@ -1,5 +1,6 @@
 using System;
-using System.Collections.Concurrent;
+using System.Collections.Generic;
+using System.Diagnostics;
 using System.IO;
 using System.Net.Sockets;
 using System.Threading;
@@ -7,20 +8,19 @@ using Vpod.Contract;
 
 namespace Vpod;
 
-/// <summary>A console's connection, a beacon or a datagram: its sockets, and the thread that reads its messages.</summary>
+/// <summary>
+/// A console's connection, a beacon or a datagram. The server's messages are read by the thread that waits for a
+/// result or for the console, since handing them from thread to thread would slow each query.
+/// </summary>
 internal sealed class Session : IDisposable
 {
-    private static readonly TimeSpan CloseTimeout = TimeSpan.FromSeconds(5);
+    private const int CloseTimeoutMilliseconds = 5000;
 
     private readonly Channel messages;
     private readonly Channel? bytes;
     private readonly ConsoleStream? console;
-    private readonly Thread reader;
-    private readonly BlockingCollection<ToAdapter> answers = [];
-    private readonly object requestLock = new();
-    private readonly object stateLock = new();
-    private bool isRequesting;
-    private Action? offeredEggAck;
+    /// <summary>Its holder reads the messages, and owns the fields below.</summary>
+    private readonly object turn = new();
     private Action? onEggAck;
     private ulong handled;
     private ulong? syncDue;
@@ -32,16 +32,14 @@ internal sealed class Session : IDisposable
         if (open.ByteTicket.Length > 0)
         {
             bytes = new Channel(endpoint, new() { Ticket = open.ByteTicket });
-            console = new ConsoleStream(bytes, MarkHandled);
+            console = new ConsoleStream(bytes, AwaitConsole);
         }
         if (messages.Read()?.Start is not { } start)
         {
-            CloseSockets();
+            Dispose();
             throw Ended();
         }
         Start = start;
-        reader = new Thread(ReadMessages) { IsBackground = true };
-        reader.Start();
     }
 
     public Start Start { get; }
@@ -51,11 +49,15 @@ internal sealed class Session : IDisposable
     public Socket TakeSocket(TimeSpan delay)
     {
         Socket socket = bytes?.Socket ?? throw NoConnection();
-        lock (stateLock)
+        socketDelay = delay;
+        InBackground(() =>
         {
-            socketDelay = delay;
-            AnswerSync();
-        }
+            while (!messages.HasEnded)
+            {
+                ReadUnasked();
+                messages.Socket.Poll(-1, SelectMode.SelectRead);
+            }
+        });
         return socket;
     }
 
@@ -64,22 +66,21 @@ internal sealed class Session : IDisposable
     {
         Result? result = null;
         int acks = 0;
-        lock (requestLock)
+        lock (turn)
         {
-            lock (stateLock)
-            {
-                (isRequesting, offeredEggAck) = (true, eggAck);
-            }
             messages.Write(request, raw);
             while (result is null)
             {
-                result = (answers.TryTake(out ToAdapter? line, Timeout.Infinite) ? line : throw Ended()).Result;
-                acks += result is null ? 1 : 0;
+                ToAdapter line = messages.Read() ?? throw Ended();
+                (result, syncDue) = (line.Result, line.Sync ?? syncDue);
+                acks += line.EggAck is null ? 0 : 1;
             }
+            eggAck = onEggAck = (result.Accepted ? eggAck : null) ?? onEggAck;
+            HandleBuffered();
         }
         for (; acks > 0; acks--)
         {
-            onEggAck?.Invoke();
+            eggAck?.Invoke();
         }
         return result.Error.Length == 0 ? result : throw new VpodException(result.Error);
     }
@@ -94,90 +95,100 @@ internal sealed class Session : IDisposable
         catch (Exception error)
         {
             string text = $"{error.GetType().Name}: {error.Message}";
-            bool mayBeGone = answers.IsAddingCompleted || console?.HasEnded == true || socketDelay is not null;
+            bool mayBeGone = messages.HasEnded || console?.HasEnded == true || socketDelay is not null;
             if (mayBeGone && error is IOException or SocketException or ObjectDisposedException)
             {
                 // Many libraries throw at a connection's normal end.
-                Report(new() { Note = new() { Text = text } });
+                UnlessEnded(() => Request(new() { Note = new() { Text = text } }));
                 return;
             }
             System.Console.Error.WriteLine($"pod {Start.Pod}: {error}");
             // They also throw on bytes that make no sense, and Verify must not pass over those.
-            Report(Start.Kind is StartKind.Munga or StartKind.Launcher
+            UnlessEnded(() => Request(Start.Kind is StartKind.Munga or StartKind.Launcher
                 ? new() { Unexpected = new() { Cause = $"the adapter threw {text}" } }
-                : new() { Note = new() { Text = text, Warning = true } });
+                : new() { Note = new() { Text = text, Warning = true } }));
         }
     }
 
+    /// <summary>Waits for the server's close, so that it has had all our bytes.</summary>
     public void Dispose()
     {
         bytes?.EndOutput();
         messages.EndOutput();
-        reader.Join(CloseTimeout);
-        CloseSockets();
+        lock (turn)
+        {
+            messages.Socket.ReceiveTimeout = CloseTimeoutMilliseconds;
+            while (messages.Read() is not null)
+            {
+            }
+        }
+        bytes?.Dispose();
+        messages.Dispose();
     }
 
     private static IOException Ended() => new("The pod has ended this connection.");
 
     private static InvalidOperationException NoConnection() => new("A beacon or a datagram has no connection.");
 
-    private void Report(FromAdapter report)
+    private static void InBackground(Action work) => new Thread(() => UnlessEnded(work)) { IsBackground = true }.Start();
+
+    /// <summary>For work that is of no use once the pod has ended the session, and has logged why.</summary>
+    private static void UnlessEnded(Action work)
     {
         try
         {
-            Request(report);
+            work();
         }
-        catch (Exception error) when (error is IOException or ObjectDisposedException)
+        catch (Exception error) when (error is IOException or SocketException or ObjectDisposedException)
         {
-            // The pod has ended the session, and has logged why.
         }
     }
 
-    private void CloseSockets()
+    /// <summary>The user's code reads on, so it is done with the bytes that it was given. False on a timeout.</summary>
+    private bool AwaitConsole(ulong given, int timeoutMilliseconds)
     {
-        bytes?.Dispose();
-        messages.Dispose();
-    }
-
-    private void ReadMessages()
-    {
-        while (messages.Read() is { } line)
+        lock (turn)
         {
-            lock (stateLock)
+            handled = given;
+            HandleBuffered();
+        }
+        var waited = Stopwatch.StartNew();
+        while (!messages.HasEnded)
+        {
+            long left = timeoutMilliseconds <= 0 ? -1 : 1000 * Math.Max(0, timeoutMilliseconds - waited.ElapsedMilliseconds);
+            List<Socket> readable = [bytes!.Socket, messages.Socket];
+            Socket.Select(readable, null, null, (int)Math.Min(left, int.MaxValue));
+            if (readable.Contains(messages.Socket))
             {
-                if (line.Sync is { } count)
-                {
-                    syncDue = count;
-                    AnswerSync();
-                }
-                else if (line.Result is not null || (line.EggAck is not null && isRequesting))
-                {
-                    isRequesting = line.Result is null;
-                    onEggAck = (line.Result?.Accepted == true ? offeredEggAck : null) ?? onEggAck;
-                    answers.Add(line);
-                }
-                else if (line.EggAck is not null && onEggAck is { } late)
-                {
-                    // Not on this thread, which the user's code may need for a request.
-                    ThreadPool.QueueUserWorkItem(_ => Guard(late));
-                }
+                ReadUnasked();
+            }
+            if (readable.Contains(bytes.Socket) || left == 0)
+            {
+                return readable.Contains(bytes.Socket);
             }
         }
-        answers.CompleteAdding();
+        return true;
     }
 
-    /// <summary>The user's code reads on, so it is done with all that it has read before.</summary>
-    private void MarkHandled(ulong count)
+    private void ReadUnasked()
     {
-        lock (stateLock)
+        lock (turn)
         {
-            handled = count;
-            AnswerSync();
+            // Another thread's request may have taken what made the socket readable.
+            if (messages.Socket.Poll(0, SelectMode.SelectRead))
+            {
+                Handle(messages.Read());
+            }
+            HandleBuffered();
         }
     }
 
-    private void AnswerSync()
+    private void HandleBuffered()
     {
+        while (messages.HasBufferedLine)
+        {
+            Handle(messages.Read());
+        }
         if (syncDue is not { } count)
         {
             return;
@@ -185,12 +196,22 @@ internal sealed class Session : IDisposable
         if (count <= handled)
         {
             syncDue = null;
-            ConfirmSync(count);
+            UnlessEnded(() => messages.Write(new() { Synced = count }));
         }
         else if (socketDelay is { } delay)
         {
             syncDue = null;
-            new Thread(() => Guard(() => AnswerSyncLater(count, delay))) { IsBackground = true }.Start();
+            InBackground(() => AnswerSyncLater(count, delay));
+        }
+    }
+
+    private void Handle(ToAdapter? line)
+    {
+        syncDue = line?.Sync ?? syncDue;
+        if (line?.EggAck is not null && onEggAck is { } late)
+        {
+            // Not on this thread, which is in the middle of the user's read.
+            ThreadPool.QueueUserWorkItem(_ => Guard(late));
         }
     }
 
@@ -202,21 +223,9 @@ internal sealed class Session : IDisposable
             Thread.Sleep(1);
         }
         Thread.Sleep(delay);
-        lock (requestLock)
-        {
-            ConfirmSync(count);
-        }
-    }
-
-    private void ConfirmSync(ulong count)
-    {
-        try
+        lock (turn)
         {
             messages.Write(new() { Synced = count });
-        }
-        catch (Exception error) when (error is IOException or ObjectDisposedException)
-        {
-            // The reader meets the end.
         }
     }
 }
