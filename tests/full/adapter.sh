@@ -5,11 +5,16 @@ set -euo pipefail
 source "$(dirname "$0")/../../.ci/env"
 # shellcheck source=tests/full/lib/checks.sh
 source "$VPOD_ROOT/tests/full/lib/checks.sh"
+# shellcheck source=tests/full/lib/namespaces.sh
+source "$VPOD_ROOT/tests/full/lib/namespaces.sh"
 
-"$VPOD_ROOT/.ci/need" dotnet xbuild mono jq zip
-solution=$VPOD_ROOT/examples/adapter/Sample.slnx
-dotnet build --disable-build-servers --configuration Release --verbosity quiet "$solution"
-dotnet format --verify-no-changes --no-restore "$solution"
+if is_outside; then
+    "$VPOD_ROOT/.ci/need" dotnet xbuild mono jq zip
+    solution=$VPOD_ROOT/examples/adapter/Sample.slnx
+    dotnet build --disable-build-servers --configuration Release --verbosity quiet "$solution"
+    dotnet format --verify-no-changes --no-restore "$solution"
+fi
+isolate "$@"
 (($(cat "$VPOD_ROOT"/examples/adapter/Sample.Adapter/*.cs | wc -l) <= 200)) || fail "the adapter has over 200 lines"
 
 enter_scratch
@@ -27,7 +32,6 @@ for target in "mono net48 exe" "dotnet net10.0 dll"; do
     read -r runtime framework extension <<<"$target"
     start_server server "$VPOD_BIN/vpod-server" --pods 64 --ephemeral --free-addresses --speed 20 --data-dir "$runtime" \
         --adapter "$runtime '$built/Sample.Adapter/release_$framework/Sample.Adapter.$extension'"
-    trap 'kill "$server" 2>/dev/null; leave_scratch' EXIT
     mapfile -t pods < <(jq -r '.pods[].address' server.json)
 
     console fly "${pods[@]}" --timeout 60

@@ -21,6 +21,7 @@ excuse() { # PAGE COMMAND
     README.md:"cargo test"* | examples/README.md:"cargo build"*) echo ".ci/run runs it" ;;
     examples/README.md:*) echo "examples/python/test.sh and node.sh do the same, with pinned versions" ;;
     docs/lab.md:*) echo "network.sh types it" ;;
+    docs/adapters.md:*) echo "adapter.sh does the same, with the sample adapter" ;;
     *:"cargo install"* | docs/deploy.md:*tar\ * | docs/deploy.md:vpodctl*) echo "packages.sh does the same" ;;
     docs/deploy.md:sudo* | *:docker* | *:kubectl*) echo "needs systemd, Docker or a cluster" ;;
     docs/reliability.md:*) echo "endurance.sh and fuzz.sh run short forms" ;;
