@@ -10,6 +10,7 @@ pub const OLDEST_CURSOR: &str = "oldest_cursor";
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum Reason {
     AddressConflict,
+    CannotTell,
     EggNotFound,
     ExecNotAllowed,
     ExpectationFailed,

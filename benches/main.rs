@@ -5,6 +5,7 @@ mod adapter;
 mod baselines;
 mod checks;
 mod control;
+mod explore;
 mod figures;
 mod install;
 mod instructions;
@@ -15,13 +16,14 @@ mod scale;
 #[path = "../tests/suite/support/mod.rs"]
 pub mod support;
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("query", query::measure),
     ("instructions", instructions::measure),
     ("control", control::measure),
     ("checks", checks::measure),
     ("install", install::measure),
     ("adapter", adapter::measure),
+    ("explore", explore::measure),
     ("lab", lab::measure),
     ("scale", scale::measure),
     ("lewis", lewis::measure),

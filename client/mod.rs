@@ -5,6 +5,8 @@ pub mod capture;
 mod cli;
 mod console;
 mod dialect;
+mod explore;
 mod roster;
+mod run;
 
 pub use cli::main;

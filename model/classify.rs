@@ -24,6 +24,7 @@ pub fn kind(detail: &Detail) -> EventKind {
         Detail::Lease(_) => EventKind::Lease,
         Detail::Notice(_) => EventKind::Notice,
         Detail::LeftOut(_) => EventKind::LeftOut,
+        Detail::Report(_) => EventKind::Report,
     }
 }
 

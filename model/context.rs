@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::faults::Faults;
+use super::faults::{Cue, Faults};
 use super::launcher::LaunchId;
 use super::timers::{Timer, Timers};
 use super::{Config, ConnectionId, Event, Facts, PodSpec, Port, Settings, frame_event};
 use crate::api::v1::{self, Direction, EventKind, InstallPhase, Power, event::Detail};
 use crate::wire::app::App;
-use crate::wire::munga::{Message, Stamp};
+use crate::wire::munga::{Message, Stamp, StateReport};
 use crate::wire::provisioning::Beacon;
 
 /// Work for the caller, to be done in order and before the events are published.
@@ -43,6 +43,13 @@ pub struct Outgoing {
     pub(super) time: Duration,
 }
 
+/// What the journal is to get when a message's last byte leaves.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sent {
+    Frame(v1::FrameEvent),
+    Report(ConnectionId, StateReport),
+}
+
 pub struct Context {
     pub(super) config: Arc<Config>,
     pub(super) spec: Arc<PodSpec>,
@@ -56,6 +63,8 @@ pub struct Context {
     pub(super) wall: SystemTime,
     /// When the power, the game or its state last changed.
     pub(super) state_time: SystemTime,
+    /// The last StateResponse that left in the present state.
+    pub(super) told: Option<StateReport>,
     effects: VecDeque<Effect>,
     pub(super) events: Vec<Event>,
     /// Events that were too costly to make.
@@ -82,6 +91,7 @@ impl Context {
             now: Duration::ZERO,
             wall: SystemTime::UNIX_EPOCH,
             state_time: SystemTime::UNIX_EPOCH,
+            told: None,
             effects: VecDeque::new(),
             events: Vec::new(),
             left_out: Vec::new(),
@@ -126,11 +136,21 @@ impl Context {
 
     /// Lets faults come, go or fire, and makes events of that.
     pub fn with_faults<T>(&mut self, act: impl FnOnce(&mut Faults) -> T) -> T {
+        self.faults.set_state(self.facts.state);
         let result = act(&mut self.faults);
         for event in self.faults.take_events() {
             self.emit(Detail::Fault(event));
         }
         result
+    }
+
+    /// Comes before the pod acts on it, so that a fault which waits for it can meet it.
+    pub(super) fn cue(&mut self, cue: Cue) {
+        let waits = |id| self.timers.any(|timer| timer == Timer::Fault(id));
+        self.faults.set_state(self.facts.state);
+        for (id, delay) in self.faults.cue(cue, waits) {
+            self.start_timer(Timer::Fault(id), delay);
+        }
     }
 
     pub fn note(&mut self, text: String) {
@@ -145,19 +165,34 @@ impl Context {
 
     /// The message leaves now, as these bytes.
     pub fn confirm_sent(&mut self, sent: &Outgoing, bytes: &[u8]) {
-        if let Some(index) = self.unconfirmed(sent) {
+        if let Message::StateResponse(report) = sent.message {
+            self.sent_late(Sent::Report(sent.connection, report));
+        } else if let Some(index) = self.unconfirmed(sent) {
             self.events[index].detail = Detail::Frame(sent.event(bytes));
         }
     }
 
-    /// The message cannot leave now. If it has an event, that is returned, for `sent_late`.
-    pub fn retract_sent(&mut self, sent: &Outgoing, bytes: &[u8]) -> Option<v1::FrameEvent> {
+    /// The message cannot leave now. If the journal wants it, that is returned, for `sent_late`.
+    pub fn retract_sent(&mut self, sent: &Outgoing, bytes: &[u8]) -> Option<Sent> {
+        if let Message::StateResponse(report) = sent.message {
+            return (self.told != Some(report)).then_some(Sent::Report(sent.connection, report));
+        }
         self.events.remove(self.unconfirmed(sent)?);
-        Some(sent.event(bytes))
+        Some(Sent::Frame(sent.event(bytes)))
     }
 
-    pub fn sent_late(&mut self, frame: v1::FrameEvent) {
-        self.emit(Detail::Frame(frame));
+    pub fn sent_late(&mut self, sent: Sent) {
+        match sent {
+            Sent::Frame(frame) => self.emit(Detail::Frame(frame)),
+            Sent::Report(connection, report) if self.told.replace(report) != Some(report) => {
+                self.emit(Detail::Report(v1::ReportEvent {
+                    connection,
+                    state: report.state.into(),
+                    game: report.game.map_or(0, i32::from),
+                }));
+            }
+            Sent::Report(..) => {}
+        }
     }
 
     fn unconfirmed(&self, sent: &Outgoing) -> Option<usize> {

@@ -47,6 +47,10 @@ pub fn event(detail: &Detail) -> String {
         Detail::Lease(lease) => format!("lease of {} {}", lease.holder, enum_words(lease.change())),
         Detail::Notice(notice) if notice.warning => format!("warning: {}", notice.text),
         Detail::Notice(notice) => notice.text.clone(),
+        Detail::Report(report) => {
+            let game = report.game().known().map_or("", |game| game.name());
+            format!("answered {:?} ({game})", report.state())
+        }
         Detail::LeftOut(marker) => {
             let what = match marker.message().known() {
                 Some(message) => message.to_string(),

@@ -28,6 +28,7 @@ mod pod;
 mod ports;
 mod provisioning;
 mod refusal;
+pub mod rules;
 pub mod settings;
 #[cfg(test)]
 mod tests;
@@ -36,7 +37,7 @@ mod timers;
 pub use clock::check_speed;
 pub use config::{Config, PodSpec};
 pub use connections::ConnectionId;
-pub use context::{Context, Effect, Outgoing};
+pub use context::{Context, Effect, Outgoing, Sent};
 pub use event::{AppChange, AppList, Event, Facts, frame_event};
 pub use limits::Limits;
 pub use pod::{InitialState, Pod, with_apps};

@@ -18,6 +18,10 @@ pub(super) enum Timer {
     Boot,
     EggAck(ConnectionId),
     Beacon,
+    /// The moment of the fault with this id has come.
+    Fault(u32),
+    /// The fault with this id lets this install go on.
+    Install(Uuid, u32),
     /// The app's key, and the id of its process that exited.
     AppRestart(Uuid, u32),
 }

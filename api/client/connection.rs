@@ -41,11 +41,13 @@ pub struct Client {
     pub address: Address,
     pub files: CredentialFiles,
     pub token: Option<String>,
+    pub lease: Option<String>,
     pub tls: bool,
     /// The limit on connecting, on a short call, and on silence.
     pub timeout: Duration,
     pub(super) has_answered: AtomicBool,
-    channel: InterceptedService<Channel, Metadata>,
+    channel: Channel,
+    metadata: Metadata,
 }
 
 /// A call that has been made and not yet answered.
@@ -88,7 +90,7 @@ macro_rules! services {
     ($($name:ident: $module:ident :: $client:ident,)*) => {
         impl Client {
             $(pub fn $name(&self) -> v1::$module::$client<InterceptedService<Channel, Metadata>> {
-                v1::$module::$client::new(self.channel.clone())
+                v1::$module::$client::with_interceptor(self.channel.clone(), self.metadata.clone())
                     .max_decoding_message_size(MAX_RESPONSE)
             })*
         }
@@ -144,7 +146,24 @@ impl Client {
             tls,
             timeout,
             has_answered: AtomicBool::new(false),
-            channel: InterceptedService::new(channel, metadata),
+            lease: lease.map(str::to_owned),
+            channel,
+            metadata,
+        })
+    }
+
+    /// A client on the same connection, whose calls carry this lease.
+    pub fn with_lease(&self, lease: &str) -> Result<Self, ConfigError> {
+        Ok(Self {
+            name: self.name.clone(),
+            address: self.address.clone(),
+            files: self.files.clone(),
+            token: self.token.clone(),
+            lease: Some(lease.to_owned()),
+            has_answered: AtomicBool::new(self.has_answered.load(Ordering::Relaxed)),
+            channel: self.channel.clone(),
+            metadata: Metadata::new(self.token.as_deref(), Some(lease))?,
+            ..*self
         })
     }
 

@@ -35,14 +35,14 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Outcome {
-    let mut command = Cli::command();
-    let parsed = (command.try_get_matches_from_mut(std::env::args_os()))
+    let (mut command, words) = (Cli::command(), Vec::from_iter(std::env::args_os()));
+    let parsed = (command.try_get_matches_from_mut(&words))
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     let (cli, matches) = match parsed {
         Ok(parsed) => parsed,
         Err(error) => return print_usage(&error),
     };
-    let given = GivenArgs::new(&command, &matches)?;
+    let given = GivenArgs::new(&command, &matches, &words)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()

@@ -1,6 +1,7 @@
 //! Results to stdout and notes to stderr. Text passes through `printable` on its way, so that
 //! a peer cannot send escape sequences to the terminal.
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{LazyLock, OnceLock};
@@ -25,6 +26,28 @@ static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 
 static COLOURED: LazyLock<bool> =
     LazyLock::new(|| anstream::stdout().current_choice() != anstream::ColorChoice::Never);
+
+tokio::task_local! {
+    static CAPTURED: RefCell<Vec<u8>>;
+}
+
+/// Appends all that `work` prints to `printed`, in place of printing it.
+pub async fn capture<T>(printed: &mut String, work: impl Future<Output = T>) -> T {
+    let scoped = CAPTURED.scope(RefCell::default(), async {
+        let result = work.await;
+        (result, CAPTURED.with(RefCell::take))
+    });
+    let (result, bytes) = scoped.await;
+    printed.push_str(&String::from_utf8_lossy(&bytes));
+    result
+}
+
+/// False outside `capture`.
+fn keep(bytes: &[u8]) -> bool {
+    CAPTURED
+        .try_with(|kept| kept.borrow_mut().extend(bytes))
+        .is_ok()
+}
 
 /// Whether anyone still reads stdout.
 pub fn has_reader() -> bool {
@@ -75,7 +98,8 @@ pub fn write_failed(error: &io::Error) -> Outcome {
 }
 
 fn write(mut stdout: impl Write, bytes: &[u8]) {
-    if has_reader()
+    if !keep(bytes)
+        && has_reader()
         && let Err(error) = stdout.write_all(bytes).and_then(|()| stdout.flush())
     {
         let _ = STDOUT_ERROR.set(error);
@@ -93,7 +117,7 @@ pub fn line(text: impl AsRef<str>) {
 
 pub fn styled(style: Style, text: impl AsRef<str>) {
     let text = printable(text.as_ref());
-    if *COLOURED {
+    if *COLOURED && !keep(&[]) {
         let line = format!("{style}{text}{style:#}\n");
         write(anstream::stdout().lock(), line.as_bytes());
     } else {
@@ -125,7 +149,9 @@ fn to_stderr(style: Style, label: &str, text: &str) {
     let mut stderr = anstream::stderr().lock();
     for line in text.lines() {
         let label = if line.starts_with(' ') { "" } else { label };
-        let _ = writeln!(stderr, "{style}{label}{style:#}{}", printable(line));
+        if !keep(format!("{label}{line}\n").as_bytes()) {
+            let _ = writeln!(stderr, "{style}{label}{style:#}{}", printable(line));
+        }
     }
 }
 

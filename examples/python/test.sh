@@ -3,12 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
+.ci/python-setup
 venv=$PWD/target/python
-if ! cmp -s examples/python/requirements.txt "$venv/installed"; then
-    python3 -m venv --clear "$venv"
-    "$venv/bin/pip" install --quiet --disable-pip-version-check -r examples/python/requirements.txt
-    cp examples/python/requirements.txt "$venv/installed"
-fi
 export PATH=$venv/bin:$PATH
 if [ -n "${VPOD_BIN:-}" ]; then VPOD_BIN=$(realpath "$VPOD_BIN"); fi
 
@@ -19,6 +15,7 @@ python -m grpc_tools.protoc -I proto --python_out="$stubs" --grpc_python_out="$s
 
 ruff check --no-cache .
 ruff format --no-cache --check .
+mypy --strict --cache-dir "$venv/mypy-cache" tests/consoles/console*.py
 cd examples/python
 mypy --cache-dir "$venv/mypy-cache"
 pytest -q

@@ -14,7 +14,26 @@ pub enum AckDelivery {
     Dropped,
 }
 
+/// What a fault does at its trigger's moment.
+pub enum Failure {
+    Crash,
+    PowerCut(Option<Duration>),
+}
+
 impl Faults {
+    /// Arms a fault whose timer has run out. One that acts at that moment then waits for the next.
+    pub fn release(&mut self, id: u32, is_game_running: bool) -> Option<Failure> {
+        let index = self.active.iter().position(|it| it.fault.id() == id)?;
+        self.active[index].is_armed = true;
+        let fired = self.fire_first(|fault| match fault.kind {
+            FaultKind::PowerCut(duration) => Some(Failure::PowerCut(duration)),
+            FaultKind::Crash(None) if is_game_running => Some(Failure::Crash),
+            _ => None,
+        });
+        self.active[index].is_armed = !self.active[index].fault.kind.needs_cue();
+        fired.map(|due| due.value)
+    }
+
     /// The ids of the hangs that fire. With `only`, no other gets a chance.
     pub fn hangs_in(&mut self, state: MissionState, only: Option<u32>) -> Vec<u32> {
         self.fire_holding(|fault| {
@@ -23,7 +42,7 @@ impl Faults {
     }
 
     pub fn crashes_in(&mut self, state: MissionState) -> bool {
-        self.fires_one(&FaultKind::Crash(state))
+        self.fires_one(&FaultKind::Crash(Some(state)))
     }
 
     pub fn ignores(&mut self, message: MessageKind) -> bool {
@@ -88,15 +107,27 @@ impl Faults {
     /// The lowest percentage in the range at which an install meets a fault.
     pub fn next_install_fault(&self, from: u8, to: u8) -> Option<u8> {
         let percents = self.iter().filter_map(|fault| match fault.kind {
-            FaultKind::FailInstall(percent) | FaultKind::StallInstall(percent) => Some(percent),
+            FaultKind::FailInstall(percent) | FaultKind::StallInstall(percent, _) => Some(percent),
             _ => None,
         });
         percents.filter(|at| (from..=to).contains(at)).min()
     }
 
-    /// The ids of the stalls that fire.
-    pub fn stalls_install_at(&mut self, percent: u8) -> Vec<u32> {
-        self.fire_holding(|fault| fault.kind == FaultKind::StallInstall(percent))
+    /// The stalls that fire, each with how long it lasts.
+    pub fn stalls_install_at(&mut self, percent: u8) -> Vec<(u32, Option<Duration>)> {
+        let fired = self.fire_all(|fault| match fault.kind {
+            FaultKind::StallInstall(at, duration) if at == percent => Some(duration),
+            _ => None,
+        });
+        fired.iter().map(|due| (due.id, due.value)).collect()
+    }
+
+    pub fn slow_extract(&mut self) -> Option<(u32, Duration)> {
+        let fired = self.fire_first(|fault| match fault.kind {
+            FaultKind::SlowExtract(duration) => Some(duration),
+            _ => None,
+        });
+        fired.map(|due| (due.id, due.value))
     }
 
     pub fn fails_install_at(&mut self, percent: u8) -> bool {

@@ -16,7 +16,10 @@ pub enum FaultKind {
     SlowClose(Link, Duration),
     Refuse(Link),
     Hang(MissionState),
-    Crash(MissionState),
+    /// With no state, at its trigger's moment.
+    Crash(Option<MissionState>),
+    /// With how long it lasts, if it ends.
+    PowerCut(Option<Duration>),
     Ignore(MessageKind),
     DropEggAck,
     DelayEggAck(Duration),
@@ -25,7 +28,8 @@ pub enum FaultKind {
     FailCall(Method, String),
     /// At this percentage.
     FailInstall(u8),
-    StallInstall(u8),
+    StallInstall(u8, Option<Duration>),
+    SlowExtract(Duration),
     LoseBeacons,
     SlowBoot(Duration),
 }
@@ -60,12 +64,23 @@ pub struct Misreport {
 }
 
 impl FaultKind {
+    /// It has no chances but its trigger's moments.
+    pub fn needs_cue(&self) -> bool {
+        matches!(self, Self::Crash(None) | Self::PowerCut(_))
+    }
+
     pub fn link(&self) -> Option<Link> {
         match self {
             Self::Transfer(link, ..) | Self::SlowClose(link, _) | Self::Refuse(link) => Some(*link),
             _ => None,
         }
     }
+}
+
+fn lasting(duration: Option<Duration>) -> String {
+    duration.map_or(String::new(), |time| {
+        format!(" for {}", format_duration(time))
+    })
 }
 
 impl TransferFault {
@@ -93,7 +108,9 @@ impl fmt::Display for FaultKind {
             }
             Self::Refuse(link) => write!(out, "refuse connections on {}", enum_words(link)),
             Self::Hang(state) => write!(out, "hang in {state}"),
-            Self::Crash(state) => write!(out, "crash in {state}"),
+            Self::Crash(Some(state)) => write!(out, "crash in {state}"),
+            Self::Crash(None) => write!(out, "crash"),
+            Self::PowerCut(duration) => write!(out, "power cut{}", lasting(*duration)),
             Self::Ignore(message) => write!(out, "ignore {message}"),
             Self::DropEggAck => write!(out, "drop EggAck"),
             Self::DelayEggAck(delay) => write!(out, "delay EggAck by {}", format_duration(*delay)),
@@ -108,7 +125,10 @@ impl fmt::Display for FaultKind {
             }
             Self::FailCall(method, _) => write!(out, "fail {method}"),
             Self::FailInstall(percent) => write!(out, "fail installs at {percent}%"),
-            Self::StallInstall(percent) => write!(out, "stall installs at {percent}%"),
+            Self::StallInstall(percent, duration) => {
+                write!(out, "stall installs at {percent}%{}", lasting(*duration))
+            }
+            Self::SlowExtract(time) => write!(out, "slow extraction{}", lasting(Some(*time))),
             Self::LoseBeacons => write!(out, "lose beacons"),
             Self::SlowBoot(delay) => write!(out, "slow boot by {}", format_duration(*delay)),
         }
@@ -126,8 +146,7 @@ impl fmt::Display for TransferFault {
             }
             Self::Bandwidth(rate) => write!(out, "bandwidth of {rate} bytes a second"),
             Self::Slice { size, .. } => write!(out, "slices of {size} bytes"),
-            Self::Stall(None) => write!(out, "stall"),
-            Self::Stall(Some(time)) => write!(out, "stall for {}", format_duration(time)),
+            Self::Stall(duration) => write!(out, "stall{}", lasting(duration)),
             Self::Reset => write!(out, "reset connection"),
             Self::CloseAfter(size) => write!(out, "close after {size} bytes"),
             Self::Corrupt(_) => write!(out, "corrupt bytes"),

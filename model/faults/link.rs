@@ -4,8 +4,9 @@
 use std::time::Duration;
 
 use super::kind::{FaultKind, TransferFault};
+use super::trigger::Trigger;
 use super::{Due, Fault, Faults};
-use crate::api::v1::{self, Direction, Link};
+use crate::api::v1::{Direction, Link};
 
 /// The bytes that go one way on one link.
 pub type Path = (Link, Direction);
@@ -131,7 +132,7 @@ impl Faults {
         // Windows could not bind the port again while its connections live.
         let closes = |fault: &Fault| {
             fault.kind == FaultKind::Refuse(link)
-                && fault.trigger == v1::Trigger::default()
+                && fault.trigger == Trigger::default()
                 && !cfg!(windows)
         };
         self.fire_holding(|fault| closes(fault) && fault.message.fire_count == 0);

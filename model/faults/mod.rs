@@ -7,32 +7,51 @@ mod device;
 mod kind;
 mod link;
 mod parse;
+mod trigger;
+
+use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-pub(super) use device::AckDelivery;
+pub(super) use device::{AckDelivery, Failure};
 pub use kind::FaultKind;
 pub use link::{ByteCounts, Path, Shaping};
 pub use parse::Fault;
+pub(super) use trigger::Cue;
 
 use crate::api::v1::{self, fault_event::Change};
+use crate::wire::mission::MissionState;
 
 /// Its algorithm is the same on every system, so a seed means the same everywhere.
 type Rng = Xoshiro256PlusPlus;
 
 struct ActiveFault {
     fault: Fault,
+    /// What `skip` counts: its chances, or its cues if it has any.
     chances: u32,
+    /// Its cue has come, or it has none.
+    is_armed: bool,
     rng: Rng,
 }
 
 impl ActiveFault {
+    /// False while they are skipped.
+    fn count_chance(&mut self) -> bool {
+        self.chances = self.chances.saturating_add(1);
+        self.chances > self.fault.trigger.skip
+    }
+
+    fn has_chances(&self, state: Option<MissionState>) -> bool {
+        let trigger = &self.fault.trigger;
+        self.is_armed
+            && (trigger.cue.is_some() || trigger.state.is_none() || trigger.state == state)
+    }
+
     /// Gives the fault one chance, and says whether its trigger is due.
     fn check_trigger(&mut self) -> bool {
         let (trigger, fired) = (self.fault.trigger, self.fault.message.fire_count);
-        self.chances = self.chances.saturating_add(1);
-        self.chances > trigger.skip
+        (trigger.cue.is_some() || self.count_chance())
             && trigger.times.is_none_or(|times| fired < times)
             && trigger.probability.is_none_or(|p| self.rng.random_bool(p))
     }
@@ -53,6 +72,8 @@ pub struct Faults {
     added: u32,
     /// What the pod has yet to put among its events.
     events: Vec<v1::FaultEvent>,
+    /// The game's, at the present input.
+    state: Option<MissionState>,
 }
 
 impl Faults {
@@ -78,6 +99,7 @@ impl Faults {
         let seed: u64 = Rng::seed_from_u64(server_seed.into()).random();
         self.events.push(event(Change::Added, &fault));
         self.active.push(ActiveFault {
+            is_armed: fault.trigger.cue.is_none(),
             fault,
             chances: 0,
             rng: Rng::seed_from_u64(seed ^ offset),
@@ -93,6 +115,34 @@ impl Faults {
         self.active.len() < count
     }
 
+    pub(super) fn set_state(&mut self, state: Option<MissionState>) {
+        self.state = state;
+    }
+
+    /// Arms the faults that wait for this. Returns those that need a timer first, with its delay,
+    /// unless one `waits` for its timer already.
+    pub(super) fn cue(&mut self, cue: Cue, waits: impl Fn(u32) -> bool) -> Vec<(u32, Duration)> {
+        let mut timers = Vec::new();
+        for active in self.active.iter_mut().filter(|it| !it.is_armed) {
+            let (id, trigger) = (active.fault.id(), active.fault.trigger);
+            let is_its =
+                trigger.cue == Some(cue) && trigger.state.is_none_or(|it| Some(it) == self.state);
+            if is_its && !waits(id) && active.count_chance() {
+                // These act once the pod has finished with the present input, and has answered it.
+                let follows = active.fault.kind.needs_cue()
+                    || matches!(
+                        (&active.fault.kind, cue),
+                        (FaultKind::Hang(_), Cue::Message(_) | Cue::Call(_))
+                    );
+                match follows || !trigger.delay.is_zero() {
+                    true => timers.push((id, trigger.delay)),
+                    false => active.is_armed = true,
+                }
+            }
+        }
+        timers
+    }
+
     pub(super) fn take_events(&mut self) -> Vec<v1::FaultEvent> {
         std::mem::take(&mut self.events)
     }
@@ -103,7 +153,11 @@ impl Faults {
 
     /// Gives a chance to each fault that `pick` gives a value for. None has fired yet.
     fn due<T>(&mut self, mut pick: impl FnMut(&Fault) -> Option<T>) -> Vec<Due<T>> {
-        let due = self.active.iter_mut().filter_map(|active| {
+        let armed = self
+            .active
+            .iter_mut()
+            .filter(|it| it.has_chances(self.state));
+        let due = armed.filter_map(|active| {
             let value = pick(&active.fault).filter(|_| active.check_trigger())?;
             Some(Due {
                 id: active.fault.id(),

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::kind::{FaultKind, Misreport, TransferFault};
+use super::trigger::{Cue, Trigger};
 use crate::api::v1::fault::Effect;
 use crate::api::v1::{self, Direction, Link};
-use crate::model::launcher::EXTRACTED_PERCENT;
 use crate::model::{Refusal, checked_duration};
-use crate::wire::launcher::Method;
+use crate::wire::launcher::{EXTRACTED_PERCENT, Method};
 use crate::wire::mission::MissionState;
 
 const MAX_ERROR_BYTES: usize = 1000;
@@ -16,7 +16,7 @@ const DEFAULT_SLICE_GAP: Duration = Duration::from_millis(1);
 #[derive(Clone, Debug)]
 pub struct Fault {
     pub(super) kind: FaultKind,
-    pub(super) trigger: v1::Trigger,
+    pub(super) trigger: Trigger,
     /// As the API shows it: with its id, its words, and its defaults filled in.
     pub(super) message: v1::Fault,
 }
@@ -24,10 +24,25 @@ pub struct Fault {
 impl Fault {
     pub fn parse(mut message: v1::Fault, id: u32) -> Result<Self, Refusal> {
         let kind = kind(&message)?;
-        let trigger = message.trigger.unwrap_or_default();
+        let mut trigger = Trigger::parse(&message.trigger.clone().unwrap_or_default())?;
+        if kind.needs_cue() && trigger.cue.is_none() {
+            let (field, problem) = match kind {
+                FaultKind::Crash(_) => ("crash.state", "name a state, or a moment in the trigger"),
+                _ => (
+                    "trigger",
+                    "say on which message, call or state the power fails",
+                ),
+            };
+            trigger.cue = Some(Cue::Entry(
+                trigger
+                    .state
+                    .take()
+                    .ok_or_else(|| invalid(field, problem))?,
+            ));
+        }
         message.id = id;
         message.fire_count = 0;
-        message.description = format!("{kind}{}", trigger_words(trigger)?);
+        message.description = format!("{kind}{}", trigger.words());
         message.set_link(kind.link().unwrap_or_default());
         match (&kind, &mut message.effect) {
             (FaultKind::Transfer(_, direction, _), _) => message.direction = (*direction).into(),
@@ -104,8 +119,7 @@ fn effect_kind(
             size: positive("slice.size_bytes", slice.size_bytes)? as usize,
         }),
         Effect::Stall(v1::StallFault { duration }) => {
-            let duration = duration.map(|_| time("stall.duration", *duration));
-            transfer(TransferFault::Stall(duration.transpose()?))
+            transfer(TransferFault::Stall(lasting("stall.duration", *duration)?))
         }
         Effect::ResetConnection(_) => transfer(TransferFault::Reset),
         Effect::CloseAfter(close) => {
@@ -121,7 +135,12 @@ fn effect_kind(
         }
         Effect::Refuse(_) => FaultKind::Refuse(link),
         Effect::Hang(hang) => FaultKind::Hang(state("hang.state", hang.state())?),
-        Effect::Crash(crash) => FaultKind::Crash(state("crash.state", crash.state())?),
+        Effect::Crash(v1::CrashFault { state: 0 }) => FaultKind::Crash(None),
+        Effect::Crash(crash) => FaultKind::Crash(Some(state("crash.state", crash.state())?)),
+        Effect::PowerCut(cut) => FaultKind::PowerCut(lasting("power_cut.duration", cut.duration)?),
+        Effect::SlowExtract(slow) => {
+            FaultKind::SlowExtract(time("slow_extract.duration", slow.duration)?)
+        }
         Effect::Ignore(ignore) => {
             let message = ignore.message().known().filter(|it| !it.is_from_pod());
             let wrong = || invalid("ignore.message", "must be one that a console sends");
@@ -136,9 +155,10 @@ fn effect_kind(
         Effect::FailInstall(fail) => {
             FaultKind::FailInstall(percent("fail_install.percent", fail.percent)?)
         }
-        Effect::StallInstall(stall) => {
-            FaultKind::StallInstall(percent("stall_install.percent", stall.percent)?)
-        }
+        Effect::StallInstall(stall) => FaultKind::StallInstall(
+            percent("stall_install.percent", stall.percent)?,
+            lasting("stall_install.duration", stall.duration)?,
+        ),
         Effect::LoseBeacons(_) => FaultKind::LoseBeacons,
         Effect::SlowBoot(slow) => FaultKind::SlowBoot(time("slow_boot.delay", slow.delay)?),
     })
@@ -176,29 +196,11 @@ fn fail_call(call: &v1::FailCallFault) -> Result<FaultKind, Refusal> {
     Ok(FaultKind::FailCall(method, error))
 }
 
-fn trigger_words(trigger: v1::Trigger) -> Result<String, Refusal> {
-    let mut words = String::new();
-    if trigger.skip > 0 {
-        words += &format!(", skipping {}", trigger.skip);
-    }
-    match trigger.times {
-        None => {}
-        Some(1) => words += ", once",
-        Some(times) => words += &format!(", {} times", positive("trigger.times", times)?),
-    }
-    match trigger.probability {
-        None => {}
-        Some(share) if share > 0.0 && share <= 1.0 => words += &format!(", probability {share}"),
-        Some(_) => return Err(invalid("trigger.probability", "must be above 0, up to 1")),
-    }
-    Ok(words)
-}
-
-fn invalid(field: &str, problem: impl std::fmt::Display) -> Refusal {
+pub(super) fn invalid(field: &str, problem: impl std::fmt::Display) -> Refusal {
     Refusal::invalid(&format!("fault.{field}"), problem)
 }
 
-fn optional_time(
+pub(super) fn optional_time(
     field: &str,
     value: Option<prost_types::Duration>,
 ) -> Result<Option<Duration>, Refusal> {
@@ -211,7 +213,12 @@ fn time(field: &str, value: Option<prost_types::Duration>) -> Result<Duration, R
     time.ok_or_else(|| invalid(field, "must be above zero"))
 }
 
-fn positive(field: &str, value: u32) -> Result<u32, Refusal> {
+/// `None` is for ever.
+fn lasting(field: &str, value: Option<prost_types::Duration>) -> Result<Option<Duration>, Refusal> {
+    value.map(|_| time(field, value)).transpose()
+}
+
+pub(super) fn positive(field: &str, value: u32) -> Result<u32, Refusal> {
     match value {
         0 => Err(invalid(field, "must be 1 or more")),
         _ => Ok(value),
@@ -224,6 +231,6 @@ fn percent(field: &str, value: u32) -> Result<u8, Refusal> {
     percent.ok_or_else(|| invalid(field, format!("must be from 0 to {EXTRACTED_PERCENT}")))
 }
 
-fn state(field: &str, value: v1::MissionState) -> Result<MissionState, Refusal> {
+pub(super) fn state(field: &str, value: v1::MissionState) -> Result<MissionState, Refusal> {
     value.known().ok_or_else(|| invalid(field, "name a state"))
 }

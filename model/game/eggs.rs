@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::api::v1::{self, egg_event::Change, event::Detail};
+use crate::model::rules::MAX_LISTED_PILOTS;
 use crate::model::{ConnectionId, Context, Limits};
 use crate::util::text::clip;
 use crate::wire::egg::{Assembler, AssemblyError};
@@ -33,7 +34,7 @@ impl Eggs {
         let changed = self.last.take().is_some();
         if changed {
             cx.facts.egg_kept = false;
-            emit(cx, Change::Cleared, None, String::new());
+            emit(cx, Change::Cleared, String::new());
         }
         changed
     }
@@ -90,7 +91,23 @@ impl Eggs {
             size_bytes: bytes.len() as u32,
         };
         cx.facts.egg_kept = true;
-        emit(cx, Change::Received, Some(summary.clone()), String::new());
+        let listed = found
+            .pilots
+            .iter()
+            .filter(|_| found.pilots.len() <= MAX_LISTED_PILOTS);
+        // The caller knows the other pods, and fills in the rest.
+        let pilots = listed.map(|address| v1::EggPilot {
+            address: field(address),
+            assumed: cx.settings.assumed_peers.contains(address),
+            ..Default::default()
+        });
+        let event = v1::EggEvent {
+            change: Change::Received.into(),
+            summary: Some(summary.clone()),
+            pilots: pilots.collect(),
+            cause: String::new(),
+        };
+        cx.emit(Detail::Egg(event));
         self.last = Some(Arc::new(Egg { bytes, summary }));
         if let Some(other) = self.partial.drain(..).map(|(id, _)| id).max() {
             emit_dropped(
@@ -103,13 +120,13 @@ impl Eggs {
 }
 
 fn emit_dropped(cx: &mut Context, cause: String) {
-    emit(cx, Change::Dropped, None, cause);
+    emit(cx, Change::Dropped, cause);
 }
 
-fn emit(cx: &mut Context, change: Change, summary: Option<v1::EggSummary>, cause: String) {
+fn emit(cx: &mut Context, change: Change, cause: String) {
     cx.emit(Detail::Egg(v1::EggEvent {
         change: change.into(),
-        summary,
         cause,
+        ..Default::default()
     }));
 }

@@ -2,7 +2,7 @@
 
 use super::{Exit, Game, Peers};
 use crate::api::v1::{self, Direction, event::Detail};
-use crate::model::faults::{AckDelivery, Faults};
+use crate::model::faults::{AckDelivery, Cue, Faults};
 use crate::model::timers::Timer;
 use crate::model::{ConnectionId, Context, Effect, frame_event};
 use crate::wire::mission::MessageKind;
@@ -10,15 +10,17 @@ use crate::wire::mission::MissionState::{self, *};
 use crate::wire::munga::{Message, StateReport};
 
 impl Game {
-    /// Counts a StateQuery, and returns the true answer. `None` if the game is not running.
-    pub(in crate::model) fn query(&self, cx: &Context) -> Option<StateReport> {
-        let report = StateReport {
+    /// The true answer to a StateQuery. `None` if the game is not running.
+    pub(in crate::model) fn report(&self, cx: &Context) -> Option<StateReport> {
+        Some(StateReport {
             host_id: Some(cx.settings.host_id),
             state: self.state?,
             game: Some(cx.settings.game),
-        };
+        })
+    }
+
+    pub(in crate::model) fn count_query(&self) {
         self.queries.update(|count| count + 1);
-        Some(report)
     }
 
     /// `bytes` are only quoted in the message's event.
@@ -40,11 +42,13 @@ impl Game {
                 ..frame_event(from, Direction::ToPod, Some(kind), bytes)
             }));
         };
+        cx.cue(Cue::Message(kind));
         let is_ignored = cx.with_faults(|faults| faults.ignores(kind));
         let ends_mission = matches!(kind, MessageKind::Stop | MessageKind::Abort);
         match (message, self.state_after(kind, state)) {
             (Message::StateQuery, _) => {
-                if let Some(actual) = self.query(cx).filter(|_| !is_ignored) {
+                self.count_query();
+                if let Some(actual) = self.report(cx).filter(|_| !is_ignored) {
                     let report = cx.with_faults(|faults| faults.misreport(actual));
                     cx.effect(Effect::Send(
                         cx.outgoing(from, Message::StateResponse(report)),

@@ -8,6 +8,7 @@ use std::cell::Cell;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use super::faults::Cue;
 use super::timers::Timer;
 use super::{ConnectionId, Context};
 use crate::api::v1::{self, EventKind, event::Detail};
@@ -96,7 +97,7 @@ impl Game {
         cx.timers.cancel(|timer| timer == Timer::State);
         self.hung_by.clear();
         (self.loading_time_over, self.peers) = Default::default();
-        cx.facts.state = state;
+        (cx.facts.state, cx.told) = (state, None);
         std::mem::replace(&mut self.state, state)
     }
 
@@ -123,6 +124,7 @@ impl Game {
             state: state.into(),
             previous: previous.map_or(0, i32::from),
         }));
+        cx.cue(Cue::Entry(state));
         if cx.with_faults(|faults| faults.crashes_in(state)) {
             return Err(Exit("crash"));
         }

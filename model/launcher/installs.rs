@@ -1,15 +1,17 @@
 //! The progress of installs, as the console is told it.
 
+use std::time::Duration;
+
 use uuid::Uuid;
 
 use super::LauncherError;
 use crate::api::v1::{self, InstallPhase, event::Detail};
 use crate::model::Context;
+use crate::model::faults::Faults;
+use crate::model::timers::Timer;
 use crate::util::text::clip;
-use crate::wire::launcher::{Phase, Progress};
+use crate::wire::launcher::{EXTRACTED_PERCENT, Phase, Progress, RECEIVED_PERCENT};
 
-pub const RECEIVED_PERCENT: u8 = 50;
-pub const EXTRACTED_PERCENT: u8 = 95;
 const COMPLETE_PERCENT: u8 = 99;
 const FINISHED_INSTALLS_KEPT: usize = 16;
 const MAX_ERROR_BYTES: usize = 1000;
@@ -18,16 +20,35 @@ const MAX_ERROR_BYTES: usize = 1000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InstallFault {
     Fail,
-    /// Until the fault with this id is removed.
-    Stall(u32),
+    /// For as long as `Installs::is_held`.
+    Stall,
 }
 
 struct Install {
     progress: Progress,
     /// The first percentage at which faults have not yet had their chance.
     unchecked: u8,
-    /// The percentage at which it has met faults, and the stalls that fired there.
-    stopped: Option<(u8, Vec<u32>)>,
+    /// The percentage at which it has met faults.
+    stopped: Option<u8>,
+    /// The faults that hold it, until they are removed or their timers run out.
+    held_by: Vec<u32>,
+    pace: Option<Pace>,
+}
+
+/// How a slow-extract fault spreads the extraction over the pod's time.
+#[derive(Clone, Copy)]
+struct Pace {
+    fault: u32,
+    began: Duration,
+    duration: Duration,
+}
+
+impl Pace {
+    fn due(self, percent: u8) -> Duration {
+        let steps = percent.saturating_sub(RECEIVED_PERCENT);
+        self.began
+            + self.duration * u32::from(steps) / u32::from(EXTRACTED_PERCENT - RECEIVED_PERCENT)
+    }
 }
 
 impl Install {
@@ -83,6 +104,8 @@ impl Installs {
             },
             unchecked: 0,
             stopped: None,
+            held_by: Vec::new(),
+            pace: None,
         };
         let event = install.status(job);
         installs.push((job, install));
@@ -105,24 +128,57 @@ impl Installs {
         percent: u8,
     ) -> Option<InstallFault> {
         loop {
+            if self.is_held(cx, job) {
+                return Some(InstallFault::Stall);
+            }
+            let install = self.install(job)?;
             // A failure at the same percentage gets its chance once the stalls are over.
-            if let Some((at, stalls)) = self.install(job)?.stopped.take() {
-                if let Some(&stall) = stalls.iter().find(|id| cx.faults.has(**id)) {
-                    self.install(job)?.stopped = Some((at, stalls));
-                    return Some(InstallFault::Stall(stall));
-                }
-                if cx.with_faults(|faults| faults.fails_install_at(at)) {
-                    return Some(InstallFault::Fail);
+            let stopped = install.stopped.take();
+            if stopped.is_some_and(|at| cx.with_faults(|faults| faults.fails_install_at(at))) {
+                return Some(InstallFault::Fail);
+            }
+            if *phase == Phase::Extracting && install.progress.phase == Phase::Receiving {
+                let (slow, began) = (cx.with_faults(Faults::slow_extract), cx.now);
+                install.pace = slow.map(|(fault, duration)| Pace {
+                    fault,
+                    began,
+                    duration,
+                });
+            }
+            let pace = install.pace.filter(|pace| cx.faults.has(pace.fault));
+            let is_due = |percent: &u8| pace.is_none_or(|pace| pace.due(*percent) <= cx.now);
+            let allowed = (0..=percent).rev().find(is_due).unwrap_or(0);
+            let fault_at = cx.faults.next_install_fault(install.unchecked, allowed);
+            let reached = fault_at.unwrap_or(allowed);
+            install.unchecked = install.unchecked.max(reached + 1);
+            self.report(cx, job, phase.clone(), reached);
+            let holds = match (fault_at, pace.filter(|_| allowed < percent)) {
+                (Some(at), _) => cx.with_faults(|faults| faults.stalls_install_at(at)),
+                (None, Some(pace)) => vec![(pace.fault, Some(pace.due(allowed + 1) - cx.now))],
+                (None, None) => return None,
+            };
+            let install = self.install(job)?;
+            install.stopped = fault_at;
+            install.held_by = holds.iter().map(|(fault, _)| *fault).collect();
+            for (fault, duration) in holds {
+                if let Some(duration) = duration {
+                    cx.start_timer(Timer::Install(job, fault), duration);
                 }
             }
-            let unchecked = self.install(job)?.unchecked;
-            let fault_at = cx.faults.next_install_fault(unchecked, percent);
-            let reached = fault_at.unwrap_or(percent);
-            self.install(job)?.unchecked = unchecked.max(reached + 1);
-            self.report(cx, job, phase.clone(), reached);
-            let at = fault_at?;
-            let stalls = cx.with_faults(|faults| faults.stalls_install_at(at));
-            self.install(job)?.stopped = Some((at, stalls));
+        }
+    }
+
+    pub fn is_held(&self, cx: &Context, job: Uuid) -> bool {
+        let own = self
+            .0
+            .iter()
+            .filter(|(id, each)| *id == job && !each.is_finished());
+        (own.flat_map(|(_, install)| &install.held_by)).any(|fault| cx.faults.has(*fault))
+    }
+
+    pub(in crate::model) fn release(&mut self, job: Uuid, fault: u32) {
+        if let Some(install) = self.install(job) {
+            install.held_by.retain(|id| *id != fault);
         }
     }
 

@@ -7,9 +7,10 @@ use bytesize::ByteSize;
 use uuid::Uuid;
 
 pub use apps::{Apps, LaunchId, Launched};
-pub use installs::{EXTRACTED_PERCENT, InstallFault, Installs, RECEIVED_PERCENT};
+pub use installs::{InstallFault, Installs};
 
 use super::Context;
+use super::faults::Cue;
 use crate::api::v1::{self, event::Detail};
 use crate::wire::app::App;
 use crate::wire::launcher::Method;
@@ -55,6 +56,7 @@ impl Launcher {
     /// Counts a poll, and gives faults their chance to fail the call.
     pub fn begin_call(&mut self, cx: &mut Context, method: Method) -> Result<(), LauncherError> {
         self.polls += i64::from(method.is_poll());
+        cx.cue(Cue::Call(method));
         let failure = cx.with_faults(|faults| faults.call_failure(method));
         failure.map(LauncherError::Fault).map_or(Ok(()), Err)
     }

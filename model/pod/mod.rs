@@ -13,7 +13,7 @@ pub use status::with_apps;
 
 use super::clock::Clock;
 use super::connections::Connections;
-use super::faults::{Fault, Faults};
+use super::faults::{Failure, Fault, Faults};
 use super::game::{Exit, Game};
 use super::launcher::Launcher;
 use super::lease::Lease;
@@ -160,9 +160,25 @@ impl Pod {
     /// `which` picks them by id.
     pub fn remove_faults(&mut self, which: impl Fn(u32) -> bool) -> bool {
         self.game.end_hangs(&mut self.context, &which);
+        let is_its = |timer| matches!(timer, Timer::Fault(id) | Timer::Install(_, id) if which(id));
+        self.context.timers.cancel(is_its);
         let changed = self.context.with_faults(|faults| faults.remove(which));
         self.sync_ports();
         changed
+    }
+
+    /// The moment that a fault waited for has come.
+    fn release_fault(&mut self, id: u32) {
+        let is_running = self.game.state().is_some();
+        match self
+            .context
+            .with_faults(|faults| faults.release(id, is_running))
+        {
+            Some(Failure::PowerCut(None)) => drop(self.power_off()),
+            Some(Failure::PowerCut(Some(duration))) => self.boot_after(duration),
+            Some(Failure::Crash) => self.with_game(|_, _| Err(Exit("crash"))),
+            None => self.game.try_hangs(&mut self.context, Some(id)),
+        }
     }
 
     /// Gives the game an input that may make it exit.
@@ -179,7 +195,10 @@ impl Pod {
     /// The hot path: answers a StateQuery by only reading. `None` if it must go to `receive`.
     pub fn answer_query(&self, from: ConnectionId, real: Instant) -> Option<Outgoing> {
         let cx = &self.context;
-        let report = cx.faults.is_empty().then(|| self.game.query(cx))??;
+        let report = self.game.report(cx)?;
+        // The journal must hear of an answer that is new.
+        (cx.faults.is_empty() && cx.told == Some(report)).then_some(())?;
+        self.game.count_query();
         Some(Outgoing {
             time: self.clock.read(real),
             ..cx.outgoing(from, Message::StateResponse(report))

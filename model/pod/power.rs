@@ -158,7 +158,7 @@ impl Pod {
         self.with_game(|game, cx| game.begin_state(cx, None));
     }
 
-    fn boot_after(&mut self, delay: Duration) {
+    pub(super) fn boot_after(&mut self, delay: Duration) {
         self.switch_off(Power::Booting);
         self.context.start_timer(Timer::Boot, delay);
     }

@@ -30,6 +30,8 @@ impl Pod {
             Timer::Boot => self.start(Starter::Boot),
             Timer::EggAck(connection) => cx.send_logged(connection, Message::EggAck),
             Timer::Beacon => self.provisioning.send_beacon(cx, until),
+            Timer::Fault(id) => self.release_fault(id),
+            Timer::Install(job, fault) => self.launcher.installs.release(job, fault),
             Timer::AppRestart(key, _) => self.launcher.apps.restart(cx, key),
         }
         true

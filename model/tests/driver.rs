@@ -28,7 +28,7 @@ pub struct Observed {
     pub shaping: Shaping,
 }
 
-type Unsent = (Outgoing, Option<v1::FrameEvent>);
+type Unsent = (Outgoing, Option<Sent>);
 
 pub struct Driver {
     pub pod: Pod,

@@ -171,7 +171,10 @@ fn faults() -> impl Strategy<Value = Vec<(Effect, bool)>> {
         vec![fail_call("first"), fail_call("second")],
         vec![
             Effect::FailInstall(v1::FailInstallFault { percent: 60 }),
-            Effect::StallInstall(v1::StallInstallFault { percent: 60 }),
+            Effect::StallInstall(v1::StallInstallFault {
+                percent: 60,
+                duration: None,
+            }),
         ],
         vec![
             Effect::ResetConnection(v1::ResetConnectionFault {}),

@@ -1,19 +1,25 @@
 //! Wait and Verify.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use tonic::{Request, Response};
+use tokio::time::{Instant, sleep_until, timeout_at};
+use tonic::{Request, Response, Status};
 
 use super::errors::bad_cursor;
 use super::{Api, RpcResult};
 use crate::api::v1;
 use crate::api::v1::check_service_server::CheckService;
+use crate::model::rules::Breach;
 use crate::model::{Refusal, checked_duration};
-use crate::server::fleet::{Condition, Expectation, WaitError};
-use crate::server::runtime::run_blocking_if_large;
+use crate::server::fleet::{Condition, Expectation, Verdicts, WaitError};
+use crate::server::journal::{Journal, Position};
+use crate::server::runtime::{Instance, run_blocking_if_large};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_EXPECTATIONS: usize = 100;
+/// So that a response fits the 4 MiB that clients take by default.
+const MAX_BREACHES: usize = 500;
 
 #[tonic::async_trait]
 impl CheckService for Api {
@@ -52,22 +58,64 @@ impl CheckService for Api {
             return Err(Refusal::invalid("expectations", problem).into());
         }
         let expectations = request.expectations.into_iter().enumerate();
-        let expectations = expectations.map(|(index, each)| Expectation::new(index, each));
-        let expectations: Vec<_> = expectations.collect::<Result<_, _>>()?;
+        let expectations =
+            expectations.map(|(index, each)| Expectation::new(&self.fleet, index, each));
+        let expectations: Arc<[_]> = expectations.collect::<Result<_, _>>()?;
+        let checked = |time| checked_duration("timeout", time);
+        let deadline = Instant::now() + request.timeout.map_or(Ok(Duration::ZERO), checked)?;
         let after = self.position("after_cursor", &request.after_cursor)?;
         let selection = self.select_some(&metadata, request.pods.as_ref())?;
-        let unread = self.drain_input_or_report(&selection.pods).await?;
-        let (fleet, instances) = (self.fleet.clone(), selection.pods.clone());
+        let journal = self.fleet.journal();
+        let verdicts = loop {
+            let began = Instant::now();
+            let verdicts = self
+                .verify_once(&selection.pods, &expectations, after)
+                .await?;
+            if verdicts.is_settled || began >= deadline || request.timeout.is_none() {
+                break verdicts;
+            }
+            // Each round reads all the history, so a busy pod must not make them follow at once.
+            let rested = sleep_until((Instant::now() + began.elapsed()).min(deadline));
+            let next = timeout_at(deadline, journal.wait_past(verdicts.end));
+            let _ = self
+                .unless_stopping(async { tokio::join!(rested, next) })
+                .await?;
+        };
+        let outcomes = verdicts
+            .pods
+            .into_iter()
+            .map(|verdict| verdict.map(|()| false));
+        let breaches = verdicts.breaches.into_iter().take(MAX_BREACHES);
+        Ok(Response::new(v1::VerifyResponse {
+            results: selection.results(outcomes.collect(), request.return_partial_success)?,
+            cursor: journal.cursor(verdicts.end),
+            breaches: breaches.map(|it| breach_to_proto(journal, it)).collect(),
+        }))
+    }
+}
+
+impl Api {
+    async fn verify_once(
+        &self,
+        instances: &[Arc<Instance>],
+        expectations: &Arc<[Expectation]>,
+        after: Option<Position>,
+    ) -> Result<Verdicts, Status> {
+        let unread = self.drain_input_or_report(instances).await?;
+        let (fleet, instances, expectations) =
+            (self.fleet.clone(), instances.to_vec(), expectations.clone());
         let size = fleet.verify_size(&instances, &expectations, after);
         let verify = move || fleet.verify(&instances, &expectations, after, &unread);
         let verdicts = run_blocking_if_large(size, verify).await;
-        let journal = self.fleet.journal();
-        let (verdicts, end) =
-            verdicts.map_err(|error| bad_cursor(journal, "after_cursor", error))?;
-        let outcomes = verdicts.into_iter().map(|verdict| verdict.map(|()| false));
-        Ok(Response::new(v1::VerifyResponse {
-            results: selection.results(outcomes.collect(), request.return_partial_success)?,
-            cursor: journal.cursor(end),
-        }))
+        verdicts.map_err(|error| bad_cursor(self.fleet.journal(), "after_cursor", error))
+    }
+}
+
+pub(super) fn breach_to_proto(journal: &Journal, breach: Breach) -> v1::Breach {
+    v1::Breach {
+        rule: breach.rule.name().to_owned(),
+        pod: breach.pod,
+        cursor: journal.cursor(breach.at.position),
+        story: breach.story,
     }
 }

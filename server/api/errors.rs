@@ -21,8 +21,8 @@ pub(super) fn code(reason: Reason) -> Code {
     match reason {
         InvalidField | SelectionNeeded => Code::InvalidArgument,
         EggNotFound | FaultNotFound | LeaseNotFound | PodNotFound => Code::NotFound,
-        AddressConflict | ExecNotAllowed | ExpectationFailed | GameNotRunning | NotManaged
-        | PodLeased | PortUnavailable | PoweredOff => Code::FailedPrecondition,
+        AddressConflict | CannotTell | ExecNotAllowed | ExpectationFailed | GameNotRunning
+        | NotManaged | PodLeased | PortUnavailable | PoweredOff => Code::FailedPrecondition,
         HistoryLost | ServerRestarted => Code::OutOfRange,
         LimitReached => Code::ResourceExhausted,
         PodExists => Code::AlreadyExists,

@@ -17,7 +17,7 @@ pub use addresses::AddressBlock;
 pub use condition::Condition;
 pub use defaults::{PodDefaults, PodOverrides, check_pod_count};
 pub use leases::{Lease, LeaseRequest, Wanted};
-pub use verify::Expectation;
+pub use verify::{Expectation, Verdicts};
 pub use wait::WaitError;
 
 use crate::api::Reason;

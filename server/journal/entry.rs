@@ -70,6 +70,7 @@ fn heap_size(detail: &Detail) -> usize {
     let parts = match detail {
         Detail::Peers(peers) => STRING_OVERHEAD * peers.missing.len(),
         Detail::Settings(it) => size_of_val(&**it) + STRING_OVERHEAD * it.assumed_peers.len(),
+        Detail::Egg(egg) => (size_of::<v1::EggPilot>() + STRING_OVERHEAD) * egg.pilots.len(),
         Detail::Fault(_) => size_of::<v1::Fault>(),
         Detail::Provisioning(_) => size_of::<v1::Network>() + 5 * STRING_OVERHEAD,
         _ => 0,

@@ -112,6 +112,17 @@ impl Journal {
         log.older.lost.keys().next_back().copied().unwrap_or(0)
     }
 
+    /// Each pod that has lost events, with the position of the last.
+    pub fn losses(&self) -> Vec<(u32, Position)> {
+        let log = self.log.lock();
+        Vec::from_iter(
+            log.older
+                .lost
+                .iter()
+                .map(|(position, pod)| (*pod, *position)),
+        )
+    }
+
     pub fn size(&self) -> usize {
         self.log.lock().size()
     }

@@ -86,7 +86,7 @@ impl Pattern {
 
     /// Whether the entry is of the kind that the pattern is about.
     pub fn matches_kind(&self, entry: &Entry) -> bool {
-        self.subject.kind().is_none_or(|kind| kind == entry.kind())
+        self.subject.covers(entry.kind())
     }
 
     /// Whether the entry counts rate-limited events that might have matched.
@@ -96,12 +96,19 @@ impl Pattern {
         };
         match self.subject {
             Subject::Message(kind) => gap.message == i32::from(kind),
-            _ => self.subject.kind().is_none_or(|kind| kind == gap.kind()),
+            _ => self.subject.covers(gap.kind()),
         }
     }
 }
 
 impl Subject {
+    /// A report is a status poll, and names a state just as that state's own event does. So it is
+    /// counted only by a pattern that asks for its kind.
+    fn covers(&self, kind: EventKind) -> bool {
+        self.kind()
+            .map_or(kind != EventKind::Report, |own| own == kind)
+    }
+
     fn kind(&self) -> Option<EventKind> {
         match self {
             Self::Any => None,

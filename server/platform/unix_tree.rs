@@ -1,6 +1,5 @@
 //! Process trees on Unix. The supervisor is a subreaper, so it can kill every descendant.
 
-use std::fs;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
@@ -9,21 +8,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-/// Wine starts these below its first program, shares them with all later ones, and ends them by
-/// itself after the last. Killing them with one pod's app would take down the other pods' apps.
-const WINE_SERVICES: [&str; 11] = [
-    "wineserver",
-    "wineserver32",
-    "wineserver64",
-    "wineboot.exe",
-    "winedevice.exe",
-    "services.exe",
-    "plugplay.exe",
-    "svchost.exe",
-    "rpcss.exe",
-    "explorer.exe",
-    "rundll32.exe",
-];
+use crate::util::os::{adopt_orphans, kill_children};
 
 /// The server's handle on an app's processes. Empty, because the supervisor does the work.
 pub struct ProcessTree;
@@ -57,8 +42,7 @@ pub fn become_supervisor(app: &mut Command) -> io::Result<()> {
     // Neither Ctrl-C at the server's terminal nor the app's `kill 0` may reach the supervisor.
     process::setsid()?;
     app.process_group(0);
-    #[cfg(target_os = "linux")]
-    process::set_child_subreaper(Some(process::getpid()))?;
+    adopt_orphans()?;
     app.stdout(Stdio::from(io::stderr().as_fd().try_clone_to_owned()?));
     Ok(())
 }
@@ -81,31 +65,6 @@ pub fn wait_for_app(app: Child) -> Option<i32> {
         }
     };
     let _ = process::kill_process_group(app, Signal::KILL);
-    while kill_children() {}
+    kill_children(|_| false);
     code
-}
-
-/// Kills and reaps one generation, whose own children then become ours. Only children are
-/// signalled, because nothing can reuse their ids before we reap them.
-fn kill_children() -> bool {
-    let mut killed = children();
-    killed.retain(|child| process::kill_process(*child, Signal::KILL).is_ok());
-    for child in &killed {
-        let _ = process::waitpid(Some(*child), WaitOptions::empty());
-    }
-    !killed.is_empty()
-}
-
-fn children() -> Vec<Pid> {
-    let supervisor = std::process::id().to_string();
-    let child = |entry: fs::DirEntry| {
-        let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        // "id (name) state parent ...", where the name may hold any byte.
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        (rest.split(' ').nth(1)? == supervisor && !WINE_SERVICES.contains(&name)).then_some(id)
-    };
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(child).collect()
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::jobs::{wait_for_jobs, with_store};
 use super::site::stored;
-use super::{Instance, Update, run_to_completion};
+use super::{Instance, Update, peers, run_to_completion};
 use crate::api::Reason;
 use crate::model::launcher::Apps;
 use crate::model::{Outcome, Refusal};
@@ -73,6 +73,7 @@ pub async fn run(
 /// Enters the pod in the journal, and powers it on if its spec says so.
 pub fn add(instance: &Arc<Instance>) -> Result<(), Refusal> {
     instance.update(|it| {
+        peers::enter(instance);
         it.pod.announce();
         show_adapter_trouble(it);
         power_as_specified(it)
@@ -97,6 +98,7 @@ pub async fn remove(instance: &Arc<Instance>, caller: Caller) -> Outcome {
         it.publish();
         it.state.removed = true;
         instance.shared.identities.remove(it.pod);
+        peers::leave(instance);
         Ok(true)
     };
     run(instance, caller, remove).await
@@ -148,6 +150,7 @@ async fn wipe_and_restore(instance: &Arc<Instance>, what: Wipe) -> Outcome {
     let restored = run(instance, caller, |it| {
         it.mark_gap();
         it.state.throttle = Default::default();
+        *instance.last_answer.lock() = None;
         it.pod.restore();
         power_as_specified(it)?;
         it.pod.mark_restored();

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use super::net::connection::Handle;
 use super::{Shared, Update, Wipe, jobs, links, listeners, peers, throttle, update};
 use crate::api::v1;
-use crate::model::{ConnectionId, Credentials, Facts, InitialState, Pod, PodSpec};
+use crate::model::{ConnectionId, Credentials, Facts, InitialState, Outgoing, Pod, PodSpec};
 use crate::server::journal::{Journal, Position};
 use crate::server::storage::games::GamesRoot;
 use crate::server::storage::store::Store;
@@ -23,6 +23,8 @@ pub struct Instance {
     /// Wakes the tasks that wait on the model, after each update.
     pub(super) changed: Notify,
     pub(super) has_link_faults: AtomicBool,
+    /// When it last answered a StateQuery. Other pods read it, so it has a lock of its own.
+    pub(super) last_answer: Mutex<Option<Instant>>,
     /// Held from a write until the model knows of it, so that the two change in the same order.
     pub(super) store: Mutex<Store>,
     pub(super) games: GamesRoot,
@@ -93,6 +95,7 @@ impl Instance {
                 locked: Mutex::new((pod, State::default())),
                 changed: Notify::new(),
                 has_link_faults: AtomicBool::new(false),
+                last_answer: Mutex::default(),
                 store: Mutex::new(store),
                 games,
             }
@@ -123,6 +126,14 @@ impl Instance {
             peers::notify(&waiter, self.spec.address);
         }
         result
+    }
+
+    /// The hot path, for use inside `read`. `None` if the query needs an update.
+    pub(super) fn answer_query(&self, pod: &Pod, from: ConnectionId) -> Option<Outgoing> {
+        let now = Instant::now();
+        let answer = pod.answer_query(from, now)?;
+        *self.last_answer.lock() = Some(now);
+        Some(answer)
     }
 
     /// Reads after each update, until `look` gives something.

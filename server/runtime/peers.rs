@@ -1,17 +1,20 @@
-//! Which pods of the server are in a mission, for those that wait for their peers.
+//! What a pod may know of the others: which has an address, and which are in a mission.
 
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Weak};
+use std::time::Instant;
 
 use super::instance::State;
 use super::net::bind::is_local;
 use super::{Instance, Update};
+use crate::api::{duration_to_proto, v1};
 use crate::model::Pod;
 
 #[derive(Default)]
 pub(super) struct PeerTable {
     /// Pods on different ports may share an address.
+    pods: HashMap<Ipv4Addr, Vec<Weak<Instance>>>,
     in_mission: HashMap<Ipv4Addr, usize>,
     /// For each address, the pods that wait for it, by number.
     waiting: HashMap<Ipv4Addr, HashMap<u32, Weak<Instance>>>,
@@ -20,6 +23,54 @@ pub(super) struct PeerTable {
 impl PeerTable {
     fn is_present(&self, address: Ipv4Addr) -> bool {
         (self.in_mission.get(&address)).is_some_and(|count| *count > 0)
+    }
+}
+
+pub(super) fn enter(instance: &Arc<Instance>) {
+    let mut table = instance.shared.peers.lock();
+    let pods = table.pods.entry(instance.spec.address).or_default();
+    pods.reserve_exact(1);
+    pods.push(Arc::downgrade(instance));
+}
+
+pub(super) fn leave(instance: &Arc<Instance>) {
+    let (mut table, address) = (instance.shared.peers.lock(), instance.spec.address);
+    let pods = table.pods.entry(address).or_default();
+    pods.retain(|pod| pod.as_ptr() != Arc::as_ptr(instance));
+    if pods.is_empty() {
+        table.pods.remove(&address);
+    }
+}
+
+fn is_own(instance: &Instance, address: Ipv4Addr) -> bool {
+    let own = instance.spec.address;
+    address == own || (own.is_unspecified() && is_local(address))
+}
+
+/// Gives each pilot of an egg its pod, and the age of that pod's last answer.
+pub(super) fn identify_pilots(instance: &Arc<Instance>, pilots: &mut [v1::EggPilot], now: Instant) {
+    for pilot in pilots {
+        let pod = pilot
+            .address
+            .parse()
+            .ok()
+            .and_then(|address| match is_own(instance, address) {
+                true => Some(instance.clone()),
+                false => instance
+                    .shared
+                    .peers
+                    .lock()
+                    .pods
+                    .get(&address)?
+                    .first()?
+                    .upgrade(),
+            });
+        if let Some(pod) = pod {
+            pilot.pod = pod.number();
+            let answered = *pod.last_answer.lock();
+            pilot.answer_age =
+                answered.map(|then| duration_to_proto(now.saturating_duration_since(then)));
+        }
     }
 }
 
@@ -65,9 +116,9 @@ pub(super) fn sync_waiting(update: &mut Update) {
     let awaited = &mut update.state.presence.awaited;
     if pod.game.must_scan_peers(&pod.context) {
         stop_waiting(instance, awaited);
-        let (own, mut table) = (instance.spec.address, instance.shared.peers.lock());
+        let mut table = instance.shared.peers.lock();
         let is_present = |address| {
-            if address == own || (own.is_unspecified() && is_local(address)) {
+            if is_own(instance, address) {
                 return true;
             }
             awaited.push(address);

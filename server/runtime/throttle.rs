@@ -116,7 +116,9 @@ fn class_of(detail: &Detail) -> Option<Class> {
         Detail::Peers(peers) if peers.missing.len() > MAX_PEERS_OF_A_SESSION => LOW_RATE,
         Detail::Provisioning(event) if matches!(event.step(), Assigned | Rejected) => LOW_RATE,
         Detail::Fault(event) if event.change() == v1::fault_event::Change::Fired => NORMAL_RATE,
-        Detail::Frame(_) | Detail::Connection(_) | Detail::Call(_) => NORMAL_RATE,
+        Detail::Frame(_) | Detail::Report(_) | Detail::Connection(_) | Detail::Call(_) => {
+            NORMAL_RATE
+        }
         Detail::App(_) | Detail::Volume(_) | Detail::Install(_) => NORMAL_RATE,
         _ => return None,
     };

@@ -109,8 +109,12 @@ impl<'a> Update<'a> {
             }
             Effect::RetryPorts => self.retry_ports_later(),
             Effect::Send(outgoing) => {
+                if let Message::StateResponse(_) = outgoing.message {
+                    *instance.last_answer.lock() = Some(self.real);
+                }
                 let connection = state.connection(outgoing.connection);
                 if let Some(relay) = connection.and_then(|it| it.relay.as_ref()) {
+                    self.pod.context.confirm_sent(&outgoing, &[]);
                     relay.send(outgoing);
                     return Ok(());
                 }
@@ -246,7 +250,10 @@ impl<'a> Update<'a> {
 
     fn append(&mut self, events: Vec<Event>) {
         let mut entries = Vec::with_capacity(events.len());
-        for event in events {
+        for mut event in events {
+            if let Detail::Egg(egg) = &mut event.detail {
+                peers::identify_pilots(self.instance, &mut egg.pilots, self.real);
+            }
             let before = self.state.facts.replace(event.facts).unwrap_or(event.facts);
             let entry = Entry::new(self.instance.number(), self.wall, before, event);
             if self.state.throttle.admits(&entry, self.real) {

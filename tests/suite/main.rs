@@ -15,6 +15,7 @@ mod leases;
 mod mission;
 mod power;
 mod released;
+mod run;
 mod running;
 mod security;
 mod site;

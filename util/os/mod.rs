@@ -4,6 +4,8 @@
 #[cfg(windows)]
 mod acl;
 #[cfg(unix)]
+mod children;
+#[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod win32;
@@ -12,10 +14,10 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
-#[cfg(unix)]
-pub use unix::*;
 #[cfg(windows)]
 pub use win32::*;
+#[cfg(unix)]
+pub use {children::*, unix::*};
 
 /// Replaces a file, whole or not at all, with one that no other user can read.
 pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {

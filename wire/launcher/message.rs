@@ -103,6 +103,10 @@ pub enum Reply {
     Progress(Progress),
 }
 
+/// An install's progress once its package has come, and once that is unpacked.
+pub const RECEIVED_PERCENT: u8 = 50;
+pub const EXTRACTED_PERCENT: u8 = 95;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Progress {
     pub percent: u8,

@@ -8,7 +8,9 @@ mod tests;
 
 use serde_json::Value;
 
-pub use self::message::{Method, Phase, Progress, Reply, Request};
+pub use self::message::{
+    EXTRACTED_PERCENT, Method, Phase, Progress, RECEIVED_PERCENT, Reply, Request,
+};
 use self::records::{JsonField, object};
 pub(super) use self::settings::Settings;
 use self::settings::{ArgKind, ArgStyle, Argument};

@@ -17,7 +17,7 @@ pub const LEASE: &str = "VPOD_LEASE";
 pub const DIALECT: &str = "VPOD_DIALECT";
 
 // The variables are read by hand, since a lab file ranks between them and the flags.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Flags {
     /// A server: HOST:PORT, https://HOST:PORT, or a name in the lab. Repeat for several [env: VPOD_SERVER]

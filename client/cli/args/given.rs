@@ -1,12 +1,17 @@
 //! Which arguments were given, so that a refusal can name the one to change.
 
+use std::ffi::OsString;
+
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
 
 use crate::client::cli::failure::{Failure, Outcome};
 
 /// The fields of the API whose argument has another name.
-const ARGUMENT_NAMES: [(&str, &str); 8] = [
+const ARGUMENT_NAMES: [(&str, &str); 11] = [
+    ("on_message", "cue"),
+    ("on_method", "cue"),
+    ("delay", "after"),
     ("after_cursor", "after"),
     ("bytes_per_second", "rate"),
     ("duration", "time"),
@@ -17,11 +22,16 @@ const ARGUMENT_NAMES: [(&str, &str); 8] = [
     ("timeout", "within"),
 ];
 
-pub struct GivenArgs(Vec<Arg>);
+/// Each with its values.
+pub struct GivenArgs(Vec<(Arg, Vec<OsString>)>);
 
 impl GivenArgs {
-    /// `command` has parsed the command line into `matches`.
-    pub fn new(mut command: &Command, mut matches: &ArgMatches) -> Outcome<Self> {
+    /// `command` has parsed `words` into `matches`.
+    pub fn new(
+        mut command: &Command,
+        mut matches: &ArgMatches,
+        words: &[OsString],
+    ) -> Outcome<Self> {
         while let Some((name, inner)) = matches.subcommand()
             && let Some(subcommand) = command.find_subcommand(name)
         {
@@ -39,14 +49,36 @@ impl GivenArgs {
             }
             let kept = matches.get_raw_occurrences(flag.get_id().as_str());
             if matches!(flag.get_action(), clap::ArgAction::Append)
-                && times_typed(&name, &given) > kept.map_or(0, Iterator::count)
+                && times_typed(&name, &given, words) > kept.map_or(0, Iterator::count)
             {
                 return Err(Failure::usage(format!(
                     "put every {name} on the same side of the subcommand"
                 )));
             }
         }
-        Ok(Self(given.into_iter().cloned().collect()))
+        let with_values = given.into_iter().map(|argument| {
+            let values = matches
+                .get_raw(argument.get_id().as_str())
+                .into_iter()
+                .flatten();
+            (argument.clone(), values.map(Into::into).collect())
+        });
+        Ok(Self(with_values.collect()))
+    }
+
+    /// The flags with these ids, as they could be typed again.
+    pub fn words(&self, ids: &[&str]) -> Vec<OsString> {
+        let chosen = self
+            .0
+            .iter()
+            .filter(|(flag, _)| ids.contains(&flag.get_id().as_str()));
+        let pairs = chosen.flat_map(|(flag, values)| {
+            let takes_value = flag.get_action().takes_values();
+            values
+                .iter()
+                .map(move |value| [Some(name(flag).into()), takes_value.then(|| value.clone())])
+        });
+        pairs.flatten().flatten().collect()
     }
 
     /// The argument that filled a field of a request, such as `--at` for `fault.fail_install.percent`.
@@ -57,8 +89,9 @@ impl GivenArgs {
             // The timing `loading` is --loading-time.
             (renamed.into_iter()).chain([part.to_owned(), format!("{part}_time")])
         });
-        let mut given = names.filter_map(|id| self.0.iter().find(|given| *given.get_id() == id));
-        given.next().map(name)
+        let mut given =
+            names.filter_map(|id| self.0.iter().find(|(given, _)| *given.get_id() == id));
+        given.next().map(|(given, _)| name(given))
     }
 }
 
@@ -70,12 +103,12 @@ fn name(argument: &Arg) -> String {
     }
 }
 
-fn times_typed(flag: &str, given: &[&Arg]) -> usize {
+fn times_typed(flag: &str, given: &[&Arg], words: &[OsString]) -> usize {
     let takes_any_word = given
         .iter()
         .filter(|given| given.is_allow_hyphen_values_set());
     let takes_any_word: Vec<String> = takes_any_word.map(|given| name(given)).collect();
-    let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    let mut words = words.iter().map(|word| word.to_string_lossy().into_owned());
     let mut mentions = 0;
     while let Some(word) = words.next().filter(|word| word != "--") {
         if takes_any_word.contains(&word) {

@@ -2,9 +2,12 @@
 
 use super::fault_kinds::Kind;
 use super::status;
-use crate::api::v1;
+use super::verify::named_event;
+use crate::api::v1::{self, trigger::On};
+use crate::client::cli::args::values::{api_duration, api_enum};
 use crate::client::cli::selection::{Selection, command};
 use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::model::faults::Fault;
 use crate::util::format;
 
 #[derive(clap::Args)]
@@ -21,6 +24,7 @@ enum Action {
     /// Add a fault, which meets open connections too
     #[command(after_help = examples![
         "fault add --pod 3 hang --in loading-mission",
+        "fault add --pod 2 power-cut --on state-query --skip 2",
         "fault add --all reset-connection --skip 5 --times 1",
     ])]
     Add(Add),
@@ -47,7 +51,16 @@ enum Action {
 struct Add {
     #[command(subcommand)]
     kind: Kind,
-    /// Let this many chances pass first
+    /// Only while the game is in this state
+    #[arg(long = "while", global = true, value_name = "STATE", value_parser = api_enum::<v1::MissionState>(), hide_possible_values = true)]
+    while_state: Option<i32>,
+    /// Only from this message, launcher call or entry to a state on, such as state-query, LaunchApp or running-mission
+    #[arg(long = "on", id = "cue", global = true, value_name = "WHAT", value_parser = cue)]
+    cue: Option<On>,
+    /// This long after what --on names, on the pod's clock
+    #[arg(long, global = true, value_name = "TIME", value_parser = api_duration)]
+    after: Option<prost_types::Duration>,
+    /// Let this many chances pass first or, with --on, this many of those
     #[arg(long, global = true, value_name = "N")]
     skip: Option<u32>,
     /// Fire at most this often
@@ -58,7 +71,43 @@ struct Add {
     probability: Option<f64>,
 }
 
+impl Add {
+    fn fault(&self) -> v1::Fault {
+        let trigger = v1::Trigger {
+            skip: self.skip.unwrap_or_default(),
+            times: self.times,
+            probability: self.probability,
+            while_state: self.while_state.unwrap_or_default(),
+            on: self.cue.clone(),
+            delay: self.after,
+        };
+        v1::Fault {
+            trigger: Some(trigger).filter(|given| *given != v1::Trigger::default()),
+            ..self.kind.clone().into()
+        }
+    }
+}
+
+fn cue(name: &str) -> Result<On, String> {
+    Ok(match named_event(name)? {
+        event if event.message != 0 => On::OnMessage(event.message),
+        event if event.state != 0 => On::OnState(event.state),
+        event => On::OnMethod(event.method),
+    })
+}
+
 impl Faults {
+    /// Finds the mistakes that need no server.
+    pub fn check(&self) -> Outcome {
+        let Action::Add(add) = &self.action else {
+            return Ok(());
+        };
+        let parsed = Fault::parse(add.fault(), 0);
+        parsed
+            .map(drop)
+            .map_err(|refusal| Failure::usage(refusal.message))
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
         let targets = match self.action {
             Action::List => &self.pods.or_all(context)?,
@@ -66,15 +115,7 @@ impl Faults {
         };
         match self.action {
             Action::Add(add) => {
-                let trigger = v1::Trigger {
-                    skip: add.skip.unwrap_or_default(),
-                    times: add.times,
-                    probability: add.probability,
-                };
-                let fault = v1::Fault {
-                    trigger: Some(trigger).filter(|given| *given != v1::Trigger::default()),
-                    ..add.kind.into()
-                };
+                let fault = add.fault();
                 let replies = command!(
                     targets,
                     faults.add_fault,
@@ -127,8 +168,9 @@ fn row(pod: &str, fault: &v1::Fault) -> (anstyle::Style, [String; 5]) {
 }
 
 pub fn trigger_words(fault: &v1::Fault) -> String {
-    let trigger = fault.trigger.unwrap_or_default();
+    let trigger = fault.trigger.clone().unwrap_or_default();
     let parts = [
+        (trigger.on.is_some() || trigger.while_state != 0).then(|| "at a moment".to_owned()),
         (trigger.skip > 0).then(|| format!("skip {}", trigger.skip)),
         (trigger.times).map(|times| format!("at most {}", format::count(times as usize, "time"))),
         (trigger.probability).map(|share| format!("probability {share}")),

@@ -6,7 +6,7 @@ use crate::api::v1;
 use crate::client::cli::args::values::{api_duration, api_enum};
 use crate::wire::mission::Game;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct OnLink {
     /// The link [default: munga]
     #[arg(long, value_parser = api_enum::<v1::Link>())]
@@ -16,7 +16,7 @@ pub struct OnLink {
     direction: Option<i32>,
 }
 
-#[derive(clap::Subcommand)]
+#[derive(Clone, clap::Subcommand)]
 #[command(defer = true)]
 pub enum Kind {
     /// Delay each transfer on a link
@@ -101,12 +101,19 @@ pub enum Kind {
         #[arg(long = "in", value_parser = api_enum::<v1::MissionState>())]
         state: i32,
     },
-    /// End the game as it enters a state
+    /// End the game as it enters a state, or at the moment that --on names
     #[command(after_help = examples!["fault add --pod 3 crash --in running-mission --times 1"])]
     Crash {
         /// The state
         #[arg(long = "in", value_parser = api_enum::<v1::MissionState>())]
-        state: i32,
+        state: Option<i32>,
+    },
+    /// Switch the pod off at the moment that --on names
+    #[command(after_help = examples!["fault add --pod 3 power-cut --on running-mission --after 2s"])]
+    PowerCut {
+        /// Come on again after this long, on the pod's clock [default: stay off]
+        #[arg(long = "for", value_name = "TIME", value_parser = api_duration)]
+        duration: Option<Duration>,
     },
     /// Take no notice of a message
     #[command(after_help = examples!["fault add --pod 3 ignore --message run"])]
@@ -155,12 +162,22 @@ pub enum Kind {
         #[arg(long = "at", value_parser = percent)]
         percent: u32,
     },
-    /// Hold an install until the fault is removed
+    /// Hold an install
     #[command(after_help = examples!["fault add --pod 3 stall-install --at 30"])]
     StallInstall {
         /// The progress, up to 95
         #[arg(long = "at", value_parser = percent)]
         percent: u32,
+        /// How long, on the pod's clock [default: until the fault is removed]
+        #[arg(long = "for", value_name = "TIME", value_parser = api_duration)]
+        duration: Option<Duration>,
+    },
+    /// Let an install's progress rise slowly from 50 to 95
+    #[command(after_help = examples!["fault add --pod 3 slow-extract --for 10s"])]
+    SlowExtract {
+        /// How long that takes, on the pod's clock
+        #[arg(long = "for", value_name = "TIME", value_parser = api_duration)]
+        duration: Duration,
     },
     /// Drop provisioning beacons
     #[command(after_help = examples!["fault add --pod 3 lose-beacons --probability 0.5"])]
@@ -217,7 +234,10 @@ impl From<Kind> for v1::Fault {
             Kind::Refuse(on) => on_link(on, Refuse(RefuseFault {})),
             Kind::Corrupt { offset, on } => on_link(on, Corrupt(CorruptFault { offset })),
             Kind::Hang { state } => Hang(HangFault { state }),
-            Kind::Crash { state } => Crash(CrashFault { state }),
+            Kind::Crash { state } => Crash(CrashFault {
+                state: state.unwrap_or_default(),
+            }),
+            Kind::PowerCut { duration } => PowerCut(PowerCutFault { duration }),
             Kind::Ignore { message } => Ignore(IgnoreFault { message }),
             Kind::DropEggAck => DropEggAck(DropEggAckFault {}),
             Kind::DelayEggAck { delay } => DelayEggAck(DelayEggAckFault { delay: Some(delay) }),
@@ -235,7 +255,12 @@ impl From<Kind> for v1::Fault {
                 error: error.unwrap_or_default(),
             }),
             Kind::FailInstall { percent } => FailInstall(FailInstallFault { percent }),
-            Kind::StallInstall { percent } => StallInstall(StallInstallFault { percent }),
+            Kind::StallInstall { percent, duration } => {
+                StallInstall(StallInstallFault { percent, duration })
+            }
+            Kind::SlowExtract { duration } => SlowExtract(SlowExtractFault {
+                duration: Some(duration),
+            }),
             Kind::LoseBeacons => LoseBeacons(LoseBeaconsFault {}),
             Kind::SlowBoot { delay } => SlowBoot(SlowBootFault { delay: Some(delay) }),
         });

@@ -12,6 +12,7 @@ mod console;
 mod detail;
 mod egg;
 mod events;
+mod explore;
 mod fault;
 mod fault_kinds;
 mod fleet;
@@ -19,6 +20,7 @@ mod lease;
 mod log;
 mod power;
 mod roster;
+mod run;
 mod settings;
 mod site;
 mod status;
@@ -116,6 +118,7 @@ pub enum Command {
     Wait(wait::Wait),
     /// Check what has happened to each pod
     #[command(after_help = examples![
+        "verify --all --rule all --checked-within 250ms",
         "verify --all --order egg-file,run,stop --nothing-unexpected",
         "verify --pod 3 --message abort --times 0 --egg-field mission.map=canal",
     ])]
@@ -135,6 +138,22 @@ pub enum Command {
     /// Print the pod protocols in a packet capture
     #[command(after_help = examples!["decode console.pcapng --key-file TeslaKeyStore.key"])]
     Decode(Box<capture::decode::Decode>),
+    /// Give a command fresh pods, and check what it did to them
+    #[command(after_help = "\
+The command gets VPOD_LEASED_ADDRESSES, the other variables of `lease run`, and VPOD_RUN=1. The pods are on a
+server of their own, unless a flag or a variable names one. A failed expectation, or a command that outlasts
+--within, exits with 3; else the exit code is the command's.
+
+Example:
+  vpodctl run --scenario hung-pod.toml -- vpodctl console mission --within 3s")]
+    Run(Box<run::Run>),
+    /// Find a console's bugs: run it once for each fault that its pods could meet
+    #[command(after_help = "\
+The command gets its pods as with `run`. Exit codes: 0 no finding, 3 findings, 1 it fails on sound pods.
+
+Example:
+  vpodctl explore --pods 3 --speed 20 --within 10s --out findings -- ./my-console --fly")]
+    Explore(Box<explore::Explore>),
     /// Share pods between jobs
     #[command(after_help = examples!["lease run --count 2 --within 5m -- pytest"])]
     Lease(lease::Leases),
@@ -178,6 +197,8 @@ impl Command {
             Self::Clock(command) => command.run(context).await,
             Self::Dialect(command) => command.run(context).await,
             Self::Decode(command) => command.run(context),
+            Self::Run(command) => command.run(context).await,
+            Self::Explore(command) => command.run(context).await,
             Self::Lease(command) => command.run(context).await,
             Self::Console(command) => command.run(context).await,
             Self::Roster(command) => command.run(context).await,

@@ -1,9 +1,14 @@
 //! `verify`: asserts what has happened to each pod.
 
+use std::net::Ipv4Addr;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use crate::api::duration_to_proto;
 use crate::api::v1::{self, EventPattern, expectation::Assertion};
 use crate::client::cli::args::values::api_enum;
-use crate::client::cli::selection::{Selection, Target, ask, cursor};
-use crate::client::cli::{Context, Failure, Outcome};
+use crate::client::cli::selection::{Selection, Target, ask, cursor, parse_range};
+use crate::client::cli::{Context, Failure, Outcome, values};
 use crate::wire::launcher::Method;
 
 #[derive(clap::Args)]
@@ -11,6 +16,9 @@ pub struct Verify {
     /// Look only after this cursor [default: since the last restore]
     #[arg(long, value_name = "CURSOR")]
     after: Option<String>,
+    /// Wait this long for what has not come yet
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    within: Option<Duration>,
     #[command(flatten)]
     expectations: ExpectationFlags,
     #[command(flatten)]
@@ -20,6 +28,12 @@ pub struct Verify {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Expectations")]
 struct ExpectationFlags {
+    /// The console kept this rule, across the pods
+    #[arg(long, value_delimiter = ',', value_parser = api_enum::<v1::Rule>())]
+    rule: Vec<i32>,
+    /// Each pilot had answered this recently when its egg came
+    #[arg(long, value_name = "TIME", value_parser = values::api_duration)]
+    checked_within: Option<prost_types::Duration>,
     /// This Munga message passed
     #[arg(long, value_parser = api_enum::<v1::MungaMessage>())]
     message: Vec<i32>,
@@ -50,6 +64,15 @@ struct ExpectationFlags {
     /// The egg has this field
     #[arg(long, value_name = "[SECTION.]KEY[=VALUE]")]
     egg_field: Vec<String>,
+    /// The egg has no such field
+    #[arg(long, value_name = "[SECTION.]KEY[=VALUE]")]
+    no_egg_field: Vec<String>,
+    /// The egg's pilots are exactly these pods or addresses, such as 1-3,10.0.0.7
+    #[arg(long, value_name = "PILOTS", value_delimiter = ',', value_parser = pilot)]
+    egg_pilots: Vec<Pilot>,
+    /// Every fault in place has fired
+    #[arg(long)]
+    faults_fired: bool,
     /// No message or call came in the wrong state, or made no sense
     #[arg(long)]
     nothing_unexpected: bool,
@@ -76,7 +99,7 @@ impl ExpectationFlags {
         events
     }
 
-    fn expectations(&self) -> Outcome<Vec<v1::Expectation>> {
+    fn expectations(&self, context: &Context) -> Outcome<Vec<v1::Expectation>> {
         let (at_least, at_most) = (self.times.or(self.at_least), self.times.or(self.at_most));
         let events = self.counted_events();
         if events.is_empty() && at_least.or(at_most).is_some() {
@@ -93,7 +116,12 @@ impl ExpectationFlags {
         });
         let orders = self.order.iter().cloned().map(Assertion::Order);
         let all: Vec<_> = (counts.chain(orders))
-            .chain(self.egg_field.iter().map(|field| egg_field(field)))
+            .chain(self.egg_field.iter().map(|field| egg_field(field, false)))
+            .chain(self.no_egg_field.iter().map(|field| egg_field(field, true)))
+            .chain(self.egg_pilots(context)?)
+            .chain(self.rule.iter().copied().map(Assertion::Rule))
+            .chain(self.checked_within.map(Assertion::CheckedWithin))
+            .chain(self.faults_fired.then_some(Assertion::FaultsFired(true)))
             .chain((self.nothing_unexpected).then_some(Assertion::NothingUnexpected(true)))
             .map(|assertion| v1::Expectation {
                 assertion: Some(assertion),
@@ -106,6 +134,33 @@ impl ExpectationFlags {
             false => Ok(all),
         }
     }
+
+    fn egg_pilots(&self, context: &Context) -> Outcome<Option<Assertion>> {
+        let mut pilots = v1::EggPilotsExpectation::default();
+        for pilot in &self.egg_pilots {
+            match pilot {
+                Pilot::Address(address) => pilots.addresses.push(address.to_string()),
+                Pilot::Pods(range) => {
+                    for number in range.clone() {
+                        pilots.pod_numbers.push(context.real_number(number)?);
+                    }
+                }
+            }
+        }
+        Ok((!self.egg_pilots.is_empty()).then_some(Assertion::EggPilots(pilots)))
+    }
+}
+
+#[derive(Clone)]
+enum Pilot {
+    Address(Ipv4Addr),
+    Pods(RangeInclusive<u32>),
+}
+
+fn pilot(text: &str) -> Result<Pilot, String> {
+    let address = text.trim().parse().map(Pilot::Address);
+    let pilot = address.or_else(|_| parse_range(text).map(Pilot::Pods));
+    pilot.map_err(|_| "write pilots as pods or addresses, like 1-3,10.0.0.7".to_owned())
 }
 
 fn order(list: &str) -> Result<v1::OrderExpectation, String> {
@@ -114,7 +169,7 @@ fn order(list: &str) -> Result<v1::OrderExpectation, String> {
 }
 
 /// A message, a state, or a launcher method. No name is two of these.
-fn named_event(name: &str) -> Result<EventPattern, String> {
+pub fn named_event(name: &str) -> Result<EventPattern, String> {
     let mut event = EventPattern::default();
     if let Some(message) = api_enum::<v1::MungaMessage>().find(name) {
         event.message = message;
@@ -131,7 +186,7 @@ fn named_event(name: &str) -> Result<EventPattern, String> {
     Ok(event)
 }
 
-fn egg_field(text: &str) -> Assertion {
+fn egg_field(text: &str, absent: bool) -> Assertion {
     let (name, value) = text.split_once('=').unzip();
     let name = name.unwrap_or(text);
     // A pilot's section is named by an address, so the last dot divides.
@@ -140,12 +195,18 @@ fn egg_field(text: &str) -> Assertion {
         section: section.to_owned(),
         key: key.to_owned(),
         value: value.map(str::to_owned),
+        absent,
     })
 }
 
 impl Verify {
+    /// Finds the mistakes that need no server.
+    pub fn check(&self, context: &Context) -> Outcome {
+        self.expectations.expectations(context).map(drop)
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
-        let expectations = self.expectations.expectations()?;
+        let expectations = self.expectations.expectations(context)?;
         let targets = self.pods.or_lone(context)?;
         let replies = ask(&targets, async |Target { server, pods }| {
             let request = v1::VerifyRequest {
@@ -153,8 +214,12 @@ impl Verify {
                 return_partial_success: true,
                 expectations: expectations.clone(),
                 after_cursor: cursor::position(self.after.as_deref(), server, &targets)?,
+                timeout: self.within.map(duration_to_proto),
             };
-            server.call(server.checks().verify(request)).await
+            let wait = self.within.unwrap_or_default();
+            server
+                .long_call(wait, server.checks().verify(request))
+                .await
         });
         replies.await.report(context, "verified", "verified")
     }

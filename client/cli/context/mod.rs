@@ -4,6 +4,7 @@ mod find;
 mod server;
 
 use std::cell::OnceCell;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use super::args::flags::{self, Flags};
 use super::args::given::GivenArgs;
 use super::failure::{Failure, Outcome};
 use super::output;
-use crate::api::client::Lab;
+use crate::api::client::{Client, Lab};
 use crate::api::v1;
 use crate::client::console::Pod;
 use crate::wire::dialect::Dialect;
@@ -26,6 +27,8 @@ pub struct Context {
     servers: OnceCell<Outcome<Vec<Server>>>,
     lab: OnceCell<Outcome<Option<Lab>>>,
     dialect: OnceCell<Outcome<Arc<Dialect>>>,
+    /// In a scenario, the pods that it was given. Its lines count them from 1.
+    given_pods: Option<Rc<[u32]>>,
 }
 
 impl Context {
@@ -38,7 +41,75 @@ impl Context {
             servers: OnceCell::new(),
             lab: OnceCell::new(),
             dialect: OnceCell::new(),
+            given_pods: None,
         }
+    }
+
+    /// For a scenario on these pods. Without a client, it can only be checked.
+    pub fn for_pods(&self, client: Option<Arc<Client>>, pods: Vec<u32>) -> Self {
+        let mut flags = self.flags.clone();
+        flags.lease = client.as_ref().and_then(|client| client.lease.clone());
+        Self::scoped(flags, self.given.clone(), client, Some(pods.into()))
+    }
+
+    /// For one line of that scenario.
+    pub fn for_line(&self, mut flags: Flags, given: GivenArgs) -> Self {
+        flags.lease.clone_from(&self.flags.lease);
+        flags.dialect = flags.dialect.or(self.flags.dialect.clone());
+        let client = self
+            .servers()
+            .ok()
+            .and_then(|it| Some(it.first()?.client.clone()));
+        Self::scoped(flags, Rc::new(given), client, self.given_pods.clone())
+    }
+
+    fn scoped(
+        flags: Flags,
+        given: Rc<GivenArgs>,
+        client: Option<Arc<Client>>,
+        given_pods: Option<Rc<[u32]>>,
+    ) -> Self {
+        let server = client.map(|client| Server {
+            client,
+            is_one_of_several: false,
+            given: given.clone(),
+        });
+        Self {
+            flags,
+            given,
+            servers: Ok(Vec::from_iter(server)).into(),
+            lab: Ok(None).into(),
+            dialect: OnceCell::new(),
+            given_pods,
+        }
+    }
+
+    /// The server's number for the pod that the user means.
+    pub fn real_number(&self, number: u32) -> Outcome<u32> {
+        let Some(pods) = &self.given_pods else {
+            return Ok(number);
+        };
+        let beyond = || {
+            Failure::usage(format!(
+                "there is no pod {number}; the scenario has {}",
+                pods.len()
+            ))
+        };
+        pods.get(number as usize - 1).copied().ok_or_else(beyond)
+    }
+
+    /// Whether a flag or a variable names a server.
+    pub fn names_a_server(&self) -> bool {
+        let Flags {
+            server, lab, local, ..
+        } = &self.flags;
+        let is_set = |name| flags::text_variable(name).is_some();
+        !server.is_empty() || lab.is_some() || *local || is_set(flags::SERVER) || is_set(flags::LAB)
+    }
+
+    /// The given flags with these ids, as they could be typed again.
+    pub fn given_words(&self, ids: &[&str]) -> Vec<OsString> {
+        self.given.words(ids)
     }
 
     pub fn lease(&self) -> Option<&str> {

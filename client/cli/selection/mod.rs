@@ -5,6 +5,7 @@ mod pods;
 mod replies;
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 pub use self::pods::FoundPods;
@@ -35,7 +36,7 @@ pub struct PodList(pub Vec<PodRange>);
 pub struct PodRange {
     pub server: Option<String>,
     /// `None` for all of the server's pods.
-    pub numbers: Option<std::ops::RangeInclusive<u32>>,
+    pub numbers: Option<RangeInclusive<u32>>,
 }
 
 impl FromStr for PodList {
@@ -62,7 +63,7 @@ impl FromStr for PodList {
     }
 }
 
-fn parse_range(text: &str) -> Result<std::ops::RangeInclusive<u32>, String> {
+pub fn parse_range(text: &str) -> Result<RangeInclusive<u32>, String> {
     let number = |text: &str| match text.trim().parse() {
         Ok(0) => Err("pods are numbered from 1".to_owned()),
         Ok(number) => Ok(number),
@@ -129,12 +130,18 @@ pub fn targets_of<'a, 'b>(
 ) -> Outcome<Vec<Target<'a>>> {
     let mut resolved = Vec::new();
     for range in ranges {
-        resolved.push((context.server_called(range.server.as_deref())?, range));
+        let real = |range: RangeInclusive<u32>| {
+            range
+                .map(|number| context.real_number(number))
+                .collect::<Outcome<_>>()
+        };
+        let numbers: Option<Vec<u32>> = range.numbers.clone().map(real).transpose()?;
+        resolved.push((context.server_called(range.server.as_deref())?, numbers));
     }
     let targets = context.servers()?.iter().filter_map(|server| {
         let (mut numbers, mut all) = (BTreeSet::new(), false);
         for (_, range) in resolved.iter().filter(|(owner, _)| *owner == server) {
-            match range.numbers.clone() {
+            match range.clone() {
                 Some(range) => numbers.extend(range),
                 None => all = true,
             }

@@ -1,7 +1,5 @@
 //! Serves one Munga connection.
 
-use std::time::Instant;
-
 use super::{LinkError, show_poll};
 use crate::api::v1::{self, Direction, event::Detail};
 use crate::model::{Limits, Outgoing, frame_event};
@@ -86,7 +84,7 @@ fn handle_frames(connection: &Connection, input: &[u8], replies: &mut Replies) -
         let start = replies.bytes.len();
         let answer = is_query.then(|| {
             instance.read(|pod, state| {
-                let answer = pod.answer_query(id, Instant::now());
+                let answer = instance.answer_query(pod, id);
                 answer.inspect(|answer| encode(instance, state, answer, &mut replies.bytes))
             })
         });

@@ -14,8 +14,8 @@ use super::connection::Connection;
 use super::input::Pause;
 use super::shaping::{MAX_IN_FLIGHT, Shaper, Transfer};
 use super::socket::Outbox;
-use crate::api::v1::{self, Direction};
-use crate::model::{ConnectionId, Outgoing};
+use crate::api::v1::Direction;
+use crate::model::{ConnectionId, Outgoing, Sent};
 use crate::server::runtime::Update;
 
 /// A message of the model, and its bytes.
@@ -61,13 +61,13 @@ fn write(update: &mut Update, id: ConnectionId, bytes: &[u8]) {
     }
 }
 
-fn enqueue(update: &mut Update, id: ConnectionId, bytes: Vec<u8>, event: Option<v1::FrameEvent>) {
+fn enqueue(update: &mut Update, id: ConnectionId, bytes: Vec<u8>, event: Option<Sent>) {
     let handle = (update.state.connection(id)).filter(|it| it.socket.lock().failure.is_none());
     let Some((link, socket)) = handle.map(|it| (it.link, it.socket.clone())) else {
         return;
     };
     let mut transfer = Transfer::begin(update, (link, Direction::FromPod), bytes);
-    transfer.event = event;
+    transfer.event = event.map(|event| Box::new((transfer.len(), event)));
     let mut locked = socket.lock();
     let outbox = locked.outbox.get_or_insert_with(|| {
         let connection = Connection::new(update.instance, id, link, &socket);
@@ -179,11 +179,7 @@ impl Connection {
     }
 
     /// Writes with no regard to faults. With an event, these are the last bytes of its frame.
-    pub async fn write_all(
-        &self,
-        mut data: &[u8],
-        event: Option<v1::FrameEvent>,
-    ) -> io::Result<()> {
+    pub async fn write_all(&self, mut data: &[u8], event: Option<Sent>) -> io::Result<()> {
         if let Some(event) = event {
             poll_fn(|cx| self.socket.lock().poll_room(cx)).await?;
             let written = self.instance.update(|it| {

@@ -16,7 +16,8 @@ use tokio::time::timeout_at;
 use super::connection::{Connection, READ_SIZE};
 use super::input::Pause;
 use super::socket::Socket;
-use crate::api::v1::{self, Direction};
+use crate::api::v1::Direction;
+use crate::model::Sent;
 use crate::model::faults::{Faults, Path, Shaping};
 use crate::server::runtime::Update;
 
@@ -33,8 +34,8 @@ pub struct Transfer {
     began: Instant,
     /// Each latency fault's id and delay.
     delays: Vec<(u32, Duration)>,
-    /// For the journal, if all of the bytes leave.
-    pub event: Option<v1::FrameEvent>,
+    /// For the journal, once so many of the bytes leave.
+    pub event: Option<Box<(usize, Sent)>>,
 }
 
 impl Transfer {
@@ -47,6 +48,10 @@ impl Transfer {
         }
     }
 
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// Its share of `MAX_IN_FLIGHT`.
     pub fn size(&self) -> usize {
         size_of::<Self>() + self.bytes.len()
@@ -55,19 +60,31 @@ impl Transfer {
     /// Appends the next transfers whose latency is over, up to `limit` bytes, and returns their
     /// size. One stall then covers them all; otherwise a steady poll would build a backlog.
     pub fn merge_due(&mut self, queue: &mut VecDeque<Self>, limit: usize) -> usize {
-        let is_due = |next: &mut Self| {
+        let is_due = |next: &Self| {
             let latency: Duration = next.delays.iter().map(|(_, delay)| *delay).sum();
-            next.event.is_none() && next.began.elapsed() >= latency
+            next.began.elapsed() >= latency
         };
         let mut size = 0;
-        while self.event.is_none()
-            && self.bytes.len() < limit
-            && let Some(next) = queue.pop_front_if(is_due)
+        while self.len() < limit
+            && let Some(next) = queue.pop_front_if(|next| self.can_carry(next) && is_due(next))
         {
             size += next.size();
+            let event = next
+                .event
+                .map(|event| Box::new((self.len() + event.0, event.1)));
+            self.event = self.event.take().or(event);
             self.bytes.extend(next.bytes);
         }
         size
+    }
+
+    /// A transfer has room for one event, which covers any later report that says the same.
+    fn can_carry(&self, next: &Self) -> bool {
+        match [self, next].map(|it| it.event.as_ref().map(|event| &event.1)) {
+            [Some(Sent::Frame(_)), _] | [_, Some(Sent::Frame(_))] => false,
+            [Some(own), Some(next)] => own == next,
+            _ => true,
+        }
     }
 }
 
@@ -183,7 +200,10 @@ impl Shaper {
             }
             self.pace(&shaping, piece.len()).await;
             sent += piece.len();
-            let event = transfer.event.take_if(|_| sent == length);
+            let event = transfer
+                .event
+                .take_if(|event| sent >= event.0)
+                .map(|event| event.1);
             self.connection.write_all(piece, event).await?;
         }
         (shaping.close_after).map_or(Ok(()), |_| Err(self.cut(CLOSED_AFTER, |_| ())))

@@ -13,14 +13,14 @@ use uuid::Uuid;
 
 use super::slices::spawn_in_slices;
 use super::{CallError, check_connected, processes, with_launcher};
-use crate::model::launcher::{EXTRACTED_PERCENT, InstallFault, RECEIVED_PERCENT};
+use crate::model::launcher::InstallFault;
 use crate::model::{ConnectionId, Pod};
 use crate::server::process::{self, BatchError};
 use crate::server::runtime::jobs::{Job, JobKind};
 use crate::server::runtime::{Instance, run_to_completion};
 use crate::server::storage::games::{Abort, CodePage, InstallObserver, InstallOptions, Upload};
 use crate::util::text::excerpt;
-use crate::wire::launcher::Phase;
+use crate::wire::launcher::{EXTRACTED_PERCENT, Phase, RECEIVED_PERCENT};
 
 const SCRIPT: &str = "postinstall.bat";
 /// With the size of a chunk, this bounds the memory of an upload.
@@ -155,10 +155,12 @@ impl Install {
             match fault {
                 None => self.reported = Some(progress.clone()),
                 Some(InstallFault::Fail) => return Err(Interruption::Fault),
-                Some(InstallFault::Stall(id)) => {
-                    let is_removed = |pod: &Pod| (!pod.context.faults().has(id)).then_some(());
-                    let removed = self.instance.read_until(is_removed);
-                    self.job.cancel.run_until_cancelled(removed).await;
+                Some(InstallFault::Stall) => {
+                    let is_held = |pod: &Pod| pod.launcher.installs.is_held(&pod.context, id);
+                    let released = self
+                        .instance
+                        .read_until(|pod| (!is_held(pod)).then_some(()));
+                    self.job.cancel.run_until_cancelled(released).await;
                 }
             }
         }

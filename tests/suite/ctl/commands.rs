@@ -163,7 +163,7 @@ fn every_fault_arrives_with_its_values() {
         ("slow-boot --delay 7s", json!({"slowBoot": {"delay": "7s"}})),
         (
             "--skip 2 drop-egg-ack --times 3 --probability 0.5",
-            json!({"dropEggAck": {}, "trigger": {"skip": 2, "times": 3, "probability": 0.5}}),
+            json!({"dropEggAck": {}, "trigger": {"skip": 2, "times": 3, "probability": 0.5, "whileState": "MISSION_STATE_UNSPECIFIED"}}),
         ),
     ];
     for (line, expected) in &faults {

@@ -1,6 +1,7 @@
 //! Every fault, as a peer sees it on a real socket. A delay is checked only from below, which no
 //! busy machine can break.
 
+mod moments;
 mod together;
 
 use std::io::{ErrorKind, Read};

@@ -3,6 +3,7 @@
 mod clocks;
 mod input;
 mod restore;
+mod rules;
 mod verify;
 
 use crate::support::*;

@@ -32,6 +32,17 @@ pub struct LeaseFlags {
 pub type Granted<'a> = (&'a Server, v1::AcquireLeaseResponse);
 
 impl LeaseFlags {
+    pub fn new(count: u32, pod: Vec<PodList>, within: Duration, wipe: bool) -> Self {
+        let holder = None;
+        Self {
+            count,
+            pod,
+            within,
+            holder,
+            wipe,
+        }
+    }
+
     /// Takes the first server that has the pods free, or else queues at all that are busy.
     pub async fn acquire<'a>(&self, context: &'a Context, ttl: Duration) -> Outcome<Granted<'a>> {
         let targets = self.candidates(context).await?;

@@ -1,7 +1,6 @@
 //! `lease`: taking, listing and giving back pods that jobs share.
 
 mod acquire;
-mod process;
 mod queue;
 mod renewal;
 mod run;
@@ -9,7 +8,9 @@ mod run;
 use std::ffi::OsString;
 use std::time::Duration;
 
-use self::acquire::LeaseFlags;
+pub use self::acquire::LeaseFlags;
+pub use self::renewal::keep_alive;
+pub use self::run::{GRACE, PreparedCommand, cannot_run, release_after_run};
 use crate::api::duration_to_proto;
 use crate::api::reason::Reason::LeaseNotFound;
 use crate::api::v1::{self, release_lease_request::Lease as LeaseKey};

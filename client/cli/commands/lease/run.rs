@@ -8,28 +8,24 @@ use std::time::Duration;
 use tempfile::TempPath;
 use tokio::process::Command;
 
+use super::end;
 use super::renewal::keep_alive;
-use super::{end, process};
 use crate::api::v1::{self, release_lease_request::Lease as LeaseKey};
 use crate::client::cli::args::flags;
 use crate::client::cli::{Exit, Failure, Outcome, Server, output};
+use crate::client::run::process::{self, Process, Scope};
+use crate::client::run::signals::{Interrupt, TERMINATE};
 use crate::util::os::private_file;
 
 /// How long a command has to end by itself once it is asked to.
-const GRACE: Duration = Duration::from_secs(5);
+pub const GRACE: Duration = Duration::from_secs(5);
 
 pub async fn run(server: &Server, lease: &v1::Lease, ttl: Duration, words: &[OsString]) -> Outcome {
     let ended = supervise(server, lease, ttl, words).await;
     if let Ok(CommandEnd::LeaseLost(cause)) = ended {
         return Err(cause.about("the lease was lost, so the command was stopped"));
     }
-    let released = match end(server, LeaseKey::Token(lease.token.clone())).await {
-        Err(failure) if failure.exit == Exit::Unreachable => {
-            output::warning(format!("the lease may last until it runs out: {failure}"));
-            Ok(())
-        }
-        outcome => (outcome.map(drop)).map_err(|failure| failure.about("releasing the lease")),
-    };
+    let released = release_after_run(server, lease).await;
     match ended {
         Ok(CommandEnd::Exited(status)) if !status.success() => {
             let message = released.err().map(|failure| failure.message);
@@ -40,9 +36,23 @@ pub async fn run(server: &Server, lease: &v1::Lease, ttl: Duration, words: &[OsS
     }
 }
 
+pub async fn release_after_run(server: &Server, lease: &v1::Lease) -> Outcome {
+    match end(server, LeaseKey::Token(lease.token.clone())).await {
+        Err(failure) if failure.exit == Exit::Unreachable => {
+            output::warning(format!("the lease may last until it runs out: {failure}"));
+            Ok(())
+        }
+        outcome => (outcome.map(drop)).map_err(|failure| failure.about("releasing the lease")),
+    }
+}
+
 enum CommandEnd {
     Exited(ExitStatus),
     LeaseLost(Failure),
+}
+
+pub fn cannot_run(words: &[OsString], error: io::Error) -> Failure {
+    Failure::failed(format!("cannot run {}: {error}", words[0].display()))
 }
 
 async fn supervise(
@@ -51,27 +61,41 @@ async fn supervise(
     ttl: Duration,
     words: &[OsString],
 ) -> Outcome<CommandEnd> {
-    let cannot_run =
-        |error: io::Error| Failure::failed(format!("cannot run {}: {error}", words[0].display()));
-    let mut signals = process::Signals::listen().map_err(cannot_run)?;
-    let mut command = process::command(&words[0]);
-    command.args(&words[1..]);
-    set_pod_variables(&mut command, server, lease).await?;
-    let _token_file = pass_credentials(&mut command, server).map_err(cannot_run)?;
-    let mut running = process::Process::start(&mut command).map_err(cannot_run)?;
+    let cannot_run = |error| cannot_run(words, error);
+    let interrupt = Interrupt::listen().map_err(cannot_run)?;
+    let mut prepared = PreparedCommand::new(server, lease, words).await?;
+    let mut running = Process::start(&mut prepared.command, Scope::Command).map_err(cannot_run)?;
     let until_exit = async {
         tokio::select! {
             status = running.child.wait() => status,
-            request = signals.next() => stop(&mut running, request).await,
+            request = interrupt.wait() => running.stop(request, GRACE).await,
         }
     };
     let lost = tokio::select! {
         status = until_exit => return Ok(CommandEnd::Exited(status.map_err(cannot_run)?)),
         lost = keep_alive(server, lease, ttl) => lost,
     };
-    let stopped = stop(&mut running, process::TERMINATE).await;
-    stopped.map_err(cannot_run)?;
+    running.stop(TERMINATE, GRACE).await.map_err(cannot_run)?;
     Ok(CommandEnd::LeaseLost(lost))
+}
+
+/// A command with the variables that lead it to its pods.
+pub struct PreparedCommand {
+    pub command: Command,
+    _token_file: Option<TempPath>,
+}
+
+impl PreparedCommand {
+    pub async fn new(server: &Server, lease: &v1::Lease, words: &[OsString]) -> Outcome<Self> {
+        let mut command = process::command(&words[0]);
+        command.args(&words[1..]);
+        set_pod_variables(&mut command, server, lease).await?;
+        let token_file = pass_credentials(&mut command, server);
+        Ok(Self {
+            _token_file: token_file.map_err(|error| cannot_run(words, error))?,
+            command,
+        })
+    }
 }
 
 async fn set_pod_variables(command: &mut Command, server: &Server, lease: &v1::Lease) -> Outcome {
@@ -112,16 +136,4 @@ fn pass_credentials(command: &mut Command, server: &Server) -> io::Result<Option
     command.env(flags::TOKEN_FILE, file.path());
     // Closed, because on Windows .NET cannot read a file that is open for writing.
     Ok(Some(file.into_temp_path()))
-}
-
-async fn stop(
-    running: &mut process::Process,
-    request: process::StopRequest,
-) -> io::Result<ExitStatus> {
-    running.request_stop(request);
-    let ended = tokio::time::timeout(GRACE, running.child.wait()).await;
-    if ended.is_err() {
-        running.kill()?;
-    }
-    running.child.wait().await
 }

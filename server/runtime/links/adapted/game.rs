@@ -1,7 +1,5 @@
 //! An adapter's requests on the Munga link.
 
-use std::time::Instant;
-
 use super::session::{Session, bad_line, misplaced};
 use crate::api::adapter::v1::from_adapter::Message as Request;
 use crate::api::adapter::v1::to_adapter::Message as Line;
@@ -32,7 +30,7 @@ impl Session<'_> {
         };
         let sent = match &request {
             Request::Query(()) => {
-                let quick = instance.read(|pod, _| pod.answer_query(id, Instant::now()));
+                let quick = instance.read(|pod, _| instance.answer_query(pod, id));
                 quick.map_or_else(|| receive(Message::StateQuery), |answer| vec![answer])
             }
             Request::Egg(egg) => receive(Message::EggFile(EggChunk {

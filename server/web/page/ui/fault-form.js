@@ -51,9 +51,10 @@ const text =
 
 const STATE_NAMES = Object.fromEntries(Object.entries(STATES).map(([id, { name }]) => [id, name]));
 const TRUTH = { "": "The true one" };
-const state = choice("State", STATE_NAMES, "MISSION_STATE_LOADING_MISSION");
+const LOADING = "MISSION_STATE_LOADING_MISSION";
+const state = choice("State", STATE_NAMES, LOADING);
 const percent = number("At percent", "50");
-const message = choice("Message", {
+const MESSAGES = {
   MUNGA_MESSAGE_RUN: "Run",
   MUNGA_MESSAGE_STOP: "Stop",
   MUNGA_MESSAGE_SUSPEND: "Suspend",
@@ -61,14 +62,21 @@ const message = choice("Message", {
   MUNGA_MESSAGE_ABORT: "Abort",
   MUNGA_MESSAGE_EGG_FILE: "EggFile",
   MUNGA_MESSAGE_STATE_QUERY: "StateQuery",
-});
+};
+const message = choice("Message", MESSAGES);
 
 /** @typedef {{[Effect in keyof Fault]: [label: string, inputs: Inputs]}} Effects */
 
 /** @type {Effects} */
 const POD_EFFECTS = {
   hang: ["Hang in a state", { state }],
-  crash: ["Crash on entering a state", { state }],
+  crash: [
+    "Crash",
+    {
+      state: choice("State", { ...STATE_NAMES, "": "At the moment below" }, LOADING),
+    },
+  ],
+  powerCut: ["Cut the power", { duration: seconds("Duration") }],
   ignore: ["Ignore a message", { message }],
   dropEggAck: ["Drop the EggAck", {}],
   delayEggAck: ["Delay the EggAck", { delay: seconds("Delay", "2") }],
@@ -82,7 +90,8 @@ const POD_EFFECTS = {
   ],
   failCall: ["Fail a launcher call", { method: text("Method", "LaunchApp"), error: text("Error") }],
   failInstall: ["Fail an install", { percent }],
-  stallInstall: ["Stall an install", { percent }],
+  stallInstall: ["Stall an install", { percent, duration: seconds("Duration") }],
+  slowExtract: ["Extract slowly", { duration: seconds("Duration", "10") }],
   loseBeacons: ["Lose beacons", {}],
   slowBoot: ["Boot slowly", { delay: seconds("Delay", "10") }],
 };
@@ -117,6 +126,11 @@ const LINK = {
 
 /** @type {Inputs} */
 const TRIGGER = {
+  whileState: choice("While in", { "": "Any state", ...STATE_NAMES }),
+  onMessage: choice("On the message", { "": "None", ...MESSAGES }),
+  onMethod: text("On the call"),
+  onState: choice("On entering", { "": "None", ...STATE_NAMES }),
+  delay: seconds("After"),
   skip: number("Skip the first"),
   times: number("Times at most"),
   probability: number("Probability", "", "any"),

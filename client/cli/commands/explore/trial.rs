@@ -1,0 +1,121 @@
+//! One run of the command, with one case's fault or on sound pods.
+
+use std::time::Instant;
+
+use crate::api::Reason;
+use crate::api::v1::{self, expectation::Assertion};
+use crate::client::cli::commands::run::{Plan, Pods, interrupted, unless_interrupted};
+use crate::client::cli::{Context, Exit, Failure, Outcome};
+use crate::client::explore::cases::{Case, Class};
+use crate::client::explore::record::Record;
+use crate::client::explore::symptoms::Trial;
+use crate::client::run::process::{End, Scope};
+use crate::client::run::signals::Interrupt;
+
+/// Far more than a journal holds by default.
+const MAX_EVENTS: usize = 1_000_000;
+
+pub struct Runner<'a> {
+    pub context: &'a Context,
+    pub plan: &'a Plan,
+    pub interrupt: &'a Interrupt,
+    /// Those of a named server, which serve every case in turn.
+    pub pods: Option<&'a Pods>,
+    pub rules: Vec<Assertion>,
+}
+
+impl Runner<'_> {
+    /// Keeps the lease of a named server while `work` runs.
+    pub async fn hold<T>(&self, work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+        match self.pods {
+            Some(pods) => pods.hold(work).await,
+            None => work.await,
+        }
+    }
+
+    pub async fn run(&self, case: Option<&Case>) -> Outcome<Trial> {
+        if let Some(pods) = self.pods {
+            return self.run_on(pods, case).await;
+        }
+        let pods = unless_interrupted(self.interrupt, Pods::open(self.context, self.plan)).await?;
+        let trial = self.run_on(&pods, case).await;
+        pods.close().await.and(trial)
+    }
+
+    async fn run_on(&self, pods: &Pods, case: Option<&Case>) -> Outcome<Trial> {
+        let (plan, printed) = (self.plan, &mut String::new());
+        let mut setup = plan.scenario.setup.clone();
+        setup.extend(case.map(|case| case.line().into()));
+        let after_cursor =
+            unless_interrupted(self.interrupt, pods.set_up(plan, &setup, printed)).await?;
+        let began = Instant::now();
+        let (end, output) = pods.run_command(plan, Scope::Group, self.interrupt).await?;
+        let seconds = began.elapsed().as_secs_f64();
+        if end == End::Interrupted {
+            return Err(interrupted());
+        }
+
+        let server = pods.server();
+        // Verify comes first also because it waits for the bytes that the command sent last.
+        let any = self
+            .rules
+            .is_empty()
+            .then_some(Assertion::NothingUnexpected(true));
+        let assertions = self.rules.iter().cloned().chain(any);
+        let request = v1::VerifyRequest {
+            return_partial_success: true,
+            expectations: Vec::from_iter(assertions.map(|it| v1::Expectation {
+                assertion: Some(it),
+            })),
+            ..Default::default()
+        };
+        let verified = server.call(server.checks().verify(request)).await?;
+        let errors = verified
+            .results
+            .into_iter()
+            .filter_map(|result| result.error);
+        let doubts = errors.filter(|error| error.reason.parse() == Ok(Reason::CannotTell));
+        let query = v1::ListEventsRequest {
+            after_cursor,
+            ..Default::default()
+        };
+        let all = Default::default();
+        let (statuses, events) = tokio::try_join!(
+            server.list_pods(&all),
+            server.list_events(query, MAX_EVENTS)
+        )?;
+
+        let mut unmet = None;
+        let (scenario, class) = (&plan.scenario, case.map_or(Class::Harmless, Case::class));
+        if matches!(end, End::Exited(_)) && class != Class::Lie {
+            // With `may-fail`, a scenario says that its expectations hold whatever goes wrong.
+            let always = scenario
+                .expect
+                .iter()
+                .filter(|_| class == Class::Harmless || scenario.may_fail);
+            let lines = always.chain(
+                scenario
+                    .expect_if_success
+                    .iter()
+                    .filter(|_| end == End::Exited(0)),
+            );
+            match unless_interrupted(self.interrupt, pods.expect(lines, printed)).await {
+                Err(Failure {
+                    exit: Exit::Unmet,
+                    message,
+                    ..
+                }) => unmet = Some(message),
+                outcome => outcome?,
+            }
+        }
+        Ok(Trial {
+            end,
+            record: Record::new(statuses.pods, &events.events),
+            breaches: verified.breaches,
+            doubts: doubts.map(|error| error.message).collect(),
+            unmet,
+            seconds,
+            output,
+        })
+    }
+}

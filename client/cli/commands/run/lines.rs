@@ -1,0 +1,124 @@
+//! A scenario's lines, read and carried out as `vpodctl`'s own commands. None reaches a shell.
+
+use std::ffi::OsString;
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+
+use crate::client::cli::args::given::GivenArgs;
+use crate::client::cli::commands::{Cli, Command};
+use crate::client::cli::selection::PodList;
+use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::run::scenario::Line;
+use crate::util::text::excerpt;
+use crate::util::words;
+
+/// A scenario's pods are given to it.
+const SERVER_FLAGS: [&str; 8] = [
+    "server",
+    "lab",
+    "local",
+    "lease",
+    "token_file",
+    "ca",
+    "client_cert",
+    "client_key",
+];
+
+/// `pods` is the context of the scenario's pods.
+fn parse(pods: &Context, line: &Line) -> Outcome<(Command, Context)> {
+    let words = words::split(&line.text).map_err(Failure::usage)?;
+    let words = words.into_iter().skip_while(|word| word == "vpodctl");
+    let words = Vec::from_iter(
+        ["vpodctl".to_owned()]
+            .into_iter()
+            .chain(words)
+            .map(OsString::from),
+    );
+    let mut parser = Cli::command();
+    let refuse = |error: clap::Error| {
+        let text = error.render().to_string();
+        let cause = text.split("\n\n").next().filter(|_| error.use_stderr());
+        let cause = cause
+            .unwrap_or("it is no command")
+            .trim_start_matches("error: ");
+        Failure::usage(cause.trim_end())
+    };
+    let matches = parser.try_get_matches_from_mut(&words).map_err(refuse)?;
+    let cli = Cli::from_arg_matches(&matches).map_err(refuse)?;
+    let given = GivenArgs::new(&parser, &matches, &words)?;
+    if let Some(flag) = SERVER_FLAGS.iter().find_map(|id| given.argument_for(id)) {
+        return Err(Failure::usage(format!(
+            "a scenario cannot take {flag}; give it to the command that runs it"
+        )));
+    }
+    let context = pods.for_line(cli.flags, given);
+    match &cli.command {
+        Command::Run(_) | Command::Explore(_) | Command::Lease(_) => {
+            return Err(Failure::usage(
+                "a scenario cannot start a program, or take a lease",
+            ));
+        }
+        Command::Add(_) | Command::Remove(_) => {
+            return Err(Failure::usage(
+                "a scenario cannot add or remove pods; set `pods`, or use power-off",
+            ));
+        }
+        Command::Watch(_) => return Err(Failure::usage("a scenario's line must end by itself")),
+        Command::Log(log) if log.follows() => {
+            return Err(Failure::usage("a scenario's line must end by itself"));
+        }
+        Command::Verify(verify) => verify.check(&context)?,
+        Command::Fault(faults) => faults.check()?,
+        _ => {}
+    }
+    check_pods(&context, &matches)?;
+    Ok((cli.command, context))
+}
+
+fn check_pods(context: &Context, mut matches: &ArgMatches) -> Outcome {
+    while let Some((_, inner)) = matches.subcommand() {
+        matches = inner;
+    }
+    let lists = matches.try_get_many::<PodList>("pod").ok().flatten();
+    for range in lists.into_iter().flatten().flat_map(|list| &list.0) {
+        if range.server.is_some() {
+            return Err(Failure::usage("a scenario names pods by number alone"));
+        }
+        range
+            .numbers
+            .as_ref()
+            .map(|it| context.real_number(*it.end()))
+            .transpose()?;
+    }
+    Ok(())
+}
+
+fn about(line: &Line, failure: Failure) -> Failure {
+    let place = match line.number {
+        0 => String::new(),
+        number => format!("line {number}, "),
+    };
+    let message = format!(
+        "{place}`{}`:\n  {}",
+        excerpt(&line.text),
+        failure.message.replace('\n', "\n  ")
+    );
+    Failure { message, ..failure }
+}
+
+/// Finds the mistakes that need no server.
+pub fn check(pods: &Context, line: &Line) -> Outcome {
+    parse(pods, line)
+        .map(drop)
+        .map_err(|failure| about(line, failure))
+}
+
+/// Appends what the line prints to `printed`.
+pub async fn run(pods: &Context, line: &Line, printed: &mut String) -> Outcome {
+    let running = async {
+        let (command, context) = parse(pods, line)?;
+        Box::pin(command.run(&context)).await
+    };
+    let outcome = output::capture(printed, running).await;
+    outcome.map_err(|failure| about(line, failure))
+}

@@ -1,0 +1,91 @@
+//! `run`: gives a command fresh pods, and checks what it did to them.
+
+mod lines;
+mod plan;
+mod pods;
+
+pub use self::plan::{Plan, RunFlags};
+pub use self::pods::Pods;
+use crate::client::cli::{Context, Exit, Failure, Outcome, output};
+use crate::client::run::process::{End, Scope};
+use crate::client::run::signals::Interrupt;
+use crate::util::format;
+
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    flags: RunFlags,
+}
+
+pub fn listen_for_interrupt() -> Outcome<Interrupt> {
+    Interrupt::listen()
+        .map_err(|error| Failure::failed(format!("cannot listen for Ctrl+C: {error}")))
+}
+
+/// With the code that a shell gives Ctrl+C.
+pub fn interrupted() -> Failure {
+    Failure::new(Exit::Child(130), "interrupted")
+}
+
+/// For work that leaves nothing behind when it is dropped.
+pub async fn unless_interrupted<T>(
+    interrupt: &Interrupt,
+    work: impl Future<Output = Outcome<T>>,
+) -> Outcome<T> {
+    tokio::select! {
+        biased;
+        _ = interrupt.wait() => Err(interrupted()),
+        outcome = work => outcome,
+    }
+}
+
+impl Run {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let (plan, interrupt) = (Plan::new(context, self.flags)?, listen_for_interrupt()?);
+        let pods = unless_interrupted(&interrupt, Pods::open(context, &plan)).await?;
+        let outcome = pods.hold(play(&pods, &plan, &interrupt)).await;
+        let closed = pods.close().await;
+        Failure::gather(outcome.err().into_iter().chain(closed.err()))
+    }
+}
+
+async fn play(pods: &Pods, plan: &Plan, interrupt: &Interrupt) -> Outcome {
+    let (scenario, mut printed) = (&plan.scenario, String::new());
+    let set_up =
+        unless_interrupted(interrupt, pods.set_up(plan, &scenario.setup, &mut printed)).await;
+    // On standard error, so that standard output is the command's alone.
+    output::note(std::mem::take(&mut printed));
+    set_up?;
+    let (end, _) = pods.run_command(plan, Scope::Tree, interrupt).await?;
+    let if_success = scenario
+        .expect_if_success
+        .iter()
+        .filter(|_| end == End::Exited(0));
+    let expected = pods.expect(scenario.expect.iter().chain(if_success), &mut printed);
+    let expected = unless_interrupted(interrupt, expected).await;
+    output::note(printed);
+    let outcome = match (end, expected) {
+        (End::Interrupted, _) => return Err(interrupted()),
+        (End::TimedOut, expected) => {
+            let limit = format::duration(plan.within());
+            let late = Failure::unmet(format!(
+                "the command outlasted --within {limit}, and was stopped"
+            ));
+            Failure::gather([late].into_iter().chain(expected.err()))
+        }
+        (_, Err(unmet)) => Err(unmet),
+        (End::Exited(code), _) if code == 0 || scenario.may_fail => Ok(()),
+        (End::Exited(code), _) => Err(Failure::new(Exit::Child(code), "")),
+        (End::Died(code), _) => Err(Failure::new(
+            Exit::Child(code),
+            "the command died of a signal",
+        )),
+    };
+    if let Some(seed) = scenario
+        .seed
+        .filter(|_| outcome.is_err() && !scenario.setup.is_empty())
+    {
+        output::note(format!("--seed {seed} gives the same faults again."));
+    }
+    outcome
+}

@@ -1,0 +1,7 @@
+//! Finds a console's bugs: derives cases from a run on sound pods, judges each, and groups what it finds.
+
+pub mod cases;
+pub mod findings;
+pub mod junit;
+pub mod record;
+pub mod symptoms;

@@ -1,0 +1,156 @@
+//! What one run of the command did to the pods, from their events.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::api::v1::fault_event::Change;
+use crate::api::v1::{
+    self, Direction, InstallPhase, Link, MissionState, MungaMessage, event::Detail,
+};
+use crate::wire::launcher::Method;
+
+/// The first time that a pod meets something in a state.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Point {
+    Connection(Link),
+    SecondConnection(Link),
+    Message(MungaMessage, MissionState),
+    Call(String),
+    Install,
+}
+
+#[derive(Clone, Default)]
+pub struct PodRecord {
+    pub points: BTreeSet<Point>,
+    pub has_flown: bool,
+    pub installs_completed: usize,
+    /// Its status when the command had ended.
+    pub status: v1::Pod,
+    /// It, and the pilots of its last egg.
+    pilots: BTreeSet<u32>,
+}
+
+/// What the console had last turned to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stage {
+    #[default]
+    Start,
+    After(MungaMessage),
+    Launcher,
+    Install,
+    Provisioning,
+}
+
+/// Pods have the numbers that a scenario gives them.
+#[derive(Clone, Default)]
+pub struct Record {
+    pub pods: BTreeMap<u32, PodRecord>,
+    pub stage: Stage,
+    /// The pilots of each egg that was launched, and of the last.
+    pub pilots: BTreeSet<u32>,
+    /// Whether the fault that was added last has fired.
+    pub has_fired: bool,
+}
+
+impl Record {
+    /// `statuses` are those of the pods that the command was given, in order.
+    pub fn new(statuses: Vec<v1::Pod>, events: &[v1::Event]) -> Self {
+        let places = BTreeMap::from_iter(statuses.iter().map(|it| it.number).zip(1..));
+        let mut record = Self::default();
+        let mut states = BTreeMap::new();
+        let (mut last_fault, mut last_loaded) = (None, None);
+        for event in events {
+            let (Some(&number), Some(detail)) = (places.get(&event.pod), &event.detail) else {
+                continue;
+            };
+            let pod = record.pods.entry(number).or_default();
+            let state = states.entry(number).or_insert(MissionState::WaitingForEgg);
+            match detail {
+                Detail::Connection(connection) if connection.open => {
+                    let link = connection.link();
+                    if !pod.points.insert(Point::Connection(link)) && link == Link::Launcher {
+                        pod.points.insert(Point::SecondConnection(link));
+                    }
+                    record.stage = match (link, record.stage) {
+                        (Link::Provisioning, _) => Stage::Provisioning,
+                        (Link::Launcher, stage) if stage != Stage::Install => Stage::Launcher,
+                        (_, stage) => stage,
+                    };
+                }
+                Detail::Frame(frame)
+                    if frame.direction() == Direction::ToPod && frame.message != 0 =>
+                {
+                    record.stage = Stage::After(frame.message());
+                    if !frame.unexpected {
+                        pod.points.insert(Point::Message(frame.message(), *state));
+                    }
+                }
+                Detail::Call(call) if !call.unexpected && call.method.parse::<Method>().is_ok() => {
+                    pod.points.insert(Point::Call(call.method.clone()));
+                    if call.method != "BeginInstall" {
+                        record.stage = Stage::Launcher;
+                    }
+                }
+                Detail::Install(install) => {
+                    pod.points.insert(Point::Install);
+                    pod.installs_completed +=
+                        usize::from(install.phase() == InstallPhase::Complete);
+                    record.stage = Stage::Install;
+                }
+                Detail::Egg(egg) if egg.summary.is_some() => {
+                    let pilots = egg
+                        .pilots
+                        .iter()
+                        .filter_map(|it| places.get(&it.pod).copied());
+                    pod.pilots = pilots.chain([number]).collect();
+                    last_loaded = Some(number);
+                }
+                Detail::State(change) => {
+                    *state = change.state();
+                    pod.has_flown |= *state == MissionState::RunningMission;
+                    if *state == MissionState::LaunchingMission {
+                        record.pilots.extend(&pod.pilots);
+                    }
+                    // Whether a poll falls into a short state is chance, so each state counts as polled.
+                    pod.points
+                        .insert(Point::Message(MungaMessage::StateQuery, *state));
+                }
+                Detail::Report(report) => {
+                    pod.points
+                        .insert(Point::Message(MungaMessage::StateQuery, report.state()));
+                }
+                Detail::Fault(fault) => {
+                    let id = fault.fault.as_ref().map(|it| it.id);
+                    match fault.change() {
+                        Change::Added => (last_fault, record.has_fired) = (id, false),
+                        change => record.has_fired |= change == Change::Fired && id == last_fault,
+                    }
+                }
+                _ => {}
+            }
+        }
+        let last_pilots = last_loaded.map(|number| record.pods[&number].pilots.clone());
+        record.pilots.extend(last_pilots.into_iter().flatten());
+        for (number, status) in (1..).zip(statuses) {
+            record.pods.entry(number).or_default().finish(status);
+        }
+        record
+    }
+}
+
+impl PodRecord {
+    /// Adds the polls, which only the status has.
+    fn finish(&mut self, status: v1::Pod) {
+        let polls = status.polls.unwrap_or_default();
+        if polls.state_queries == 0 {
+            (self.points).retain(|it| !matches!(it, Point::Message(MungaMessage::StateQuery, _)));
+        }
+        if polls.launcher_polls > 0 {
+            let method = match self.points.contains(&Point::Install) {
+                true => "GetInstallProgress",
+                false => "Ping",
+            };
+            self.points.insert(Point::Call(method.to_owned()));
+        }
+        self.status = status;
+    }
+}

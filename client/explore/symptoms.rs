@@ -1,0 +1,197 @@
+//! Judges one run: what the command did wrong, given what its pods did to it.
+
+use super::cases::{Case, Class};
+use super::record::{Record, Stage};
+use crate::api::v1::{self, MungaMessage};
+use crate::client::run::process::End;
+use crate::model::describe;
+use crate::util::text::kebab_case;
+
+/// A run that has ended.
+pub struct Trial {
+    pub end: End,
+    pub record: Record,
+    pub breaches: Vec<v1::Breach>,
+    /// Why rules could not be judged.
+    pub doubts: Vec<String>,
+    /// Why the scenario's own expectations did not hold.
+    pub unmet: Option<String>,
+    pub seconds: f64,
+    pub output: Vec<u8>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symptom {
+    /// The same for symptoms that seem to have one cause.
+    pub id: String,
+    pub title: String,
+    pub details: String,
+    pub check: Check,
+}
+
+/// What a scenario needs, besides its fault, to show a symptom again.
+#[derive(Clone, Debug)]
+pub enum Check {
+    Nothing,
+    Rule(String),
+    /// A line that must hold if the command exits with 0.
+    IfSuccess(String),
+}
+
+pub const HANGS: &str = "hangs";
+
+/// `case` is `None` on sound pods.
+pub fn judge(case: Option<&Case>, trial: &Trial, sound: &Record) -> Vec<Symptom> {
+    let class = case.map_or(Class::Harmless, Case::class);
+    let mut found = Vec::from_iter(bad_end(trial));
+    let has_ended_badly = !found.is_empty();
+    let mut breaches = Vec::from_iter(trial.breaches.iter().filter(|_| class != Class::Lie));
+    // A command that was killed strands its pods through no further fault of its own.
+    breaches.retain(|breach| !(has_ended_badly && breach.rule == "none-stranded"));
+    for breach in breaches {
+        if found.iter().all(|symptom| symptom.id != breach.rule) {
+            found.push(broken_rule(breach));
+        }
+    }
+    match (class, case, trial.end) {
+        (Class::Harmless, Some(case), End::Exited(1..)) if found.is_empty() => {
+            found.push(needless_failure(case, trial))
+        }
+        (Class::Harmful, _, End::Exited(0)) => found.extend(false_success(&trial.record, sound)),
+        _ => {}
+    }
+    found.extend(
+        trial
+            .unmet
+            .clone()
+            .filter(|_| found.is_empty())
+            .map(|details| Symptom {
+                id: "unmet-expectation".to_owned(),
+                title: "an expectation of the scenario does not hold".to_owned(),
+                details,
+                check: Check::Nothing,
+            }),
+    );
+    found
+}
+
+fn bad_end(trial: &Trial) -> Option<Symptom> {
+    let (verb, what) = match trial.end {
+        End::TimedOut => (HANGS, "outlasts --within"),
+        End::Died(_) => ("dies", "dies of a signal"),
+        _ => return None,
+    };
+    let (stage, when) = match trial.record.stage {
+        Stage::Start => (
+            "before-the-egg".to_owned(),
+            "before it has sent a pod anything but polls".to_owned(),
+        ),
+        Stage::After(MungaMessage::EggFile) => (
+            "after-the-egg".to_owned(),
+            "after the egg, as it waits for the pods to load".to_owned(),
+        ),
+        Stage::After(message) => (
+            kebab_case(&format!("After{message:?}")),
+            format!("after {message:?}"),
+        ),
+        Stage::Launcher => (
+            "in-a-launcher-call".to_owned(),
+            "as it talks to a launcher".to_owned(),
+        ),
+        Stage::Install => (
+            "in-an-install".to_owned(),
+            "as it waits for an install".to_owned(),
+        ),
+        Stage::Provisioning => (
+            "in-provisioning".to_owned(),
+            "in the key exchange".to_owned(),
+        ),
+    };
+    Some(Symptom {
+        id: format!("{verb}-{stage}"),
+        title: format!("the command {what} {when}"),
+        details: pods_at_the_end(&trial.record),
+        check: Check::Nothing,
+    })
+}
+
+fn broken_rule(breach: &v1::Breach) -> Symptom {
+    let title = match &*breach.rule {
+        "launch-barrier" => "the console sends Run before every pilot has loaded",
+        "live-pilots" => "the console puts a pod in the egg that has not said that it is ready",
+        "one-game" => "the console mixes pods of two games in one egg",
+        "none-stranded" => {
+            "the console leaves sound pods waiting in a mission that it has given up"
+        }
+        _ => "the console does not check its pods again just before it loads",
+    };
+    Symptom {
+        id: breach.rule.clone(),
+        title: title.to_owned(),
+        details: format!("pod {}: {}", breach.pod, breach.story),
+        check: Check::Rule(breach.rule.clone()),
+    }
+}
+
+fn needless_failure(case: &Case, trial: &Trial) -> Symptom {
+    let (id, cause) = match case.action.split(' ').nth(2) {
+        Some("latency") => ("latency", "replies are 20 ms late"),
+        Some("slice") => ("sliced-writes", "a reply comes in several pieces"),
+        Some("slow-extract") => ("a-slow-install", "an install takes a second longer"),
+        _ => ("a-slow-load", "one pod loads twice as long"),
+    };
+    Symptom {
+        id: format!("fails-on-{id}"),
+        title: format!("the command fails merely because {cause}"),
+        details: pods_at_the_end(&trial.record),
+        check: Check::Nothing,
+    }
+}
+
+fn false_success(record: &Record, sound: &Record) -> Vec<Symptom> {
+    let symptom = |what: &str, title: &str, details, line| Symptom {
+        id: format!("hides-a-failed-{what}"),
+        title: format!("the command exits with 0 though {title}"),
+        details,
+        check: Check::IfSuccess(line),
+    };
+    let has_any_flown = record.pods.values().any(|pod| pod.has_flown);
+    let pairs = || {
+        record
+            .pods
+            .iter()
+            .filter_map(|(number, pod)| Some((number, pod, sound.pods.get(number)?)))
+    };
+    let grounded = pairs().find(|(number, pod, sound)| {
+        sound.has_flown && !pod.has_flown && (record.pilots.contains(number) || !has_any_flown)
+    });
+    let grounded = grounded.map(|(number, ..)| {
+        let line = format!("verify --pod {number} --state running-mission");
+        let details = format!("pod {number} never flew\n{}", pods_at_the_end(record));
+        symptom(
+            "mission",
+            "a pilot never reached RunningMission",
+            details,
+            line,
+        )
+    });
+    let bare = pairs().find(|(_, pod, sound)| pod.installs_completed < sound.installs_completed);
+    let bare = bare.map(|(number, pod, sound)| {
+        let (done, due) = (pod.installs_completed, sound.installs_completed);
+        let line = format!("verify --pod {number} --kind install --text complete --at-least {due}");
+        let details = format!("pod {number} completed {done} of {due} installs");
+        symptom("install", "an install never completed", details, line)
+    });
+    grounded.into_iter().chain(bare).collect()
+}
+
+fn pods_at_the_end(record: &Record) -> String {
+    const SHOWN: usize = 8;
+    let mut pods = Vec::from_iter(record.pods.iter());
+    pods.sort_by_key(|(_, pod)| pod.status.faults.is_empty());
+    let lines = pods
+        .iter()
+        .take(SHOWN)
+        .map(|(number, pod)| format!("at the end, pod {number} {}", describe::pod(&pod.status)));
+    Vec::from_iter(lines).join("\n")
+}

@@ -1,0 +1,7 @@
+//! What a run of a user's command needs: its process, a server of its own, and its scenario.
+
+pub mod capture;
+pub mod process;
+pub mod scenario;
+pub mod server;
+pub mod signals;

@@ -1,0 +1,84 @@
+//! An expectation, checked for mistakes before anything is read.
+
+use std::collections::BTreeSet;
+
+use crate::api::v1::{self, expectation::Assertion};
+use crate::model::rules::Rule;
+use crate::model::{Refusal, checked_duration};
+use crate::server::fleet::Fleet;
+use crate::server::journal::Pattern;
+
+pub enum Expectation {
+    Count {
+        pattern: Pattern,
+        min: usize,
+        max: Option<usize>,
+    },
+    Order(Vec<Pattern>),
+    EggField(v1::EggFieldExpectation),
+    /// Their addresses.
+    EggPilots(BTreeSet<String>),
+    NothingUnexpected,
+    FaultsFired,
+    Rules(Vec<Rule>),
+}
+
+impl Expectation {
+    pub fn new(fleet: &Fleet, index: usize, expectation: v1::Expectation) -> Result<Self, Refusal> {
+        let field = |name: &str| format!("expectations[{index}]{name}");
+        let invalid = |name, problem| Err(Refusal::invalid(&field(name), problem));
+        match expectation.assertion {
+            None | Some(Assertion::NothingUnexpected(false) | Assertion::FaultsFired(false)) => {
+                invalid("", "say what is expected")
+            }
+            Some(Assertion::NothingUnexpected(true)) => Ok(Self::NothingUnexpected),
+            Some(Assertion::FaultsFired(true)) => Ok(Self::FaultsFired),
+            Some(Assertion::Rule(rule)) => match Rule::of(rule.try_into().unwrap_or_default()) {
+                [] => invalid(".rule", "is no known rule"),
+                rules => Ok(Self::Rules(rules.to_vec())),
+            },
+            Some(Assertion::CheckedWithin(limit)) => {
+                let limit = checked_duration(&field(".checked_within"), limit)?;
+                Ok(Self::Rules(vec![Rule::CheckedWithin(limit)]))
+            }
+            Some(Assertion::EggPilots(pilots)) => {
+                let mut addresses =
+                    BTreeSet::from_iter(pilots.addresses.iter().map(|it| it.trim().to_owned()));
+                for number in pilots.pod_numbers {
+                    addresses.insert(fleet.get(number)?.spec.address.to_string());
+                }
+                match addresses.is_empty() {
+                    true => invalid(".egg_pilots", "give the pilots"),
+                    false => Ok(Self::EggPilots(addresses)),
+                }
+            }
+            Some(Assertion::Count(count)) => {
+                let min = count.at_least.unwrap_or(count.at_most.is_none().into());
+                match count.at_most {
+                    Some(max) if max < min => invalid(".count.at_most", "is below at_least"),
+                    None if min == 0 => invalid(".count.at_least", "0 alone asserts nothing"),
+                    max => Ok(Self::Count {
+                        pattern: Pattern::new(
+                            &field(".count.event"),
+                            &count.event.unwrap_or_default(),
+                        )?,
+                        min: min as usize,
+                        max: max.map(|max| max as usize),
+                    }),
+                }
+            }
+            Some(Assertion::Order(order)) if order.events.is_empty() => {
+                invalid(".order.events", "give the events")
+            }
+            Some(Assertion::Order(order)) => {
+                let events = order.events.iter();
+                let patterns = events.map(|event| Pattern::new(&field(".order.events"), event));
+                patterns.collect::<Result<_, _>>().map(Self::Order)
+            }
+            Some(Assertion::EggField(egg)) if egg.key.trim().is_empty() => {
+                invalid(".egg_field.key", "give the key")
+            }
+            Some(Assertion::EggField(egg)) => Ok(Self::EggField(egg)),
+        }
+    }
+}

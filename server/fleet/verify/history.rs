@@ -1,0 +1,167 @@
+//! Assertions over one pod's events. A miss quotes the nearest thing that did happen.
+
+use std::sync::Arc;
+
+use super::{Expectation, Miss};
+use crate::model::{classify, describe};
+use crate::server::fleet::Fleet;
+use crate::server::fleet::wait::brief;
+use crate::server::journal::{Entry, Pattern};
+use crate::server::runtime::{Instance, Unread};
+use crate::util::text::short_list;
+
+const EVENTS_QUOTED: usize = 3;
+
+/// A pod's events in the range that is checked.
+pub(super) struct History<'a> {
+    pub fleet: &'a Fleet,
+    pub instance: &'a Instance,
+    pub entries: &'a [Arc<Entry>],
+    /// Set if input that had reached the pod is missing from them.
+    pub unread: Option<&'a Unread>,
+}
+
+impl History<'_> {
+    /// Rules are judged elsewhere, across pods.
+    pub fn miss(&self, expectation: &Expectation) -> Option<Miss> {
+        match expectation {
+            Expectation::Count { pattern, min, max } => self.count(pattern, *min, *max),
+            Expectation::Order(patterns) => self.order(patterns).map(Miss::so_far),
+            Expectation::EggField(field) => self.egg_field(field).map(Miss::so_far),
+            Expectation::EggPilots(pilots) => self.egg_pilots(pilots).map(Miss::so_far),
+            Expectation::FaultsFired => self.unfired_faults().map(Miss::so_far),
+            Expectation::NothingUnexpected => {
+                let found = self.matching(|entry| classify::is_unexpected(&entry.detail));
+                let miss = || format!("expected nothing unexpected, but:{}", quote(found.iter()));
+                let unknown =
+                    |cause| format!("expected nothing unexpected, and cannot tell: {cause}");
+                let miss = (!found.is_empty()).then(miss).map(Miss::for_good);
+                miss.or(self.unread.map(unknown).map(Miss::so_far))
+            }
+            Expectation::Rules(_) => None,
+        }
+    }
+
+    fn unfired_faults(&self) -> Option<String> {
+        let faults = self.instance.status_without_apps().faults;
+        let unfired = faults.iter().filter(|fault| fault.fire_count == 0);
+        let list = short_list(unfired.map(|it| format!("fault {} ({})", it.id, it.description)));
+        (!list.is_empty()).then(|| match self.unread {
+            Some(cause) => format!("expected {list} to have fired, and cannot tell: {cause}"),
+            None => format!("expected every fault to have fired, but {list} never did"),
+        })
+    }
+
+    /// Why events from this place on that match the pattern may be missing.
+    fn unknown(&self, pattern: &Pattern, from: usize) -> Option<String> {
+        let mut later = self.entries[from..].iter();
+        let gap = later.find(|entry| pattern.may_be_hidden_by(entry));
+        (gap.map(|gap| gap.text())).or(self.unread.map(Unread::to_string))
+    }
+
+    fn matching(&self, which: impl Fn(&Entry) -> bool) -> Vec<&Arc<Entry>> {
+        self.entries.iter().filter(|entry| which(entry)).collect()
+    }
+
+    fn count(&self, pattern: &Pattern, min: usize, max: Option<usize>) -> Option<Miss> {
+        let found = self.matching(|entry| pattern.matches(entry));
+        let count = found.len();
+        let wanted = match max {
+            Some(0) => "never".to_owned(),
+            Some(max) if max == min => times(max),
+            Some(max) if min == 0 => format!("at most {}", times(max)),
+            Some(max) => format!("{min} to {max} times"),
+            None => format!("at least {}", times(min)),
+        };
+        let expected = format!("expected {pattern} {wanted}");
+        match self.unknown(pattern, 0) {
+            _ if max.is_some_and(|max| count > max) => {}
+            Some(unknown) if count < min || max.is_some() => {
+                return Some(Miss::so_far(format!(
+                    "{expected}, and cannot tell: {unknown}"
+                )));
+            }
+            _ if count >= min => return None,
+            _ => {}
+        }
+        let miss = if count < min {
+            Miss::so_far
+        } else {
+            Miss::for_good
+        };
+        Some(miss(match count {
+            0 => format!(
+                "{expected}, but it never came; {}",
+                self.nearest(pattern, 0)
+            ),
+            _ => format!(
+                "{expected}, but it came {}:{}",
+                times(count),
+                quote(found.iter())
+            ),
+        }))
+    }
+
+    fn order(&self, patterns: &[Pattern]) -> Option<String> {
+        let mut next = 0;
+        for (index, pattern) in patterns.iter().enumerate() {
+            if let Some(index) = self.entries[next..].iter().position(|e| pattern.matches(e)) {
+                next += index + 1;
+                continue;
+            }
+            let expected = match index.checked_sub(1) {
+                Some(before) => format!("expected {pattern} after {}", patterns[before]),
+                None => format!("expected {pattern} first"),
+            };
+            if let Some(unknown) = self.unknown(pattern, next) {
+                return Some(format!("{expected}, and cannot tell: {unknown}"));
+            }
+            let earlier = self.matching(|entry| pattern.matches(entry));
+            return Some(match earlier.is_empty() {
+                true => format!(
+                    "{expected}, but it never came; {}",
+                    self.nearest(pattern, next)
+                ),
+                false => format!(
+                    "{expected}, but it came only before:{}",
+                    quote(earlier.iter())
+                ),
+            });
+        }
+        None
+    }
+
+    fn nearest(&self, pattern: &Pattern, from: usize) -> String {
+        let later = || self.entries[from..].iter();
+        let mut near: Vec<_> = later()
+            .filter(|entry| pattern.matches_kind(entry))
+            .collect();
+        if near.is_empty() {
+            near = later().collect();
+        }
+        match near.len() {
+            0 => format!(
+                "nothing happened, and the pod {}",
+                describe::pod(&self.instance.status_without_apps())
+            ),
+            count => {
+                let last = near.iter().skip(count.saturating_sub(EVENTS_QUOTED));
+                format!("the nearest that did:{}", quote(last))
+            }
+        }
+    }
+}
+
+fn times(count: usize) -> String {
+    match count {
+        1 => "once".to_owned(),
+        count => format!("{count} times"),
+    }
+}
+
+fn quote<'a>(entries: impl Iterator<Item = &'a &'a Arc<Entry>>) -> String {
+    let lines = entries
+        .take(EVENTS_QUOTED)
+        .map(|entry| format!("\n  {}", brief(entry)));
+    lines.collect()
+}

@@ -1,0 +1,163 @@
+use super::*;
+
+const MISSION: &str = "vpodctl console mission --drive-clock";
+/// Passes on sound pods, and hides every failure.
+const HIDES: &str = "vpodctl console mission --drive-clock; echo it went well";
+
+fn explore(home: &Path, flags: &str, script: &str) -> Command {
+    ctl(home, &format!("explore --out out {flags}"), script)
+}
+
+fn report(home: &Path) -> Value {
+    serde_json::from_slice(&fs::read(home.join("out/report.json")).unwrap()).unwrap()
+}
+
+#[test]
+fn findings_with_one_cause_are_one_and_leave_a_line_that_repeats_them() {
+    let home = TempDir::new().unwrap();
+    let home = home.path();
+    let flags = "--pods 3 --only power-off --only crash --except ending --except running";
+    let shown = run(&mut explore(home, flags, HIDES));
+    assert_eq!(shown.code, Some(3), "{shown:?}");
+    assert_has(
+        &shown.stdout,
+        "hides-a-failed-mission: the command exits with 0 though a pilot never",
+    );
+    let found = report(home);
+    let [finding] = items(&found["findings"]) else {
+        panic!("{found}")
+    };
+    assert_eq!(finding["example"], "power-off --pod 1");
+    assert_eq!(items(&finding["cases"]).len(), 15);
+    assert_has(
+        &fs::read_to_string(home.join("out/hides-a-failed-mission/output.txt")).unwrap(),
+        "it went well",
+    );
+    let junit = fs::read_to_string(home.join("out/junit.xml")).unwrap();
+    assert_has(&junit, r#"tests="16" failures="15""#);
+    assert_nothing_is_left(home);
+
+    let repeat = text(&finding["repeat"]);
+    let typed = |line: &str| {
+        run(&mut ctl(
+            home,
+            "run --pods 1",
+            &format!("unset VPOD_SERVER VPOD_LEASE; {line}"),
+        ))
+    };
+    assert_has(
+        &typed(repeat).fails(3),
+        "expected the entry to RunningMission",
+    );
+    typed(&repeat.replace("; echo it went well", "")).ok();
+
+    run(&mut explore(
+        home,
+        "--pods 3 --only power-off --accept hides-a-failed-mission",
+        HIDES,
+    ))
+    .ok();
+    assert_eq!(report(home)["findings"][0]["status"], "accepted");
+    run(&mut explore(home, "--pods 3 --only power-off", MISSION)).ok();
+    assert!(!home.join("out/hides-a-failed-mission").exists());
+}
+
+#[test]
+fn eight_pods_need_no_more_cases_than_three_and_those_are_at_most_200() {
+    let home = TempDir::new().unwrap();
+    let steps = "for step in load run suspend resume stop; do vpodctl console $step --drive-clock || exit 0; done";
+    let cases = |pods: u32| {
+        let ran = run(&mut explore(
+            home.path(),
+            &format!("--pods {pods} --fail-fast --jobs 1 --json"),
+            steps,
+        ));
+        let report: Value = serde_json::from_str(&ran.stdout).unwrap();
+        assert_eq!(items(&report["findings"]).len(), 1, "{report}");
+        items(&report["cases"]).len() - 1 + items(&report["notRun"]).len()
+    };
+    let three = cases(3);
+    assert!((100..=200).contains(&three), "{three}");
+    assert_eq!(cases(8), three);
+}
+
+#[test]
+fn a_finding_that_does_not_repeat_is_flaky_and_a_fault_that_never_fires_is_listed() {
+    let home = TempDir::new().unwrap();
+    let script = format!(
+        "echo >>runs; {MISSION}; [ $(wc -l <runs) = 2 ] && kill -SEGV $$; vpodctl console reset"
+    );
+    let shown = run(&mut explore(home.path(), "--pods 1 --only game", &script)).ok();
+    assert_has(&shown, "dies-after-stop (flaky)");
+
+    let script = format!(
+        "[ -e once ] || {MISSION}; touch once; exit $(vpodctl fault list 2>/dev/null | grep -c hang)"
+    );
+    let shown = run(&mut explore(home.path(), "--pods 1 --only hang", &script)).ok();
+    assert_has(&shown, "0 findings in 3 cases; 3 whose fault never fired");
+}
+
+#[test]
+fn a_rule_that_is_broken_on_sound_pods_is_reported_once_and_can_be_skipped() {
+    let home = TempDir::new().unwrap();
+    let loads = "vpodctl console load --drive-clock";
+    run(&mut explore(home.path(), "--pods 2 --only slice", loads)).fails(3);
+    let found = report(home.path())["findings"].take();
+    assert_eq!(
+        (items(&found).len(), &found[0]["cases"]),
+        (1, &json!(["sound pods"]))
+    );
+    run(&mut explore(
+        home.path(),
+        "--pods 2 --only slice --skip-rule none-stranded",
+        loads,
+    ))
+    .ok();
+}
+
+#[test]
+fn a_command_that_fails_on_sound_pods_or_ignores_them_is_not_explored() {
+    let home = TempDir::new().unwrap();
+    let fails = run(&mut explore(
+        home.path(),
+        "--pods 1",
+        "yes | head -c 30000000; echo no licence; exit 9",
+    ));
+    let refusal = fails.fails(1);
+    assert_has(
+        &refusal,
+        "fails on sound pods, so there is nothing to explore: it exited with 9",
+    );
+    assert_has(&refusal, "| no licence");
+    assert_has(
+        &run(&mut explore(home.path(), "--pods 1", "true")).fails(1),
+        "talked to no pod",
+    );
+}
+
+#[test]
+fn ctrl_c_keeps_the_findings_and_leaves_no_process_or_lease() {
+    let server = Server::start("--pods 2");
+    let home = TempDir::new().unwrap();
+    let home = home.path();
+    fs::create_dir(home.join("servers")).unwrap();
+    let hangs = "setsid sleep 600 & echo $! >>pids; echo $$ >>pids; touch up; exec sleep 600";
+    let script = format!("vpodctl fault list | grep hang && {{ {hangs}; }}; {HIDES}");
+    for place in [
+        "--jobs 1".to_owned(),
+        format!("--server {}", server.listen()),
+    ] {
+        let command = explore(
+            home,
+            &format!("--pods 2 --only power-off --only hang {place}"),
+            &script,
+        );
+        interrupt_when(command, &home.join("up")).fails(130);
+        fs::remove_file(home.join("up")).unwrap();
+        let report = report(home);
+        assert_eq!(report["findings"][0]["status"], "repeated");
+        assert_eq!(items(&report["notRun"]).len(), 6);
+        assert_nothing_is_left(home);
+    }
+    assert_eq!(server.ctl("lease list --json").json()["leases"], json!([]));
+}

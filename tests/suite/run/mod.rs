@@ -1,0 +1,124 @@
+//! `vpodctl run` and `explore`, with shell scripts around the stand-in console as their commands.
+
+mod explore;
+mod scenarios;
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+/// `vpodctl` with these words, and then a script that finds `vpodctl` on its PATH.
+fn ctl(home: &Path, words: &str, script: &str) -> Command {
+    let mut command = program(VPODCTL, home);
+    let bin = Path::new(VPODCTL).parent().unwrap().display();
+    command.env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));
+    command.env("TMPDIR", home).args(words.split_whitespace());
+    command.args(["--", "sh", "-c", script]);
+    command
+}
+
+fn assert_nothing_is_left(home: &Path) {
+    let entries = |folder: &Path| {
+        Vec::from_iter(
+            fs::read_dir(folder)
+                .unwrap()
+                .map(|it| it.unwrap().file_name()),
+        )
+    };
+    assert_eq!(entries(&home.join("servers")), [""; 0]);
+    assert!(
+        !entries(home)
+            .iter()
+            .any(|name| name.to_string_lossy().starts_with("vpod-"))
+    );
+    for process in fs::read_to_string(home.join("pids"))
+        .unwrap_or_default()
+        .lines()
+    {
+        assert!(
+            !Path::new("/proc").join(process).exists(),
+            "{process} still runs"
+        );
+    }
+}
+
+fn interrupt_when(mut command: Command, file: &Path) -> Ran {
+    let child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    eventually("the command", || file.exists().then_some(()));
+    run(Command::new("kill").args(["-INT", &child.id().to_string()])).ok();
+    child.wait_with_output().unwrap().into()
+}
+
+#[test]
+fn a_command_gets_fresh_pods_and_keeps_its_output_and_its_code() {
+    let home = TempDir::new().unwrap();
+    let script = "echo $VPOD_RUN $VPOD_LEASED_PODS; vpodctl console mission >&2 && exit 7";
+    let ran = run(&mut ctl(home.path(), "run --pods 2 --speed 1000", script));
+    assert_eq!(
+        (ran.code, &*ran.stdout),
+        (Some(7), "1 1,2\n"),
+        "{}",
+        ran.stderr
+    );
+    assert_nothing_is_left(home.path());
+    assert_eq!(
+        run(&mut ctl(home.path(), "run", "kill -SEGV $$")).code,
+        Some(139)
+    );
+    let missing = run(program(VPODCTL, home.path()).args(["run", "--", "no-such-console"]));
+    assert_has(&missing.fails(1), "cannot run no-such-console");
+}
+
+#[test]
+fn the_whole_tree_ends_though_it_forks_and_ignores_signals() {
+    let home = TempDir::new().unwrap();
+    let daemon = "setsid sh -c 'trap \"\" TERM; echo $$ >>pids; touch up; exec sleep 600' &";
+    let leaves = format!("{daemon} until [ -e up ]; do sleep 0.01; done; rm up");
+    run(&mut ctl(home.path(), "run --pods 1", &leaves)).ok();
+    assert_nothing_is_left(home.path());
+
+    let stays = format!("trap '' INT TERM; echo $$ >>pids; {daemon} wait");
+    let ran = interrupt_when(
+        ctl(home.path(), "run --pods 1", &stays),
+        &home.path().join("up"),
+    );
+    assert_has(&ran.fails(130), "interrupted");
+    assert_nothing_is_left(home.path());
+
+    let late = run(&mut ctl(
+        home.path(),
+        "run --pods 1 --within 50ms",
+        "trap 'exit 0' TERM; sleep 600 & wait",
+    ));
+    assert_has(&late.fails(3), "the command outlasted --within 50ms");
+}
+
+#[test]
+fn the_servers_settings_come_from_a_config_file() {
+    let home = TempDir::new().unwrap();
+    let config = home.path().join("server.toml");
+    fs::write(
+        &config,
+        "pods = 2\nopen = true\ndata-dir = 'kept'\nsettings.game = 'bt'",
+    )
+    .unwrap();
+    let status = run(&mut ctl(
+        home.path(),
+        "run --config server.toml",
+        "vpodctl status",
+    ))
+    .ok();
+    assert_eq!(status.matches("BattleTech").count(), 2, "{status}");
+    assert!(!home.path().join("kept").exists());
+    fs::write(&config, "adapter = './missing'").unwrap();
+    let refused = run(&mut ctl(home.path(), "run --config server.toml", "true")).fails(1);
+    assert_has(&refused, "missing was not found");
+}

@@ -1,0 +1,105 @@
+use super::*;
+
+fn with_scenario(home: &Path, scenario: impl AsRef<[u8]>, flags: &str, script: &str) -> Ran {
+    fs::write(home.join("s.toml"), scenario).unwrap();
+    run(&mut ctl(
+        home,
+        &format!("run --scenario s.toml {flags}"),
+        script,
+    ))
+}
+
+#[test]
+fn the_three_incidents_pass_with_a_sound_console_and_fail_with_a_careless_one() {
+    let home = TempDir::new().unwrap();
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/scenarios");
+    let eggs =
+        "for pilot in $(echo $VPOD_LEASED_ADDRESSES | tr , ' '); do echo pilot=$pilot; done >egg";
+    let careless = format!(
+        "{eggs}; vpodctl console query; vpodctl console load --pod 1 --egg egg --within 1s"
+    );
+    for (name, rule) in [
+        ("died-before-load", "none-stranded"),
+        ("endless-barrier", "none-stranded"),
+        ("dead-pilot", "live-pilots"),
+    ] {
+        let scenario = fs::read(folder.join(format!("{name}.toml"))).unwrap();
+        let play =
+            |script| with_scenario(home.path(), &scenario, "--speed 100 --within 1m", script);
+        play("vpodctl console mission --within 1s").ok();
+        assert_has(&play(&careless).fails(3), &format!("{rule} is broken"));
+    }
+}
+
+#[test]
+fn a_bad_scenario_is_refused_with_its_line_before_anything_runs() {
+    let home = TempDir::new().unwrap();
+    for (line, cause) in [
+        ("fault add --pod 2 hnag", "unrecognized subcommand 'hnag'"),
+        (
+            "fault add --pod 2 fail-install --at 99",
+            "must be from 0 to 95",
+        ),
+        ("power-off --pod 4", "there is no pod 4; the scenario has 3"),
+        ("verify --all", "name an expectation"),
+        ("lease run -- touch ran", "cannot start a program"),
+        ("vpodctl run -- touch ran", "cannot start a program"),
+        ("status; touch ran", "unrecognized subcommand 'status;'"),
+        ("status --server 127.0.0.1:9", "cannot take --server"),
+        ("log --follow", "must end by itself"),
+        ("status 'x", "is never closed"),
+    ] {
+        let scenario =
+            format!("\u{feff}pods = 3\r\n\r\nexpect = [\r\n  \"\",\r\n  \"{line}\",\r\n]\r\n");
+        let refusal = with_scenario(home.path(), scenario, "", "touch ran").fails(2);
+        assert_has(&refusal, "the scenario s.toml: line 5, ");
+        assert_has(&refusal, cause);
+    }
+    assert_has(
+        &with_scenario(home.path(), "\nexpects = []", "", "touch ran").fails(2),
+        "line 2",
+    );
+    assert!(!home.path().join("ran").exists() && !home.path().join("servers").exists());
+}
+
+#[test]
+fn success_must_mean_what_the_scenario_says() {
+    let home = TempDir::new().unwrap();
+    let scenario = "pods = 1\nmay-fail = true\nexpect-if-success = ['verify --message run']";
+    with_scenario(home.path(), scenario, "", "exit 5").ok();
+    assert_has(
+        &with_scenario(home.path(), scenario, "", "true").fails(3),
+        "line 3, `verify --message run`",
+    );
+    with_scenario(home.path(), scenario, "", "kill -ABRT $$").fails(134);
+}
+
+#[test]
+fn on_a_named_server_pod_n_is_the_nth_of_the_lease() {
+    let server = Server::start("--pods 4");
+    let (home, named) = (
+        server.home.path(),
+        format!("--server {} --pod 3-4", server.listen()),
+    );
+    server.ctl("fault add --pod 3 refuse").ok();
+    let scenario = "setup = ['power-off --pod 2']\nexpect = ['wait --pod 2 --power off', 'verify --pod 1 --egg-pilots 1']";
+    let script = "echo $VPOD_LEASED_PODS; vpodctl console mission --pod 3 >&2";
+    assert_eq!(
+        with_scenario(home, scenario, &format!("{named} --speed 1000"), script).ok(),
+        "3,4\n"
+    );
+    assert_has(&server.log(4, "POWER"), "power off");
+    assert_eq!(server.ctl("lease list --json").json()["leases"], json!([]));
+    assert_has(
+        &with_scenario(home, "seed = 7", &named, "true").fails(2),
+        "has its own seed",
+    );
+
+    let breaks = "echo $$ >>pids; vpodctl lease release $VPOD_LEASE; exec sleep 600";
+    assert_has(
+        &with_scenario(home, "", &named, breaks).fails(1),
+        "the lease was lost",
+    );
+    let process = fs::read_to_string(home.join("pids")).unwrap();
+    assert!(!Path::new("/proc").join(process.trim()).exists());
+}

@@ -1,0 +1,59 @@
+//! Ending all of a process's descendants on Unix.
+
+use std::{fs, io};
+
+use rustix::process::{self, Pid, Signal, WaitOptions};
+
+/// Wine starts these below its first program, shares them with all later ones, and ends them by
+/// itself after the last. Killing them with one program would take down the others.
+const WINE_SERVICES: [&str; 11] = [
+    "wineserver",
+    "wineserver32",
+    "wineserver64",
+    "wineboot.exe",
+    "winedevice.exe",
+    "services.exe",
+    "plugplay.exe",
+    "svchost.exe",
+    "rpcss.exe",
+    "explorer.exe",
+    "rundll32.exe",
+];
+
+/// From now on, a descendant whose parent ends becomes this process's child.
+pub fn adopt_orphans() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    process::set_child_subreaper(Some(process::getpid()))?;
+    Ok(())
+}
+
+/// Kills and reaps one generation after another, as each becomes ours. Only children are signalled,
+/// because nothing can reuse their ids before we reap them.
+pub fn kill_children(is_spared: impl Fn(Pid) -> bool) {
+    loop {
+        let mut killed = children();
+        killed.retain(|child| {
+            !is_spared(*child) && process::kill_process(*child, Signal::KILL).is_ok()
+        });
+        for child in &killed {
+            let _ = process::waitpid(Some(*child), WaitOptions::empty());
+        }
+        if killed.is_empty() {
+            return;
+        }
+    }
+}
+
+fn children() -> Vec<Pid> {
+    let own = std::process::id().to_string();
+    let child = |entry: fs::DirEntry| {
+        let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        // "id (name) state parent ...", where the name may hold any byte.
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+        (rest.split(' ').nth(1)? == own && !WINE_SERVICES.contains(&name)).then_some(id)
+    };
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(child).collect()
+}
