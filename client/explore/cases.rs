@@ -130,6 +130,8 @@ fn faults_at(point: &Point) -> Vec<(Kind, String)> {
                     format!("slice --bytes {} {on}", if is_munga { 5 } else { 16 }),
                 ),
                 (FromTheStart, format!("refuse {on}")),
+                // The other faults reset a connection, and a console meets an orderly end elsewhere.
+                (Cut, format!("close-after --bytes 1 {on} --times 1")),
             ];
             // The other links have points of their own for these.
             if !is_munga {

@@ -25,6 +25,8 @@ pub struct PodRecord {
     pub installs_completed: usize,
     /// Its status when the command had ended.
     pub status: v1::Pod,
+    /// In site management. `Start` if a mission came after that.
+    stage: Stage,
     /// It, and the pilots of its last egg.
     pilots: BTreeSet<u32>,
 }
@@ -57,7 +59,7 @@ impl Record {
         let places = BTreeMap::from_iter(statuses.iter().map(|it| it.number).zip(1..));
         let mut record = Self::default();
         let mut states = BTreeMap::new();
-        let (mut last_fault, mut last_loaded) = (None, None);
+        let (mut last_fault, mut last_faulted, mut last_loaded) = (None, None, None);
         for event in events {
             let (Some(&number), Some(detail)) = (places.get(&event.pod), &event.detail) else {
                 continue;
@@ -70,7 +72,7 @@ impl Record {
                     if !pod.points.insert(Point::Connection(link)) && link == Link::Launcher {
                         pod.points.insert(Point::SecondConnection(link));
                     }
-                    record.stage = match (link, record.stage) {
+                    pod.stage = match (link, pod.stage) {
                         (Link::Provisioning, _) => Stage::Provisioning,
                         (Link::Launcher, stage) if stage != Stage::Install => Stage::Launcher,
                         (_, stage) => stage,
@@ -80,6 +82,7 @@ impl Record {
                     if frame.direction() == Direction::ToPod && frame.message != 0 =>
                 {
                     record.stage = Stage::After(frame.message());
+                    pod.stage = Stage::Start;
                     if !frame.unexpected {
                         pod.points.insert(Point::Message(frame.message(), *state));
                     }
@@ -87,14 +90,14 @@ impl Record {
                 Detail::Call(call) if !call.unexpected && call.method.parse::<Method>().is_ok() => {
                     pod.points.insert(Point::Call(call.method.clone()));
                     if call.method != "BeginInstall" {
-                        record.stage = Stage::Launcher;
+                        pod.stage = Stage::Launcher;
                     }
                 }
                 Detail::Install(install) => {
                     pod.points.insert(Point::Install);
                     pod.installs_completed +=
                         usize::from(install.phase() == InstallPhase::Complete);
-                    record.stage = Stage::Install;
+                    pod.stage = Stage::Install;
                 }
                 Detail::Egg(egg) if egg.summary.is_some() => {
                     let pilots = egg
@@ -121,13 +124,21 @@ impl Record {
                 Detail::Fault(fault) => {
                     let id = fault.fault.as_ref().map(|it| it.id);
                     match fault.change() {
-                        Change::Added => (last_fault, record.has_fired) = (id, false),
+                        Change::Added => {
+                            (last_fault, last_faulted, record.has_fired) = (id, Some(number), false)
+                        }
                         change => record.has_fired |= change == Change::Fired && id == last_fault,
                     }
                 }
                 _ => {}
             }
         }
+        // A mission's steps concern all its pods, but a site's pods are managed each at its own pace.
+        let site = last_faulted.into_iter().chain(record.pods.keys().copied());
+        let mut stages = site.map(|number| record.pods[&number].stage);
+        record.stage = stages
+            .find(|stage| *stage != Stage::Start)
+            .unwrap_or(record.stage);
         let last_pilots = last_loaded.map(|number| record.pods[&number].pilots.clone());
         record.pilots.extend(last_pilots.into_iter().flatten());
         for (number, status) in (1..).zip(statuses) {

@@ -141,18 +141,23 @@ impl Driver {
             },
             Input::Faults(faults) => {
                 for (effect, once) in faults {
-                    let fault = v1::Fault {
-                        effect: Some(effect),
-                        trigger: Some(v1::Trigger {
-                            times: once.then_some(1),
+                    let times = once.then_some(1);
+                    self.add_fault(
+                        effect,
+                        v1::Trigger {
+                            times,
                             ..Default::default()
-                        }),
-                        ..Default::default()
-                    };
-                    self.last_id += 1;
-                    let fault = Fault::parse(fault, self.last_id).unwrap();
-                    pod.add_fault(fault).unwrap();
+                        },
+                    );
                 }
+            }
+            Input::Moment(effect, message, delay) => {
+                let trigger = v1::Trigger {
+                    on: Some(v1::trigger::On::OnMessage(message.into())),
+                    delay: Duration::from_millis(delay).try_into().ok(),
+                    ..Default::default()
+                };
+                self.add_fault(effect, trigger);
             }
             Input::RemoveFault(index) => {
                 if let Some(fault) = pod.context.faults.status().get(index) {
@@ -195,6 +200,18 @@ impl Driver {
             launcher if pod.power() == Power::On => self.apply_to_launcher(launcher),
             _ => {}
         }
+    }
+
+    fn add_fault(&mut self, effect: v1::fault::Effect, trigger: v1::Trigger) {
+        let fault = v1::Fault {
+            effect: Some(effect),
+            trigger: Some(trigger),
+            ..Default::default()
+        };
+        self.last_id += 1;
+        self.pod
+            .add_fault(Fault::parse(fault, self.last_id).unwrap())
+            .unwrap();
     }
 
     fn apply_to_launcher(&mut self, input: Input) {

@@ -27,6 +27,8 @@ pub enum Input {
     Congest,
     /// Faults that meet at one point, and whether each fires only once.
     Faults(Vec<(Effect, bool)>),
+    /// A fault that fires this many milliseconds after a message.
+    Moment(Effect, MessageKind, u64),
     RemoveFault(usize),
     /// watchdog, exit-on-abort, wait-for-peers, real-launch, and whether a peer is assumed.
     Switch([bool; 5]),
@@ -105,6 +107,7 @@ pub fn inputs() -> impl Strategy<Value = Input> {
         1 => (0..2_usize, vec(any::<u8>(), 28..60)).prop_map(|(a, b)| Input::Bytes(a, b)),
         1 => Just(Input::Congest),
         4 => faults().prop_map(Input::Faults),
+        1 => moments(),
         3 => (0..3_usize).prop_map(Input::RemoveFault),
         2 => any::<[bool; 5]>().prop_map(Input::Switch),
         3 => select(PEERS.to_vec()).prop_map(Input::Peer),
@@ -118,6 +121,25 @@ pub fn inputs() -> impl Strategy<Value = Input> {
         1 => Just(Input::Call),
         2 => (1..6_usize).prop_map(Input::Transfer),
     ]
+}
+
+fn moments() -> impl Strategy<Value = Input> {
+    let duration = Some(prost_types::Duration {
+        seconds: 1,
+        nanos: 0,
+    });
+    let effects = vec![
+        Effect::PowerCut(v1::PowerCutFault { duration: None }),
+        Effect::PowerCut(v1::PowerCutFault { duration }),
+        Effect::Crash(v1::CrashFault { state: 0 }),
+    ];
+    let messages = vec![
+        MessageKind::StateQuery,
+        MessageKind::EggFile,
+        MessageKind::Run,
+    ];
+    (select(effects), select(messages), select(vec![0, 700]))
+        .prop_map(|(effect, message, delay)| Input::Moment(effect, message, delay))
 }
 
 fn faults() -> impl Strategy<Value = Vec<(Effect, bool)>> {

@@ -165,6 +165,7 @@ fn check_fired(driver: &mut Driver) {
             FaultEffect::Crash(_) => alone && happened("game exited (crash)") == 1,
             FaultEffect::Refuse(_) if seen.refused_connection => alone,
             FaultEffect::Refuse(_) => !driver.open.contains(&Port::Munga),
+            FaultEffect::PowerCut(_) => alone && driver.pod.power() != Power::On,
             FaultEffect::SlowBoot(_) => driver.pod.power() == Power::Booting,
             FaultEffect::LoseBeacons(_) => alone && seen.beacons == 0,
             FaultEffect::Ignore(_) => alone && messages.is_empty() && happened(" -> ") == 0,
@@ -221,5 +222,5 @@ fn any_sequence_of_inputs_keeps_the_invariants() {
         sequence.into_iter().for_each(|input| driver.take(input));
         tried.borrow_mut().append(&mut driver.tried);
     });
-    assert_eq!(tried.borrow().len(), 16, "only {tried:?} fired");
+    assert_eq!(tried.borrow().len(), 17, "only {tried:?} fired");
 }

@@ -73,6 +73,7 @@ prepare() { # PAGE
         start_server beside vpod-server -net 1502 -nomanage
         server=$own
         ;;
+    docs/testing.md) ln -s "$VPOD_ROOT/examples" . ;;
     docs/site-management.md) pack demo.zip Demo/demo.exe ;;
     docs/server.md)
         blocks "$1" toml >vpod.toml

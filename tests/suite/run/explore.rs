@@ -90,6 +90,11 @@ fn a_finding_that_does_not_repeat_is_flaky_and_a_fault_that_never_fires_is_liste
     let shown = run(&mut explore(home.path(), "--pods 1 --only game", &script)).ok();
     assert_has(&shown, "dies-after-stop (flaky)");
 
+    // From its second run on it always fails, as on a machine that has become too busy.
+    let script = format!("{MISSION} && mkdir first");
+    let shown = run(&mut explore(home.path(), "--pods 1 --only slice", &script)).ok();
+    assert_has(&shown, "fails-on-sliced-writes (flaky)");
+
     let script = format!(
         "[ -e once ] || {MISSION}; touch once; exit $(vpodctl fault list 2>/dev/null | grep -c hang)"
     );

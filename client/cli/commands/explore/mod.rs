@@ -16,10 +16,10 @@ use crate::api::v1::{self, expectation::Assertion};
 use crate::client::cli::args::values::{api_duration, api_enum};
 use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::client::explore::cases::{self, Case};
-use crate::client::explore::findings::{self, Status};
+use crate::client::explore::findings::{self, Status, Tried};
 use crate::client::explore::symptoms::Trial;
 use crate::client::run::process::End;
-use crate::util::format::duration;
+use crate::util::format::{count, duration};
 use crate::util::text;
 
 const LINES_QUOTED: usize = 15;
@@ -165,6 +165,13 @@ impl SearchFlags {
             findings: &findings,
         };
         report.print();
+        let is_unexplained = |it: &&Tried| it.never_fired() && it.trial.end != End::Exited(0);
+        if let number @ 1.. = tried.iter().filter(is_unexplained).count() {
+            output::warning(format!(
+                "the command failed in {} whose fault never fired; it is flaky, or --jobs is too high for this machine",
+                count(number, "case")
+            ));
+        }
         report.write().map_err(|error| self.cannot_write(error))?;
         searched?;
         match findings

@@ -11,7 +11,8 @@ use crate::client::cli::{Failure, Outcome};
 use crate::client::explore::cases::Case;
 use crate::client::explore::findings::{self, Status, Tried};
 use crate::client::explore::record::Record;
-use crate::client::explore::symptoms::{Symptom, Trial, judge};
+use crate::client::explore::symptoms::{Check, Symptom, Trial, judge};
+use crate::client::run::process::End;
 use crate::util::format::count;
 
 /// A symptom that has not come again in so many cases is flaky.
@@ -74,8 +75,7 @@ impl Search<'_> {
         let found = self.symptoms(case.as_ref(), &trial);
         let mut again = Ok(None);
         if found.iter().any(|it| self.needs_rerun(case.as_ref(), it)) {
-            let rerun = self.runner.run(case.as_ref()).await;
-            again = rerun.map(|rerun| Some(self.symptoms(case.as_ref(), &rerun)));
+            again = self.rerun(case.as_ref()).await.map(Some);
         } else {
             // Only a finding's example needs it, and a flood in each case would fill the memory.
             trial.output = Vec::new();
@@ -92,6 +92,21 @@ impl Search<'_> {
             symptoms,
         });
         again.map(drop)
+    }
+
+    /// The symptoms of a second run, as far as the case is to blame for them.
+    async fn rerun(&self, case: Option<&Case>) -> Outcome<Vec<Symptom>> {
+        let trial = self.runner.run(case).await?;
+        let mut found = self.symptoms(case, &trial);
+        if case.is_some_and(Case::is_fault) && !trial.record.has_fired {
+            found.clear();
+        }
+        // On a machine that is too busy, a command fails or is late with no fault at all.
+        if case.is_some() && found.iter().any(|it| matches!(it.check, Check::Nothing)) {
+            let control = self.runner.run(None).await?;
+            found.retain(|it| control.end == End::Exited(0) || !matches!(it.check, Check::Nothing));
+        }
+        Ok(found)
     }
 
     /// Without the rules that are broken even on sound pods.

@@ -229,13 +229,19 @@ namespace Vpod.V1
         /// <summary>Power-on takes a while.</summary>
         public global::Vpod.V1.SlowBootFault? SlowBoot { get => _slowBoot; set => _slowBoot = value; }
         [DataMember(Name = "slowBoot", EmitDefaultValue = false)] private global::Vpod.V1.SlowBootFault? _slowBoot;
+        /// <summary>The power fails.</summary>
+        public global::Vpod.V1.PowerCutFault? PowerCut { get => _powerCut; set => _powerCut = value; }
+        [DataMember(Name = "powerCut", EmitDefaultValue = false)] private global::Vpod.V1.PowerCutFault? _powerCut;
+        /// <summary>A package takes a while to unpack.</summary>
+        public global::Vpod.V1.SlowExtractFault? SlowExtract { get => _slowExtract; set => _slowExtract = value; }
+        [DataMember(Name = "slowExtract", EmitDefaultValue = false)] private global::Vpod.V1.SlowExtractFault? _slowExtract;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Picks the chances on which a fault fires.</summary>
+    /// <summary>Says when a fault has its chances, and picks those on which it fires.</summary>
     [DataContract] public sealed partial class Trigger
     {
-        /// <summary>Let this many chances pass first.</summary>
+        /// <summary>Let this many chances pass first or, with `on`, this many of those.</summary>
         public uint Skip { get => _skip; set => _skip = value; }
         [DataMember(Name = "skip", EmitDefaultValue = false)] private uint _skip;
         /// <summary>Fire at most this often. At least 1; no limit if unset.</summary>
@@ -244,6 +250,21 @@ namespace Vpod.V1
         /// <summary>Fire on this share of the chances, above 0 and up to 1. The server's seed, the pod's number and the order of its faults decide which.</summary>
         public double? Probability { get => _probability; set => _probability = value; }
         [DataMember(Name = "probability", EmitDefaultValue = false)] private double? _probability;
+        /// <summary>Only while the game is in this state. With `on`, that must happen in it.</summary>
+        public global::Vpod.V1.MissionState WhileState { get => Json.ToEnum<global::Vpod.V1.MissionState>(_whileState); set => _whileState = Json.Text(value); }
+        [DataMember(Name = "whileState", EmitDefaultValue = false)] private string? _whileState;
+        /// <summary>A message from the console.</summary>
+        public global::Vpod.V1.MungaMessage? OnMessage { get => _onMessage is null ? null : Json.ToEnum<global::Vpod.V1.MungaMessage>(_onMessage); set => _onMessage = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "onMessage", EmitDefaultValue = false)] private string? _onMessage;
+        /// <summary>A launcher call, by its name in the built-in dialect.</summary>
+        public string? OnMethod { get => _onMethod; set => _onMethod = value; }
+        [DataMember(Name = "onMethod", EmitDefaultValue = false)] private string? _onMethod;
+        /// <summary>The entry to a state.</summary>
+        public global::Vpod.V1.MissionState? OnState { get => _onState is null ? null : Json.ToEnum<global::Vpod.V1.MissionState>(_onState); set => _onState = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "onState", EmitDefaultValue = false)] private string? _onState;
+        /// <summary>How long after that, on the pod's clock.</summary>
+        public System.TimeSpan? Delay { get => _delay is null ? null : Json.ToTimeSpan(_delay); set => _delay = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "delay", EmitDefaultValue = false)] private string? _delay;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -340,7 +361,7 @@ namespace Vpod.V1
     /// <summary>Ends the game as it enters a state. The watchdog, if on, starts it again.</summary>
     [DataContract] public sealed partial class CrashFault
     {
-        /// <summary>The state.</summary>
+        /// <summary>The state. If unset, it crashes at its trigger's moment, as a power cut does.</summary>
         public global::Vpod.V1.MissionState State { get => Json.ToEnum<global::Vpod.V1.MissionState>(_state); set => _state = Json.Text(value); }
         [DataMember(Name = "state", EmitDefaultValue = false)] private string? _state;
         /// <summary>The message as proto3 JSON.</summary>
@@ -406,12 +427,15 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Holds an install until the fault is removed. Its chances: each install.</summary>
+    /// <summary>Holds an install. Its chances: each install.</summary>
     [DataContract] public sealed partial class StallInstallFault
     {
         /// <summary>The progress at which it stands, up to 95.</summary>
         public uint Percent { get => _percent; set => _percent = value; }
         [DataMember(Name = "percent", EmitDefaultValue = false)] private uint _percent;
+        /// <summary>How long, on the pod's clock. If unset, until the fault is removed.</summary>
+        public System.TimeSpan? Duration { get => _duration is null ? null : Json.ToTimeSpan(_duration); set => _duration = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "duration", EmitDefaultValue = false)] private string? _duration;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -427,6 +451,24 @@ namespace Vpod.V1
         /// <summary>How long, on the pod's clock.</summary>
         public System.TimeSpan? Delay { get => _delay is null ? null : Json.ToTimeSpan(_delay); set => _delay = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "delay", EmitDefaultValue = false)] private string? _delay;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>Switches the pod off at its trigger's moment: just after it has handled and answered a message, in place of a call, or as it enters a state.</summary>
+    [DataContract] public sealed partial class PowerCutFault
+    {
+        /// <summary>The pod comes on again after this long, on its clock. If unset, it stays off.</summary>
+        public System.TimeSpan? Duration { get => _duration is null ? null : Json.ToTimeSpan(_duration); set => _duration = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "duration", EmitDefaultValue = false)] private string? _duration;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>Makes an install's progress rise evenly from 50 to 95. Its chances: each install.</summary>
+    [DataContract] public sealed partial class SlowExtractFault
+    {
+        /// <summary>How long that takes at least, on the pod's clock.</summary>
+        public System.TimeSpan? Duration { get => _duration is null ? null : Json.ToTimeSpan(_duration); set => _duration = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "duration", EmitDefaultValue = false)] private string? _duration;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -887,6 +929,9 @@ namespace Vpod.V1
         /// <summary>Events came too fast to keep.</summary>
         public global::Vpod.V1.LeftOutEvent? LeftOut { get => _leftOut; set => _leftOut = value; }
         [DataMember(Name = "leftOut", EmitDefaultValue = false)] private global::Vpod.V1.LeftOutEvent? _leftOut;
+        /// <summary>The pod told a console something new about its state.</summary>
+        public global::Vpod.V1.ReportEvent? Report { get => _report; set => _report = value; }
+        [DataMember(Name = "report", EmitDefaultValue = false)] private global::Vpod.V1.ReportEvent? _report;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1004,6 +1049,9 @@ namespace Vpod.V1
         /// <summary>Why half an egg was thrown away.</summary>
         public string Cause { get => _cause ?? ""; set => _cause = value; }
         [DataMember(Name = "cause", EmitDefaultValue = false)] private string? _cause;
+        /// <summary>The pilots of the egg that arrived. Empty if it has over 64.</summary>
+        public IReadOnlyList<global::Vpod.V1.EggPilot> Pilots { get => (_pilots ?? []); set => _pilots = [.. value]; }
+        [DataMember(Name = "pilots", EmitDefaultValue = false)] private global::Vpod.V1.EggPilot[]? _pilots;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1018,6 +1066,39 @@ namespace Vpod.V1
         [EnumMember(Value = "CHANGE_CLEARED")] Cleared = 2,
         /// <summary>Half an egg was thrown away.</summary>
         [EnumMember(Value = "CHANGE_DROPPED")] Dropped = 3,
+    }
+    /// <summary>A pilot, as things stood when its egg arrived.</summary>
+    [DataContract] public sealed partial class EggPilot
+    {
+        /// <summary>Its address, as the egg has it.</summary>
+        public string Address { get => _address ?? ""; set => _address = value; }
+        [DataMember(Name = "address", EmitDefaultValue = false)] private string? _address;
+        /// <summary>The pod of this server that has the address, or 0.</summary>
+        public uint Pod { get => _pod; set => _pod = value; }
+        [DataMember(Name = "pod", EmitDefaultValue = false)] private uint _pod;
+        /// <summary>How long ago that pod had last answered a StateQuery, in real time. Unset if it had not since its last restore.</summary>
+        public System.TimeSpan? AnswerAge { get => _answerAge is null ? null : Json.ToTimeSpan(_answerAge); set => _answerAge = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "answerAge", EmitDefaultValue = false)] private string? _answerAge;
+        /// <summary>The address is in assumed_peers.</summary>
+        public bool Assumed { get => _assumed; set => _assumed = value; }
+        [DataMember(Name = "assumed", EmitDefaultValue = false)] private bool _assumed;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The first StateResponse to leave in each state, and any later one that says something else. A fault may have made it a lie.</summary>
+    [DataContract] public sealed partial class ReportEvent
+    {
+        /// <summary>Its connection.</summary>
+        public long Connection { get => Json.ToInt64(_connection); set => _connection = Json.Text(value); }
+        [DataMember(Name = "connection", EmitDefaultValue = false)] private string? _connection;
+        /// <summary>The state that it gave.</summary>
+        public global::Vpod.V1.MissionState State { get => Json.ToEnum<global::Vpod.V1.MissionState>(_state); set => _state = Json.Text(value); }
+        [DataMember(Name = "state", EmitDefaultValue = false)] private string? _state;
+        /// <summary>The game that it gave.</summary>
+        public global::Vpod.V1.Game Game { get => Json.ToEnum<global::Vpod.V1.Game>(_game); set => _game = Json.Text(value); }
+        [DataMember(Name = "game", EmitDefaultValue = false)] private string? _game;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
     }
     /// <summary>A change in who is awaited.</summary>
     [DataContract] public sealed partial class PeersEvent
@@ -1267,6 +1348,8 @@ namespace Vpod.V1
         [EnumMember(Value = "EVENT_KIND_NOTICE")] Notice = 19,
         /// <summary>Event.left_out.</summary>
         [EnumMember(Value = "EVENT_KIND_LEFT_OUT")] LeftOut = 20,
+        /// <summary>Event.report.</summary>
+        [EnumMember(Value = "EVENT_KIND_REPORT")] Report = 21,
     }
 }
 
@@ -1660,6 +1743,9 @@ namespace Vpod.V1
         /// <summary>Look at events after this cursor. If empty, at those since the pod was added or last restored.</summary>
         public string AfterCursor { get => _afterCursor ?? ""; set => _afterCursor = value; }
         [DataMember(Name = "afterCursor", EmitDefaultValue = false)] private string? _afterCursor;
+        /// <summary>Wait up to this long, in real time, for what has not come yet. A miss that no later event can mend fails at once.</summary>
+        public System.TimeSpan? Timeout { get => _timeout is null ? null : Json.ToTimeSpan(_timeout); set => _timeout = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "timeout", EmitDefaultValue = false)] private string? _timeout;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1672,6 +1758,27 @@ namespace Vpod.V1
         /// <summary>The end of the events that were checked.</summary>
         public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
         [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
+        /// <summary>With return_partial_success, each pod's first breach of each rule, up to 500.</summary>
+        public IReadOnlyList<global::Vpod.V1.Breach> Breaches { get => (_breaches ?? []); set => _breaches = [.. value]; }
+        [DataMember(Name = "breaches", EmitDefaultValue = false)] private global::Vpod.V1.Breach[]? _breaches;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>A rule that a console broke.</summary>
+    [DataContract] public sealed partial class Breach
+    {
+        /// <summary>The rule, such as launch-barrier or checked-within.</summary>
+        public string Rule { get => _rule ?? ""; set => _rule = value; }
+        [DataMember(Name = "rule", EmitDefaultValue = false)] private string? _rule;
+        /// <summary>The pod on which it was broken.</summary>
+        public uint Pod { get => _pod; set => _pod = value; }
+        [DataMember(Name = "pod", EmitDefaultValue = false)] private uint _pod;
+        /// <summary>The cursor of the event that broke it.</summary>
+        public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
+        [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
+        /// <summary>What happened, for people, in a few lines.</summary>
+        public string Story { get => _story ?? ""; set => _story = value; }
+        [DataMember(Name = "story", EmitDefaultValue = false)] private string? _story;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1690,6 +1797,18 @@ namespace Vpod.V1
         /// <summary>No frame or call was unexpected, and no half egg was thrown away. True is the only valid value.</summary>
         public bool? NothingUnexpected { get => _nothingUnexpected; set => _nothingUnexpected = value; }
         [DataMember(Name = "nothingUnexpected", EmitDefaultValue = false)] private bool? _nothingUnexpected;
+        /// <summary>The console kept a rule.</summary>
+        public global::Vpod.V1.Rule? Rule { get => _rule is null ? null : Json.ToEnum<global::Vpod.V1.Rule>(_rule); set => _rule = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "rule", EmitDefaultValue = false)] private string? _rule;
+        /// <summary>Each pilot had answered a StateQuery at most this long, in real time, before its egg came. It is judged as a rule is.</summary>
+        public System.TimeSpan? CheckedWithin { get => _checkedWithin is null ? null : Json.ToTimeSpan(_checkedWithin); set => _checkedWithin = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "checkedWithin", EmitDefaultValue = false)] private string? _checkedWithin;
+        /// <summary>An egg came, and the kept one has exactly these pilots.</summary>
+        public global::Vpod.V1.EggPilotsExpectation? EggPilots { get => _eggPilots; set => _eggPilots = value; }
+        [DataMember(Name = "eggPilots", EmitDefaultValue = false)] private global::Vpod.V1.EggPilotsExpectation? _eggPilots;
+        /// <summary>Each fault that the pod has now has fired. True is the only valid value.</summary>
+        public bool? FaultsFired { get => _faultsFired; set => _faultsFired = value; }
+        [DataMember(Name = "faultsFired", EmitDefaultValue = false)] private bool? _faultsFired;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1729,8 +1848,39 @@ namespace Vpod.V1
         /// <summary>Its value. If unset, any.</summary>
         public string? Value { get => _value; set => _value = value; }
         [DataMember(Name = "value", EmitDefaultValue = false)] private string? _value;
+        /// <summary>The egg has no such field.</summary>
+        public bool Absent { get => _absent; set => _absent = value; }
+        [DataMember(Name = "absent", EmitDefaultValue = false)] private bool _absent;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The pilots of the egg, in any order: these addresses, and those of these pods.</summary>
+    [DataContract] public sealed partial class EggPilotsExpectation
+    {
+        /// <summary>As the egg writes them.</summary>
+        public IReadOnlyList<string> Addresses { get => (_addresses ?? []); set => _addresses = [.. value]; }
+        [DataMember(Name = "addresses", EmitDefaultValue = false)] private string[]? _addresses;
+        /// <summary>Pods of this server.</summary>
+        public IReadOnlyList<uint> PodNumbers { get => (_podNumbers ?? []); set => _podNumbers = [.. value]; }
+        [DataMember(Name = "podNumbers", EmitDefaultValue = false)] private uint[]? _podNumbers;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>What a console must keep to. A rule judges the selected pods' events by what their pilots had answered, also before the cursor. Assumed peers are exempt.</summary>
+    public enum Rule
+    {
+        /// <summary>Not set.</summary>
+        [EnumMember(Value = "RULE_UNSPECIFIED")] Unspecified = 0,
+        /// <summary>No pod got Run before every pilot in its egg had answered WaitingForLaunch for that egg.</summary>
+        [EnumMember(Value = "RULE_LAUNCH_BARRIER")] LaunchBarrier = 1,
+        /// <summary>Every pilot in an egg is a pod that answered WaitingForEgg between its previous mission and this one.</summary>
+        [EnumMember(Value = "RULE_LIVE_PILOTS")] LivePilots = 2,
+        /// <summary>The pilots of an egg had answered with the same game.</summary>
+        [EnumMember(Value = "RULE_ONE_GAME")] OneGame = 3,
+        /// <summary>No pod on which no fault fired is left in LoadingMission or WaitingForLaunch.</summary>
+        [EnumMember(Value = "RULE_NONE_STRANDED")] NoneStranded = 4,
+        /// <summary>Those four.</summary>
+        [EnumMember(Value = "RULE_ALL")] All = 5,
     }
 }
 
