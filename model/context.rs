@@ -175,7 +175,7 @@ impl Context {
     /// The message cannot leave now. If the journal wants it, that is returned, for `sent_late`.
     pub fn retract_sent(&mut self, sent: &Outgoing, bytes: &[u8]) -> Option<Sent> {
         if let Message::StateResponse(report) = sent.message {
-            return (self.told != Some(report)).then_some(Sent::Report(sent.connection, report));
+            return Some(Sent::Report(sent.connection, report));
         }
         self.events.remove(self.unconfirmed(sent)?);
         Some(Sent::Frame(sent.event(bytes)))

@@ -27,6 +27,10 @@ pub fn to_xml(tried: &[Tried], not_run: &[Case], findings: &[Finding]) -> String
                 skipped += 1;
                 r#"<skipped message="its fault never fired"/>"#.to_owned()
             }
+            None if !case.trial.doubts.is_empty() => {
+                skipped += 1;
+                format!(r#"<skipped message="{}"/>"#, text(&case.trial.doubts[0]))
+            }
             None => String::new(),
         };
         tests += &test(&case.name(), case.trial.seconds, &body);

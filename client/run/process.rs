@@ -58,16 +58,20 @@ mod platform {
     use std::io;
     use std::os::unix::process::ExitStatusExt;
     use std::process::ExitStatus;
+    use std::sync::LazyLock;
 
     use parking_lot::Mutex;
     use rustix::process::{Pid, Signal, kill_process, kill_process_group};
     use tokio::process::{Child, Command};
 
     use super::{Scope, StopRequest};
-    use crate::util::os::{adopt_orphans, kill_children};
+    use crate::util::os::{adopt_orphans, children, kill_children};
 
     /// The children that this program started itself, each with whether it is a command.
     static STARTED: Mutex<Vec<(Pid, bool)>> = Mutex::new(Vec::new());
+
+    /// Those that it had from a shell that became this program. They are not its to end.
+    static INHERITED: LazyLock<Vec<Pid>> = LazyLock::new(children);
 
     pub fn command(program: &OsStr) -> Command {
         Command::new(program)
@@ -78,6 +82,8 @@ mod platform {
         pub child: Child,
         id: Pid,
         scope: Scope,
+        /// The variable by which its orphans can be told from those of other commands.
+        lease: Option<String>,
     }
 
     impl Process {
@@ -94,14 +100,23 @@ mod platform {
         }
 
         fn spawn(command: &mut Command, scope: Scope, is_command: bool) -> io::Result<Self> {
+            LazyLock::force(&INHERITED);
             if scope == Scope::Group {
                 command.process_group(0);
             }
+            let mut variables = command.as_std().get_envs();
+            let lease = variables.find_map(|(name, value)| value.filter(|_| name == "VPOD_LEASE"));
+            let lease = lease.map(|token| format!("VPOD_LEASE={}", token.display()));
             let child = command.spawn()?;
             let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
             let id = id.ok_or(io::ErrorKind::NotFound)?;
             STARTED.lock().push((id, is_command));
-            Ok(Self { child, id, scope })
+            Ok(Self {
+                child,
+                id,
+                scope,
+                lease,
+            })
         }
 
         pub(super) fn request_stop(&mut self, request: StopRequest) {
@@ -128,11 +143,21 @@ mod platform {
             if self.scope == Scope::Group {
                 let _ = kill_process_group(self.id, Signal::KILL);
             }
-            // An orphan that left its group could be any running command's, so it waits for the last.
-            let is_last = was_command && started.iter().all(|(_, is_command)| !is_command);
-            if self.scope != Scope::Command && is_last {
-                kill_children(|child| started.iter().any(|(id, _)| *id == child));
+            let is_last = started.iter().all(|(_, is_command)| !is_command);
+            let is_known =
+                |child| INHERITED.contains(&child) || started.iter().any(|(id, _)| *id == child);
+            if self.scope != Scope::Command && was_command {
+                kill_children(|child| is_known(child) || !(is_last || self.owns(child)));
             }
+        }
+    }
+
+    impl Process {
+        /// One that has dropped the variable could be any running command's, and waits for the last.
+        fn owns(&self, orphan: Pid) -> bool {
+            let variables = std::fs::read(format!("/proc/{}/environ", orphan.as_raw_pid()));
+            let lease = self.lease.as_ref().map(String::as_bytes);
+            variables.is_ok_and(|all| all.split(|byte| *byte == 0).any(|it| Some(it) == lease))
         }
     }
 

@@ -10,7 +10,7 @@ use super::instance::State;
 use super::net::output::{self, Frame};
 use super::{Instance, links, peers, site};
 use crate::api::v1::event::Detail;
-use crate::model::{Effect, Event, Pod, Port, Refusal, describe};
+use crate::model::{Effect, Event, Outgoing, Pod, Port, Refusal, Sent, describe};
 use crate::server::journal::Entry;
 use crate::util::text::printable;
 use crate::wire::munga::Message;
@@ -109,13 +109,10 @@ impl<'a> Update<'a> {
             }
             Effect::RetryPorts => self.retry_ports_later(),
             Effect::Send(outgoing) => {
-                if let Message::StateResponse(_) = outgoing.message {
-                    *instance.last_answer.lock() = Some(self.real);
-                }
                 let connection = state.connection(outgoing.connection);
                 if let Some(relay) = connection.and_then(|it| it.relay.as_ref()) {
-                    self.pod.context.confirm_sent(&outgoing, &[]);
                     relay.send(outgoing);
+                    self.confirm_sent(&outgoing, &[]);
                     return Ok(());
                 }
                 let mut bytes = Vec::new();
@@ -136,6 +133,20 @@ impl<'a> Update<'a> {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn confirm_sent(&mut self, outgoing: &Outgoing, bytes: &[u8]) {
+        if let Message::StateResponse(_) = outgoing.message {
+            *self.instance.last_answer.lock() = Some(self.real);
+        }
+        self.pod.context.confirm_sent(outgoing, bytes);
+    }
+
+    pub(super) fn sent_late(&mut self, sent: Sent) {
+        if let Sent::Report(..) = sent {
+            *self.instance.last_answer.lock() = Some(self.real);
+        }
+        self.pod.context.sent_late(sent);
     }
 
     fn open(&mut self, port: Port) -> Result<(), Refusal> {

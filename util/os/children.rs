@@ -44,7 +44,7 @@ pub fn kill_children(is_spared: impl Fn(Pid) -> bool) {
     }
 }
 
-fn children() -> Vec<Pid> {
+pub fn children() -> Vec<Pid> {
     let own = std::process::id().to_string();
     let child = |entry: fs::DirEntry| {
         let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;

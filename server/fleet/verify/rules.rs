@@ -28,9 +28,10 @@ impl Fleet {
             if let Detail::Egg(egg) = &entry.detail {
                 for pilot in egg.pilots.iter().filter(|pilot| pilot.pod != 0) {
                     // A pilot may have been restored since.
-                    starts
+                    let start = starts
                         .entry(pilot.pod)
-                        .or_insert_with(|| start_of(pilot.pod).min(first));
+                        .or_insert_with(|| start_of(pilot.pod));
+                    *start = first.min(*start);
                 }
             }
         }

@@ -26,7 +26,7 @@ pub fn send_frames(update: &mut Update, frames: Vec<Frame>) {
     let mut ready = Vec::new();
     for (outgoing, bytes) in frames {
         if is_writable(update, outgoing.connection) {
-            update.pod.context.confirm_sent(&outgoing, &bytes);
+            update.confirm_sent(&outgoing, &bytes);
             ready.push((outgoing.connection, bytes));
         } else {
             let event = update.pod.context.retract_sent(&outgoing, &bytes);
@@ -184,7 +184,7 @@ impl Connection {
             poll_fn(|cx| self.socket.lock().poll_room(cx)).await?;
             let written = self.instance.update(|it| {
                 it.state.connection(self.id)?;
-                it.pod.context.sent_late(event);
+                it.sent_late(event);
                 it.publish();
                 Some(self.socket.lock().write_now(data))
             });

@@ -85,6 +85,12 @@ fn the_whole_tree_ends_though_it_forks_and_ignores_signals() {
     run(&mut ctl(home.path(), "run --pods 1", &leaves)).ok();
     assert_nothing_is_left(home.path());
 
+    // As in a container's entry script, whose child is not the command's.
+    let entry = "sleep 600 >/dev/null 2>&1 & echo $! >other; exec \"$0\" run --pods 1 -- true";
+    run(program("sh", home.path()).args(["-c", entry, VPODCTL])).ok();
+    let other = fs::read_to_string(home.path().join("other")).unwrap();
+    run(Command::new("kill").arg(other.trim())).ok();
+
     let stays = format!("trap '' INT TERM; echo $$ >>pids; {daemon} wait");
     let ran = interrupt_when(
         ctl(home.path(), "run --pods 1", &stays),

@@ -46,6 +46,8 @@ fn a_bad_scenario_is_refused_with_its_line_before_anything_runs() {
         ("vpodctl run -- touch ran", "cannot start a program"),
         ("status; touch ran", "unrecognized subcommand 'status;'"),
         ("status --server 127.0.0.1:9", "cannot take --server"),
+        ("console query --address 127.0.0.9", "only its own pods"),
+        ("set --all --run-postinstall on", "cannot start a program"),
         ("log --follow", "must end by itself"),
         ("status 'x", "is never closed"),
     ] {

@@ -26,12 +26,14 @@ fn the_stand_in_console_keeps_every_rule_mission_after_mission() {
     server
         .ctl("verify --all --rule all --checked-within 1m --egg-pilots 1-4")
         .ok();
+    server.ctl("restore --pod 2").ok();
+    server.ctl("verify --all --rule all").ok();
     // The answers are not counted among the events with that text.
     server
-        .ctl("verify --all --text LaunchingMission --times 6")
+        .ctl("verify --pod 1 --text LaunchingMission --times 6")
         .ok();
     server
-        .ctl("verify --all --kind report --text RunningMission --times 3")
+        .ctl("verify --pod 1 --kind report --text RunningMission --times 3")
         .ok();
 }
 
@@ -214,4 +216,21 @@ fn the_eggs_pilots_absent_fields_and_unfired_faults_are_named() {
     server
         .ctl("verify --pod 1 --message egg-ack --times 0 --message run --within 1h")
         .fails(3);
+}
+
+#[test]
+fn an_answer_is_as_old_as_its_leaving() {
+    let (server, mut consoles, egg) = pair();
+    server
+        .ctl("fault add --pod 2 stall --direction from-pod")
+        .ok();
+    consoles[1].write(&command("StateQuery"));
+    server
+        .ctl("verify --pod 2 --faults-fired --within 50s")
+        .ok();
+    check_and_load(&mut consoles[..1], &egg);
+    assert_has(
+        &server.ctl("verify --all --checked-within 1h").fails(3),
+        "pod 2 had never answered",
+    );
 }

@@ -187,8 +187,11 @@ impl SearchFlags {
 fn check_sound(sound: &Trial, plan: &Plan) -> Outcome {
     let cause = match (sound.end, &sound.unmet) {
         (End::Exited(0), None) => {
-            sound.doubts.iter().take(1).for_each(output::warning);
-            return Ok(());
+            let doubt = sound
+                .doubts
+                .first()
+                .map(|it| Failure::failed(it).advise("--skip-rule turns a rule off"));
+            return doubt.map_or(Ok(()), Err);
         }
         (End::Exited(0), Some(unmet)) => unmet.replace('\n', "\n  "),
         (End::Exited(code), _) => format!("it exited with {code}"),

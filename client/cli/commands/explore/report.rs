@@ -78,7 +78,7 @@ impl Report<'_> {
         self.out.join(&finding.id).join(FINDING_FILES[0])
     }
 
-    /// It fails for as long as the bug is there, and passes once it is mended.
+    /// It fails for as long as the bug is there.
     fn scenario(&self, finding: &Finding) -> Scenario {
         let (tried, symptom) = finding.example;
         let mut scenario = self.plan.scenario.clone();
@@ -160,6 +160,7 @@ impl Report<'_> {
         });
         match own.is_empty() {
             true if tried.never_fired() => "never fired".to_owned(),
+            true if !tried.trial.doubts.is_empty() => "cannot tell".to_owned(),
             true => "ok".to_owned(),
             false => short_list(ids),
         }
@@ -266,6 +267,7 @@ impl Report<'_> {
                 "class": tried.case.as_ref().map(Case::class),
                 "command": tried.end(),
                 "seconds": tried.trial.seconds,
+                "cannotTell": tried.trial.doubts,
                 "neverFired": tried.never_fired(),
                 "findings": Vec::from_iter(of_case(self.findings, tried).iter().map(|it| &it.id)),
             })

@@ -15,9 +15,6 @@ use crate::client::explore::symptoms::{Check, Symptom, Trial, judge};
 use crate::client::run::process::End;
 use crate::util::format::count;
 
-/// A symptom that has not come again in so many cases is flaky.
-const MAX_RERUNS: usize = 3;
-
 pub struct Search<'a> {
     pub runner: &'a Runner<'a>,
     pub accepted: &'a [String],
@@ -135,7 +132,7 @@ impl Search<'_> {
         let same = alike
             .flat_map(|it| &it.symptoms)
             .filter(|(it, _)| it.id == symptom.id);
-        let reruns = Vec::from_iter(same.filter_map(|(_, came_again)| *came_again));
-        !reruns.contains(&true) && reruns.len() < MAX_RERUNS
+        same.filter_map(|(_, came_again)| *came_again)
+            .all(|came_again| !came_again)
     }
 }

@@ -51,6 +51,19 @@ fn parse(pods: &Context, line: &Line) -> Outcome<(Command, Context)> {
             "a scenario cannot take {flag}; give it to the command that runs it"
         )));
     }
+    if given.argument_for("address").is_some() {
+        return Err(Failure::usage(
+            "a scenario reaches only its own pods; use --pod",
+        ));
+    }
+    if let Some(flag) = ["real_launch", "run_postinstall"]
+        .iter()
+        .find_map(|id| given.argument_for(id))
+    {
+        return Err(Failure::usage(format!(
+            "a scenario cannot start a program, so it cannot take {flag}"
+        )));
+    }
     let context = pods.for_line(cli.flags, given);
     match &cli.command {
         Command::Run(_) | Command::Explore(_) | Command::Lease(_) => {

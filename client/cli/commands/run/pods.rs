@@ -33,7 +33,7 @@ pub struct Pods {
 }
 
 enum Origin {
-    Own(OwnServer),
+    Own(Box<OwnServer>),
     Named,
     /// From a `lease run` around this command, which also renews and ends the lease.
     Inherited,
@@ -44,7 +44,7 @@ impl Pods {
         let (client, lease, origin) = if !plan.is_named {
             let own = OwnServer::start(&plan.server_flags(context)).await?;
             let (client, lease) = lease_all(context, &own).await?;
-            (client, lease, Origin::Own(own))
+            (client, lease, Origin::Own(Box::new(own)))
         } else if let (Some(token), [server]) = (context.lease(), context.servers()?) {
             let pods = server.list_pods(&Default::default()).await?.pods;
             let lease = v1::Lease {
