@@ -9,7 +9,7 @@ use toml::Spanned;
 use crate::util::text::decode;
 use crate::util::toml_file::{TomlError, line_at, parse_toml};
 
-#[derive(Clone, Default, Deserialize, Serialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Scenario {
     pub pods: Option<NonZeroU32>,
@@ -29,7 +29,7 @@ pub struct Scenario {
     pub expect_if_success: Vec<Line>,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(from = "Spanned<String>", into = "String")]
 pub struct Line {
     pub text: String,

@@ -39,9 +39,9 @@ FOUND_WITH_A_SCENARIO = {
 
 
 def explore(folder, flow, *flags, bug=None, scenario=""):
-    (folder / "s.toml").write_text((KEYS if flow == "site" else "") + scenario)
+    (folder / "s.toml").write_text("pods = 3\n" + (KEYS if flow == "site" else "") + scenario)
     command = [VPODCTL, "explore", "--scenario", "s.toml", "--out", "out", "--json", *flags]
-    command += ["--pods", "3", "--speed", "20", "--within", "12s", "--jobs", "24"]
+    command += ["--speed", "20", "--within", "12s", "--jobs", "24"]
     command += ["--checked-within", "290ms", "--", sys.executable, CONSOLE, flow, "--timeout", "2"]
     command += ["--bug", bug] if bug else []
     ran = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)

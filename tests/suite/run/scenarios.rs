@@ -34,6 +34,8 @@ fn the_three_incidents_pass_with_a_sound_console_and_fail_with_a_careless_one() 
 #[test]
 fn a_bad_scenario_is_refused_with_its_line_before_anything_runs() {
     let home = TempDir::new().unwrap();
+    let refusal = with_scenario(home.path(), "# nothing", "", "touch ran").fails(2);
+    assert_has(&refusal, "the scenario s.toml: it is empty");
     for (line, cause) in [
         ("fault add --pod 2 hnag", "unrecognized subcommand 'hnag'"),
         (
@@ -99,7 +101,7 @@ fn on_a_named_server_pod_n_is_the_nth_of_the_lease() {
 
     let breaks = "echo $$ >>pids; vpodctl lease release $VPOD_LEASE; exec sleep 600";
     assert_has(
-        &with_scenario(home, "", &named, breaks).fails(1),
+        &with_scenario(home, "speed = 1", &named, breaks).fails(1),
         "the lease was lost",
     );
     let process = fs::read_to_string(home.join("pids")).unwrap();

@@ -77,6 +77,9 @@ impl Plan {
             scenario = Scenario::parse(&bytes)
                 .map_err(Failure::usage)
                 .map_err(in_file)?;
+            if scenario == Scenario::default() {
+                return Err(in_file(Failure::usage("it is empty")));
+            }
         }
         scenario.pods = flags.pods.or(scenario.pods);
         scenario.seed = flags.seed.or(scenario.seed);
