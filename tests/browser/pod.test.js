@@ -167,11 +167,12 @@ test("a fault is added, seen to fire and removed", async (t) => {
 test("the server takes each kind of fault as the form offers it", async (t) => {
   const { server, page } = await start(t);
   const form = page.getByRole("dialog");
-  const kinds = 20;
+  const kinds = 22;
   for (let index = 0; index < kinds; index++) {
     await button(panel(page, "Faults"), "Add Fault").click();
     assert.equal(await form.locator("optgroup option").count(), kinds);
     await form.getByLabel("Fault", { exact: true }).selectOption({ index });
+    await form.getByLabel("On the message").selectOption("Run");
     await button(form, "Add Fault").click();
     await form.waitFor({ state: "detached" });
   }
