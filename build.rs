@@ -28,6 +28,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     config.enable_type_names();
     // The journal holds many events, and each is as large as the largest case.
     config.boxed(".vpod.v1.Event.detail.settings");
+    config.boxed(".vpod.v1.FleetEvent.pod");
     config.boxed(".vpod.v1.FaultEvent.fault");
     config.boxed(".vpod.v1.ProvisioningEvent.network");
     // For the server's ready file.

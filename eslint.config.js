@@ -7,7 +7,7 @@ export default [
   js.configs.recommended,
   ...typescript.configs.strict.map((config) => ({ ...config, files: ["**/*.ts"] })),
   { rules: { eqeqeq: "error", "prefer-const": "error" } },
-  { files: ["server/web/page/**"], languageOptions: { globals: globals.browser } },
+  { files: ["web/page/**"], languageOptions: { globals: globals.browser } },
   // The tests also hold functions that run in the page.
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

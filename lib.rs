@@ -12,6 +12,10 @@ pub mod model;
 #[doc(hidden)]
 pub mod server;
 #[doc(hidden)]
+pub mod trace;
+#[doc(hidden)]
 pub mod util;
+#[doc(hidden)]
+pub mod web;
 #[doc(hidden)]
 pub mod wire;

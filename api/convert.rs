@@ -81,6 +81,7 @@ impl v1::Install {
                 Phase::Failed(cause) => cause.clone(),
                 _ => String::new(),
             },
+            start_time: None,
         }
     }
 }
@@ -100,4 +101,12 @@ pub fn duration_to_proto(duration: Duration) -> prost_types::Duration {
 /// An API enum's value as people read it: `EventKind::LeftOut` is "left out".
 pub fn enum_words(value: impl std::fmt::Debug) -> String {
     kebab_case(&format!("{value:?}")).replace('-', " ")
+}
+
+impl v1::Event {
+    /// The `text` of ListEvents, which `wanted` has in lower case.
+    pub fn has_text(&self, wanted: &str) -> bool {
+        let line = || format!("{} {}", enum_words(self.kind()), self.text);
+        wanted.is_empty() || line().to_lowercase().contains(wanted)
+    }
 }

@@ -1,13 +1,15 @@
 //! Messages as proto3 JSON, and back.
 
+use std::marker::PhantomData;
+
 use prost::{Message, Name};
 use prost_reflect::{
-    DeserializeOptions, DynamicMessage, Kind, MessageDescriptor, SerializeOptions,
+    DescriptorPool, DeserializeOptions, DynamicMessage, Kind, MessageDescriptor, SerializeOptions,
 };
 use serde::{Serialize, Serializer};
 use serde_path_to_error::{Path, Segment, Track};
 
-use super::DESCRIPTORS;
+use super::{DESCRIPTOR_SET, DESCRIPTORS};
 
 /// Scripts can then read `pod.hung` without knowing that false is left out.
 pub const WITH_DEFAULTS: SerializeOptions = SerializeOptions::new().skip_default_fields(false);
@@ -40,6 +42,30 @@ pub fn from_str_lenient<M: Message + Name + Default>(text: &str) -> Result<M, St
     let options = DeserializeOptions::new().deny_unknown_fields(false);
     let message = parse_with(&descriptor::<M>(), text, &options)?;
     message.transcode_to().map_err(|error| error.to_string())
+}
+
+/// `from_str_lenient` for many texts in a row.
+pub struct Reader<M>(MessageDescriptor, PhantomData<M>);
+
+impl<M: Name> Default for Reader<M> {
+    fn default() -> Self {
+        // Threads that shared a pool would contend for its reference count.
+        let pool = DescriptorPool::decode(DESCRIPTOR_SET).ok();
+        let own = pool.and_then(|pool| pool.get_message_by_name(&M::full_name()));
+        Self(own.unwrap_or_else(descriptor::<M>), PhantomData)
+    }
+}
+
+impl<M: Message + Name + Default> Reader<M> {
+    pub fn read(&self, text: &str) -> Result<M, String> {
+        let options = DeserializeOptions::new().deny_unknown_fields(false);
+        let mut reader = serde_json::Deserializer::from_str(text);
+        let message =
+            DynamicMessage::deserialize_with_options(self.0.clone(), &mut reader, &options);
+        let whole = message.ok().filter(|_| reader.end().is_ok());
+        // Only a failure pays for keeping track of the field.
+        (whole.and_then(|it| it.transcode_to().ok())).map_or_else(|| from_str_lenient(text), Ok)
+    }
 }
 
 /// An error names the field, and what it takes.

@@ -15,8 +15,9 @@ mod query;
 mod scale;
 #[path = "../tests/suite/support/mod.rs"]
 pub mod support;
+mod trace;
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 11] = [
     ("query", query::measure),
     ("instructions", instructions::measure),
     ("control", control::measure),
@@ -24,6 +25,7 @@ const PARTS: [(&str, fn()); 10] = [
     ("install", install::measure),
     ("adapter", adapter::measure),
     ("explore", explore::measure),
+    ("trace", trace::measure),
     ("lab", lab::measure),
     ("scale", scale::measure),
     ("lewis", lewis::measure),

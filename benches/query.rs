@@ -55,13 +55,13 @@ pub fn round_trip(console: &mut Console) -> f64 {
 }
 
 /// One query in flight on each connection.
-struct Load {
+pub struct Load {
     poll: Poll,
     streams: Vec<mio::net::TcpStream>,
 }
 
 impl Load {
-    fn new(addresses: impl Iterator<Item = SocketAddr>) -> Self {
+    pub fn new(addresses: impl Iterator<Item = SocketAddr>) -> Self {
         let poll = Poll::new().unwrap();
         let streams = addresses.enumerate().map(|(index, address)| {
             let Console(stream) = Console::connect(address);
@@ -76,7 +76,7 @@ impl Load {
         Self { poll, streams }
     }
 
-    fn rate(&mut self) -> f64 {
+    pub fn rate(&mut self) -> f64 {
         let (query, mut buffer) = (command("StateQuery"), [0; 256]);
         let mut events = Events::with_capacity(256);
         let (start, mut replies, mut in_flight) = (Instant::now(), 0, self.streams.len());

@@ -8,5 +8,6 @@ mod dialect;
 mod explore;
 mod roster;
 mod run;
+mod trace;
 
 pub use cli::main;

@@ -21,7 +21,7 @@ pub struct Clock {
     speed: f64,
     paused: bool,
     /// The real time of the present input.
-    real: Instant,
+    pub(super) real: Instant,
 }
 
 impl Clock {

@@ -34,6 +34,10 @@ pub struct Limits {
     pub adapter_timeout: Duration,
     pub pods: usize,
     pub journal: ByteSize,
+    /// The bytes of past eggs, for traces.
+    pub egg_history: ByteSize,
+    /// The traffic that `--record` keeps.
+    pub recording: ByteSize,
     pub api_connections: usize,
     /// Calls at once on one connection to the API.
     pub api_streams: u32,
@@ -60,6 +64,8 @@ impl Default for Limits {
             adapter_timeout: Duration::from_secs(10),
             pods: 10_000,
             journal: ByteSize::mib(64),
+            egg_history: ByteSize::mib(16),
+            recording: ByteSize::mib(64),
             api_connections: 1024,
             api_streams: 256,
         }

@@ -9,6 +9,5 @@ mod process;
 mod runtime;
 mod startup;
 pub mod storage;
-pub mod web;
 
 pub use startup::main;

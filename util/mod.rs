@@ -5,6 +5,7 @@ pub mod format;
 pub mod json;
 pub mod named_file;
 pub mod os;
+pub mod tasks;
 pub mod text;
 pub mod toml_file;
 pub mod words;

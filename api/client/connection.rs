@@ -107,6 +107,7 @@ services! {
     leases: lease_service_client::LeaseServiceClient,
     power: power_service_client::PowerServiceClient,
     site: site_service_client::SiteServiceClient,
+    traces: trace_service_client::TraceServiceClient,
     about: server_service_client::ServerServiceClient,
 }
 

@@ -9,6 +9,7 @@ mod lab;
 mod paging;
 mod slots;
 mod tls;
+mod trace;
 mod watch;
 
 pub use self::address::Address;

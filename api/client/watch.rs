@@ -9,7 +9,7 @@ use crate::api::reason::Reason;
 use crate::api::v1::{self, watch_request::Start, watch_response::Content};
 
 /// A server sends something at least this often.
-const HEARTBEAT: Duration = Duration::from_secs(3);
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(3);
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(20);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(1);
 

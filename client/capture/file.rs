@@ -25,8 +25,8 @@ pub struct Packet<'a> {
     pub position: Position,
     pub link: Linktype,
     pub data: &'a [u8],
-    /// Whether the capture kept only its start.
-    pub clipped: bool,
+    /// How many more bytes it had than the capture kept.
+    pub clipped: usize,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -58,8 +58,11 @@ pub struct CaptureFile {
 
 impl CaptureFile {
     pub fn open(path: &Path) -> Result<Self, OpenError> {
+        Self::new(File::open(path)?)
+    }
+
+    pub fn new(mut file: impl Read + Send + 'static) -> Result<Self, OpenError> {
         // The parser wants a whole header in its first read, which a pipe does not promise.
-        let mut file = File::open(path)?;
         let mut start = Vec::new();
         file.by_ref().take(64 * 1024).read_to_end(&mut start)?;
         let refusal = match start[..] {
@@ -169,7 +172,7 @@ fn packet_in<'a>(
             time: time.unwrap_or(last.time),
         },
         link: interface.link,
-        clipped: data.len() < original as usize,
+        clipped: (original as usize).saturating_sub(data.len()),
         data,
     })
 }

@@ -15,7 +15,7 @@ pub mod tcp;
 mod traffic;
 
 use self::explain::Decoder;
-pub use self::file::{CaptureFile, Position};
+pub use self::file::{CaptureFile, OpenError, Position};
 use self::finding::Finding;
 use self::traffic::Traffic;
 pub use self::traffic::{Filter, Overview};

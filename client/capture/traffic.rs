@@ -11,7 +11,6 @@ use super::length_field::Samples;
 use super::packet::{Payload, Transfer, UnknownLink, transfer};
 use super::replay::MissionTracker;
 use super::tcp::{Content, Delivery, Reassembler, Segment};
-use crate::wire::ports;
 
 /// Past this many connections, the idler half of them are taken as ended.
 const MAX_CONNECTIONS: usize = 32 * 1024;
@@ -26,6 +25,10 @@ pub struct Filter {
     pub protocols: Vec<Protocol>,
     pub munga_ports: Vec<u16>,
     pub launcher_ports: Vec<u16>,
+    pub provisioning_ports: Vec<u16>,
+    pub beacon_port: u16,
+    /// Its packets are in order, and those that are clipped were so on purpose.
+    pub is_trace: bool,
 }
 
 impl Filter {
@@ -33,7 +36,7 @@ impl Filter {
         match port {
             _ if self.munga_ports.contains(&port) => Some(Protocol::Munga),
             _ if self.launcher_ports.contains(&port) => Some(Protocol::Launcher),
-            ports::PROVISIONING => Some(Protocol::Provisioning),
+            _ if self.provisioning_ports.contains(&port) => Some(Protocol::Provisioning),
             _ => None,
         }
     }
@@ -74,6 +77,7 @@ pub struct Traffic<'a> {
 
 struct Reader<'a> {
     decoder: &'a Decoder<'a>,
+    is_trace: bool,
     /// Each pod's, with the place of its last bytes.
     missions: HashMap<SocketAddr, (MissionTracker, Position, Endpoints)>,
     findings: Vec<Finding>,
@@ -89,6 +93,7 @@ impl<'a> Traffic<'a> {
             waiting_bytes: 0,
             reader: Reader {
                 decoder,
+                is_trace: filter.is_trace,
                 missions: HashMap::new(),
                 findings: Vec::new(),
                 overview: Overview::default(),
@@ -99,14 +104,14 @@ impl<'a> Traffic<'a> {
     pub fn read(&mut self, packet: Packet) -> Vec<Finding> {
         let overview = &mut self.reader.overview;
         overview.packets += 1;
-        if packet.clipped {
+        if packet.clipped > 0 && !self.filter.is_trace {
             overview.warn(
                 "some packets were captured only in part; capture with no snap length (-s 0)",
             );
         }
         match transfer(packet.link, packet.data) {
             Ok(Some(Transfer { from, to, payload })) => match payload {
-                Payload::Tcp(segment) => self.segment(packet.position, from, to, segment),
+                Payload::Tcp(segment) => self.segment(&packet, from, to, segment),
                 Payload::Udp(datagram) => self.datagram(packet.position, from, to, datagram),
             },
             Ok(None) => {}
@@ -130,15 +135,20 @@ impl<'a> Traffic<'a> {
             return;
         }
         let (console, pod, readings) = match to.port() {
-            ports::BEACON => (to, from, explain::beacon(decoder.dialect, datagram)),
-            ports::PROVISIONING => (from, to, vec![explain::reply(decoder, datagram)]),
+            port if port == self.filter.beacon_port => {
+                (to, from, explain::beacon(decoder.dialect, datagram))
+            }
+            port if self.filter.provisioning_ports.contains(&port) => {
+                (from, to, vec![explain::reply(decoder, datagram)])
+            }
             _ => return,
         };
         self.reader
             .record(position, protocol, Endpoints { console, pod }, readings);
     }
 
-    fn segment(&mut self, position: Position, from: SocketAddr, to: SocketAddr, segment: Segment) {
+    fn segment(&mut self, packet: &Packet, from: SocketAddr, to: SocketAddr, segment: Segment) {
+        let position = packet.position;
         let Some((ends, sender)) = self.locate(from, to, &segment) else {
             return;
         };
@@ -152,6 +162,10 @@ impl<'a> Traffic<'a> {
                 self.advance(other, Reassembler::fix_starts);
             }
             self.advance(ends, |tcp, out| tcp.push(position, sender, segment, out));
+            if self.filter.is_trace && packet.clipped > 0 {
+                let count = packet.clipped as u64;
+                self.advance(ends, |tcp, out| tcp.pass_over(position, sender, count, out));
+            }
         }
         if self.connections.len() > MAX_CONNECTIONS {
             let mut lasts: Vec<_> = self.connections.values().map(|it| it.last.packet).collect();
@@ -279,6 +293,12 @@ impl Reader<'_> {
                         self.overview.munga_samples.add(&bytes);
                     }
                     conversation.read(self.decoder, mission, sender, bytes)
+                }
+                Content::Missing { count, .. }
+                    if self.is_trace
+                        && let Some(readings) = conversation.skip_package(sender, count) =>
+                {
+                    readings
                 }
                 Content::Missing { offset, count } => {
                     let size = count + conversation.skip(mission, sender, count) as u64;

@@ -92,7 +92,9 @@ pub fn group<'a>(tried: &'a [Tried], accepted: &[String]) -> Vec<Finding<'a>> {
         match findings.iter_mut().find(|finding| finding.id == id) {
             Some(finding) => {
                 finding.cases.push(case);
-                if status < finding.status {
+                // Only a case that was run again has kept its output and its trace.
+                let rank = |status, case: &Tried| (status, case.trial.trace.is_empty());
+                if rank(status, case) < rank(finding.status, finding.example.0) {
                     (finding.status, finding.example) = (status, (case, symptom));
                 }
             }

@@ -18,6 +18,8 @@ pub struct Trial {
     pub unmet: Option<String>,
     pub seconds: f64,
     pub output: Vec<u8>,
+    /// Empty unless something went wrong.
+    pub trace: Vec<u8>,
 }
 
 #[derive(Clone, Debug)]

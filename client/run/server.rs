@@ -56,6 +56,7 @@ impl OwnServer {
         command.args([
             "--ephemeral",
             "--free-addresses",
+            "--record",
             "--open=off",
             "--listen=127.0.0.1:0",
         ]);

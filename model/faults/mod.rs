@@ -115,6 +115,11 @@ impl Faults {
         self.active.len() < count
     }
 
+    pub(super) fn end_hangs(&mut self, ids: &[u32]) {
+        let ended = self.active.iter().filter(|it| ids.contains(&it.fault.id()));
+        (self.events).extend(ended.map(|it| event(Change::Ended, &it.fault)));
+    }
+
     pub(super) fn set_state(&mut self, state: Option<MissionState>) {
         self.state = state;
     }

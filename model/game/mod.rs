@@ -13,6 +13,7 @@ use super::timers::Timer;
 use super::{ConnectionId, Context};
 use crate::api::v1::{self, EventKind, event::Detail};
 use crate::wire::mission::MissionState::{self, *};
+pub use eggs::Egg;
 use eggs::Eggs;
 use peers::Peers;
 
@@ -102,9 +103,11 @@ impl Game {
     }
 
     fn enter(&mut self, cx: &mut Context, state: MissionState) -> Result<(), Exit> {
+        let hangs = std::mem::take(&mut self.hung_by);
         let previous = self.set_state(cx, Some(state));
         if previous == Some(state) {
             // A command has ended a hang in the state that it leads to, which is no change of state.
+            cx.with_faults(|faults| faults.end_hangs(&hangs));
             self.start_state_timer(cx);
             return Ok(());
         }

@@ -1,6 +1,6 @@
 //! The progress of installs, as the console is told it.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use uuid::Uuid;
 
@@ -13,7 +13,7 @@ use crate::util::text::clip;
 use crate::wire::launcher::{EXTRACTED_PERCENT, Phase, Progress, RECEIVED_PERCENT};
 
 const COMPLETE_PERCENT: u8 = 99;
-const FINISHED_INSTALLS_KEPT: usize = 16;
+pub const FINISHED_INSTALLS_KEPT: usize = 16;
 const MAX_ERROR_BYTES: usize = 1000;
 
 /// What a fault does to an install that reaches its percentage.
@@ -25,6 +25,7 @@ pub enum InstallFault {
 }
 
 struct Install {
+    began: SystemTime,
     progress: Progress,
     /// The first percentage at which faults have not yet had their chance.
     unchecked: u8,
@@ -57,7 +58,10 @@ impl Install {
     }
 
     fn status(&self, job: Uuid) -> v1::Install {
-        v1::Install::of(job.to_string(), &self.progress)
+        v1::Install {
+            start_time: Some(self.began.into()),
+            ..v1::Install::of(job.to_string(), &self.progress)
+        }
     }
 }
 
@@ -98,6 +102,7 @@ impl Installs {
             installs.remove(oldest);
         }
         let install = Install {
+            began: cx.wall,
             progress: Progress {
                 percent: 0,
                 phase: Phase::Receiving,

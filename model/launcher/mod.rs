@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use uuid::Uuid;
 
 pub use apps::{Apps, LaunchId, Launched};
+pub(super) use installs::FINISHED_INSTALLS_KEPT;
 pub use installs::{InstallFault, Installs};
 
 use super::Context;

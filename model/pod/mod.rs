@@ -91,9 +91,9 @@ impl Pod {
     }
 
     pub fn announce(&mut self) {
+        self.context.state_time = self.context.wall;
         self.emit_fleet(Change::Added);
         let cx = &mut self.context;
-        cx.state_time = cx.wall;
         for problem in &self.storage_problems {
             cx.warn(problem.clone());
         }
@@ -124,8 +124,16 @@ impl Pod {
     }
 
     fn emit_fleet(&mut self, change: Change) {
+        let pod = (change == Change::Added).then(|| {
+            // No later event would keep these up to date.
+            Box::new(v1::Pod {
+                warnings: Vec::new(),
+                polls: None,
+                ..self.public_status(self.clock.real)
+            })
+        });
         let change = change.into();
-        self.context.emit(Detail::Fleet(v1::FleetEvent { change }));
+        (self.context).emit(Detail::Fleet(v1::FleetEvent { change, pod }));
     }
 
     pub fn update_settings(&mut self, settings: Settings) -> Outcome {

@@ -15,6 +15,13 @@ impl Pod {
         )
     }
 
+    /// Without the passphrase, for what may be passed on to others.
+    pub fn public_status(&self, real: Instant) -> v1::Pod {
+        let mut status = self.status(real);
+        (status.provisioning.iter_mut()).for_each(|it| it.passphrase = String::new());
+        status
+    }
+
     /// The registered apps can be far larger than all the rest.
     pub fn status_without_apps(&self, real: Instant) -> v1::Pod {
         let (cx, game) = (&self.context, &self.game);

@@ -63,8 +63,10 @@ impl Driver {
         };
         let stored = InitialState::empty(Credentials::Waiting(identity()));
         let real = Instant::now();
+        let mut pod = Pod::new(config.clone(), Arc::new(spec), stored, real);
+        pod.announce();
         Self {
-            pod: Pod::new(config.clone(), Arc::new(spec), stored, real),
+            pod,
             real,
             watcher: Watcher::new(),
             observed: Observed::default(),
@@ -112,7 +114,7 @@ impl Driver {
                 if command(pod) != Ok(true) {
                     assert!(pod.context.events.is_empty(), "no change, but events");
                 }
-                // A reset ends a hang, and in WaitingForEgg no event shows that.
+                // A reset may move a hung game.
                 if pod.game.hung_by() != was_hung {
                     self.watcher.hangs.clear();
                 }
@@ -284,6 +286,7 @@ impl Driver {
         self.pod.power_off();
         self.settle();
         self.pod.restore();
+        self.pod.mark_restored();
         self.settle();
         let status = self.pod.status(self.real);
         let launcher = status.launcher.unwrap();

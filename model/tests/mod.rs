@@ -72,6 +72,7 @@ fn check_state(driver: &Driver) {
     check_facts(pod.context.facts(), &pod.status(driver.real));
     check_apps(driver);
     check_peers(driver);
+    check_rebuilt(driver);
 
     let acks = driver
         .wire
@@ -93,6 +94,24 @@ fn check_facts(facts: Facts, status: &v1::Pod) {
         status.provisioning.as_ref().unwrap().provisioned
     );
     assert_eq!(facts.install_phase, phase.unwrap_or_default());
+}
+
+/// The events alone give the status, but for what they do not tell.
+fn check_rebuilt(driver: &Driver) {
+    let rebuilt = driver.watcher.rebuilt.as_ref().unwrap().status().clone();
+    let [rebuilt, real] = [rebuilt, driver.pod.public_status(driver.real)].map(|mut pod| {
+        (pod.state_time, pod.polls, pod.warnings) = Default::default();
+        pod.clock.as_mut().unwrap().elapsed = None;
+        let launcher = pod.launcher.as_mut().unwrap();
+        launcher.listening = false;
+        launcher.running_apps.sort_by_key(|it| it.process_id);
+        // The setting may change between a real launch and its start.
+        (launcher.running_apps.iter_mut()).for_each(|it| it.real = false);
+        let apps = std::mem::take(&mut launcher.apps).into_iter();
+        let apps = BTreeSet::from_iter(apps.map(|it| (it.launch_key, it.display_name)));
+        (pod, apps)
+    });
+    assert_eq!(rebuilt, real);
 }
 
 fn check_apps(driver: &Driver) {

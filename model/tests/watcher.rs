@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::api::v1::fault_event::Change;
 use crate::api::v1::{self, Direction, Power, event::Detail, fault::Effect};
-use crate::model::{AppList, Event};
+use crate::model::{AppList, Event, Rebuilt};
 use crate::wire::mission::MissionState::{self, *};
 
 pub struct Watcher {
@@ -16,6 +16,7 @@ pub struct Watcher {
     pub hangs: HashSet<u32>,
     pub stalls: HashSet<u32>,
     pub frames_sent: usize,
+    pub rebuilt: Option<Rebuilt>,
     /// Since the last check.
     pub fired: Vec<v1::Fault>,
     pub details: Vec<Detail>,
@@ -30,6 +31,7 @@ impl Watcher {
             hangs: HashSet::new(),
             stalls: HashSet::new(),
             frames_sent: 0,
+            rebuilt: None,
             fired: Vec::new(),
             details: Vec::new(),
         }
@@ -40,6 +42,8 @@ impl Watcher {
     }
 
     pub fn see(&mut self, event: Event) {
+        let time = std::time::SystemTime::UNIX_EPOCH;
+        Rebuilt::apply(&mut self.rebuilt, &event.detail, time, event.clock_elapsed);
         for change in event.app_changes {
             let names = &mut self.apps[change.list as usize];
             assert!(match change.listed {

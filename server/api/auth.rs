@@ -9,7 +9,7 @@ use subtle::ConstantTimeEq;
 
 use crate::api::Reason;
 use crate::model::Refusal;
-use crate::server::web::Authorizer;
+use crate::web::Authorizer;
 
 /// Probes have no credentials, and health tells nothing of any pod.
 const OPEN_PREFIX: &str = "/grpc.health.v1.Health/";

@@ -10,10 +10,9 @@ use super::errors::bad_cursor;
 use super::{Api, RpcResult};
 use crate::api::v1;
 use crate::api::v1::check_service_server::CheckService;
-use crate::model::rules::Breach;
 use crate::model::{Refusal, checked_duration};
 use crate::server::fleet::{Condition, Expectation, Verdicts, WaitError};
-use crate::server::journal::{Journal, Position};
+use crate::server::journal::Position;
 use crate::server::runtime::{Instance, run_blocking_if_large};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -81,6 +80,7 @@ impl CheckService for Api {
                 .unless_stopping(async { tokio::join!(rested, next) })
                 .await?;
         };
+        self.fleet.remember_breaches(&verdicts.breaches);
         let outcomes = verdicts
             .pods
             .into_iter()
@@ -89,7 +89,7 @@ impl CheckService for Api {
         Ok(Response::new(v1::VerifyResponse {
             results: selection.results(outcomes.collect(), request.return_partial_success)?,
             cursor: journal.cursor(verdicts.end),
-            breaches: breaches.map(|it| breach_to_proto(journal, it)).collect(),
+            breaches: breaches.map(|it| self.fleet.breach_to_proto(it)).collect(),
         }))
     }
 }
@@ -108,14 +108,5 @@ impl Api {
         let verify = move || fleet.verify(&instances, &expectations, after, &unread);
         let verdicts = run_blocking_if_large(size, verify).await;
         verdicts.map_err(|error| bad_cursor(self.fleet.journal(), "after_cursor", error))
-    }
-}
-
-pub(super) fn breach_to_proto(journal: &Journal, breach: Breach) -> v1::Breach {
-    v1::Breach {
-        rule: breach.rule.name().to_owned(),
-        pod: breach.pod,
-        cursor: journal.cursor(breach.at.position),
-        story: breach.story,
     }
 }

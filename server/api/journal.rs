@@ -32,12 +32,14 @@ impl JournalService for Api {
         let filter = self.filter(&metadata, request.pods.as_ref(), &request.kinds)?;
         let size = paging::page_size(request.page_size)?;
         let after = self.position("after_cursor", &request.after_cursor)?;
+        let until = self.position("until_cursor", &request.until_cursor)?;
         let mut range = match request.page_token.as_str() {
-            "" => Range::whole(journal, after),
+            "" => Range::whole(journal, after, until),
             token => Range::resume(self, token, after)?,
         };
+        let text = request.text.to_lowercase();
         let events = range
-            .page(journal, &filter, size, request.newest_first)
+            .page(journal, &filter, &text, size, request.newest_first)
             .await;
         Ok(Response::new(v1::ListEventsResponse {
             events: events.map_err(|error| bad_cursor(journal, "after_cursor", error))?,
@@ -80,8 +82,8 @@ struct Range {
 }
 
 impl Range {
-    fn whole(journal: &Journal, after: Option<Position>) -> Self {
-        let end = journal.head();
+    fn whole(journal: &Journal, after: Option<Position>, until: Option<Position>) -> Self {
+        let end = until.unwrap_or_else(|| journal.head());
         Self {
             after: after.unwrap_or(0),
             until: end,
@@ -118,6 +120,7 @@ impl Range {
         &mut self,
         journal: &Journal,
         filter: &Filter,
+        text: &str,
         size: usize,
         newest_first: bool,
     ) -> Result<Vec<v1::Event>, CursorError> {
@@ -134,19 +137,20 @@ impl Range {
                 return Ok(events);
             }
             for entry in entries {
-                if filter.passes(&entry) {
+                let event = filter.passes(&entry).then(|| journal.event(&entry));
+                if let Some(event) = event.filter(|event| event.has_text(text)) {
                     if events.len() == size || bytes >= paging::PAGE_BYTES {
                         return Ok(events);
                     }
                     bytes += entry.size;
-                    events.push(journal.event(&entry));
+                    events.push(event);
                 }
                 match newest_first {
                     true => self.until = entry.position - 1,
                     false => self.after = entry.position,
                 }
             }
-            tokio::task::consume_budget().await;
+            tokio::task::yield_now().await;
         }
     }
 }

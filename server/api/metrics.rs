@@ -16,7 +16,7 @@ use super::Api;
 use crate::api::enum_words;
 use crate::api::v1::{self, Power};
 use crate::server::runtime::run_blocking;
-use crate::server::web::Authorizer;
+use crate::web::Authorizer;
 use crate::wire::mission::MissionState;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";

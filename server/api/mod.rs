@@ -18,15 +18,16 @@ mod settings_mask;
 mod site;
 mod snapshot;
 mod tls;
+mod trace;
 mod watch;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
-use std::time::SystemTime;
 
 use axum::Router;
 use axum::extract::Request;
 use axum::routing::get;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tower::util::MapRequestLayer;
@@ -37,7 +38,7 @@ pub use tls::tls_acceptor;
 
 use crate::api::{DESCRIPTOR_SET, v1};
 use crate::server::fleet::Fleet;
-use crate::server::web::{self, HostPolicy};
+use crate::web::{self, HostPolicy};
 
 type RpcResult<T> = Result<tonic::Response<T>, tonic::Status>;
 
@@ -47,7 +48,7 @@ pub struct Api {
     pub dialect_source: String,
     /// Ends the calls that wait by design.
     pub stopping: CancellationToken,
-    start_time: SystemTime,
+    traces: Arc<Semaphore>,
     last_fault_id: AtomicU32,
 }
 
@@ -57,7 +58,7 @@ impl Api {
             fleet,
             dialect_source,
             stopping: CancellationToken::new(),
-            start_time: SystemTime::now(),
+            traces: Arc::new(Semaphore::new(trace::TRACES_AT_ONCE)),
             last_fault_id: AtomicU32::new(0),
         })
     }
@@ -86,7 +87,8 @@ impl Api {
             lease_service_server::LeaseServiceServer,
             power_service_server::PowerServiceServer,
             server_service_server::ServerServiceServer,
-            site_service_server::SiteServiceServer
+            site_service_server::SiteServiceServer,
+            trace_service_server::TraceServiceServer
         );
         let reflection = || {
             tonic_reflection::server::Builder::configure()

@@ -16,7 +16,7 @@ impl ServerService for Api {
         Ok(Response::new(v1::GetServerResponse {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             boot_id: shared.journal.boot_id().to_owned(),
-            start_time: Some(self.start_time.into()),
+            start_time: Some(shared.journal.start_time.into()),
             pod_count: self.fleet.count() as u32,
             allow_exec: shared.config.allow_exec,
             seed: shared.config.seed,

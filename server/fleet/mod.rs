@@ -4,6 +4,7 @@ mod addresses;
 mod condition;
 mod defaults;
 mod leases;
+mod trace;
 mod verify;
 mod wait;
 
@@ -17,6 +18,7 @@ pub use addresses::AddressBlock;
 pub use condition::Condition;
 pub use defaults::{PodDefaults, PodOverrides, check_pod_count};
 pub use leases::{Lease, LeaseRequest, Wanted};
+pub use trace::TraceRequest;
 pub use verify::{Expectation, Verdicts};
 pub use wait::WaitError;
 
@@ -35,6 +37,7 @@ pub struct Fleet {
     /// Held while pods are added or removed, so that a number's files have one owner at a time.
     changing: tokio::sync::Mutex<()>,
     leases: Mutex<leases::LeaseTable>,
+    reported: Mutex<trace::ReportedBreaches>,
 }
 
 impl Fleet {
@@ -46,6 +49,7 @@ impl Fleet {
             removed: Mutex::default(),
             changing: tokio::sync::Mutex::default(),
             leases: Mutex::default(),
+            reported: Mutex::default(),
         })
     }
 

@@ -191,7 +191,7 @@ impl Fleet {
 }
 
 fn is_removal(entry: &Entry) -> bool {
-    matches!(entry.detail, Detail::Fleet(fleet) if fleet.change() == v1::fleet_event::Change::Removed)
+    matches!(&entry.detail, Detail::Fleet(fleet) if fleet.change() == v1::fleet_event::Change::Removed)
 }
 
 /// An event as a failure quotes it.

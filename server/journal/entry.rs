@@ -1,12 +1,13 @@
 //! One event as it is kept, and the choice of events by pod and kind.
 
 use std::collections::HashSet;
+use std::sync::Weak;
 use std::time::{Duration, SystemTime};
 
 use super::Position;
 use crate::api::duration_to_proto;
 use crate::api::v1::{self, EventKind, event::Detail};
-use crate::model::{AppChange, Event, Facts, classify, describe};
+use crate::model::{AppChange, Egg, Event, Facts, classify, describe};
 
 /// What the allocator and the log's own indexes add to an entry, about.
 const OVERHEAD: usize = 128;
@@ -22,6 +23,8 @@ pub struct Entry {
     pub before: Facts,
     pub after: Facts,
     pub app_changes: Box<[AppChange]>,
+    /// The egg that arrived, for as long as `EggHistory` or its pod has it.
+    pub egg: Weak<Egg>,
     /// Its share of the journal's limit.
     pub size: usize,
 }
@@ -40,6 +43,7 @@ impl Entry {
             before,
             after: event.facts,
             app_changes: event.app_changes.into(),
+            egg: Weak::new(),
         }
     }
 
@@ -71,6 +75,7 @@ fn heap_size(detail: &Detail) -> usize {
         Detail::Peers(peers) => STRING_OVERHEAD * peers.missing.len(),
         Detail::Settings(it) => size_of_val(&**it) + STRING_OVERHEAD * it.assumed_peers.len(),
         Detail::Egg(egg) => (size_of::<v1::EggPilot>() + STRING_OVERHEAD) * egg.pilots.len(),
+        Detail::Fleet(fleet) if fleet.pod.is_some() => size_of::<v1::Pod>(),
         Detail::Fault(_) => size_of::<v1::Fault>(),
         Detail::Provisioning(_) => size_of::<v1::Network>() + 5 * STRING_OVERHEAD,
         _ => 0,

@@ -3,24 +3,31 @@
 //! Writers append under a short lock and never wait. Readers keep only a position and pull at their
 //! own pace, so a slow one costs nothing. It gets an error if it misses evicted events.
 
+mod eggs;
 mod entry;
 mod older;
+mod past;
 mod pattern;
 mod polls;
+mod recording;
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::api::v1;
+pub use eggs::EggHistory;
 pub use entry::{Entry, Filter};
 use older::OlderEvents;
+pub use past::Past;
 pub use pattern::Pattern;
 pub use polls::{PollFeed, PollReader};
+pub use recording::{Recording, without};
 
 /// The number of events up to a point. The first event has position 1.
 pub type Position = u64;
@@ -30,6 +37,7 @@ const READ_BATCH: usize = 256;
 
 pub struct Journal {
     boot_id: String,
+    pub start_time: SystemTime,
     capacity: usize,
     log: Mutex<Log>,
     appended: Notify,
@@ -91,6 +99,7 @@ impl Journal {
     pub fn new(capacity: usize) -> Self {
         Self {
             boot_id: hex::encode(rand::random::<[u8; 6]>()),
+            start_time: SystemTime::now(),
             capacity,
             log: Mutex::default(),
             appended: Notify::new(),
@@ -197,6 +206,22 @@ impl Journal {
         log.check(after, needs)?;
         let entries = log.range(after, until).rev();
         Ok(entries.take(READ_BATCH).cloned().collect())
+    }
+
+    /// What the pods' evicted events add up to, and all their kept ones up to `until`.
+    pub fn past(&self, filter: &Filter, until: Position) -> (BTreeMap<u32, Past>, Vec<Arc<Entry>>) {
+        let log = self.log.lock();
+        let pasts = log.older.pasts().filter(|(pod, _)| filter.has_pod(*pod));
+        let entries = log.range(0, until).filter(|it| filter.has_pod(it.pod));
+        let pasts = pasts.map(|(pod, past)| (pod, past.clone()));
+        (pasts.collect(), entries.cloned().collect())
+    }
+
+    /// The time of the last kept event up to `position`, or else of the server's start.
+    pub fn time_at(&self, position: Position) -> SystemTime {
+        let log = self.log.lock();
+        let last = log.range(0, position).next_back();
+        last.map_or(self.start_time, |entry| entry.time)
     }
 
     /// Returns once there is an entry past `position`.

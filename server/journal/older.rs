@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
-use super::{Entry, Position};
+use super::{Entry, Past, Position};
 
 #[derive(Default)]
 pub(super) struct OlderEvents {
@@ -25,7 +25,7 @@ type Rank = (usize, Reverse<Position>, u32);
 struct Share {
     positions: VecDeque<Position>,
     size: usize,
-    last_lost: Position,
+    lost: Past,
 }
 
 impl Share {
@@ -47,6 +47,11 @@ impl OlderEvents {
         self.entries.insert(entry.position, entry);
     }
 
+    /// What each pod's evicted events add up to.
+    pub fn pasts(&self) -> impl Iterator<Item = (u32, &Past)> {
+        self.shares.iter().map(|(pod, share)| (*pod, &share.lost))
+    }
+
     /// `None` if there is nothing left to drop.
     pub fn evict_one(&mut self) -> Option<()> {
         let (_, Reverse(position), pod) = self.ranking.pop_last()?;
@@ -58,8 +63,8 @@ impl OlderEvents {
         share.size -= entry.size;
         self.ranking.extend(share.rank(pod));
         self.size -= entry.size;
-        self.lost
-            .remove(&std::mem::replace(&mut share.last_lost, position));
+        self.lost.remove(&share.lost.position);
+        share.lost.apply(&entry);
         self.lost.insert(position, pod);
         Some(())
     }

@@ -15,6 +15,7 @@ use super::net::closable::Closable;
 use super::net::connection::{Handle, reset};
 use super::net::input::{Pause, SharedInput};
 use super::net::open_files::{CONSOLE_HEADROOM, check_open_files};
+use super::net::tap::Tap;
 use super::{Instance, Update, links};
 use crate::api::v1::Link;
 use crate::model::Port;
@@ -106,7 +107,7 @@ async fn accept(instance: Arc<Instance>, link: Link, listener: Closable<TcpListe
                     let is_open = listener.with(|_| ()).is_some();
                     match is_open {
                         true => admit(it, link, stream, peer),
-                        false => reset(stream),
+                        false => reset(stream, None),
                     }
                     is_open
                 });
@@ -129,12 +130,14 @@ async fn accept(instance: Arc<Instance>, link: Link, listener: Closable<TcpListe
 }
 
 fn admit(update: &mut Update, link: Link, stream: TcpStream, peer: SocketAddr) {
+    let (recording, number) = (&update.instance.shared.recording, update.instance.number());
+    let tap = (recording.as_ref()).and_then(|it| Tap::open(it, number, &stream, peer));
     let shortage = check_open_files(&stream, CONSOLE_HEADROOM).err();
     let (pod, shortage) = (&mut *update.pod, shortage.as_ref().map(|it| it as _));
     let Some(id) = (pod.connections).accept(&mut pod.context, link, peer, shortage) else {
-        return reset(stream);
+        return reset(stream, tap);
     };
-    let handle = Handle::new(update.instance, id, link, stream, links::serve);
+    let handle = Handle::new(update.instance, id, link, stream, tap, links::serve);
     update.state.connections.reserve_exact(1);
     update.state.connections.push(handle);
 }

@@ -14,7 +14,6 @@ mod net;
 mod peers;
 mod shared;
 mod site;
-mod tasks;
 mod throttle;
 mod update;
 
@@ -25,5 +24,6 @@ pub use net::bind::listen_tcp;
 pub use net::input::Unread;
 pub use net::open_files::{API_HEADROOM, check_open_files, claim_open_files};
 pub use shared::{RuntimeOptions, Shared};
-pub use tasks::{run_blocking, run_blocking_if_large, run_to_completion};
 use update::Update;
+
+pub use crate::util::tasks::{run_blocking, run_blocking_if_large, run_to_completion};

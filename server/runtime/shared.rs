@@ -16,7 +16,7 @@ use super::peers::PeerTable;
 use crate::api::v1::Link;
 use crate::model::{Config, Limits};
 use crate::server::adapter::Adapter;
-use crate::server::journal::Journal;
+use crate::server::journal::{EggHistory, Journal, Recording};
 use crate::server::storage::games::CodePage;
 use crate::wire::dialect::Dialect;
 
@@ -24,6 +24,9 @@ pub struct Shared {
     pub config: Arc<Config>,
     pub dialect: Dialect,
     pub journal: Journal,
+    /// With `--record`.
+    pub recording: Option<Arc<Recording>>,
+    pub(super) eggs: Mutex<EggHistory>,
     pub(super) adapter: Option<Adapted>,
     pub options: RuntimeOptions,
     /// Notified when a pod may have become free for a lease.
@@ -39,6 +42,7 @@ pub struct Shared {
 pub struct RuntimeOptions {
     pub beacon_to: Option<Ipv4Addr>,
     pub beacon_port: u16,
+    pub record: bool,
     /// The command that runs Windows programs on another system.
     pub windows_runner: Vec<String>,
     pub zip_code_page: CodePage,
@@ -54,6 +58,9 @@ impl Shared {
         Self {
             adapter: adapter.map(Adapted::new),
             journal: Journal::new(Limits::length(config.limits.journal)),
+            recording: (options.record)
+                .then(|| Arc::new(Recording::new(Limits::length(config.limits.recording)))),
+            eggs: Mutex::new(EggHistory::new(Limits::length(config.limits.egg_history))),
             config: Arc::new(config),
             dialect,
             options,

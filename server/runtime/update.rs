@@ -247,6 +247,14 @@ impl<'a> Update<'a> {
         }
     }
 
+    /// A time after that of the events so far, and before that of later ones.
+    pub(super) fn take_time(&mut self) -> SystemTime {
+        const STEP: Duration = Duration::from_micros(1);
+        self.publish();
+        self.wall += 2 * STEP;
+        self.wall - STEP
+    }
+
     /// Publishes, and then writes markers for the events that were left out so far.
     pub(super) fn mark_gap(&mut self) {
         self.publish();
@@ -266,7 +274,12 @@ impl<'a> Update<'a> {
                 peers::identify_pilots(self.instance, &mut egg.pilots, self.real);
             }
             let before = self.state.facts.replace(event.facts).unwrap_or(event.facts);
-            let entry = Entry::new(self.instance.number(), self.wall, before, event);
+            let mut entry = Entry::new(self.instance.number(), self.wall, before, event);
+            if matches!(&entry.detail, Detail::Egg(egg) if egg.summary.is_some())
+                && let Some(egg) = self.pod.game.eggs.last()
+            {
+                entry.egg = self.instance.shared.eggs.lock().keep(egg);
+            }
             if self.state.throttle.admits(&entry, self.real) {
                 log(&entry);
                 entries.push(entry);

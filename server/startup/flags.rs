@@ -182,6 +182,8 @@ flags! {
         free_addresses = "VPOD_FREE_ADDRESSES",
         /// Allow real-launch and run-postinstall, which run the console's programs unsandboxed
         allow_exec = "VPOD_ALLOW_EXEC",
+        /// Keep the bytes on the pods' ports, for traces
+        record = "VPOD_RECORD",
         /// Open the live display in the browser
         open = "VPOD_OPEN",
     }

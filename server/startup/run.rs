@@ -17,7 +17,7 @@ use crate::model::Config;
 use crate::server::api::{self, Api, Token};
 use crate::server::fleet::{AddressBlock, Fleet, PodDefaults};
 use crate::server::runtime::{RuntimeOptions, Shared, listen_tcp};
-use crate::server::web::HostPolicy;
+use crate::web::HostPolicy;
 use crate::wire::ports;
 
 const API_PORT_OFFSET: u16 = 6000;
@@ -58,6 +58,7 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     let runtime_options = RuntimeOptions {
         beacon_to: flags.beacon_to,
         beacon_port: flags.beacon_port.map_or(ports::BEACON, u16::from),
+        record: is_on(flags.record),
         windows_runner: flags.windows_runner(),
         zip_code_page: flags.zip_code_page.unwrap_or_default(),
     };

@@ -42,6 +42,7 @@ test("the game switch and the watchdog box change the pod, and follow it", async
   }, ["GAME_BATTLETECH", false]);
 
   await button(page, "Restore").click();
+  await button(page.getByRole("dialog"), "Restore").click();
   await becomes(() => page.getByRole("radio", { name: "Red Planet" }).isChecked(), true);
   await becomes(() => watchdog.isChecked(), true);
 });
@@ -152,7 +153,7 @@ test("a fault is added, seen to fire and removed", async (t) => {
   const form = page.getByRole("dialog");
   await form.getByLabel("Probability").fill("7");
   await button(form, "Add Fault").click();
-  await shows(form.getByRole("alert"), "probability");
+  await shows(form.getByRole("alert"), "Probability: must be above 0, and up to 1");
   await form.getByLabel("Probability").clear();
   await button(form, "Add Fault").click();
   await shows(faults, "fired 0 times");
@@ -172,7 +173,6 @@ test("the server takes each kind of fault as the form offers it", async (t) => {
     await button(panel(page, "Faults"), "Add Fault").click();
     assert.equal(await form.locator("optgroup option").count(), kinds);
     await form.getByLabel("Fault", { exact: true }).selectOption({ index });
-    await form.getByLabel("On the message").selectOption("Run");
     await button(form, "Add Fault").click();
     await form.waitFor({ state: "detached" });
   }

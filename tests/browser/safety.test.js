@@ -1,6 +1,7 @@
 // Other sites, tokens, and text that looks like markup.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { test } from "node:test";
@@ -114,6 +115,28 @@ for (const [spelling, text] of Object.entries({
     assert.equal(page.url(), server.url);
   });
 }
+
+test("over TLS with a token, the page follows, commands and saves a trace", async (t) => {
+  const files = await startServer(t);
+  const [key, certificate] = [files.file("key.pem", ""), files.file("certificate.pem", "")];
+  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test";
+  execFileSync("openssl", [...request.split(" "), "-keyout", key, "-out", certificate], {
+    stdio: "ignore",
+  });
+  const server = await startServer(t, ["--tls-cert", certificate, "--tls-key", key], {
+    token: TOKEN,
+  });
+  const page = await open(t, server.url.replace("http", "https"), { ignoreHTTPSErrors: true });
+  await page.getByLabel("Token").fill(TOKEN);
+  await button(page, "Unlock").click();
+  await button(page, "Power Off").click();
+  await shows(panel(page, "Protocol log"), "power off");
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    button(page, "Save Trace").click(),
+  ]);
+  assert.match(await files.ctl("log", await download.path()), /power off/);
+});
 
 test("with a token any name works, and so does Copy without HTTPS", async (t) => {
   const server = await startServer(t, [], { token: TOKEN });

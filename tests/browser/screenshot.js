@@ -1,9 +1,9 @@
-// Remakes docs/images/fleet.png: eight pods in a mission, with one hung.
+// Remakes docs/images: eight pods in a mission with one hung, and the sample trace.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { button, launchBrowser, openPage } from "./support/browser.js";
 import { connectConsole, missionEgg } from "./support/munga.js";
-import { startServer } from "./support/server.js";
+import { showTrace, startServer } from "./support/server.js";
 
 const cleanups = [];
 const run = { after: (cleanup) => cleanups.unshift(cleanup) };
@@ -40,6 +40,13 @@ try {
   await button(page, "RunningMission 7").waitFor();
   await sleep(2500);
   await page.screenshot({ path: new URL("../../docs/images/fleet.png", import.meta.url).pathname });
+
+  const sample = new URL("../released/trace-1.zip", import.meta.url).pathname;
+  await page.setViewportSize({ width: 1280, height: 1110 });
+  await page.goto(await showTrace(run, sample));
+  await page.getByRole("button", { name: "launch-barrier" }).click();
+  await page.locator(".log [aria-current] .breach").waitFor();
+  await page.screenshot({ path: new URL("../../docs/images/trace.png", import.meta.url).pathname });
 } finally {
   for (const cleanup of cleanups) await cleanup();
 }

@@ -54,7 +54,7 @@ type_in() { # COMMAND
     cargo*) (cd "$VPOD_ROOT" && exits 0 bash -c "$1") ;;
     cursor=*) eval "export $1" ;;
     *"# fails"*) exits 3 bash -c "$1" ;;
-    *"vpodctl watch"* | *--follow* | */Watch) exits 124 timeout 1 bash -o pipefail -c "$1" ;;
+    *"vpodctl watch"* | *"trace show"* | *--follow* | */Watch) exits 124 timeout 1 bash -o pipefail -c "$1" ;;
     *) exits 0 bash -o pipefail -c "${1/#curl/curl --fail}" ;;
     esac
 }

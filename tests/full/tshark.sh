@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Has tshark capture a real run on loopback, in two dialects, and decodes and checks what it wrote.
+# The server records the same run, and tshark must read the same bytes in its trace.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 .ci/need tshark python3
@@ -38,6 +39,28 @@ decode() { ctl decode "$capture" --key "$key" --passphrase "$passphrase"; }
 captured() { decode >"$work/decoded" && grep -q -- "$1" "$work/decoded"; }
 probe_is_captured() { ctl console query && captured StateResponse; }
 
+packets() { tshark -r "$1" -Y "$2" "${@:3}" 2>>"$work/tshark.log"; }
+# All that was sent from or to the Munga port, on the last connection that has any.
+last_stream() { # FILE FIELD
+    packets "$1" "tcp.$2 == 1501 && tcp.len > 0 && !tcp.analysis.retransmission" -T fields -e tcp.stream -e tcp.payload |
+        awk '{ bytes[$1] = bytes[$1] $2; if ($1 > last) last = $1 } END { print bytes[last + 0] }'
+}
+
+check_trace() { # RUN
+    local file=$1/traffic.pcapng odd field
+    python3 -m zipfile --extract "$1.zip" "$1"
+    # Completeness has a bit each for SYN, SYN-ACK and ACK, and two for the ways to end.
+    odd=$(packets "$file" '_ws.malformed || tcp.analysis.flags || ip.checksum.status == 0 ||
+        tcp.checksum.status == 0 || udp.checksum.status == 0 || tcp.completeness & 7 != 7 ||
+        (tcp.port == 1501 && tcp.completeness < 16)' \
+        -2 -o ip.check_checksum:TRUE -o tcp.check_checksum:TRUE -o udp.check_checksum:TRUE)
+    [[ -z $odd ]] || { echo "$0: tshark finds fault with: $odd" >&2 && return 1; }
+    [[ -n $(packets "$file" 'frame.comment contains "left out" && frame.cap_len < frame.len') ]]
+    for field in srcport dstport; do
+        [[ -n $(last_stream "$file" $field) && $(last_stream "$file" $field) == "$(last_stream "$1.pcapng" $field)" ]]
+    done
+}
+
 key=$(printf '5a%.0s' {1..32})
 python3 -m zipfile --create "$work/package.zip" proto
 : >"$work/builtin.toml"
@@ -45,7 +68,7 @@ python3 -m zipfile --create "$work/package.zip" proto
 for dialect in "$work/builtin.toml" tests/suite/dialect/other.toml; do
     run=$work/$(basename "$dialect" .toml)
     capture=$run.pcapng
-    "$VPOD_BIN/vpod-server" --ephemeral --free-addresses --speed 10 --dialect "$dialect" \
+    "$VPOD_BIN/vpod-server" --ephemeral --free-addresses --record --speed 10 --dialect "$dialect" \
         --ready-file "$run.json" </dev/null >"$work/server.log" 2>&1 &
     started+=($!)
     eventually test -f "$run.json"
@@ -66,13 +89,15 @@ for dialect in "$work/builtin.toml" tests/suite/dialect/other.toml; do
     ctl console mission
     ctl console shutdown
     eventually captured "Shutdown reply"
+    ctl trace save "$run.zip"
     stop_all
 
     for wanted in "sealed session key" "package [0-9]* bytes" "/ 1 pilot" Suspend Stop Abort; do
         eventually captured "$wanted"
     done
     tshark -r "$capture" -F pcap -w "$run.pcap" 2>"$work/tshark.log"
-    for file in "$capture" "$run.pcap"; do
+    for file in "$capture" "$run.pcap" "$run.zip"; do
         ctl dialect check "$file" --key "$key" --passphrase "$passphrase"
     done
+    check_trace "$run"
 done

@@ -21,6 +21,7 @@ mod security;
 mod site;
 mod suite_tools;
 pub mod support;
+mod trace;
 mod web_json;
 mod web_page;
 mod web_support;

@@ -66,6 +66,14 @@ impl Conversation {
         }
     }
 
+    /// Passes over bytes that a trace left out. `None` if they are no part of a package.
+    pub fn skip_package(&mut self, sender: Side, count: u64) -> Option<Vec<Reading>> {
+        match self {
+            Self::Launcher(stream) => stream.skip_package(sender, count),
+            _ => None,
+        }
+    }
+
     /// Accounts for whatever was left unfinished.
     pub fn finish(self, decoder: &Decoder) -> Vec<Reading> {
         match self {

@@ -267,20 +267,45 @@ impl<I: InnerProtocol> Encrypted<I> {
         self.inner.lose(sender);
     }
 
+    /// `None` if the missing bytes may be something else.
+    pub fn skip_package(&mut self, sender: Side, count: u64) -> Option<Vec<Reading>> {
+        let half = &mut self.halves[sender as usize];
+        let (package, cipher) = match (&mut half.stage, &mut half.cipher) {
+            (Stage::Lost { count: lost, .. }, _) => {
+                *lost += count;
+                return Some(Vec::new());
+            }
+            (Stage::Package(package), Some(cipher)) if count <= package.left => (package, cipher),
+            _ => return None,
+        };
+        (package.left, package.missing) = (package.left - count, package.missing + count);
+        let mut scratch = [0; 4096];
+        for start in (0..count).step_by(scratch.len()) {
+            cipher.apply(&mut scratch[..(count - start).min(4096) as usize]);
+        }
+        if package.left > 0 {
+            return Some(Vec::new());
+        }
+        let detail = format!(
+            "{} bytes, of which {} are left out",
+            package.length, package.missing
+        );
+        let whole =
+            Reading::explained(sender, &[], "package", detail).with_size(package.captured());
+        half.stage = Stage::Frames;
+        Some(vec![whole])
+    }
+
     /// Only within a package is it known what the missing bytes were.
     pub fn skip(&mut self, sender: Side, count: u64) -> usize {
         let half = &mut self.halves[sender as usize];
         let mut dropped = mem::take(&mut half.buffer).len();
-        match (&mut half.stage, &mut half.cipher) {
-            (Stage::Lost { .. }, _) => {}
-            (Stage::Package(Package { left, missing, .. }), Some(cipher)) if count < *left => {
-                (*left, *missing) = (*left - count, *missing + count);
-                let mut scratch = [0; 4096];
-                for start in (0..count).step_by(scratch.len()) {
-                    cipher.apply(&mut scratch[..(count - start).min(4096) as usize]);
-                }
+        match half.stage {
+            Stage::Lost { .. } => {}
+            Stage::Package(package) if count < package.left => {
+                drop(self.skip_package(sender, count))
             }
-            (stage, _) => {
+            stage => {
                 if let Stage::Package(package) = stage {
                     dropped += package.captured() as usize;
                 }

@@ -195,6 +195,26 @@ impl Reassembler {
         self.deliver_ready(out);
     }
 
+    /// Calls the sender's next bytes missing, without waiting for them.
+    pub fn pass_over(
+        &mut self,
+        position: Position,
+        sender: Side,
+        count: u64,
+        out: &mut Vec<Delivery>,
+    ) {
+        let half = &mut self.halves[sender as usize];
+        if half.waiting.is_empty() && half.start != Start::Open {
+            let offset = half.next;
+            half.next += count;
+            out.push(Delivery {
+                position,
+                sender,
+                content: Content::Missing { offset, count },
+            });
+        }
+    }
+
     /// Stops waiting for bytes from before the first ones seen.
     pub fn fix_starts(&mut self, out: &mut Vec<Delivery>) {
         let begun = self.halves.iter_mut().filter(|half| half.origin.is_some());

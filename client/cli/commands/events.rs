@@ -34,6 +34,10 @@ impl EventFlags {
     }
 
     pub fn print(&self, server: &Server, event: &v1::Event) {
+        self.print_as(&server.pods_label(&[event.pod]), event);
+    }
+
+    pub fn print_as(&self, pod: &str, event: &v1::Event) {
         let is_warning = match &event.detail {
             Some(Detail::Frame(frame)) => frame.unexpected,
             Some(Detail::Call(call)) => call.unexpected,
@@ -43,7 +47,6 @@ impl EventFlags {
         };
         let style = if is_warning { WARNING } else { PLAIN };
         let time = output::time_of_day(event.time);
-        let pod = server.pods_label(&[event.pod]);
         let kind = enum_words(event.kind()).replace(' ', "-");
         // The pod's own time, as Wait and Verify quote it.
         let elapsed = Duration::try_from(event.clock_elapsed.unwrap_or_default());

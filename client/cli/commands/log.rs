@@ -1,15 +1,23 @@
-//! `log`: the events that the servers have kept.
+//! `log`: the events that the servers have kept, or that a trace has.
+
+use std::path::{Path, PathBuf};
 
 use super::events::EventFlags;
+use super::trace;
 use super::watch::{self, EndFlags, Feed};
 use crate::api::v1::{self, watch_request::Start, watch_response::Content};
 use crate::client::cli::selection::{Replies, Target, ask, cursor, print_json};
 use crate::client::cli::{Context, Failure, Outcome, output};
 
+const OLDER_EVENTS: &str = "There may be older events. `--limit all` shows them.";
+
 #[derive(clap::Args)]
 #[command(mut_group("EndFlags", |group| group.requires("live")))]
 #[command(group = clap::ArgGroup::new("live").multiple(true))]
 pub struct Log {
+    /// Read this trace, and ask no server
+    #[arg(conflicts_with = "live")]
+    trace: Option<PathBuf>,
     /// Print oldest first, and go on with new events
     #[arg(long, short, group = "live")]
     follow: bool,
@@ -38,13 +46,16 @@ impl Log {
     }
 
     pub async fn run(self, context: &Context) -> Outcome {
+        if let Some(path) = &self.trace {
+            return self.print_trace(context, path);
+        }
         let targets = self.events.pods.or_all(context)?;
         let mut past = ask(&targets, async |target| self.newest(target, &targets).await).await;
         if !self.follows() {
             let is_cut = (past.answers.iter()).any(|(_, list)| !list.next_page_token.is_empty());
             let outcome = past.print(context, |past| self.print_merged(past, true));
             if is_cut && output::has_reader() {
-                output::note("There may be older events. `--limit all` shows them.");
+                output::note(OLDER_EVENTS);
             }
             return outcome;
         }
@@ -67,6 +78,34 @@ impl Log {
             false => self.print_merged(&past, false),
         }
         watch::follow(context, feeds, &self.events, &self.end).await
+    }
+
+    fn print_trace(&self, context: &Context, path: &Path) -> Outcome {
+        let run = trace::read(path)?;
+        let ranges = self.events.pods.pod.iter().flat_map(|list| &list.0);
+        let pods = run.select(ranges.map(|it| (it.server.as_deref(), it.numbers.clone())));
+        let query = v1::ListEventsRequest {
+            pods: Some(v1::PodSelector::of(pods.map_err(Failure::usage)?)),
+            kinds: self.events.kind.clone(),
+            after_cursor: self.events.after.clone().unwrap_or_default(),
+            newest_first: true,
+            ..Default::default()
+        };
+        let list = run.list_events(&query, self.limit);
+        let list =
+            list.ok_or_else(|| Failure::usage("--after: no event of the trace has that cursor"))?;
+        if context.flags.json {
+            output::json(&output::proto_json(&list)?);
+        } else {
+            for event in list.events.iter().take_while(|_| output::has_reader()) {
+                self.events.print_as(&format!("pod {}", event.pod), event);
+            }
+        }
+        trace::warn_of_gaps(&run.manifest, &[v1::trace_gap::Kind::Events]);
+        if !list.next_page_token.is_empty() && output::has_reader() {
+            output::note(OLDER_EVENTS);
+        }
+        Ok(())
     }
 
     /// Up to the limit of events, newest first.

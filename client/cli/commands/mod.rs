@@ -24,6 +24,7 @@ mod run;
 mod settings;
 mod site;
 mod status;
+mod trace;
 mod verify;
 mod wait;
 mod watch;
@@ -66,7 +67,7 @@ pub enum Command {
     #[command(after_help = examples!["watch --pod 1-4 --kind state,power"])]
     Watch(watch::Watch),
     /// Show past events and protocol traffic, newest first
-    #[command(after_help = examples!["log --pod 3 --kind frame --hex", "log --follow --polls"])]
+    #[command(after_help = examples!["log --pod 3 --kind frame --hex", "log --follow --polls", "log run.zip"])]
     Log(log::Log),
     /// Show, save or clear the last egg
     #[command(after_help = examples!["egg --pod 3", "egg --pod 3 --output mission.egg"])]
@@ -135,14 +136,14 @@ pub enum Command {
     /// Show the dialect, or check it against a capture or a live pod
     #[command(after_help = examples!["dialect check console.pcapng --dialect mine.toml"])]
     Dialect(capture::dialect::Dialects),
-    /// Print the pod protocols in a packet capture
+    /// Print the pod protocols in a packet capture or a trace
     #[command(after_help = examples!["decode console.pcapng --key-file TeslaKeyStore.key"])]
     Decode(Box<capture::decode::Decode>),
     /// Give a command fresh pods, and check what it did to them
     #[command(after_help = "\
 The command gets VPOD_LEASED_ADDRESSES, the other variables of `lease run`, and VPOD_RUN=1. The pods are on a
 server of their own, unless a flag or a variable names one. A failed expectation, or a command that outlasts
---within, exits with 3; else the exit code is the command's.
+--within, exits with 3; else the exit code is the command's. A failure leaves a trace.
 
 Example:
   vpodctl run --scenario hung-pod.toml -- vpodctl console mission --within 3s")]
@@ -154,6 +155,9 @@ The command gets its pods as with `run`. Exit codes: 0 no finding, 3 findings, 1
 Example:
   vpodctl explore --pods 3 --speed 20 --within 10s --out findings -- ./my-console --fly")]
     Explore(Box<explore::Explore>),
+    /// Save a run as one file, or open one
+    #[command(after_help = examples!["trace save run.zip", "trace show run.zip"])]
+    Trace(trace::Traces),
     /// Share pods between jobs
     #[command(after_help = examples!["lease run --count 2 --within 5m -- pytest"])]
     Lease(lease::Leases),
@@ -199,6 +203,7 @@ impl Command {
             Self::Decode(command) => command.run(context),
             Self::Run(command) => command.run(context).await,
             Self::Explore(command) => command.run(context).await,
+            Self::Trace(command) => command.run(context).await,
             Self::Lease(command) => command.run(context).await,
             Self::Console(command) => command.run(context).await,
             Self::Roster(command) => command.run(context).await,

@@ -17,7 +17,7 @@ use crate::api::v1::PodSelector;
 /// More than a server holds, so that a slip such as `1-4000000000` costs no memory.
 const MAX_RANGE: u32 = 100_000;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Pods")]
 pub struct Selection {
     /// The pods: 3, or 1-4,7, or with several servers bay2/3 or bay2/all

@@ -21,7 +21,9 @@ use crate::server::runtime::net::bind::{
 };
 use crate::server::runtime::net::closable::Closable;
 use crate::server::runtime::net::input::SharedInput;
+use crate::server::runtime::net::tap::record_datagram;
 use crate::server::runtime::{Instance, Shared, Update};
+use crate::trace::traffic::Content;
 use crate::wire::provisioning::Beacon;
 
 const MAX_DATAGRAM_BYTES: usize = 2048;
@@ -61,7 +63,7 @@ pub fn join_broadcasts(
             return Ok(socket);
         }
         let socket = Closable::new(bind_udp(address, true)?);
-        let task = tokio::spawn(serve_broadcasts(shared.clone(), pod.port(), socket.clone()));
+        let task = tokio::spawn(serve_broadcasts(shared.clone(), address, socket.clone()));
         let task = task.abort_handle();
         let socket = Arc::new(BroadcastSocket { socket, task });
         sockets.insert(address, Arc::downgrade(&socket));
@@ -79,7 +81,7 @@ pub fn send_beacon(update: &mut Update, beacon: &Beacon) {
     let bytes = instance.shared.dialect.provisioning.encode_beacon(beacon);
     let to = beacon_address(instance);
     let socket = update.state.ports.datagram_socket();
-    if let Some(Err(error)) = socket.map(|socket| send(socket, &bytes, to.into())) {
+    if let Some(Err(error)) = socket.map(|socket| send(instance, socket, &bytes, to.into())) {
         update.pod.context.warn(format!(
             "cannot send a beacon to {to}: {error}; --beacon-to names another address"
         ));
@@ -95,24 +97,68 @@ pub(super) fn beacon_address(instance: &Instance) -> SocketAddrV4 {
     SocketAddrV4::new(options.beacon_to.unwrap_or(default), options.beacon_port)
 }
 
-pub(super) fn send(socket: &Closable<UdpSocket>, bytes: &[u8], to: SocketAddr) -> io::Result<()> {
+pub(super) fn send(
+    instance: &Instance,
+    socket: &Closable<UdpSocket>,
+    bytes: &[u8],
+    to: SocketAddr,
+) -> io::Result<()> {
     // Not through tokio, which would not write before its reactor has seen the socket ready.
     match socket.with(|socket| SockRef::from(socket).send_to(bytes, &to.into())) {
-        Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => Err(error),
-        _ => Ok(()),
+        Some(Ok(_)) => record(&instance.shared, own_end(instance), to, true, bytes),
+        Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn own_end(instance: &Instance) -> (u32, SocketAddrV4) {
+    let spec = &instance.spec;
+    (
+        spec.number,
+        SocketAddrV4::new(spec.address, spec.ports.provisioning),
+    )
+}
+
+fn record(
+    shared: &Shared,
+    own: (u32, SocketAddrV4),
+    peer: SocketAddr,
+    is_sent: bool,
+    bytes: &[u8],
+) {
+    if let Some(recording) = &shared.recording {
+        let may_be_cut = !is_sent && bytes.len() == MAX_DATAGRAM_BYTES;
+        let bytes = bytes.into();
+        record_datagram(
+            recording,
+            own,
+            peer,
+            is_sent,
+            Content::Datagram { bytes, may_be_cut },
+        );
     }
 }
 
 pub async fn serve(instance: Arc<Instance>, socket: Closable<UdpSocket>) {
     loop {
         let (datagram, sender) = next_datagram(&socket).await;
+        record(
+            &instance.shared,
+            own_end(&instance),
+            sender,
+            false,
+            &datagram,
+        );
         Box::pin(handle_reply(&instance, &datagram, sender)).await;
     }
 }
 
-async fn serve_broadcasts(shared: Arc<Shared>, port: u16, socket: Closable<UdpSocket>) {
+async fn serve_broadcasts(shared: Arc<Shared>, address: SocketAddrV4, socket: Closable<UdpSocket>) {
+    let port = address.port();
     loop {
         let (datagram, sender) = next_datagram(&socket).await;
+        record(&shared, (0, address), sender, false, &datagram);
         let pods = match shared.adapted(Link::Provisioning) {
             // Only the adapter can tell which pod is meant.
             Some(_) => shared.identities.owners(),

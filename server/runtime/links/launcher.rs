@@ -1,5 +1,7 @@
 //! Serves one connection to the launcher.
 
+use std::time::SystemTime;
+
 use super::upload::receive_package;
 use super::{LOGGED_TEXT, LinkError, handshake, show_poll};
 use crate::api::v1::{self, event::Detail};
@@ -107,7 +109,8 @@ pub(super) fn record_call(Session { instance, id }: &Session, call: v1::CallEven
             }
         });
     } else if instance.shared.journal.polls.has_readers() {
-        show_poll(instance, Detail::Call(call));
+        let time = instance.read(|_, _| SystemTime::now());
+        show_poll(instance, time, Detail::Call(call));
     }
 }
 

@@ -156,11 +156,12 @@ async fn passphrase_key(instance: &Instance, identity: &Arc<Identity>) -> [u8; 3
     .await
 }
 
-/// Polls are too many for the journal, and go only to whoever watches them.
-fn show_poll(instance: &Instance, detail: Detail) {
+/// Polls are too many for the journal, and go only to whoever watches them. `wall` is read under
+/// the pod's lock, which puts the poll in order with the events.
+fn show_poll(instance: &Instance, wall: SystemTime, detail: Detail) {
     let (time, facts) =
         instance.read(|pod, _| (pod.clock.read(Instant::now()), pod.context.facts()));
     let event = Event::new(detail, time, facts);
-    let entry = Entry::new(instance.number(), SystemTime::now(), facts, event);
+    let entry = Entry::new(instance.number(), wall, facts, event);
     instance.shared.journal.polls.send(entry);
 }

@@ -1,5 +1,7 @@
 //! Serves one Munga connection.
 
+use std::time::SystemTime;
+
 use super::{LinkError, show_poll};
 use crate::api::v1::{self, Direction, event::Detail};
 use crate::model::{Limits, Outgoing, frame_event};
@@ -84,34 +86,37 @@ fn handle_frames(connection: &Connection, input: &[u8], replies: &mut Replies) -
         let start = replies.bytes.len();
         let answer = is_query.then(|| {
             instance.read(|pod, state| {
-                let answer = instance.answer_query(pod, id);
-                answer.inspect(|answer| encode(instance, state, answer, &mut replies.bytes))
+                encode(
+                    instance,
+                    state,
+                    &instance.answer_query(pod, id)?,
+                    &mut replies.bytes,
+                );
+                Some(is_shown.then(SystemTime::now))
             })
         });
-        if answer.flatten().is_some() {
-            if is_shown {
-                show_query(
-                    connection,
-                    frame,
-                    read_report(codec, &replies.bytes[start..]),
-                );
+        if let Some(shown_at) = answer.flatten() {
+            if let Some(time) = shown_at {
+                let reply = read_report(codec, &replies.bytes[start..]);
+                show_query(connection, time, frame, reply);
             }
             continue;
         }
         replies.send(connection);
         replies.may_be_queued = true;
         let reply = instance.update(|it| {
+            let shown_at = is_shown.then(|| it.take_time());
             match decoded {
                 Ok(message) => it.pod.receive(id, message, frame),
                 Err(error) => it.pod.receive_garbage(id, frame, error),
             }
-            is_shown.then(|| {
+            shown_at.map(|time| {
                 let _ = it.apply_effects();
-                std::mem::take(&mut it.last_response)
+                (time, std::mem::take(&mut it.last_response))
             })
         });
-        if let Some(reply) = reply {
-            show_query(connection, frame, read_report(codec, &reply));
+        if let Some((time, reply)) = reply {
+            show_query(connection, time, frame, read_report(codec, &reply));
         }
     }
 }
@@ -126,12 +131,13 @@ fn read_report<'a>(codec: &Codec, reply: &'a [u8]) -> Option<(StateReport, &'a [
 /// With the reply's bytes, and what they say.
 pub(super) fn show_query(
     connection: &Connection,
+    time: SystemTime,
     query: &[u8],
     reply: Option<(StateReport, &[u8])>,
 ) {
     let (instance, id) = (&connection.instance, connection.id);
     let asked = frame_event(id, Direction::ToPod, Some(MessageKind::StateQuery), query);
-    show_poll(instance, Detail::Frame(asked));
+    show_poll(instance, time, Detail::Frame(asked));
     if let Some((report, reply)) = reply {
         let answered = v1::FrameEvent {
             note: report.state.to_string(),
@@ -142,6 +148,6 @@ pub(super) fn show_query(
                 reply,
             )
         };
-        show_poll(instance, Detail::Frame(answered));
+        show_poll(instance, time, Detail::Frame(answered));
     }
 }

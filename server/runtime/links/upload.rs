@@ -69,7 +69,9 @@ impl Source for Stream<'_> {
         let codec = &shared.dialect.launcher;
         let mut prefix = vec![0; codec.package_prefix_length()];
         self.read_exact(&mut prefix).await?;
-        Ok(codec.decode_package_length(&prefix))
+        let length = codec.decode_package_length(&prefix);
+        self.transport().expect_package(length);
+        Ok(length)
     }
 
     async fn chunk(&mut self, left: u64) -> Result<Vec<u8>, LinkError> {

@@ -4,14 +4,12 @@ use std::cell::Cell;
 use std::future::poll_fn;
 use std::io;
 use std::mem::MaybeUninit;
-use std::net::Shutdown;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use socket2::SockRef;
 use tokio::io::ReadBuf;
 use tokio::net::TcpStream;
 use tokio::task::{AbortHandle, JoinHandle};
@@ -22,6 +20,7 @@ use super::relay::Relay;
 use super::shaping::Shaper;
 use super::socket::Socket;
 pub use super::socket::reset;
+use super::tap::Tap;
 use crate::api::v1::{Direction, Link};
 use crate::model::{ConnectionId, Pod};
 use crate::server::runtime::Instance;
@@ -52,11 +51,12 @@ impl Handle {
         id: ConnectionId,
         link: Link,
         stream: TcpStream,
+        tap: Option<Box<Tap>>,
         serve: fn(Connection) -> JoinHandle<()>,
     ) -> Self {
         // If this fails the connection is dead, and the first read says so.
         let _ = stream.set_nodelay(true);
-        let socket = Arc::new(Mutex::new(Socket::new(stream)));
+        let socket = Arc::new(Mutex::new(Socket::new(stream, tap)));
         let task = serve(Connection::new(instance, id, link, &socket)).abort_handle();
         Self {
             id,
@@ -91,6 +91,8 @@ pub struct Connection {
     pub socket: Arc<Mutex<Socket>>,
     /// Made when a link fault first meets the input.
     shaper: Option<Box<Shaper>>,
+    /// How many bytes `Transport::receive` has given.
+    received: u64,
 }
 
 impl Connection {
@@ -106,6 +108,7 @@ impl Connection {
             link,
             socket: socket.clone(),
             shaper: None,
+            received: 0,
         }
     }
 
@@ -116,6 +119,15 @@ impl Connection {
     /// For work that a call must not wait for, such as an upload.
     pub fn set_exempt(&self, exempt: bool) {
         self.socket.lock().progress.set_exempt(exempt);
+    }
+
+    /// Keeps a package that comes next out of the recording, but for its signature.
+    pub fn expect_package(&self, length: u64) {
+        const SIGNATURE_BYTES: u64 = 4;
+        if let Some(tap) = &mut self.socket.lock().tap {
+            let start = self.received + SIGNATURE_BYTES.min(length);
+            tap.leave_out(start..self.received.saturating_add(length));
+        }
     }
 
     /// Appends what the peer sent. False at the end of the stream.
@@ -198,9 +210,7 @@ impl Connection {
     /// Closes the pod's end, and returns once the peer has closed its own. Until then the pod can
     /// still reset the connection, and a last reply is not lost to unread input.
     async fn await_peers_close(&self) -> io::Result<()> {
-        if let Some(stream) = &self.socket.lock().stream {
-            SockRef::from(stream).shutdown(Shutdown::Write)?;
-        }
+        self.socket.lock().shut_down()?;
         let mut space = [0; 512];
         loop {
             let mut buffer = ReadBuf::new(&mut space);
@@ -225,11 +235,13 @@ impl Transport for &mut Connection {
             });
             length = read.await?;
             if length == 0 || !self.has_faults() {
+                self.received += length as u64;
                 return Ok(length);
             }
         }
         let passed = Box::pin(self.shaper().receive(buf[..length].to_vec(), max)).await?;
         buf[..passed.len()].copy_from_slice(&passed);
+        self.received += passed.len() as u64;
         Ok(passed.len())
     }
 

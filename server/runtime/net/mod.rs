@@ -9,3 +9,4 @@ pub mod output;
 pub mod relay;
 mod shaping;
 mod socket;
+pub mod tap;

@@ -55,7 +55,7 @@ fn write(update: &mut Update, id: ConnectionId, bytes: &[u8]) {
     let socket = update.state.connection(id).map(|each| each.socket.lock());
     let written = socket
         .filter(|it| it.can_write_now())
-        .map(|it| it.write_now(bytes));
+        .map(|mut it| it.write_now(bytes));
     if written != Some(bytes.len()) {
         enqueue(update, id, bytes[written.unwrap_or(0)..].to_vec(), None);
     }
@@ -118,7 +118,7 @@ impl Connection {
         let socket = (!self.has_faults()).then(|| self.socket.lock());
         let written = socket
             .filter(|it| it.can_write_now())
-            .map(|it| it.write_now(data));
+            .map(|mut it| it.write_now(data));
         if written == Some(data.len()) {
             return true;
         }

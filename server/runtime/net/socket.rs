@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
+use std::net::Shutdown;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
@@ -15,6 +16,7 @@ use tokio::task::AbortHandle;
 
 use super::input::{Input, ReadProgress, poll_now};
 use super::shaping::Transfer;
+use super::tap::Tap;
 use crate::model::faults::ByteCounts;
 
 pub struct Socket {
@@ -25,6 +27,8 @@ pub struct Socket {
     /// How a fault has ended the connection.
     pub failure: Option<&'static str>,
     pub counts: ByteCounts,
+    /// With `--record`.
+    pub tap: Option<Box<Tap>>,
     reader: Option<Waker>,
 }
 
@@ -42,25 +46,29 @@ impl Drop for Outbox {
 }
 
 /// Unlike a plain close, this leaves nothing that would keep Windows from binding the port again.
-pub fn reset(stream: TcpStream) {
+pub fn reset(stream: TcpStream, tap: Option<Box<Tap>>) {
+    if let Some(mut tap) = tap {
+        tap.reset(&stream);
+    }
     let _ = SockRef::from(&stream).set_linger(Some(Duration::ZERO));
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream) -> Self {
+    pub fn new(stream: TcpStream, tap: Option<Box<Tap>>) -> Self {
         Self {
             stream: Some(stream),
             progress: ReadProgress::default(),
             outbox: None,
             failure: None,
             counts: ByteCounts::default(),
+            tap,
             reader: None,
         }
     }
 
     pub fn reset(&mut self) {
         if let Some(stream) = self.stream.take() {
-            reset(stream);
+            reset(stream, self.tap.take());
         }
     }
 
@@ -82,17 +90,39 @@ impl Socket {
     pub fn poll_read(&mut self, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
         let result = ready!(Pin::new(self.open()?).poll_read(cx, buffer));
         self.progress.took(buffer.filled().len());
+        if let Some(tap) = &mut self.tap {
+            tap.received(result.as_ref().map(|()| buffer.filled()));
+        }
         Poll::Ready(result)
     }
 
     pub fn poll_write(&mut self, cx: &mut Context, data: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(self.open()?).poll_write(cx, data)
+        let written = ready!(Pin::new(self.open()?).poll_write(cx, data));
+        Poll::Ready(self.record(data, written))
     }
 
     /// Writes what fits now. An error is left for the next `poll_write` to meet.
-    pub fn write_now(&self, data: &[u8]) -> usize {
+    pub fn write_now(&mut self, data: &[u8]) -> usize {
         let written = self.stream.as_ref().map(|it| SockRef::from(it).send(data));
-        written.and_then(Result::ok).unwrap_or(0)
+        written
+            .and_then(|it| self.record(data, it).ok())
+            .unwrap_or(0)
+    }
+
+    fn record(&mut self, data: &[u8], written: io::Result<usize>) -> io::Result<usize> {
+        if let Some(tap) = &mut self.tap {
+            tap.wrote(written.as_ref().map(|count| &data[..*count]));
+        }
+        written
+    }
+
+    /// Closes the pod's end alone.
+    pub fn shut_down(&mut self) -> io::Result<()> {
+        if let Some(stream) = &self.stream {
+            SockRef::from(stream).shutdown(Shutdown::Write)?;
+            self.tap.iter_mut().for_each(|tap| tap.close(true));
+        }
+        Ok(())
     }
 
     /// Whether nothing stands before bytes that are written now.

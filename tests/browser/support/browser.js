@@ -6,11 +6,14 @@ import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 import { eventually } from "./server.js";
 
+export function onPath(name) {
+  const paths = process.env.PATH.split(delimiter).map((folder) => join(folder, name));
+  return paths.find(existsSync) ?? assert.fail(`${name} is not on PATH`);
+}
+
 /** `args` are further flags of Chromium. */
 export function launchBrowser(args = []) {
-  const paths = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
-  const executablePath = paths.find(existsSync);
-  assert.ok(executablePath, "chromium is not on PATH");
+  const executablePath = onPath("chromium");
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", ...args] });
 }
 
@@ -55,4 +58,15 @@ export function shows(part, text) {
 /** Waits until a reading is as expected. */
 export function becomes(read, expected) {
   return eventually(async () => assert.deepEqual(await read(), expected));
+}
+
+/** A headless tab is never hidden, so the page is only told that it is. */
+export async function hideAndShow(page, meanwhile) {
+  const tell = (value) => {
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  };
+  await page.evaluate(tell, true);
+  await meanwhile?.();
+  await page.evaluate(tell, false);
 }

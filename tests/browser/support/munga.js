@@ -5,7 +5,13 @@ import { connect } from "node:net";
 
 const CHUNK = 1000;
 /** Client, message and body. */
-const FRAMES = { query: [4, 3, 4], run: [4, 5, 0], stop: [4, 6, 4], suspend: [4, 8, 0] };
+const FRAMES = {
+  query: [4, 3, 4],
+  run: [4, 5, 0],
+  stop: [4, 6, 4],
+  suspend: [4, 8, 0],
+  abort: [4, 11, 0],
+};
 
 function frame(client, message, body) {
   const header = Buffer.alloc(28);
@@ -36,9 +42,13 @@ export async function connectConsole(t, { address, ports }) {
   socket.on("error", () => socket.destroy());
   t.after(() => socket.destroy());
   return {
-    send(name, times = 1) {
-      const [client, message, size] = FRAMES[name];
-      socket.write(Buffer.concat(Array(times).fill(frame(client, message, Buffer.alloc(size)))));
+    /** Several names leave in one write. */
+    send(names, times = 1) {
+      const frames = [names].flat().map((name) => {
+        const [client, message, size] = FRAMES[name];
+        return frame(client, message, Buffer.alloc(size));
+      });
+      socket.write(Buffer.concat(Array(times).fill(frames).flat()));
     },
     load(bytes) {
       for (let start = 0; start < bytes.length; start += CHUNK) {

@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
@@ -22,6 +23,16 @@ export async function eventually(check) {
     }
   }
 }
+
+/** Starts a `vpodctl` that serves a page until the test `t` ends, and returns its address. */
+export async function servePage(t, words) {
+  const child = spawn(program("vpodctl"), words, { stdio: ["ignore", "pipe", "ignore"] });
+  t.after(() => child.kill());
+  for await (const line of createInterface(child.stdout)) return line;
+  throw new Error(`vpodctl ${words.join(" ")} has ended`);
+}
+
+export const showTrace = (t, file) => servePage(t, ["trace", "show", "--no-open", file]);
 
 /** Starts a server that ends with the test `t`. */
 export async function startServer(t, flags = [], { token } = {}) {

@@ -142,3 +142,24 @@ fn an_upload_that_breaks_off_fails_at_once_and_spares_the_connection_that_polls(
         "the connection was cut"
     );
 }
+
+#[test]
+fn a_recording_leaves_out_all_from_the_last_reply_to_the_packages_end() {
+    let (server, _adapter, mut console, mut session) = connected("record = true");
+    let mut pass = |session: &mut Session, bytes: &[u8]| {
+        console.write(bytes);
+        session.bytes().read(bytes.len());
+        if bytes != b"PK and so on" {
+            session.bytes().write(b"ok");
+            console.read(2);
+        }
+    };
+    pass(&mut session, b"a first call");
+    let (job, zip) = (begin(&mut session), package(&[("a", "b")]));
+    pass(&mut session, b"PK and so on");
+    send_part(&mut session, &job, zip.len(), &zip);
+    session.pod.next();
+    pass(&mut session, b"the next request");
+    let trace = crate::trace::Unpacked::save(&server, "");
+    assert!(trace.has(b"a first call") && trace.has(b"the next request") && !trace.has(b"PK and so on"));
+}

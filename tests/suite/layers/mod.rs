@@ -11,10 +11,10 @@ use imports::{Path, imports, module_of};
 
 /// A module, and all its folders. Each may use only those after it. `a|b` may not use each other.
 const LAYERS: [(&str, &str); 2] = [
-    ("crate", "server|client model api wire util"),
+    ("crate", "server|client trace|web model api wire util"),
     (
         "crate::server",
-        "startup api web fleet runtime adapter journal storage process platform",
+        "startup api fleet runtime adapter journal storage process platform",
     ),
 ];
 

@@ -82,16 +82,16 @@ fn layers_and_exemptions_hold() {
         ),
         (
             "server/fleet/mod.rs",
-            "use crate::{client::A, server::web::W};",
+            "use crate::{client::A, server::api::W};",
         ),
-        ("server/web/mod.rs", ""),
+        ("server/api/mod.rs", ""),
         ("server/new/mod.rs", ""),
     ]);
     let expected = "\
 client/a.rs uses crate::client::cli::run, but the command line is the client's top layer
 client/a.rs uses println!, but only the command line parses flags and prints
 server/fleet/mod.rs uses crate::client::A, but server is not above client
-server/fleet/mod.rs uses crate::server::web::W, but fleet is not above web
+server/fleet/mod.rs uses crate::server::api::W, but fleet is not above api
 server/new/ is missing from LAYERS";
     assert_eq!(report, expected);
 }

@@ -33,7 +33,7 @@ fn assert_nothing_is_left(home: &Path) {
     assert!(
         !entries(home)
             .iter()
-            .any(|name| name.to_string_lossy().starts_with("vpod-"))
+            .any(|name| name.to_string_lossy().starts_with("vpod-") && name != "vpod-traces")
     );
     for process in fs::read_to_string(home.join("pids"))
         .unwrap_or_default()

@@ -13,7 +13,7 @@ use crate::wire::munga::Codec;
 
 #[derive(clap::Args)]
 pub struct Decode {
-    /// A pcap or pcapng file
+    /// A pcap or pcapng file, or a trace
     capture: PathBuf,
     /// Show the bytes of every frame, and not only of those that the dialect does not explain
     #[arg(long)]
@@ -27,9 +27,9 @@ pub struct Decode {
 
 impl Decode {
     pub fn run(self, context: &Context) -> Outcome {
-        let dialect = &*context.dialect()?;
+        let (dialect, capture) = self.options.open(context, &self.capture)?;
         let (mut findings, mut eggs, mut unexplained, mut unchecked) = (0, 0, 0, 0);
-        let scanned = self.options.scan(&self.capture, dialect, |finding| {
+        let scanned = self.options.scan(capture, &dialect, |finding| {
             if matches!(finding.reading.verdict, Verdict::Unjudged(_)) {
                 return Ok(true);
             }

@@ -44,7 +44,7 @@ It exits 0 only if there was something to check and all of it is explained, and 
 
 #[derive(clap::Args)]
 struct Check {
-    /// A pcap or pcapng file
+    /// A pcap or pcapng file, or a trace
     #[arg(required_unless_present = "address", conflicts_with_all = ["address", "egg", "within"])]
     capture: Option<PathBuf>,
     /// Fly a short mission on this pod instead, unless it is in one. With a key, also call the
@@ -66,10 +66,9 @@ impl Dialects {
         let Command::Check(check) = self.command else {
             return show(context).await;
         };
-        let dialect = &*context.dialect()?;
         match (&check.capture, check.address) {
-            (Some(path), _) => check.capture(context, dialect, path),
-            (None, Some(address)) => check.live(context, dialect, address).await,
+            (Some(path), _) => check.capture(context, path),
+            (None, Some(address)) => check.live(context, &*context.dialect()?, address).await,
             (None, None) => Err(Failure::usage("give a capture, or --address")),
         }
     }
@@ -120,9 +119,10 @@ async fn show(context: &Context) -> Outcome {
 }
 
 impl Check {
-    fn capture(&self, context: &Context, dialect: &Dialect, path: &Path) -> Outcome {
+    fn capture(&self, context: &Context, path: &Path) -> Outcome {
+        let (dialect, capture) = self.options.open(context, path)?;
         let mut report = Report::default();
-        let overview = self.options.scan(path, dialect, |finding| {
+        let overview = self.options.scan(capture, &dialect, |finding| {
             report.add(finding);
             Ok(true)
         })?;

@@ -3,13 +3,18 @@
 pub mod decode;
 pub mod dialect;
 
+use std::io::Cursor;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::trace;
+use crate::api::v1::{self, trace_gap::Kind};
 use crate::client::capture::explain::Decoder;
 use crate::client::capture::finding::{Finding, Protocol};
 use crate::client::capture::replay::Reference;
-use crate::client::capture::{self, CaptureFile, Filter, Overview};
-use crate::client::cli::{Failure, Outcome, output};
+use crate::client::capture::{self, CaptureFile, Filter, OpenError, Overview};
+use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::trace::{Archive, ReadError};
 use crate::util::named_file;
 use crate::wire::app::SessionKey;
 use crate::wire::dialect::Dialect;
@@ -62,25 +67,74 @@ impl CaptureOptions {
         })
     }
 
-    /// Scans a capture, and then prints its warnings.
-    pub fn scan(
-        &self,
-        path: &Path,
-        dialect: &Dialect,
-        visit: impl FnMut(Finding) -> Outcome<bool>,
-    ) -> Outcome<Overview> {
-        let decoder = self.decoder(dialect)?;
-        let filter = Filter {
+    /// A trace brings its dialect, unless one is named, and its pods' ports.
+    pub fn open(&self, context: &Context, path: &Path) -> Outcome<(Arc<Dialect>, Capture)> {
+        let refuse = |error| {
+            Failure::failed(format!(
+                "cannot read {} as a capture: {error}",
+                path.display()
+            ))
+        };
+        let mut filter = Filter {
             protocols: self.protocol.clone(),
             munga_ports: self.munga_port.clone(),
             launcher_ports: self.launcher_port.clone(),
+            provisioning_ports: vec![ports::PROVISIONING],
+            beacon_port: ports::BEACON,
+            is_trace: false,
         };
-        let file = CaptureFile::open(path).map_err(|error| {
-            let path = path.display();
-            Failure::failed(format!("cannot read {path} as a capture: {error}"))
-        })?;
-        let overview = capture::scan(file, &decoder, &filter, visit)?;
+        let mut dialect = context.dialect()?;
+        let file = match CaptureFile::open(path) {
+            // A pipe cannot be opened again.
+            Err(OpenError::Compressed) if path.is_file() => match Archive::open(path) {
+                Err(ReadError::NoTrace) => return Err(refuse(OpenError::Compressed)),
+                archive => {
+                    let refuse_trace = |error| trace::refusal(path, error);
+                    let mut archive = archive.map_err(refuse_trace)?;
+                    if context.flags.dialect.is_none() {
+                        dialect = Arc::new(archive.dialect().map_err(refuse_trace)?);
+                    }
+                    let traffic = archive.traffic().map_err(refuse_trace)?.ok_or_else(|| {
+                        let path = path.display();
+                        Failure::failed(format!(
+                            "{path} has no traffic; start the server with --record"
+                        ))
+                    })?;
+                    trace::warn_of_gaps(&archive.manifest, &[Kind::Traffic]);
+                    add_ports(&mut filter, &archive.manifest);
+                    CaptureFile::new(Cursor::new(traffic))
+                }
+            },
+            file => file,
+        };
+        Ok((dialect, Capture(file.map_err(refuse)?, filter)))
+    }
+
+    /// Scans a capture, and then prints its warnings.
+    pub fn scan(
+        &self,
+        Capture(file, filter): Capture,
+        dialect: &Dialect,
+        visit: impl FnMut(Finding) -> Outcome<bool>,
+    ) -> Outcome<Overview> {
+        let overview = capture::scan(file, &self.decoder(dialect)?, &filter, visit)?;
         (overview.warnings.iter().chain(&overview.damage)).for_each(output::warning);
         Ok(overview)
+    }
+}
+
+pub struct Capture(CaptureFile, Filter);
+
+fn add_ports(filter: &mut Filter, manifest: &v1::TraceManifest) {
+    (filter.is_trace, filter.beacon_port) = (true, manifest.beacon_port as u16);
+    let pods = manifest.start_pods.iter().chain(&manifest.end_pods);
+    for own in pods.filter_map(|pod| pod.ports) {
+        for (ports, port) in [
+            (&mut filter.munga_ports, own.munga as u16),
+            (&mut filter.launcher_ports, own.launcher as u16),
+            (&mut filter.provisioning_ports, own.provisioning as u16),
+        ] {
+            ports.extend((!ports.contains(&port)).then_some(port));
+        }
     }
 }

@@ -12,6 +12,7 @@ use self::report::Report;
 use self::search::Search;
 use self::trial::Runner;
 use super::run::{Plan, Pods, RunFlags, listen_for_interrupt, unless_interrupted};
+use super::trace;
 use crate::api::v1::{self, expectation::Assertion};
 use crate::client::cli::args::values::{api_duration, api_enum};
 use crate::client::cli::{Context, Failure, Outcome, output};
@@ -34,7 +35,7 @@ pub struct Explore {
 
 #[derive(clap::Args)]
 struct SearchFlags {
-    /// The folder for the report, and for each finding's scenario and output
+    /// The folder for the report, and for each finding's scenario, output and trace
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// How many cases at once [default: one for each core; on a named server, one]
@@ -76,6 +77,7 @@ impl Explore {
             interrupt: &interrupt,
             pods: None,
             rules: flags.rules(),
+            sound: Default::default(),
         };
         if !plan.is_named {
             return flags.explore(&runner).await;
@@ -109,7 +111,14 @@ impl SearchFlags {
 
     async fn explore(&self, runner: &Runner<'_>) -> Outcome {
         let sound = runner.hold(runner.run(None)).await?;
-        check_sound(&sound, runner.plan)?;
+        if let Err(failure) = check_sound(&sound, runner.plan) {
+            if !sound.trace.is_empty() {
+                let path = self.out.join(report::TRACE);
+                trace::write(&path, &sound.trace)?;
+                output::note(format!("To see the run: {}", trace::show_line(&path)));
+            }
+            return Err(failure);
+        }
         let all = cases::derive(&sound.record);
         let chosen = Vec::from_iter(all.iter().filter(|case| self.wants(case)).cloned());
         if chosen.is_empty() {
@@ -124,12 +133,10 @@ impl SearchFlags {
                 )),
             });
         }
-        let record = sound.record.clone();
         let search = Search {
             runner,
             accepted: &self.accept,
             fail_fast: self.fail_fast,
-            sound: &record,
             waiting: RefCell::new(chosen.into()),
             tried: RefCell::default(),
         };

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::client::cli::commands::run::Plan;
+use crate::client::cli::commands::trace;
 use crate::client::cli::selection::grouped;
 use crate::client::cli::{Context, output};
 use crate::client::explore::cases::{Case, Class};
@@ -20,7 +21,8 @@ use crate::util::format::{count, duration};
 use crate::util::text::short_list;
 
 const REPORT: &str = "report.json";
-const FINDING_FILES: [&str; 3] = ["scenario.toml", "output.txt", "finding.txt"];
+pub const TRACE: &str = "trace.zip";
+const FINDING_FILES: [&str; 4] = ["scenario.toml", "output.txt", "finding.txt", TRACE];
 
 pub struct Report<'a> {
     pub context: &'a Context,
@@ -46,7 +48,9 @@ pub fn prepare(out: &Path) -> io::Result<()> {
         }
         let _ = fs::remove_dir(out.join(id));
     }
-    let _ = fs::remove_file(out.join("junit.xml"));
+    for name in ["junit.xml", TRACE] {
+        let _ = fs::remove_file(out.join(name));
+    }
     // Also shows now, and not after the last case, whether the folder can be written.
     fs::write(out.join(REPORT), "{}\n")
 }
@@ -62,6 +66,7 @@ impl Report<'_> {
                 scenario.as_bytes(),
                 &finding.example.0.trial.output,
                 text.as_bytes(),
+                &finding.example.0.trial.trace,
             ];
             for (name, bytes) in FINDING_FILES.into_iter().zip(contents) {
                 fs::write(folder.join(name), bytes)?;
@@ -76,6 +81,10 @@ impl Report<'_> {
 
     fn scenario_path(&self, finding: &Finding) -> PathBuf {
         self.out.join(&finding.id).join(FINDING_FILES[0])
+    }
+
+    fn trace_path(&self, finding: &Finding) -> PathBuf {
+        self.out.join(&finding.id).join(TRACE)
     }
 
     /// It fails for as long as the bug is there.
@@ -148,6 +157,10 @@ impl Report<'_> {
         };
         lines.push(format!("  with {} ({}){others}", tried.name(), tried.end()));
         lines.extend(symptom.details.lines().map(|line| format!("  {line}")));
+        lines.push(format!(
+            "  see: {}",
+            trace::show_line(&self.trace_path(finding))
+        ));
         lines.push(format!("  repeat: {}", self.repeat_line(finding)));
         lines
     }
@@ -258,6 +271,7 @@ impl Report<'_> {
                 "example": finding.example.0.name(),
                 "cases": Vec::from_iter(finding.cases.iter().map(|case| case.name())),
                 "scenario": self.scenario_path(finding).to_string_lossy(),
+                "trace": self.trace_path(finding).to_string_lossy(),
                 "repeat": self.repeat_line(finding),
             })
         });

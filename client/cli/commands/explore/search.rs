@@ -10,7 +10,6 @@ use super::trial::Runner;
 use crate::client::cli::{Failure, Outcome};
 use crate::client::explore::cases::Case;
 use crate::client::explore::findings::{self, Status, Tried};
-use crate::client::explore::record::Record;
 use crate::client::explore::symptoms::{Check, Symptom, Trial, judge};
 use crate::client::run::process::End;
 use crate::util::format::count;
@@ -19,7 +18,6 @@ pub struct Search<'a> {
     pub runner: &'a Runner<'a>,
     pub accepted: &'a [String],
     pub fail_fast: bool,
-    pub sound: &'a Record,
     pub waiting: RefCell<VecDeque<Case>>,
     pub tried: RefCell<Vec<Tried>>,
 }
@@ -74,8 +72,8 @@ impl Search<'_> {
         if found.iter().any(|it| self.needs_rerun(case.as_ref(), it)) {
             again = self.rerun(case.as_ref()).await.map(Some);
         } else {
-            // Only a finding's example needs it, and a flood in each case would fill the memory.
-            trial.output = Vec::new();
+            // Only a finding's example needs these, and a flood in each case would fill the memory.
+            (trial.output, trial.trace) = Default::default();
         }
         let second = again.as_ref().ok().and_then(Option::as_ref);
         let symptoms = found.into_iter().map(|symptom| {
@@ -118,7 +116,11 @@ impl Search<'_> {
                 .filter(|(_, again)| *again == Some(true))
                 .map(|(it, _)| &it.id),
         );
-        let mut found = judge(case, trial, self.sound);
+        let mut found = judge(
+            case,
+            trial,
+            self.runner.sound.get().unwrap_or(&trial.record),
+        );
         found.retain(|symptom| !known.contains(&&symptom.id));
         found
     }

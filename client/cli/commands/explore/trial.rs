@@ -1,5 +1,6 @@
 //! One run of the command, with one case's fault or on sound pods.
 
+use std::cell::OnceCell;
 use std::time::Instant;
 
 use crate::api::Reason;
@@ -8,7 +9,7 @@ use crate::client::cli::commands::run::{Plan, Pods, interrupted, unless_interrup
 use crate::client::cli::{Context, Exit, Failure, Outcome};
 use crate::client::explore::cases::{Case, Class};
 use crate::client::explore::record::Record;
-use crate::client::explore::symptoms::Trial;
+use crate::client::explore::symptoms::{Trial, judge};
 use crate::client::run::process::{End, Scope};
 use crate::client::run::signals::Interrupt;
 
@@ -22,6 +23,8 @@ pub struct Runner<'a> {
     /// Those of a named server, which serve every case in turn.
     pub pods: Option<&'a Pods>,
     pub rules: Vec<Assertion>,
+    /// What the first run did, which was on sound pods.
+    pub sound: OnceCell<Record>,
 }
 
 impl Runner<'_> {
@@ -76,7 +79,7 @@ impl Runner<'_> {
             .filter_map(|result| result.error);
         let doubts = errors.filter(|error| error.reason.parse() == Ok(Reason::CannotTell));
         let query = v1::ListEventsRequest {
-            after_cursor,
+            after_cursor: after_cursor.clone(),
             ..Default::default()
         };
         let all = Default::default();
@@ -108,7 +111,7 @@ impl Runner<'_> {
                 outcome => outcome?,
             }
         }
-        Ok(Trial {
+        let mut trial = Trial {
             end,
             record: Record::new(statuses.pods, &events.events),
             breaches: verified.breaches,
@@ -116,6 +119,16 @@ impl Runner<'_> {
             unmet,
             seconds,
             output,
-        })
+            trace: Vec::new(),
+        };
+        let sound = self.sound.get_or_init(|| trial.record.clone());
+        let mut wrong = Vec::from_iter(judge(case, &trial, sound).into_iter().map(|it| it.title));
+        if case.is_none() && end != End::Exited(0) {
+            wrong.push("the command fails on sound pods".to_owned());
+        }
+        if !wrong.is_empty() {
+            trial.trace = pods.trace(&after_cursor, &wrong.join("\n")).await?;
+        }
+        Ok(trial)
     }
 }

@@ -80,6 +80,9 @@ fn parse(pods: &Context, line: &Line) -> Outcome<(Command, Context)> {
         Command::Log(log) if log.follows() => {
             return Err(Failure::usage("a scenario's line must end by itself"));
         }
+        Command::Trace(trace) if trace.serves() => {
+            return Err(Failure::usage("a scenario's line must end by itself"));
+        }
         Command::Verify(verify) => verify.check(&context)?,
         Command::Fault(faults) => faults.check()?,
         _ => {}

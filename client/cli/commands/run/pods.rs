@@ -11,6 +11,8 @@ use crate::api::duration_to_proto;
 use crate::api::local::LocalServer;
 use crate::api::v1;
 use crate::client::cli::commands::lease::{self, LeaseFlags, PreparedCommand};
+use crate::client::cli::commands::trace;
+use crate::client::cli::selection::Selection;
 use crate::client::cli::{Context, Exit, Failure, Outcome, Server};
 use crate::client::run::capture::Capture;
 use crate::client::run::process::{End, Process, Scope};
@@ -131,6 +133,11 @@ impl Pods {
                 })?;
         }
         Ok(about.cursor)
+    }
+
+    /// `failure` is empty if the run passed.
+    pub async fn trace(&self, after: &str, failure: &str) -> Outcome<Vec<u8>> {
+        trace::fetch(&self.context, &Selection::default(), Some(after), failure).await
     }
 
     /// Checks all the lines, also after one has failed.

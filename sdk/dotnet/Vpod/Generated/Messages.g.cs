@@ -692,6 +692,9 @@ namespace Vpod.V1
         /// <summary>Why it failed.</summary>
         public string Error { get => _error ?? ""; set => _error = value; }
         [DataMember(Name = "error", EmitDefaultValue = false)] private string? _error;
+        /// <summary>When it began.</summary>
+        public System.DateTimeOffset? StartTime { get => _startTime is null ? null : Json.ToTime(_startTime); set => _startTime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "startTime", EmitDefaultValue = false)] private string? _startTime;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -941,6 +944,9 @@ namespace Vpod.V1
         /// <summary>What changed.</summary>
         public global::Vpod.V1.FleetEventChange Change { get => Json.ToEnum<global::Vpod.V1.FleetEventChange>(_change); set => _change = Json.Text(value); }
         [DataMember(Name = "change", EmitDefaultValue = false)] private string? _change;
+        /// <summary>The pod that was added, before it is powered on, without its passphrase.</summary>
+        public global::Vpod.V1.Pod? Pod { get => _pod; set => _pod = value; }
+        [DataMember(Name = "pod", EmitDefaultValue = false)] private global::Vpod.V1.Pod? _pod;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1246,6 +1252,8 @@ namespace Vpod.V1
         [EnumMember(Value = "CHANGE_FIRED")] Fired = 2,
         /// <summary>It was removed.</summary>
         [EnumMember(Value = "CHANGE_REMOVED")] Removed = 3,
+        /// <summary>A command ended this hang, and left the game in the same state.</summary>
+        [EnumMember(Value = "CHANGE_ENDED")] Ended = 4,
     }
     /// <summary>The start or the end of a lease on the pod.</summary>
     [DataContract] public sealed partial class LeaseEvent
@@ -2420,6 +2428,12 @@ namespace Vpod.V1
         /// <summary>The next_page_token of the page before.</summary>
         public string PageToken { get => _pageToken ?? ""; set => _pageToken = value; }
         [DataMember(Name = "pageToken", EmitDefaultValue = false)] private string? _pageToken;
+        /// <summary>Only events up to this cursor, its own event included.</summary>
+        public string UntilCursor { get => _untilCursor ?? ""; set => _untilCursor = value; }
+        [DataMember(Name = "untilCursor", EmitDefaultValue = false)] private string? _untilCursor;
+        /// <summary>Only events that have this in their kind and text, in any letter case.</summary>
+        public string Text { get => _text ?? ""; set => _text = value; }
+        [DataMember(Name = "text", EmitDefaultValue = false)] private string? _text;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2886,5 +2900,121 @@ namespace Vpod.V1
         [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
+    }
+}
+
+// vpod/v1/trace_service.proto
+namespace Vpod.V1
+{
+    /// <summary>The request of SaveTrace.</summary>
+    [DataContract] public sealed partial class SaveTraceRequest
+    {
+        /// <summary>The pods, which may have been removed. If empty, all, or those of the lease.</summary>
+        public global::Vpod.V1.PodSelector? Pods { get => _pods; set => _pods = value; }
+        [DataMember(Name = "pods", EmitDefaultValue = false)] private global::Vpod.V1.PodSelector? _pods;
+        /// <summary>Begin at this cursor. If empty, at the server's start.</summary>
+        public string AfterCursor { get => _afterCursor ?? ""; set => _afterCursor = value; }
+        [DataMember(Name = "afterCursor", EmitDefaultValue = false)] private string? _afterCursor;
+        /// <summary>Why the run failed, for people. It is cut at 16 KiB. With it the run counts as over, so none-stranded is judged too.</summary>
+        public string Failure { get => _failure ?? ""; set => _failure = value; }
+        [DataMember(Name = "failure", EmitDefaultValue = false)] private string? _failure;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>One message of SaveTrace.</summary>
+    [DataContract] public sealed partial class SaveTraceResponse
+    {
+        /// <summary>The next bytes of the file. Empty every 3 s while the file is being made.</summary>
+        public byte[] Data { get => Json.ToBytes(_data); set => _data = Json.Text(value); }
+        [DataMember(Name = "data", EmitDefaultValue = false)] private string? _data;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>A trace's server.json, in proto3 JSON.</summary>
+    [DataContract] public sealed partial class TraceManifest
+    {
+        /// <summary>The version of the trace's format.</summary>
+        public uint FormatVersion { get => _formatVersion; set => _formatVersion = value; }
+        [DataMember(Name = "formatVersion", EmitDefaultValue = false)] private uint _formatVersion;
+        /// <summary>The version of vpod-server.</summary>
+        public string ServerVersion { get => _serverVersion ?? ""; set => _serverVersion = value; }
+        [DataMember(Name = "serverVersion", EmitDefaultValue = false)] private string? _serverVersion;
+        /// <summary>The seed of its faults.</summary>
+        public uint Seed { get => _seed; set => _seed = value; }
+        [DataMember(Name = "seed", EmitDefaultValue = false)] private uint _seed;
+        /// <summary>Its whole dialect, as a file that --dialect takes.</summary>
+        public string Dialect { get => _dialect ?? ""; set => _dialect = value; }
+        [DataMember(Name = "dialect", EmitDefaultValue = false)] private string? _dialect;
+        /// <summary>The UDP port that its pods sent beacons to.</summary>
+        public uint BeaconPort { get => _beaconPort; set => _beaconPort = value; }
+        [DataMember(Name = "beaconPort", EmitDefaultValue = false)] private uint _beaconPort;
+        /// <summary>Why the run failed, as the request said.</summary>
+        public string Failure { get => _failure ?? ""; set => _failure = value; }
+        [DataMember(Name = "failure", EmitDefaultValue = false)] private string? _failure;
+        /// <summary>When the trace begins.</summary>
+        public System.DateTimeOffset? StartTime { get => _startTime is null ? null : Json.ToTime(_startTime); set => _startTime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "startTime", EmitDefaultValue = false)] private string? _startTime;
+        /// <summary>When it ends.</summary>
+        public System.DateTimeOffset? EndTime { get => _endTime is null ? null : Json.ToTime(_endTime); set => _endTime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "endTime", EmitDefaultValue = false)] private string? _endTime;
+        /// <summary>The pods before the first event, as far as earlier events tell. One that was added later has its status in its first event.</summary>
+        public IReadOnlyList<global::Vpod.V1.Pod> StartPods { get => (_startPods ?? []); set => _startPods = [.. value]; }
+        [DataMember(Name = "startPods", EmitDefaultValue = false)] private global::Vpod.V1.Pod[]? _startPods;
+        /// <summary>The pods after the last event.</summary>
+        public IReadOnlyList<global::Vpod.V1.Pod> EndPods { get => (_endPods ?? []); set => _endPods = [.. value]; }
+        [DataMember(Name = "endPods", EmitDefaultValue = false)] private global::Vpod.V1.Pod[]? _endPods;
+        /// <summary>Each egg that came, and those that the pods had at the start.</summary>
+        public IReadOnlyList<global::Vpod.V1.TraceEgg> Eggs { get => (_eggs ?? []); set => _eggs = [.. value]; }
+        [DataMember(Name = "eggs", EmitDefaultValue = false)] private global::Vpod.V1.TraceEgg[]? _eggs;
+        /// <summary>The rules that were broken, oldest first.</summary>
+        public IReadOnlyList<global::Vpod.V1.Breach> Breaches { get => (_breaches ?? []); set => _breaches = [.. value]; }
+        [DataMember(Name = "breaches", EmitDefaultValue = false)] private global::Vpod.V1.Breach[]? _breaches;
+        /// <summary>What the server no longer had.</summary>
+        public IReadOnlyList<global::Vpod.V1.TraceGap> Gaps { get => (_gaps ?? []); set => _gaps = [.. value]; }
+        [DataMember(Name = "gaps", EmitDefaultValue = false)] private global::Vpod.V1.TraceGap[]? _gaps;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>An egg of a trace.</summary>
+    [DataContract] public sealed partial class TraceEgg
+    {
+        /// <summary>The pod that got it.</summary>
+        public uint Pod { get => _pod; set => _pod = value; }
+        [DataMember(Name = "pod", EmitDefaultValue = false)] private uint _pod;
+        /// <summary>The cursor of its event. Empty if it came before the trace's start.</summary>
+        public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
+        [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
+        /// <summary>The entry of the zip that has its bytes. Equal eggs may share one.</summary>
+        public string File { get => _file ?? ""; set => _file = value; }
+        [DataMember(Name = "file", EmitDefaultValue = false)] private string? _file;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>Something that a trace lacks from its start up to some time.</summary>
+    [DataContract] public sealed partial class TraceGap
+    {
+        /// <summary>What is missing.</summary>
+        public global::Vpod.V1.TraceGapKind Kind { get => Json.ToEnum<global::Vpod.V1.TraceGapKind>(_kind); set => _kind = Json.Text(value); }
+        [DataMember(Name = "kind", EmitDefaultValue = false)] private string? _kind;
+        /// <summary>Whose. 0 stands for broadcasts, which belong to no one pod.</summary>
+        public uint Pod { get => _pod; set => _pod = value; }
+        [DataMember(Name = "pod", EmitDefaultValue = false)] private uint _pod;
+        /// <summary>The time of the last thing that is missing.</summary>
+        public System.DateTimeOffset? EndTime { get => _endTime is null ? null : Json.ToTime(_endTime); set => _endTime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "endTime", EmitDefaultValue = false)] private string? _endTime;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>What can be missing.</summary>
+    public enum TraceGapKind
+    {
+        /// <summary>Not set.</summary>
+        [EnumMember(Value = "KIND_UNSPECIFIED")] Unspecified = 0,
+        /// <summary>Events. The pod's status in start_pods is that at the gap's end.</summary>
+        [EnumMember(Value = "KIND_EVENTS")] Events = 1,
+        /// <summary>The bytes of eggs.</summary>
+        [EnumMember(Value = "KIND_EGGS")] Eggs = 2,
+        /// <summary>Traffic.</summary>
+        [EnumMember(Value = "KIND_TRAFFIC")] Traffic = 3,
     }
 }

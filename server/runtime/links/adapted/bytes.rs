@@ -61,10 +61,18 @@ impl<'a> Pumps<'a> {
         }
     }
 
-    /// For an upload, which no call waits for.
+    /// For work that no call waits for.
     pub fn set_exempt(&self, exempt: bool) {
         self.console.set_exempt(exempt);
         self.relay.set_exempt(exempt);
+    }
+
+    /// No call waits for an upload, and it is not recorded.
+    pub fn set_uploading(&self, is_uploading: bool) {
+        self.set_exempt(is_uploading);
+        if let Some(tap) = &mut self.console.socket.lock().tap {
+            tap.set_uploading(is_uploading);
+        }
     }
 
     pub fn excuse(&self) -> Excuse {

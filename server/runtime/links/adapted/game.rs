@@ -1,5 +1,8 @@
 //! An adapter's requests on the Munga link.
 
+use std::cell::Cell;
+use std::time::SystemTime;
+
 use super::session::{Session, bad_line, misplaced};
 use crate::api::adapter::v1::from_adapter::Message as Request;
 use crate::api::adapter::v1::to_adapter::Message as Line;
@@ -19,10 +22,11 @@ impl Session<'_> {
         request: Request,
     ) -> Result<Vec<Line>, LinkError> {
         let (instance, id) = (self.instance, console.id);
-        let mut accepted = false;
+        let (mut accepted, time) = (false, Cell::new(SystemTime::UNIX_EPOCH));
         let mut receive = |message: Message| {
             accepted = instance.update(|it| {
                 let before = it.pod.game.state();
+                time.set(it.take_time());
                 it.pod.receive(id, message, &[]);
                 it.pod.game.state() != before
             });
@@ -30,7 +34,10 @@ impl Session<'_> {
         };
         let sent = match &request {
             Request::Query(()) => {
-                let quick = instance.read(|pod, _| instance.answer_query(pod, id));
+                let quick = instance.read(|pod, _| {
+                    time.set(SystemTime::now());
+                    instance.answer_query(pod, id)
+                });
                 quick.map_or_else(|| receive(Message::StateQuery), |answer| vec![answer])
             }
             Request::Egg(egg) => receive(Message::EggFile(EggChunk {
@@ -51,7 +58,12 @@ impl Session<'_> {
             _ => None,
         });
         if matches!(request, Request::Query(())) && instance.shared.journal.polls.has_readers() {
-            show_query(console, &[], report.map(|report| (report, &[][..])));
+            show_query(
+                console,
+                time.get(),
+                &[],
+                report.map(|report| (report, &[][..])),
+            );
         }
         let result = contract::Result {
             accepted,

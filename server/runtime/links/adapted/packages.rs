@@ -127,7 +127,7 @@ impl Session<'_> {
         }
         // The next call may ask for the progress, which must then cover the whole package.
         upload.end().await?;
-        pumps.set_exempt(false);
+        pumps.set_uploading(false);
         Ok(())
     }
 
@@ -139,7 +139,7 @@ impl Session<'_> {
         let task = tokio::spawn(async move {
             receive_package(&mut Parts(length, received), install, &shared.config.limits).await
         });
-        pumps.set_exempt(true);
+        pumps.set_uploading(true);
         Ok(Upload {
             job,
             length,

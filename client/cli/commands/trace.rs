@@ -1,0 +1,180 @@
+//! `trace`: saves a run as one file, and shows one.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::api::v1::{self, trace_gap::Kind};
+use crate::client::cli::selection::{Selection, cursor};
+use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::trace::{Run, routes};
+use crate::trace::{Archive, ReadError};
+use crate::util::text::short_list;
+use crate::web::Loopback;
+
+#[derive(clap::Args)]
+pub struct Traces {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Save what the server has kept: events, eggs and, with --record, traffic
+    #[command(after_help = examples!["trace save run.zip", "trace save run.zip --pod 1-4 --after \"$cursor\""])]
+    Save {
+        file: PathBuf,
+        /// Begin at this cursor
+        #[arg(long, value_name = "CURSOR")]
+        after: Option<String>,
+        /// Why the run failed, for the display. With it, none-stranded is judged too
+        #[arg(long, value_name = "TEXT")]
+        failure: Option<String>,
+        #[command(flatten)]
+        pods: Selection,
+    },
+    /// Open the display on a trace, until Ctrl+C
+    #[command(after_help = examples!["trace show run.zip"])]
+    Show {
+        file: PathBuf,
+        /// The port on 127.0.0.1 [default: a free one]
+        #[arg(long)]
+        port: Option<u16>,
+        /// Only print the address, and open no browser
+        #[arg(long)]
+        no_open: bool,
+    },
+}
+
+impl Traces {
+    pub fn serves(&self) -> bool {
+        matches!(self.action, Action::Show { .. })
+    }
+
+    pub async fn run(self, context: &Context) -> Outcome {
+        match self.action {
+            Action::Save {
+                file,
+                after,
+                failure,
+                pods,
+            } => {
+                let failure = failure.unwrap_or_default();
+                write(
+                    &file,
+                    &fetch(context, &pods, after.as_deref(), &failure).await?,
+                )?;
+                // A pipe or a device cannot be read back.
+                if file.is_file() {
+                    warn_of_gaps(
+                        &open(&file)?.manifest,
+                        &[Kind::Events, Kind::Eggs, Kind::Traffic],
+                    );
+                }
+                match context.flags.json {
+                    true => output::json(&json!({ "file": file.to_string_lossy() })),
+                    false => output::note(format!("Saved. To open it: {}", show_line(&file))),
+                }
+                Ok(())
+            }
+            Action::Show {
+                file,
+                port,
+                no_open,
+            } => {
+                let run = read(&file)?;
+                let name = file.file_name().unwrap_or_default().display().to_string();
+                let page = listen(port)?;
+                let url = format!("http://{}/", page.address);
+                announce(context, &url);
+                if !no_open && let Err(error) = open::that_detached(&url) {
+                    output::warning(format!("cannot open a browser: {error}"));
+                }
+                (page.serve("trace", routes(run, name)).await).map_err(Failure::failed)
+            }
+        }
+    }
+}
+
+pub fn listen(port: Option<u16>) -> Outcome<Loopback> {
+    let port = port.unwrap_or(0);
+    let failure = |error| Failure::failed(format!("cannot listen on 127.0.0.1:{port}: {error}"));
+    Loopback::bind(port).map_err(failure)
+}
+
+pub fn announce(context: &Context, url: &str) {
+    match context.flags.json {
+        true => output::json(&json!({ "url": url })),
+        false => output::line(url),
+    }
+    output::note("The display is there until Ctrl+C.");
+}
+
+pub async fn fetch(
+    context: &Context,
+    pods: &Selection,
+    after: Option<&str>,
+    failure: &str,
+) -> Outcome<Vec<u8>> {
+    let targets = pods.or_all(context)?;
+    let [target] = &targets[..] else {
+        return Err(Failure::usage(
+            "a trace is of one server; choose with --server",
+        ));
+    };
+    let request = v1::SaveTraceRequest {
+        pods: Some(target.pods.clone()),
+        after_cursor: cursor::position(after, target.server, &targets)?,
+        failure: failure.to_owned(),
+    };
+    (target.server.save_trace(request).await).map_err(|error| target.server.explain(error))
+}
+
+/// Makes the file's folder too.
+pub fn write(path: &Path, trace: &[u8]) -> Outcome {
+    let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    (made.and_then(|()| std::fs::write(path, trace)))
+        .map_err(|error| Failure::failed(format!("cannot write {}: {error}", path.display())))
+}
+
+pub fn show_line(path: &Path) -> String {
+    format!(
+        "vpodctl trace show {}",
+        shell_escape::escape(path.to_string_lossy())
+    )
+}
+
+pub fn refusal(path: &Path, error: ReadError) -> Failure {
+    Failure::failed(format!(
+        "cannot read {} as a trace: {error}",
+        path.display()
+    ))
+}
+
+fn open(path: &Path) -> Outcome<Archive> {
+    Archive::open(path).map_err(|error| refusal(path, error))
+}
+
+pub fn read(path: &Path) -> Outcome<Run> {
+    Run::read(open(path)?).map_err(|error| refusal(path, error))
+}
+
+pub fn warn_of_gaps(manifest: &v1::TraceManifest, kinds: &[Kind]) {
+    for kind in kinds {
+        let gaps = Vec::from_iter(manifest.gaps.iter().filter(|gap| gap.kind() == *kind));
+        let (what, limit) = match kind {
+            Kind::Eggs => ("eggs", "egg-history"),
+            Kind::Traffic => ("traffic", "recording"),
+            _ => ("events", "journal"),
+        };
+        if !gaps.is_empty() {
+            let whose = short_list(gaps.iter().map(|gap| match gap.pod {
+                0 => "broadcasts".to_owned(),
+                pod => format!("pod {pod}"),
+            }));
+            output::warning(format!(
+                "the trace lacks the earliest {what} of {whose} (limits.{limit})"
+            ));
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The calls of `page/core/trace.js`. They are the page's own, and no API. None changes anything.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use axum::Router;
+use axum::response::IntoResponse;
+use axum::routing::{MethodRouter, post};
+use http::header::CONTENT_TYPE;
+use serde::{Deserialize, Serialize};
+use tonic::Status;
+
+use super::Run;
+use super::overview::millis;
+use crate::api::json::{self, Json};
+use crate::api::v1;
+use crate::web::error_response;
+
+const MAX_PAGE: usize = 1000;
+
+/// One of three ways to name a moment.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Wanted {
+    Time(f64),
+    Cursor(String),
+    Count(usize),
+}
+
+#[derive(Serialize)]
+struct Moment<'a> {
+    time: f64,
+    /// Of the events up to it.
+    count: usize,
+    /// The last of those.
+    event: Option<Json<'a, v1::Event>>,
+    pods: Vec<Json<'a, v1::Pod>>,
+}
+
+#[derive(Deserialize)]
+struct EggRequest {
+    pod: u32,
+    count: usize,
+}
+
+/// `name` is the file's.
+pub fn routes(run: Run, name: String) -> Router {
+    let run = Arc::new(run);
+    let overview = move |run: &Run, _: &str| to_json(&run.overview(&name));
+    Router::new()
+        .route("/trace/Overview", route(&run, overview))
+        .route("/trace/Moment", route(&run, moment))
+        .route("/trace/Egg", route(&run, egg))
+        .route("/trace/Events", route(&run, events))
+}
+
+fn route(
+    run: &Arc<Run>,
+    answer: impl Fn(&Run, &str) -> Result<String, Status> + Clone + Send + Sync + 'static,
+) -> MethodRouter {
+    let run = run.clone();
+    post(move |body: String| {
+        std::future::ready(match answer(&run, &body) {
+            Ok(json) => ([(CONTENT_TYPE, "application/json")], json).into_response(),
+            Err(status) => error_response(&status),
+        })
+    })
+}
+
+fn to_json(value: &impl Serialize) -> Result<String, Status> {
+    serde_json::to_string(value).map_err(|error| Status::internal(error.to_string()))
+}
+
+fn from_json<'a, T: Deserialize<'a>>(body: &'a str) -> Result<T, Status> {
+    serde_json::from_str(body).map_err(|error| Status::invalid_argument(error.to_string()))
+}
+
+fn no_such_cursor() -> Status {
+    Status::out_of_range("the trace has no such cursor")
+}
+
+fn moment(run: &Run, body: &str) -> Result<String, Status> {
+    let after = |count: usize| {
+        let last = run.times[..count.min(run.times.len())].last();
+        (
+            count.min(run.times.len()),
+            last.copied().unwrap_or(run.start_time()),
+        )
+    };
+    let (count, time) = match from_json(body)? {
+        Wanted::Count(count) => after(count),
+        Wanted::Cursor(cursor) => after(run.count_at(&cursor).ok_or_else(no_such_cursor)?),
+        Wanted::Time(time) if time >= millis(run.end_time()) => (run.times.len(), run.end_time()),
+        Wanted::Time(time) => {
+            let since = Duration::try_from_secs_f64(time / 1000.0).unwrap_or_default();
+            let time = run.start_time().max(SystemTime::UNIX_EPOCH + since);
+            (run.times.partition_point(|it| *it <= time), time)
+        }
+    };
+    to_json(&Moment {
+        time: millis(time),
+        count,
+        event: run.events[..count].last().map(Json),
+        pods: run.pods_at(count, time).iter().map(Json).collect(),
+    })
+}
+
+fn egg(run: &Run, body: &str) -> Result<String, Status> {
+    let EggRequest { pod, count } = from_json(body)?;
+    let gone = || Status::data_loss("The server no longer had this egg (limits.egg-history).");
+    to_json(&Json(
+        &run.egg_at(pod, count.min(run.events.len()))
+            .ok_or_else(gone)?,
+    ))
+}
+
+fn events(run: &Run, body: &str) -> Result<String, Status> {
+    let request: v1::ListEventsRequest = json::from_str(body).map_err(Status::invalid_argument)?;
+    let size = (request.page_size as usize).clamp(1, MAX_PAGE);
+    to_json(&Json(
+        &run.list_events(&request, size).ok_or_else(no_such_cursor)?,
+    ))
+}

@@ -1,0 +1,211 @@
+//! A trace in memory: its events, its eggs, and its pods at any moment.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use crate::api::v1::{self, event::Detail, trace_gap::Kind};
+use crate::model::Rebuilt;
+use crate::trace::{Archive, ReadError};
+use crate::util::text::short_list;
+use crate::wire::egg;
+
+const BEFORE_THE_GAP: &str = "its events of this time are gone, so this is its status of later";
+
+pub struct Run {
+    pub manifest: v1::TraceManifest,
+    pub events: Vec<v1::Event>,
+    /// Of each event, but never earlier than that of the one before.
+    pub(super) times: Vec<SystemTime>,
+    /// How many events there are up to each cursor.
+    counts: HashMap<String, usize>,
+    /// By pod, and by the cursor of their event.
+    eggs: HashMap<(u32, String), Arc<[u8]>>,
+    egg_format: egg::Format,
+}
+
+pub(super) fn time_of(time: Option<prost_types::Timestamp>) -> SystemTime {
+    let time = SystemTime::try_from(time.unwrap_or_default());
+    time.unwrap_or(SystemTime::UNIX_EPOCH)
+}
+
+impl Run {
+    pub fn read(mut archive: Archive) -> Result<Self, ReadError> {
+        let (events, egg_format) = (archive.events()?, archive.dialect()?.egg);
+        let manifest = std::mem::take(&mut archive.manifest);
+        let (mut files, mut eggs) = (HashMap::<_, Arc<[u8]>>::new(), HashMap::new());
+        for egg in &manifest.eggs {
+            if !files.contains_key(&egg.file) {
+                files.insert(&egg.file, archive.egg(&egg.file)?.into());
+            }
+            eggs.insert((egg.pod, egg.cursor.clone()), files[&egg.file].clone());
+        }
+        let times = events
+            .iter()
+            .scan(time_of(manifest.start_time), |last, event| {
+                *last = time_of(event.time).max(*last);
+                Some(*last)
+            });
+        Ok(Self {
+            times: times.collect(),
+            counts: events.iter().map(|it| it.cursor.clone()).zip(1..).collect(),
+            manifest,
+            events,
+            eggs,
+            egg_format,
+        })
+    }
+
+    /// The pods that ranges of `--pod` stand for. No range is no pod.
+    pub fn select<'a>(
+        &self,
+        ranges: impl Iterator<Item = (Option<&'a str>, Option<RangeInclusive<u32>>)>,
+    ) -> Result<Vec<u32>, String> {
+        let at_start = self.manifest.start_pods.iter().map(|it| it.number);
+        let known = BTreeSet::from_iter(at_start.chain(self.events.iter().map(|it| it.pod)));
+        let mut pods = Vec::new();
+        for (server, numbers) in ranges {
+            if server.is_some() {
+                return Err("the trace is of one server; name pods by number alone".to_owned());
+            }
+            pods.extend(
+                numbers.map_or_else(|| Vec::from_iter(known.iter().copied()), Vec::from_iter),
+            );
+        }
+        match pods.iter().find(|pod| !known.contains(pod)) {
+            Some(pod) => Err(format!(
+                "the trace has no pod {pod}; it has {}",
+                short_list(&known)
+            )),
+            None => Ok(pods),
+        }
+    }
+
+    pub(super) fn count_at(&self, cursor: &str) -> Option<usize> {
+        self.counts.get(cursor).copied()
+    }
+
+    pub(super) fn start_time(&self) -> SystemTime {
+        time_of(self.manifest.start_time)
+    }
+
+    pub(super) fn end_time(&self) -> SystemTime {
+        let last = self.times.last().copied().unwrap_or(self.start_time());
+        time_of(self.manifest.end_time).max(last)
+    }
+
+    /// Each pod that has lost events, with the time of the last.
+    pub(super) fn event_gaps(&self) -> HashMap<u32, SystemTime> {
+        let gaps = self
+            .manifest
+            .gaps
+            .iter()
+            .filter(|it| it.kind() == Kind::Events);
+        gaps.map(|it| (it.pod, time_of(it.end_time))).collect()
+    }
+
+    pub(super) fn start_pods(&self) -> BTreeMap<u32, Option<Rebuilt>> {
+        let gaps = self.event_gaps();
+        let pods = self.manifest.start_pods.iter().map(|pod| {
+            let time = gaps.get(&pod.number).copied().unwrap_or(self.start_time());
+            (pod.number, Some(Rebuilt::new(pod.clone(), time)))
+        });
+        pods.collect()
+    }
+
+    /// After so many events, at a time before the next.
+    pub(super) fn pods_at(&self, count: usize, time: SystemTime) -> Vec<v1::Pod> {
+        if count == self.events.len() && time >= self.end_time() {
+            return self.manifest.end_pods.clone();
+        }
+        let (mut pods, gaps) = (self.start_pods(), self.event_gaps());
+        for event in &self.events[..count] {
+            apply(&mut pods, event);
+        }
+        let pods = pods.values().flatten().map(|pod| {
+            let mut status = pod.status_at(time);
+            let is_unknown = gaps.get(&status.number).is_some_and(|end| time < *end);
+            (status.warnings).extend(is_unknown.then(|| BEFORE_THE_GAP.to_owned()));
+            status
+        });
+        pods.collect()
+    }
+
+    /// The last egg that the pod got within so many events. `None` if its bytes are gone.
+    pub(super) fn egg_at(&self, pod: u32, count: usize) -> Option<v1::GetEggResponse> {
+        let mut own = self.events[..count].iter().rev().filter(|it| it.pod == pod);
+        let arrival = own.find_map(|event| match &event.detail {
+            Some(Detail::Egg(egg)) => Some((event.cursor.clone(), egg.summary.clone()?)),
+            _ => None,
+        });
+        let (cursor, summary) = arrival.or_else(|| {
+            let status = self
+                .manifest
+                .start_pods
+                .iter()
+                .find(|it| it.number == pod)?;
+            Some((String::new(), status.egg.clone()?))
+        })?;
+        let data = self.eggs.get(&(pod, cursor.clone()))?;
+        Some(v1::GetEggResponse {
+            summary: Some(summary),
+            lines: self.egg_format.lines(data),
+            data: data.to_vec(),
+            cursor,
+        })
+    }
+
+    /// As a server would answer, except that the page token only says that there are more.
+    pub fn list_events(
+        &self,
+        request: &v1::ListEventsRequest,
+        limit: usize,
+    ) -> Option<v1::ListEventsResponse> {
+        let count = |cursor: &str, default| match cursor {
+            "" => Some(default),
+            cursor => self.count_at(cursor),
+        };
+        let after = count(&request.after_cursor, 0)?;
+        let until = count(&request.until_cursor, self.events.len())?;
+        let pods = request.pods.as_ref().map_or(&[][..], |it| &it.numbers);
+        let (kinds, text) = (&request.kinds, request.text.to_lowercase());
+        let found = self.events[after..until.max(after)].iter().filter(|event| {
+            let is_marker =
+                matches!(event.detail, Some(Detail::LeftOut(it)) if kinds.contains(&it.kind));
+            (pods.is_empty() || pods.contains(&event.pod))
+                && (kinds.is_empty() || kinds.contains(&event.kind) || is_marker)
+                && event.has_text(&text)
+        });
+        let mut found: Box<dyn Iterator<Item = _>> = match request.newest_first {
+            true => Box::new(found.rev()),
+            false => Box::new(found),
+        };
+        Some(v1::ListEventsResponse {
+            events: found.by_ref().take(limit).cloned().collect(),
+            next_page_token: found.next().map(|it| it.cursor.clone()).unwrap_or_default(),
+            cursor: self
+                .events
+                .last()
+                .map(|it| it.cursor.clone())
+                .unwrap_or_default(),
+        })
+    }
+}
+
+pub(super) fn apply<'a>(
+    pods: &'a mut BTreeMap<u32, Option<Rebuilt>>,
+    event: &v1::Event,
+) -> Option<&'a v1::Pod> {
+    let pod = pods.entry(event.pod).or_default();
+    if let Some(detail) = &event.detail {
+        let elapsed = Duration::try_from(event.clock_elapsed.unwrap_or_default());
+        Rebuilt::apply(
+            pod,
+            detail,
+            time_of(event.time),
+            elapsed.unwrap_or_default(),
+        );
+    }
+    pod.as_ref().map(Rebuilt::status)
+}

@@ -1,0 +1,101 @@
+//! Streams a trace to its caller.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use tokio::sync::{Semaphore, mpsc};
+use tokio::time::timeout;
+use tonic::{Request, Response, Status};
+
+use super::watch::HEARTBEAT;
+use super::{Api, RpcResult, errors};
+use crate::api::v1::trace_service_server::TraceService;
+use crate::api::v1::{self, SaveTraceResponse};
+use crate::model::Refusal;
+use crate::server::fleet::{Fleet, TraceRequest};
+use crate::trace::WriteError;
+use crate::util::tasks::run_blocking;
+use crate::util::text::clip;
+
+/// Each is in memory until its caller has read it.
+pub(super) const TRACES_AT_ONCE: usize = 8;
+const CHUNK_BYTES: usize = 256 << 10;
+const MAX_FAILURE_BYTES: usize = 16 << 10;
+
+/// The next bytes, or `None` at the file's end.
+type Chunk = Result<Option<Vec<u8>>, Status>;
+
+#[tonic::async_trait]
+impl TraceService for Api {
+    type SaveTraceStream = BoxStream<'static, Result<SaveTraceResponse, Status>>;
+
+    async fn save_trace(
+        &self,
+        request: Request<v1::SaveTraceRequest>,
+    ) -> RpcResult<Self::SaveTraceStream> {
+        let (metadata, _, request) = request.into_parts();
+        let request = TraceRequest {
+            filter: self.filter(&metadata, request.pods.as_ref(), &[])?,
+            after: self
+                .position("after_cursor", &request.after_cursor)?
+                .unwrap_or(0),
+            failure: clip(&request.failure, MAX_FAILURE_BYTES).into_owned(),
+        };
+        let mut instances = self.fleet.all();
+        instances.retain(|instance| request.filter.has_pod(instance.number()));
+        self.drain_input(&instances).await;
+        self.fleet.shared.mark_gaps();
+
+        let (sender, receiver) = mpsc::channel(1);
+        tokio::spawn(send(
+            self.fleet.clone(),
+            self.traces.clone(),
+            request,
+            sender,
+        ));
+        let state = (receiver, self.stopping.clone());
+        let chunks = stream::try_unfold(state, |(mut receiver, stopping)| async move {
+            let next = stopping.run_until_cancelled(timeout(HEARTBEAT, receiver.recv()));
+            let data = match next.await.ok_or_else(errors::stopping)? {
+                Ok(Some(chunk)) => chunk?,
+                Ok(None) => {
+                    let cause = "the trace was not read in time (limits.stalled-upload-timeout)";
+                    return Err(Refusal::limit(cause).into());
+                }
+                Err(_) => Some(Vec::new()),
+            };
+            Ok(data.map(|data| (SaveTraceResponse { data }, (receiver, stopping))))
+        });
+        Ok(Response::new(chunks.boxed()))
+    }
+}
+
+async fn send(
+    fleet: Arc<Fleet>,
+    room: Arc<Semaphore>,
+    request: TraceRequest,
+    sender: mpsc::Sender<Chunk>,
+) {
+    let _permit = tokio::select! {
+        permit = room.acquire() => permit,
+        () = sender.closed() => return,
+    };
+    let patience: Duration = fleet.shared.config.limits.stalled_upload_timeout;
+    let file = match run_blocking(move || fleet.write_trace(request)).await {
+        Ok(file) => file,
+        Err(error) => {
+            let refusal = match error {
+                WriteError::TooLarge => Refusal::limit(error),
+                WriteError::Other(_) => Refusal::storage(error),
+            };
+            return drop(sender.send(Err(refusal.into())).await);
+        }
+    };
+    let chunks = file.chunks(CHUNK_BYTES).map(|chunk| Some(chunk.to_vec()));
+    for chunk in chunks.chain([None]) {
+        if sender.send_timeout(Ok(chunk), patience).await.is_err() {
+            return;
+        }
+    }
+}

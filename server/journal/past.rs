@@ -1,0 +1,43 @@
+//! What remains of a pod's events once they are gone, or lie before a trace's start.
+
+use std::sync::Weak;
+use std::time::SystemTime;
+
+use super::{Entry, Position};
+use crate::api::v1::event::Detail;
+use crate::model::{Egg, Rebuilt};
+
+#[derive(Clone)]
+pub struct Past {
+    /// Of the last of those events.
+    pub position: Position,
+    pub time: SystemTime,
+    pub status: Option<Rebuilt>,
+    pub egg: Weak<Egg>,
+}
+
+impl Default for Past {
+    fn default() -> Self {
+        Self {
+            position: 0,
+            time: SystemTime::UNIX_EPOCH,
+            status: None,
+            egg: Weak::new(),
+        }
+    }
+}
+
+impl Past {
+    pub fn apply(&mut self, entry: &Entry) {
+        (self.position, self.time) = (entry.position, entry.time);
+        Rebuilt::apply(
+            &mut self.status,
+            &entry.detail,
+            entry.time,
+            entry.clock_elapsed,
+        );
+        if matches!(&entry.detail, Detail::Egg(egg) if egg.summary.is_some()) {
+            self.egg = entry.egg.clone();
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Tells the recording what passes a socket. It sits below the link faults, and so sees what the
+//! console sees.
+
+use std::io::{self, Read};
+use std::net::{SocketAddr, SocketAddrV4};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use socket2::SockRef;
+use tokio::net::TcpStream;
+
+use crate::server::journal::{Recording, without};
+use crate::trace::traffic::{Content, Flow, Record};
+
+/// How much of what a pod never read is recorded when it resets the connection.
+const UNREAD_BYTES: usize = 16 << 10;
+
+pub struct Tap {
+    recording: Arc<Recording>,
+    flow: Arc<Flow>,
+    /// By the console, and by the pod.
+    sent: [u64; 2],
+    has_ended: [bool; 2],
+    /// The console's bytes that are a package.
+    left_out: Range<u64>,
+    /// How much the console had sent when the pod last wrote.
+    answered: u64,
+}
+
+fn flow(pod: u32, own: SocketAddr, peer: SocketAddr) -> Option<Arc<Flow>> {
+    let (SocketAddr::V4(pod_address), SocketAddr::V4(peer)) = (own, peer) else {
+        return None;
+    };
+    Some(Arc::new(Flow {
+        pod,
+        pod_address,
+        peer,
+        first_sequence: rand::random(),
+    }))
+}
+
+/// `own` is the address that it was sent from or to. Pod 0 stands for a broadcast.
+pub fn record_datagram(
+    recording: &Recording,
+    (pod, own): (u32, SocketAddrV4),
+    peer: SocketAddr,
+    is_from_pod: bool,
+    content: Content,
+) {
+    if let Some(flow) = flow(pod, own.into(), peer) {
+        recording.push(Record {
+            time: SystemTime::now(),
+            flow,
+            is_from_pod,
+            sent: [0; 2],
+            content,
+        });
+    }
+}
+
+impl Tap {
+    pub fn open(
+        recording: &Arc<Recording>,
+        pod: u32,
+        stream: &TcpStream,
+        peer: SocketAddr,
+    ) -> Option<Box<Self>> {
+        let tap = Self {
+            recording: recording.clone(),
+            flow: flow(pod, stream.local_addr().ok()?, peer)?,
+            sent: [0; 2],
+            has_ended: [false; 2],
+            left_out: 0..0,
+            answered: 0,
+        };
+        recording.push(tap.record(false, Content::Open));
+        Some(Box::new(tap))
+    }
+
+    /// No bytes are the end of the stream.
+    pub fn received(&mut self, read: Result<&[u8], &io::Error>) {
+        match read {
+            Ok([]) => self.close(false),
+            Ok(bytes) => {
+                let place = self.record(false, Content::Open);
+                without(&self.left_out, &place, bytes).for_each(|it| self.recording.push(it));
+                self.sent[0] += bytes.len() as u64;
+            }
+            Err(_) => self.end_both(false),
+        }
+    }
+
+    pub fn wrote(&mut self, written: Result<&[u8], &io::Error>) {
+        match written {
+            Ok(bytes) => {
+                (self.recording).push(self.record(true, Content::Data(bytes.into())));
+                self.sent[1] += bytes.len() as u64;
+                self.answered = self.sent[0];
+            }
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            Err(_) => self.end_both(false),
+        }
+    }
+
+    pub fn close(&mut self, by_pod: bool) {
+        let side = usize::from(by_pod);
+        if !std::mem::replace(&mut self.has_ended[side], true) {
+            self.recording.push(self.record(by_pod, Content::Close));
+            self.sent[side] += 1;
+        }
+    }
+
+    /// Comes just before the pod resets the connection.
+    pub fn reset(&mut self, stream: &TcpStream) {
+        let mut unread = [0; UNREAD_BYTES];
+        let read = (&*SockRef::from(stream)).read(&mut unread);
+        if !matches!(&read, Err(error) if error.kind() == io::ErrorKind::WouldBlock) {
+            self.received(read.as_ref().map(|count| &unread[..*count]));
+        }
+        if let Ok(count @ 1..) = rustix::io::ioctl_fionread(stream) {
+            (self.recording).push(self.record(false, Content::LeftOut(count)));
+            self.sent[0] += count;
+        }
+        self.end_both(true);
+    }
+
+    /// A link fault or an adapter may have read some of these bytes already.
+    pub fn leave_out(&mut self, range: Range<u64>) {
+        if range.start < self.sent[0] {
+            self.recording.leave_out(&self.flow, &range);
+        }
+        self.left_out = range;
+    }
+
+    /// Only an adapter knows where its package lies, so all from the pod's last reply is left out.
+    pub fn set_uploading(&mut self, is_uploading: bool) {
+        match is_uploading {
+            true => self.leave_out(self.answered..u64::MAX),
+            false => self.left_out = 0..0,
+        }
+    }
+
+    fn end_both(&mut self, by_pod: bool) {
+        if std::mem::replace(&mut self.has_ended, [true; 2]) != [true; 2] {
+            self.recording.push(self.record(by_pod, Content::Reset));
+        }
+    }
+
+    fn record(&self, is_from_pod: bool, content: Content) -> Record {
+        Record {
+            time: SystemTime::now(),
+            flow: self.flow.clone(),
+            is_from_pod,
+            sent: self.sent,
+            content,
+        }
+    }
+}

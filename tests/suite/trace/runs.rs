@@ -1,0 +1,85 @@
+use super::*;
+
+fn ctl(home: &Path, words: &str, command: &[&str]) -> Ran {
+    run(program(VPODCTL, home)
+        .args(words.split_whitespace())
+        .arg("--")
+        .args(command))
+}
+
+#[test]
+fn a_failed_run_leaves_a_trace_and_a_passed_one_only_if_asked() {
+    let home = new_home();
+    let (home, load) = (home.path(), [VPODCTL, "console", "load"]);
+    ctl(home, "run --pods 1 --speed 1000", &load).ok();
+    assert!(!home.join("vpod-traces").exists());
+    ctl(
+        home,
+        "run --pods 1 --speed 1000 --trace out/passed.zip",
+        &load,
+    )
+    .ok();
+    assert_eq!(Unpacked::of(&home.join("out/passed.zip")).rules(), [""; 0]);
+    assert_has(
+        &offline(home, "decode out/passed.zip").ok(),
+        "StateResponse",
+    );
+
+    let script = format!("{VPODCTL} console load; exit 5");
+    let said = ctl(home, "run --pods 1 --speed 1000", &["sh", "-c", &script]).fails(5);
+    let (_, path) = said.trim().split_once("vpodctl trace show ").unwrap();
+    let trace = Unpacked::of(&home.join(path));
+    assert_eq!(trace.manifest()["failure"], "the command exited with 5");
+    assert_eq!(trace.rules(), ["1 none-stranded"]);
+
+    let unwritable = "run --pods 1 --trace out/passed.zip/t.zip";
+    assert_has(
+        &ctl(home, unwritable, &["false"]).fails(1),
+        "no trace was saved",
+    );
+    assert_has(&ctl(home, unwritable, &["true"]).fails(1), "cannot write");
+}
+
+#[test]
+fn on_a_named_server_it_has_only_its_own_pods_and_time() {
+    let server = Server::start("--pods 2");
+    server.console(2).send("Abort");
+    let words = format!("run --server {} --pod 2 --trace t.zip", server.listen());
+    ctl(server.home.path(), &words, &[VPODCTL, "console", "query"]).ok();
+    let trace = Unpacked::of(&server.path("t.zip"));
+    assert!(!trace.has(b"received unexpected Abort") && !trace.events().is_empty());
+    assert_eq!(items(&trace.manifest()["startPods"]).len(), 1);
+}
+
+#[test]
+fn each_finding_has_a_trace_and_so_has_a_failure_on_sound_pods() {
+    let home = new_home();
+    let (home, words) = (
+        home.path(),
+        "explore --pods 1 --speed 1000 --out out --only hang",
+    );
+    let script = format!("{VPODCTL} console mission --within 2s; true");
+    ctl(
+        home,
+        &format!("{words} --fail-fast"),
+        &["sh", "-c", &script],
+    )
+    .fails(3);
+    let report: Value =
+        serde_json::from_slice(&std::fs::read(home.join("out/report.json")).unwrap()).unwrap();
+    let finding = &report["findings"][0];
+    let trace = Unpacked::of(&home.join(text(&finding["trace"])));
+    assert_eq!(trace.manifest()["failure"], finding["title"]);
+    assert!(trace.has(b"fired: hang"));
+
+    assert_has(
+        &ctl(home, words, &["false"]).fails(1),
+        "trace show out/trace.zip",
+    );
+    assert_has(
+        &Unpacked::of(&home.join("out/trace.zip"))
+            .manifest()
+            .to_string(),
+        "fails on sound pods",
+    );
+}

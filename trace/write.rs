@@ -1,0 +1,100 @@
+//! Packs a trace, in memory.
+
+use std::io::{self, BufWriter, Cursor, Write};
+
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
+
+use super::traffic::{self, Record};
+use super::{EVENTS, MANIFEST, MAX_UNPACKED_BYTES, TRAFFIC};
+use crate::api::json::{self, Json};
+use crate::api::v1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error("the trace would unpack to over 1 GiB; choose fewer pods, or a later cursor")]
+    TooLarge,
+    #[error("the trace could not be written: {0}")]
+    Other(#[from] io::Error),
+}
+
+pub struct Writer {
+    zip: ZipWriter<Cursor<Vec<u8>>>,
+    unpacked: u64,
+}
+
+impl Default for Writer {
+    fn default() -> Self {
+        Self {
+            zip: ZipWriter::new(Cursor::default()),
+            unpacked: 0,
+        }
+    }
+}
+
+impl Writer {
+    pub fn events(&mut self, events: impl Iterator<Item = v1::Event>) -> Result<(), WriteError> {
+        self.entry(EVENTS, |out| {
+            for event in events {
+                serde_json::to_writer(&mut *out, &Json(&event))?;
+                out.write_all(b"\n")?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Returns the entry's name.
+    pub fn egg(&mut self, number: usize, bytes: &[u8]) -> Result<String, WriteError> {
+        let name = format!("eggs/{number}.egg");
+        self.entry(&name, |out| out.write_all(bytes))?;
+        Ok(name)
+    }
+
+    pub fn traffic(&mut self, records: &[Record]) -> Result<(), WriteError> {
+        self.entry(TRAFFIC, |out| traffic::write_pcapng(out, records))
+    }
+
+    pub fn finish(mut self, manifest: &v1::TraceManifest) -> Result<Vec<u8>, WriteError> {
+        self.entry(MANIFEST, |out| {
+            writeln!(out, "{}", json::to_string(manifest))
+        })?;
+        Ok(self.zip.finish().map_err(io::Error::from)?.into_inner())
+    }
+
+    fn entry(
+        &mut self,
+        name: &str,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), WriteError> {
+        let options = SimpleFileOptions::default()
+            .compression_method(CompressionMethod::Deflated)
+            .compression_level(Some(2));
+        self.zip
+            .start_file(name, options)
+            .map_err(io::Error::from)?;
+        let mut out = BufWriter::with_capacity(64 << 10, Counted(self));
+        let written = fill(&mut out).and_then(|()| out.flush());
+        drop(out);
+        match self.unpacked > MAX_UNPACKED_BYTES {
+            true => Err(WriteError::TooLarge),
+            false => Ok(written?),
+        }
+    }
+}
+
+/// Fails once the trace is too large.
+struct Counted<'a>(&'a mut Writer);
+
+impl Write for Counted<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.unpacked += bytes.len() as u64;
+        match self.0.unpacked > MAX_UNPACKED_BYTES {
+            true => Err(io::ErrorKind::FileTooLarge.into()),
+            false => self.0.zip.write_all(bytes).map(|()| bytes.len()),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+// What a pod is doing, in one word: its power, its game and its mission state taken together.
+
+/** @import { Pod, PodEvent } from "../types.js" */
+/** @typedef {{id: string, name: string, step: number}} Phase `id` names its icon and colour. */
+
+/** @type {(id: string, name: string, step?: number) => Phase} */
+const phase = (id, name, step = 0) => ({ id, name, step });
+
+export const OFF = phase("off", "Powered off");
+const BOOTING = phase("booting", "Booting");
+const STOPPED = phase("stopped", "Game stopped");
+
+/** @type {Record<string, Phase>} */
+export const STATES = {
+  MISSION_STATE_WAITING_FOR_EGG: phase("idle", "WaitingForEgg", 1),
+  MISSION_STATE_LOADING_MISSION: phase("loading", "LoadingMission", 2),
+  MISSION_STATE_WAITING_FOR_LAUNCH: phase("ready", "WaitingForLaunch", 3),
+  MISSION_STATE_LAUNCHING_MISSION: phase("launching", "LaunchingMission", 4),
+  MISSION_STATE_RUNNING_MISSION: phase("running", "RunningMission", 5),
+  MISSION_STATE_SUSPENDING_MISSION: phase("suspended", "SuspendingMission", 5),
+  MISSION_STATE_RESUMING_MISSION: phase("resuming", "ResumingMission", 5),
+  MISSION_STATE_ENDING_MISSION: phase("ending", "EndingMission", 5),
+  MISSION_STATE_ABORTING_MISSION: phase("aborting", "AbortingMission", 5),
+};
+
+/** The states from idle to flying. The others branch off. */
+export const MAIN_STEPS = 5;
+
+export const PHASES = [...Object.values(STATES), STOPPED, BOOTING, OFF];
+
+/** @type {Record<string, string>} */
+export const GAMES = { GAME_RED_PLANET: "Red Planet", GAME_BATTLETECH: "BattleTech" };
+
+/** @type {Record<string, Phase>} */
+const DARK = { POWER_OFF: OFF, POWER_BOOTING: BOOTING };
+
+/** @param {{power: string, state: string}} pod */
+export function phaseOf(pod) {
+  return DARK[pod.power] ?? STATES[pod.state] ?? STOPPED;
+}
+
+/**
+ * The phase that an event puts its pod in, if it says.
+ * @param {PodEvent} event
+ * @param {Phase | undefined} before
+ * @returns {Phase | undefined}
+ */
+export function phaseAfter(event, before) {
+  if (event.fleet?.change === "CHANGE_ADDED") return OFF;
+  if (event.state) return STATES[event.state.state];
+  if (event.power) return DARK[event.power.power] ?? STOPPED;
+  if (event.game?.running === false && before?.step !== 0) return STOPPED;
+  return undefined;
+}
+
+/** @param {Pod} pod */
+export function isBeforeLaunch(pod) {
+  return ["loading", "ready"].includes(phaseOf(pod).id);
+}
+
+/** Whether it may wait for a console that has given up, and so refuse the next egg. @param {Pod} pod */
+export function isLeftMidMission(pod) {
+  const waits = ["ready", "running", "suspended"].includes(phaseOf(pod).id);
+  return !pod.hung && Boolean(pod.wasHung || (waits && pod.mungaConnectionCount === 0));
+}
+
+/** What needs a person's attention, worst first. @param {Pod} pod */
+export function troubles(pod) {
+  return [
+    ...(pod.hung ? [`Hung in ${phaseOf(pod).name}`] : []),
+    ...(pod.missingPeers.length ? [`Waiting for ${pod.missingPeers.join(", ")}`] : []),
+    ...(isLeftMidMission(pod)
+      ? [`Left mid-mission, ${pod.wasHung ? "after a hang" : "with no console"}`]
+      : []),
+    ...pod.warnings,
+  ];
+}

@@ -1,0 +1,55 @@
+// One pod's status polls, which only a live stream has.
+
+import { stream } from "./connect.js";
+import { count, timeOf } from "./format.js";
+import { Series } from "./series.js";
+
+/** @import { PodEvent, PollsResponse } from "../types.js" */
+
+const KEPT = 1000;
+export const TOO_MANY_POLLS = "Earlier polls are left out.";
+
+export class Polls {
+  /** @type {Series<PodEvent>} */
+  series = new Series(KEPT, TOO_MANY_POLLS);
+  #following = new AbortController();
+  #changed;
+  #pod;
+
+  /** @param {number} pod @param {() => void} changed */
+  constructor(pod, changed) {
+    this.#pod = pod;
+    this.#changed = changed;
+  }
+
+  stop() {
+    this.#following.abort();
+  }
+
+  clear() {
+    this.series = new Series(KEPT, TOO_MANY_POLLS);
+  }
+
+  /** @param {() => number} now */
+  async follow(now) {
+    this.stop();
+    const { signal } = (this.#following = new AbortController());
+    const { series } = this;
+    const mark = (/** @type {string} */ gap) =>
+      series.addGap(series.entries.at(-1)?.time ?? now(), gap);
+    if (series.entries.length > 0) mark("Polls are missing here: the page was not listening.");
+    try {
+      /** @type {AsyncGenerator<PollsResponse>} */
+      const feed = stream("JournalService/WatchPolls", { pods: { numbers: [this.#pod] } }, signal);
+      for await (const { events, droppedCount } of feed) {
+        const dropped = Number(droppedCount);
+        if (dropped) mark(`Up to ${count(dropped, "poll event")} came too fast to show.`);
+        for (const event of events) series.add(timeOf(event.time), event);
+        this.#changed();
+      }
+    } catch {
+      if (!signal.aborted) mark("The polls stopped.");
+      this.#changed();
+    }
+  }
+}

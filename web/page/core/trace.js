@@ -1,0 +1,118 @@
+// The pods of a trace, at the moment that the user has chosen. `vpodctl trace show` answers for it.
+
+import { callPath } from "./connect.js";
+import { History, NO_HISTORY } from "./history.js";
+import { phaseOf } from "./phases.js";
+import { Pods } from "./pods.js";
+
+/** @import { Egg, EventPage, Pod, PodEvent } from "../types.js" */
+/**
+ * @typedef {object} Mark All of one pod's events of one sort.
+ * @property {"rule" | "fault" | "unexpected" | "gap"} kind
+ * @property {number} pod
+ * @property {string} title
+ * @property {string} story
+ * @property {string} cursor Of the first.
+ * @property {number[]} times
+ */
+/**
+ * @typedef {object} Overview
+ * @property {string} name
+ * @property {string} serverVersion
+ * @property {number} seed
+ * @property {string} failure
+ * @property {number} startTime
+ * @property {number} endTime
+ * @property {number} eventCount
+ * @property {Record<string, [time: number, power: string, state: string][]>} spans
+ * @property {Mark[]} marks
+ * @property {{kind: string, pod: number, endTime: number}[]} gaps
+ */
+/** @typedef {{time: number, count: number, event: PodEvent | null, pods: Pod[]}} Moment */
+/** @typedef {{time: number} | {count: number} | {cursor: string}} Wanted */
+
+export class Trace extends Pods {
+  /** @type {Moment} */
+  moment = { time: 0, count: 0, event: null, pods: [] };
+  /** @type {Wanted | undefined} */
+  #wanted;
+  #isAsking = false;
+
+  static async open() {
+    const trace = new Trace(await callPath("trace/Overview", {}));
+    await trace.goTo({ time: trace.overview.endTime });
+    return trace;
+  }
+
+  /** @param {Overview} overview */
+  constructor(overview) {
+    super();
+    this.overview = overview;
+    /** The part of the run that the timeline shows. */
+    this.range = { from: overview.startTime, to: overview.endTime };
+    this.marks = Map.groupBy(overview.marks, (mark) => mark.pod);
+    this.history = new History(Infinity);
+    for (const { kind, pod } of overview.gaps) {
+      if (kind === "KIND_EVENTS") this.history.of(pod).addGap(overview.startTime, NO_HISTORY);
+    }
+    for (const [pod, spans] of Object.entries(overview.spans)) {
+      const series = this.history.of(Number(pod));
+      for (const [time, power, state] of spans) {
+        series.add(time, power ? phaseOf({ power, state }) : null);
+      }
+    }
+  }
+
+  now() {
+    return this.moment.time;
+  }
+
+  ageOf() {
+    return 0;
+  }
+
+  /** @param {object} request @param {AbortSignal} signal @returns {Promise<EventPage>} */
+  listEvents(request, signal) {
+    return callPath("trace/Events", request, signal);
+  }
+
+  /** @param {number} pod @param {AbortSignal} signal @returns {Promise<Egg>} */
+  getEgg(pod, signal) {
+    return callPath("trace/Egg", { pod, count: this.moment.count }, signal);
+  }
+
+  /** Of the moments that are wanted while it waits, only the last is fetched. @param {Wanted} wanted */
+  async goTo(wanted) {
+    this.#wanted = wanted;
+    if (this.#isAsking) return;
+    this.#isAsking = true;
+    try {
+      for (let asked; asked !== this.#wanted;) {
+        asked = this.#wanted;
+        this.moment = await callPath("trace/Moment", asked);
+        this.pods = new Map(this.moment.pods.map((pod) => [pod.number, pod]));
+        this.link = "trace";
+        this.#bringIntoRange();
+        this.jumped();
+      }
+    } catch {
+      this.link = "gone";
+      this.changed();
+    }
+    this.#isAsking = false;
+  }
+
+  /** Moves the range into the run. @param {number} middle @param {number} length */
+  showRange(middle, length) {
+    const { startTime, endTime } = this.overview;
+    const fitting = Math.min(Math.max(length, 1), endTime - startTime);
+    const from = Math.max(startTime, Math.min(middle - fitting / 2, endTime - fitting));
+    this.range = { from, to: from + fitting };
+    this.changed();
+  }
+
+  #bringIntoRange() {
+    const [{ from, to }, { time }] = [this.range, this.moment];
+    if (time < from || time > to) this.showRange(time, to - from);
+  }
+}

@@ -1,0 +1,29 @@
+// Finds pods by what the user types.
+
+import { podName } from "../core/format.js";
+
+/** @import { Pod } from "../types.js" */
+
+/** A pod's name or a whole address, which no longer one should match. */
+const COMPLETE = /^(\d{1,3}|pod \d+|(\d+\.){3}\d+(:\d+)?)$/u;
+
+/** @param {Pod} pod */
+function names({ number, address, ports, provisioning, leaseHolder }) {
+  const name = podName(number);
+  const sockets = Object.values(ports ?? {}).map((port) => `${address}:${port}`);
+  const { requestId, network } = provisioning ?? {};
+  const all = [name, name.replace("Pod ", ""), address, requestId, network?.name, leaseHolder];
+  return [...all, ...sockets].flatMap((each) => each?.toLowerCase() || []);
+}
+
+/** An exact match hides the partial ones. @param {Pod[]} pods @param {string} text */
+export function search(pods, text) {
+  const wanted = text
+    .trim()
+    .toLowerCase()
+    .replace(/^pod\s*(?=\d)/u, "pod ");
+  if (!wanted) return pods;
+  const exact = pods.filter((pod) => names(pod).includes(wanted));
+  if (exact.length > 0 || COMPLETE.test(wanted)) return exact;
+  return pods.filter((pod) => names(pod).some((name) => name.includes(wanted)));
+}

@@ -1,0 +1,154 @@
+// The fleet: filters, commands for a selection, the timeline and the cards.
+
+import { call } from "../core/connect.js";
+import { count } from "../core/format.js";
+import { PHASES, phaseOf, troubles } from "../core/phases.js";
+import { Trace } from "../core/trace.js";
+import { traceScale } from "../trace/scale.js";
+import { summaryPanel } from "../trace/summary.js";
+import { commandButton, confirmedButton, powerButtons, reported, send } from "../ui/commands.js";
+import { button, checkbox, enable, searchBox } from "../ui/controls.js";
+import { h, keyedList, setText } from "../ui/dom.js";
+import { openFaultForm } from "../ui/fault-form.js";
+import { icon } from "../ui/icons.js";
+import { logPanel } from "../ui/log.js";
+import { podCard } from "./card.js";
+import { cardGrid } from "./grid.js";
+import { search } from "./search.js";
+import { timeline } from "./timeline.js";
+import { liveWindow } from "./window.js";
+
+/** @import { Pod, Source } from "../types.js" */
+/** @typedef {{id: string, name: string, test: (pod: Pod) => boolean}} Filter */
+
+/** @type {Filter[]} */
+const FILTERS = [
+  { id: "alert", name: "Needs attention", test: (pod) => troubles(pod).length > 0 },
+  ...PHASES.map((phase) => ({
+    ...phase,
+    test: (/** @type {Pod} */ pod) => phaseOf(pod) === phase,
+  })),
+];
+
+/** @param {Source} fleet @param {() => void} redraw */
+export function fleetView(fleet, redraw) {
+  /** @type {Set<number>} */
+  const selected = new Set();
+  /** @type {Filter | undefined} */
+  let filter;
+  /** The pods that the filters let through. Commands reach no others. @type {Pod[]} */
+  let shown = [];
+
+  const chosen = () => shown.filter((pod) => selected.has(pod.number));
+  const numbers = () => chosen().map((pod) => pod.number);
+  /** @param {number[]} pods @param {boolean} on */
+  const select = (pods, on) => {
+    for (const pod of pods) selected[on ? "add" : "delete"](pod);
+    if (element.isConnected) update();
+  };
+
+  fleet.listen({ removed: (isGone) => select([...selected].filter(isGone), false) });
+
+  const total = h("span", "subtitle");
+  const query = searchBox("Number, address or request ID", redraw);
+  const add = commandButton("Add Pod", () => reported(call("FleetService/AddPods", {})), {
+    icon: "add",
+  });
+  const chips = keyedList(
+    h("div", { class: "chips", role: "group", "aria-label": "Filter by state" }),
+    (/** @type {{filter: Filter, size: number}} */ item) => item.filter,
+    (item) => filterChip(item.filter),
+  );
+
+  const all = checkbox("Select all", (on) =>
+    select(on ? shown.map((pod) => pod.number) : [...selected], on),
+  );
+  const tally = h("span", "tally");
+  const power = powerButtons();
+  const extras = [
+    commandButton("Add Fault", () => openFaultForm(numbers()), { icon: "fault" }),
+    commandButton("Clear Faults", () => send("FaultService/ClearFaults", numbers())),
+    confirmedButton("Restore", numbers),
+    confirmedButton("Remove", numbers),
+  ];
+  const toolbar = h(
+    "div",
+    { class: "toolbar commands", role: "group", "aria-label": "Selected pods" },
+    all.element,
+    tally,
+    power.element,
+    h("div", "joined", ...extras),
+  );
+
+  const trace = fleet instanceof Trace ? fleet : undefined;
+  const lanes = timeline(fleet, trace ? traceScale(trace) : liveWindow(fleet, redraw), redraw);
+  const log = trace && logPanel({ fleet, number: 0, redraw, signal: new AbortController().signal });
+  const cardFor = (/** @type {Pod} */ { number }) =>
+    podCard(
+      number,
+      () => selected.has(number),
+      (on) => select([number], on),
+    );
+  const cards = cardGrid(cardFor, redraw);
+  const empty = h("p", "empty");
+  const none = trace
+    ? "There is no pod at this moment."
+    : "This server has no pods. Add one to begin.";
+
+  /** @param {Filter} own */
+  function filterChip(own) {
+    const size = h("b");
+    const toggle = () => {
+      filter = filter === own ? undefined : own;
+      redraw();
+    };
+    const element = button("", toggle, { kind: "chip" });
+    element.dataset.phase = own.id;
+    element.append(icon(own.id), own.name, " ", size);
+    return {
+      element,
+      update(/** @type {{size: number}} */ item) {
+        setText(size, item.size.toLocaleString("en"));
+        element.ariaPressed = String(filter === own);
+      },
+    };
+  }
+
+  function update() {
+    const pods = fleet.inOrder();
+    shown = search(pods, query.value).filter((pod) => filter?.test(pod) ?? true);
+    const part = shown.length < pods.length ? `${shown.length.toLocaleString("en")} of ` : "";
+    setText(total, part + count(pods.length, "pod"));
+    const sizes = FILTERS.map((own) => ({ filter: own, size: pods.filter(own.test).length }));
+    chips.update(sizes.filter((item) => item.size > 0 || item.filter === filter));
+
+    const targets = chosen();
+    all.input.checked = targets.length > 0 && targets.length === shown.length;
+    all.input.indeterminate = targets.length > 0 && targets.length < shown.length;
+    const hidden = selected.size - targets.length;
+    const others = hidden ? `, and ${hidden.toLocaleString("en")} hidden and left alone` : "";
+    setText(tally, selected.size ? `${targets.length.toLocaleString("en")} selected${others}` : "");
+    power.update(targets);
+    for (const extra of extras) enable(extra, targets.length > 0);
+
+    lanes.update(shown);
+    cards.update(shown);
+    log?.update();
+    empty.hidden = shown.length > 0;
+    setText(empty, pods.length ? "No pod matches." : none);
+  }
+
+  const heading = h("div", "heading", h("h1", {}, "Fleet"), total, chips.element, query, add);
+  const element = h(
+    "div",
+    "view",
+    heading,
+    trace && summaryPanel(trace),
+    lanes.element,
+    log && h("div", "viewers alone", log.element),
+    toolbar,
+    cards.element,
+    empty,
+  );
+  return { element, update };
+}

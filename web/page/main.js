@@ -1,0 +1,165 @@
+// The frame of the page: the top bar, the state of the link, and which view is up.
+
+import { hasToken, setToken } from "./core/connect.js";
+import { Fleet } from "./core/fleet.js";
+import { podName } from "./core/format.js";
+import { SOURCE } from "./core/source.js";
+import { Trace } from "./core/trace.js";
+import { fleetView } from "./fleet/view.js";
+import { podView } from "./pod/view.js";
+import { saveTraceButton } from "./trace/save.js";
+import { button, field } from "./ui/controls.js";
+import { fill, h, paced, rebuilt, setText } from "./ui/dom.js";
+import { icon } from "./ui/icons.js";
+import { closeDialogs, toasts } from "./ui/overlays.js";
+
+/** @import { Link } from "./core/pods.js" */
+
+const THEME_KEY = "vpod-theme";
+/** Moves the timeline and the clocks. It asks the server nothing. */
+const TICK_MS = 250;
+
+const LINK_WORDS = {
+  connecting: "Connecting",
+  live: "Live",
+  gone: "Offline",
+  locked: "Locked",
+  trace: "Trace",
+};
+
+const fleet = SOURCE === "trace" ? await Trace.open() : new Fleet();
+const live = fleet instanceof Fleet ? fleet : undefined;
+const redraw = paced(draw);
+const overview = fleetView(fleet, redraw);
+const main = h("main", { tabindex: "-1" });
+const crumb = h("span", "crumb");
+const serverName = h("span", "server");
+const linkPill = h("span", { class: "link", role: "status", "aria-label": "Connection" });
+const notice = rebuilt(h("div"), (/** @type {Link} */ link) => [
+  link === "gone" && goneBanner(),
+  link === "locked" && tokenForm(),
+]);
+
+/** @type {{element: HTMLElement, update: () => void} | undefined} */
+let view;
+let viewLife = new AbortController();
+/** How far the fleet was scrolled when the user left it. */
+let fleetScroll = 0;
+
+function goneBanner() {
+  const text = live
+    ? "The server is gone. What you see is out of date, and resumes when it is back."
+    : "vpodctl trace show has ended, so no other moment can be shown.";
+  return h("p", { class: "banner", role: "alert" }, icon("alert"), text);
+}
+
+function tokenForm() {
+  const input = h("input", { type: "password", required: "", autocomplete: "off" });
+  const form = h(
+    "form",
+    "panel token",
+    h("h1", {}, icon("lock"), "This server needs a token"),
+    h("p", "hint", "The server's start-up text names the file that holds it."),
+    field("Token", input),
+    hasToken() && h("p", { class: "problem", role: "alert" }, "The server refused that token."),
+    h("button", "button primary", "Unlock"),
+  );
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    useToken(input.value);
+  });
+  queueMicrotask(() => input.focus());
+  return form;
+}
+
+/** @param {string} token */
+function useToken(token) {
+  setToken(token);
+  fleet.link = "connecting";
+  draw();
+  live?.follow();
+}
+
+function takeTokenFromAddress() {
+  // Not URLSearchParams, which would read a token's + as a space.
+  const token = /^#token=(.+)$/u.exec(location.hash)?.[1];
+  if (!token) return;
+  history.replaceState(null, "", location.pathname);
+  useToken(token.replace(/(%[0-7][\da-f])+/giu, decodeURIComponent));
+}
+
+function openView() {
+  if (view === overview) fleetScroll = scrollY;
+  closeDialogs();
+  viewLife.abort();
+  viewLife = new AbortController();
+  // Like the original's window, a lone pod is shown at once.
+  const lone = live && !location.hash && fleet.pods.size === 1 ? fleet.inOrder()[0].number : 0;
+  const number = Number(/^#\/pods\/(\d{1,9})$/u.exec(location.hash)?.[1] ?? lone);
+  view = number ? podView(fleet, number, redraw, viewLife.signal) : overview;
+  document.title = `${number ? podName(number) : "Fleet"} · vPOD`;
+  setText(crumb, number ? podName(number) : "");
+  fill(main, view.element);
+}
+
+function describeSource() {
+  if (fleet instanceof Trace) return `${fleet.overview.name} · v${fleet.overview.serverVersion}`;
+  return location.host + (fleet.server ? ` · v${fleet.server.version}` : "");
+}
+
+function draw() {
+  // What failed while the server was gone is no longer news.
+  if (fleet.link === "live" && document.body.dataset.link !== "live") fill(toasts);
+  document.body.dataset.link = fleet.link;
+  setText(linkPill, LINK_WORDS[fleet.link]);
+  setText(serverName, describeSource());
+  notice.update(fleet.link);
+  if (!view && ["live", "trace"].includes(fleet.link)) openView();
+  view?.update();
+}
+
+function switchTheme() {
+  const { dataset } = document.documentElement;
+  const dark = dataset.theme
+    ? dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
+  dataset.theme = dark ? "light" : "dark";
+  localStorage.setItem(THEME_KEY, dataset.theme);
+}
+
+// A browser allows six connections to a host, so a tab that nobody sees gives its stream up.
+function followWhileSeen() {
+  if (document.hidden) live?.stop();
+  else live?.follow();
+}
+
+document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
+const topBar = h(
+  "header",
+  "top",
+  h("span", "brand", h("img", { src: "logo.svg", alt: "" }), "vPOD"),
+  h("nav", {}, h("a", { href: "#/fleet" }, "Fleet"), crumb),
+  serverName,
+  saveTraceButton(),
+  linkPill,
+  button("", switchTheme, { icon: "theme", kind: "quiet", name: "Switch between light and dark" }),
+);
+document.body.dataset.source = SOURCE;
+document.body.append(topBar, notice.element, main, toasts);
+
+addEventListener("hashchange", () => {
+  takeTokenFromAddress();
+  if (!view) return;
+  const focused = document.activeElement?.id ?? "";
+  openView();
+  draw();
+  (document.getElementById(focused) ?? main).focus({ preventScroll: true });
+  scrollTo(0, view === overview ? fleetScroll : 0);
+});
+history.scrollRestoration = "manual";
+document.addEventListener("visibilitychange", followWhileSeen);
+setInterval(() => fleet.link === "live" && redraw(), TICK_MS);
+fleet.listen({ changed: redraw, removed: closeDialogs });
+takeTokenFromAddress();
+followWhileSeen();
+draw();

@@ -1,0 +1,74 @@
+// What went wrong in a trace's run, and what the trace lacks.
+
+import { count, duration, enumWords, podList, timeOfDay } from "../core/format.js";
+import { MARK_ICONS } from "../fleet/timeline.js";
+import { button, panel } from "../ui/controls.js";
+import { h } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+
+/** @import { Mark, Overview, Trace } from "../core/trace.js" */
+
+const MOST_ROWS = 12;
+const HEADINGS = {
+  rule: "Rule broken",
+  fault: "Fault fired",
+  unexpected: "Unexpected",
+  gap: "Gap",
+};
+
+/** @param {Trace} trace @param {Mark[]} marks Of one sort, on any pods. */
+function markRow(trace, marks) {
+  const [{ kind, title, story, cursor, times }] = marks;
+  const total = marks.reduce((sum, mark) => sum + mark.times.length, 0);
+  const often = total > marks.length ? `, ${count(total, "time")}` : "";
+  const at = `${((times[0] - trace.overview.startTime) / 1000).toFixed(3)} s`;
+  const name = `Go to ${at}, the first time of: ${title}`;
+  return h(
+    "li",
+    { "data-mark": kind },
+    button(at, () => trace.goTo({ cursor }), { name }),
+    h(
+      "div",
+      {},
+      h("b", {}, icon(MARK_ICONS[kind]), `${HEADINGS[kind]}: ${title}`),
+      h("span", "hint", ` on ${podList(marks.map(({ pod }) => pod))}${often}`),
+      story !== "" && h("pre", {}, story),
+      story.includes("\n") && h("p", "hint", "These times count from the mission's first egg."),
+    ),
+  );
+}
+
+/** @param {Overview["gaps"]} gaps Of one kind. */
+function gapLine(gaps) {
+  const pods = gaps.map(({ pod }) => pod).filter(Boolean);
+  const whose = [pods.length && podList(pods), pods.length < gaps.length && "broadcasts"];
+  const until = timeOfDay(gaps.reduce((last, gap) => Math.max(last, gap.endTime), 0));
+  const what = `${enumWords(gaps[0].kind, "KIND_")} of ${whose.filter(Boolean).join(" and ")}`;
+  return h("p", "hint", `The server had dropped the ${what} from up to ${until}.`);
+}
+
+/** @param {Trace} trace */
+export function summaryPanel(trace) {
+  const { failure, marks, gaps, seed, eventCount, startTime, endTime } = trace.overview;
+  const sorts = [...Map.groupBy(marks, ({ kind, title }) => `${kind} ${title}`).values()];
+  // Many unexpected frames must not hide a fault or a rule.
+  const isMinor = (/** @type {Mark[]} */ [{ kind }]) => Number(kind !== "rule" && kind !== "fault");
+  const kept = new Set(sorts.toSorted((a, b) => isMinor(a) - isMinor(b)).slice(0, MOST_ROWS));
+  const facts = [
+    new Date(startTime).toLocaleDateString("en", { dateStyle: "medium" }),
+    duration((endTime - startTime) / 1000),
+    count(eventCount, "event"),
+    `seed ${seed}`,
+  ];
+  const rows = sorts.filter((sort) => kept.has(sort)).map((sort) => markRow(trace, sort));
+  const more = sorts.length - rows.length;
+  return panel(
+    "What happened",
+    [h("span", "hint", facts.join(" · "))],
+    failure !== "" && h("pre", "failure", failure),
+    rows.length > 0 && h("ul", "marks", ...rows),
+    rows.length === 0 && h("p", "hint", "The trace shows no fault that fired, and no broken rule."),
+    more > 0 && h("p", "hint", `${count(more, "more sort")} of event are marked on the timeline.`),
+    ...[...Map.groupBy(gaps, (gap) => gap.kind).values()].map(gapLine),
+  );
+}
