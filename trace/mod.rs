@@ -10,6 +10,8 @@ pub use write::{WriteError, Writer};
 pub const FORMAT_VERSION: u32 = 1;
 /// Of all the entries of a trace. No larger one is written or read.
 pub const MAX_UNPACKED_BYTES: u64 = 1 << 30;
+/// Of the manifest, of one event and of one egg.
+const MAX_PART_BYTES: u64 = 64 << 20;
 
 const MANIFEST: &str = "server.json";
 const EVENTS: &str = "events.jsonl";

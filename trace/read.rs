@@ -7,15 +7,14 @@ use std::path::Path;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::{EVENTS, FORMAT_VERSION, MANIFEST, MAX_UNPACKED_BYTES, TRAFFIC};
+use super::{EVENTS, FORMAT_VERSION, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, TRAFFIC};
 use crate::api::{json, v1};
 use crate::util::text::excerpt;
 use crate::wire::dialect::Dialect;
 
-/// Of the manifest, of one event and of one egg.
-const MAX_PART_BYTES: u64 = 64 << 20;
 /// An empty JSON object or text takes a hundred times its size in memory, so they are counted.
 const MAX_VALUES_IN_A_PART: usize = 4_000_000;
+const MAX_VALUES: usize = 64_000_000;
 const MAX_OBJECTS: usize = 16_000_000;
 
 #[derive(Debug, thiserror::Error)]
@@ -78,8 +77,10 @@ impl Archive {
     /// Oldest first. Each has a cursor, a pod and a time.
     pub fn events(&mut self) -> Result<Vec<v1::Event>, ReadError> {
         let bytes = self.required(EVENTS, MAX_UNPACKED_BYTES)?;
-        if bytes.iter().filter(|byte| **byte == b'{').count() > MAX_OBJECTS {
-            return Err(ReadError::TooLarge("16 million JSON objects"));
+        if count(&bytes, b'{') > MAX_OBJECTS || count(&bytes, b',') > MAX_VALUES {
+            return Err(ReadError::TooLarge(
+                "16 million JSON objects and 64 million values",
+            ));
         }
         let text = String::from_utf8(bytes).map_err(|error| damaged(EVENTS, error))?;
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
@@ -142,12 +143,17 @@ impl Archive {
 }
 
 fn too_large_a_part() -> ReadError {
-    ReadError::TooLarge("64 MiB and 4 million JSON values for the manifest, an event or an egg")
+    ReadError::TooLarge(
+        "64 MiB for an egg, and that and 4 million JSON values for the manifest or an event",
+    )
+}
+
+fn count(text: &[u8], wanted: u8) -> usize {
+    text.iter().filter(|byte| **byte == wanted).count()
 }
 
 fn check_size(text: &[u8]) -> Result<(), ReadError> {
-    let values = || text.iter().filter(|byte| **byte == b',').count();
-    let is_large = text.len() > MAX_VALUES_IN_A_PART && values() > MAX_VALUES_IN_A_PART;
+    let is_large = text.len() > MAX_VALUES_IN_A_PART && count(text, b',') > MAX_VALUES_IN_A_PART;
     match is_large || text.len() as u64 > MAX_PART_BYTES {
         true => Err(too_large_a_part()),
         false => Ok(()),

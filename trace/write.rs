@@ -6,13 +6,13 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::traffic::{self, Record};
-use super::{EVENTS, MANIFEST, MAX_UNPACKED_BYTES, TRAFFIC};
+use super::{EVENTS, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, TRAFFIC};
 use crate::api::json::{self, Json};
 use crate::api::v1;
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
-    #[error("the trace would unpack to over 1 GiB; choose fewer pods, or a later cursor")]
+    #[error("the trace would be too large to open; choose fewer pods, or a later cursor")]
     TooLarge,
     #[error("the trace could not be written: {0}")]
     Other(#[from] io::Error),
@@ -46,7 +46,7 @@ impl Writer {
     /// Returns the entry's name.
     pub fn egg(&mut self, number: usize, bytes: &[u8]) -> Result<String, WriteError> {
         let name = format!("eggs/{number}.egg");
-        self.entry(&name, |out| out.write_all(bytes))?;
+        self.part(&name, bytes)?;
         Ok(name)
     }
 
@@ -55,10 +55,16 @@ impl Writer {
     }
 
     pub fn finish(mut self, manifest: &v1::TraceManifest) -> Result<Vec<u8>, WriteError> {
-        self.entry(MANIFEST, |out| {
-            writeln!(out, "{}", json::to_string(manifest))
-        })?;
+        let text = json::to_string(manifest) + "\n";
+        self.part(MANIFEST, text.as_bytes())?;
         Ok(self.zip.finish().map_err(io::Error::from)?.into_inner())
+    }
+
+    fn part(&mut self, name: &str, bytes: &[u8]) -> Result<(), WriteError> {
+        match bytes.len() as u64 > MAX_PART_BYTES {
+            true => Err(WriteError::TooLarge),
+            false => self.entry(name, |out| out.write_all(bytes)),
+        }
     }
 
     fn entry(

@@ -107,7 +107,7 @@ impl Run {
         let mut add = |kind, title: &'a str, story: &'a str, index: usize| {
             let event = &self.events[index];
             let first = marks
-                .entry((kind, title, event.pod))
+                .entry((kind, title, story, event.pod))
                 .or_insert_with(|| Mark {
                     kind,
                     pod: event.pod,
@@ -119,7 +119,7 @@ impl Run {
             first.times.push(millis(self.times[index]));
         };
         for breach in &self.manifest.breaches {
-            if let Some(count) = self.count_at(&breach.cursor) {
+            if let Some(count @ 1..) = self.count_at(&breach.cursor) {
                 add("rule", &breach.rule, &breach.story, count - 1);
             }
         }

@@ -12,6 +12,8 @@ use crate::util::text::short_list;
 use crate::wire::egg;
 
 const BEFORE_THE_GAP: &str = "its events of this time are gone, so this is its status of later";
+/// An egg's lines can take a hundred times its size.
+const EGG_SHOWN: usize = 4 << 20;
 
 pub struct Run {
     pub manifest: v1::TraceManifest,
@@ -28,6 +30,11 @@ pub struct Run {
 pub(super) fn time_of(time: Option<prost_types::Timestamp>) -> SystemTime {
     let time = SystemTime::try_from(time.unwrap_or_default());
     time.unwrap_or(SystemTime::UNIX_EPOCH)
+}
+
+fn split_cursor(cursor: &str) -> Option<(&str, u64)> {
+    let (boot, position) = cursor.split_once('-')?;
+    Some((boot, position.parse().ok()?))
 }
 
 impl Run {
@@ -83,7 +90,20 @@ impl Run {
     }
 
     pub(super) fn count_at(&self, cursor: &str) -> Option<usize> {
-        self.counts.get(cursor).copied()
+        self.counts.get(cursor).copied().or_else(|| {
+            // It may be from before the trace, or from a pod that the trace does not have.
+            let (boot, position) = split_cursor(cursor)?;
+            let own =
+                |event: &v1::Event| Some(split_cursor(&event.cursor).filter(|it| it.0 == boot)?.1);
+            self.events.iter().find_map(own)?;
+            let is_later = |event| own(event).is_some_and(|own| own > position);
+            Some(
+                self.events
+                    .iter()
+                    .position(is_later)
+                    .unwrap_or(self.events.len()),
+            )
+        })
     }
 
     pub(super) fn start_time(&self) -> SystemTime {
@@ -148,9 +168,11 @@ impl Run {
             Some((String::new(), status.egg.clone()?))
         })?;
         let data = self.eggs.get(&(pod, cursor.clone()))?;
+        let mut lines = self.egg_format.lines(&data[..data.len().min(EGG_SHOWN)]);
+        lines.extend((data.len() > EGG_SHOWN).then(|| "(Save has the rest.)".to_owned()));
         Some(v1::GetEggResponse {
             summary: Some(summary),
-            lines: self.egg_format.lines(data),
+            lines,
             data: data.to_vec(),
             cursor,
         })

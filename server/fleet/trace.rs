@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::{Arc, Weak};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::Fleet;
 use crate::api::v1::{self, event::Detail, trace_gap::Kind};
@@ -12,7 +12,8 @@ use crate::server::journal::{Entry, Filter, Past, Position};
 use crate::server::runtime::Instance;
 use crate::trace::{FORMAT_VERSION, WriteError, Writer};
 
-const MAX_BREACHES: usize = 500;
+const MAX_REMEMBERED: usize = 500;
+const LEAD_IN: Duration = Duration::from_secs(1);
 
 pub struct TraceRequest {
     pub filter: Filter,
@@ -26,9 +27,9 @@ pub(super) struct ReportedBreaches(VecDeque<Breach>);
 
 impl Fleet {
     pub fn remember_breaches(&self, breaches: &[Breach]) {
-        for breach in breaches.iter().take(MAX_BREACHES) {
+        for breach in breaches.iter().take(MAX_REMEMBERED) {
             let kept = &mut self.reported.lock().0;
-            kept.truncate(MAX_BREACHES - 1);
+            kept.truncate(MAX_REMEMBERED - 1);
             kept.push_front(breach.clone());
         }
     }
@@ -54,7 +55,7 @@ impl Fleet {
         for entry in earlier {
             pods.entry(entry.pod).or_default().apply(entry);
         }
-        let start_time = journal.time_at(request.after).min(end_time);
+        let cursor_time = journal.time_at(request.after).min(end_time);
         let mut gaps = BTreeMap::new();
         for (pod, past) in pods
             .iter()
@@ -63,13 +64,17 @@ impl Fleet {
             gaps.insert((*pod, Kind::Events), past.time);
         }
 
+        // A cursor has the time of its event, after which the server may have been idle for long.
+        let first = entries.first().filter(|_| gaps.is_empty());
+        let start_time = first.map_or(cursor_time, |it| cursor_time.max(it.time - LEAD_IN));
+
         let mut writer = Writer::default();
         writer.events(entries.iter().map(|entry| journal.event(entry)))?;
         let kept = end_pods.iter().map(|pod| pod.number).zip(kept_eggs);
         let arrivals = arrivals(&pods, entries, kept.collect());
         let eggs = self.write_eggs(&mut writer, arrivals, &mut gaps)?;
         if let Some(recording) = &shared.recording {
-            let (records, losses) = recording.read(start_time, |pod| filter.has_pod(pod));
+            let (records, losses) = recording.read(cursor_time, |pod| filter.has_pod(pod));
             writer.traffic(&records)?;
             gaps.extend(
                 losses
@@ -146,8 +151,10 @@ impl Fleet {
         });
         breaches.sort_by_key(|it| (it.at.position, it.rule.name()));
         breaches.dedup_by_key(|it| (it.at.position, it.rule.name()));
-        let kept = breaches.into_iter().take(MAX_BREACHES);
-        kept.map(|it| self.breach_to_proto(it)).collect()
+        breaches
+            .into_iter()
+            .map(|it| self.breach_to_proto(it))
+            .collect()
     }
 
     pub fn breach_to_proto(&self, breach: Breach) -> v1::Breach {

@@ -6,6 +6,7 @@ import {
   becomes,
   button,
   card,
+  cardNames,
   checkbox,
   connection,
   group,
@@ -18,7 +19,6 @@ import { startServer } from "./support/server.js";
 import { useBrowser } from "./support/suite.js";
 
 const { start, open } = useBrowser();
-const cardNames = (page) => page.getByRole("article").getByRole("heading").allTextContents();
 const lane = (page, pod) =>
   group(panel(page, "Timeline"), `Pod ${pod}`).locator(".bar").allTextContents();
 

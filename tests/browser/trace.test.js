@@ -123,11 +123,14 @@ test("what a trace lacks is marked", async (t) => {
     files.file("c.toml", "limits.journal = '16KiB'"),
   ]);
   for (let round = 0; round < 30; round++) await server.call("FleetService/Restore");
+  await server.call("FleetService/AddPods");
+  await server.ctl("remove", "--pod", "2");
   const file = files.file("t.zip", "");
   await server.ctl("trace", "save", file);
   const page = await open(t, await showTrace(t, file));
   await shows(page, "The server had dropped the events of pod 1");
   await shows(panel(page, "Timeline"), "History is lost");
+  await shows(panel(page, "Timeline"), "Pod 2");
   await page.getByRole("slider").press("Home");
   await shows(card(page, 1), "its events of this time are gone");
 });

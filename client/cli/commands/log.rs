@@ -93,7 +93,7 @@ impl Log {
         };
         let list = run.list_events(&query, self.limit);
         let list =
-            list.ok_or_else(|| Failure::usage("--after: no event of the trace has that cursor"))?;
+            list.ok_or_else(|| Failure::usage("--after: that is no cursor of the trace's server"))?;
         if context.flags.json {
             output::json(&output::proto_json(&list)?);
         } else {

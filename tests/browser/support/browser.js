@@ -46,6 +46,7 @@ export const checkbox = byRole("checkbox");
 export const group = byRole("group");
 export const panel = byRole("region");
 export const card = (page, pod) => byRole("article")(page, `Pod ${pod}`);
+export const cardNames = (page) => page.getByRole("article").getByRole("heading").allTextContents();
 export const state = (page) => byRole("status")(page, "State");
 export const connection = (page) => byRole("status")(page, "Connection");
 export const clipboard = (page) => page.evaluate(() => navigator.clipboard.readText());

@@ -161,5 +161,7 @@ fn a_recording_leaves_out_all_from_the_last_reply_to_the_packages_end() {
     session.pod.next();
     pass(&mut session, b"the next request");
     let trace = crate::trace::Unpacked::save(&server, "");
-    assert!(trace.has(b"a first call") && trace.has(b"the next request") && !trace.has(b"PK and so on"));
+    assert!(
+        trace.has(b"a first call") && trace.has(b"the next request") && !trace.has(b"PK and so on")
+    );
 }

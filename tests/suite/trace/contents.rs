@@ -96,6 +96,8 @@ fn after_a_cursor_it_starts_with_the_chosen_pods_as_they_were_then() {
         json!([{"pod": 2, "cursor": "", "file": "eggs/1.egg"}])
     );
     assert!(trace.events().iter().all(|event| event["pod"] == 2));
+    let log = offline(server.home.path(), &format!("log t.zip --after {after}")).ok();
+    assert_eq!(log.lines().count(), trace.events().len());
     assert!(!trace.0.contains_key("traffic.pcapng"));
     assert_has(
         &offline(server.home.path(), "decode t.zip").fails(1),
@@ -139,7 +141,7 @@ fn broken_rules_are_in_it_and_a_waiting_pod_is_stranded_only_once_the_run_is_ove
     let server = Server::paused("--pods 2");
     let addresses = [1, 2].map(|pod| server.address(pod, "munga").ip().to_string());
     let mut consoles = [1, 2].map(|pod| server.console(pod));
-    consoles.iter_mut().for_each(|it| drop(it.query()));
+    assert!(consoles.iter_mut().all(|it| it.state() == "WaitingForEgg"));
     consoles
         .iter_mut()
         .for_each(|it| it.load(&egg(&[&addresses[0], &addresses[1]])));

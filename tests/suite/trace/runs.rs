@@ -41,6 +41,31 @@ fn a_failed_run_leaves_a_trace_and_a_passed_one_only_if_asked() {
 }
 
 #[test]
+fn a_failed_setup_and_a_termination_leave_one_too_with_no_secret_of_the_scenario() {
+    let home = new_home();
+    let (home, words) = (home.path(), "run --pods 1 --trace t.zip");
+    let line = "console configure --passphrase=ZQ7XK --within 50ms --timeout 50ms";
+    std::fs::write(home.join("s.toml"), format!("setup = ['{line}']")).unwrap();
+    assert_ne!(
+        ctl(home, &format!("{words} --scenario s.toml"), &["true"]).code,
+        Some(0)
+    );
+    let trace = Unpacked::of(&home.join("t.zip"));
+    assert!(trace.has(b"the setup failed") && !trace.has(b"ZQ7XK"));
+
+    ctl(
+        home,
+        words,
+        &["sh", "-c", "kill -TERM $PPID; exec sleep 600"],
+    )
+    .fails(130);
+    assert_eq!(
+        Unpacked::of(&home.join("t.zip")).manifest()["failure"],
+        "interrupted"
+    );
+}
+
+#[test]
 fn on_a_named_server_it_has_only_its_own_pods_and_time() {
     let server = Server::start("--pods 2");
     server.console(2).send("Abort");

@@ -31,6 +31,9 @@ import { Pods } from "./pods.js";
 /** @typedef {{time: number, count: number, event: PodEvent | null, pods: Pod[]}} Moment */
 /** @typedef {{time: number} | {count: number} | {cursor: string}} Wanted */
 
+/** @type {Partial<Pod>} */
+const NO_POD = { missingPeers: [], warnings: [] };
+
 export class Trace extends Pods {
   /** @type {Moment} */
   moment = { time: 0, count: 0, event: null, pods: [] };
@@ -61,6 +64,14 @@ export class Trace extends Pods {
         series.add(time, power ? phaseOf({ power, state }) : null);
       }
     }
+  }
+
+  /** Stand-ins for the pods that are not there at this moment, which still have lanes. */
+  absent() {
+    const numbers = Object.keys(this.overview.spans).map(Number);
+    return numbers
+      .filter((number) => !this.pods.has(number))
+      .map((number) => /** @type {Pod} */ ({ ...NO_POD, number }));
   }
 
   now() {

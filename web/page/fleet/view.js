@@ -131,7 +131,8 @@ export function fleetView(fleet, redraw) {
     power.update(targets);
     for (const extra of extras) enable(extra, targets.length > 0);
 
-    lanes.update(shown);
+    const absent = (shown.length === pods.length && trace?.absent()) || [];
+    lanes.update([...shown, ...absent].sort((a, b) => a.number - b.number));
     cards.update(shown);
     log?.update();
     empty.hidden = shown.length > 0;

@@ -69,7 +69,8 @@ export function podView(fleet, number, redraw, signal) {
     icon: "reset",
   });
   const alerts = h("div", "alerts", problems.element, reset);
-  const lanes = fleet instanceof Trace ? timeline(fleet, traceScale(fleet), redraw) : undefined;
+  const trace = fleet instanceof Trace ? fleet : undefined;
+  const lanes = trace && timeline(trace, traceScale(trace), redraw);
   const neighbours = [neighbourButton(context, "previous"), neighbourButton(context, "next")];
   const heading = h(
     "div",
@@ -104,7 +105,7 @@ export function podView(fleet, number, redraw, signal) {
     update() {
       const pod = fleet.pods.get(number);
       heading.hidden = content.hidden = !pod;
-      lanes?.update(pod ? [pod] : []);
+      lanes?.update(pod ? [pod] : (trace?.absent().filter((it) => it.number === number) ?? []));
       missing.hidden = Boolean(pod);
       if (!pod) return;
       setText(subtitle, describe(pod));

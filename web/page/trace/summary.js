@@ -31,7 +31,7 @@ function markRow(trace, marks) {
       "div",
       {},
       h("b", {}, icon(MARK_ICONS[kind]), `${HEADINGS[kind]}: ${title}`),
-      h("span", "hint", ` on ${podList(marks.map(({ pod }) => pod))}${often}`),
+      h("span", "hint", ` on ${podList([...new Set(marks.map(({ pod }) => pod))])}${often}`),
       story !== "" && h("pre", {}, story),
       story.includes("\n") && h("p", "hint", "These times count from the mission's first egg."),
     ),

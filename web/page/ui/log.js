@@ -86,11 +86,8 @@ export function logPanel({ fleet, number, redraw, signal }) {
   function row(event) {
     const [look, raw, time] = [lookOf(event), rawText(event), timeOf(event.time)];
     const title = trace ? "Go to this moment" : "Show among its neighbours";
-    const stamp = h(
-      event.cursor ? "button" : "time",
-      event.cursor ? { title } : {},
-      timeOfDay(time),
-    );
+    const stamp = event.cursor ? h("button", { title }) : h("time");
+    stamp.append(timeOfDay(time));
     if (event.cursor) stamp.addEventListener("click", () => choose(event.cursor));
     const marks = trace?.marks.get(event.pod) ?? [];
     const breaches = marks.filter((mark) => mark.kind === "rule" && mark.cursor === event.cursor);

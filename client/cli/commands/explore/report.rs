@@ -69,7 +69,9 @@ impl Report<'_> {
                 &finding.example.0.trial.trace,
             ];
             for (name, bytes) in FINDING_FILES.into_iter().zip(contents) {
-                fs::write(folder.join(name), bytes)?;
+                if name != TRACE || !bytes.is_empty() {
+                    fs::write(folder.join(name), bytes)?;
+                }
             }
         }
         fs::write(self.out.join(REPORT), format!("{:#}\n", self.to_json()))?;
@@ -83,8 +85,9 @@ impl Report<'_> {
         self.out.join(&finding.id).join(FINDING_FILES[0])
     }
 
-    fn trace_path(&self, finding: &Finding) -> PathBuf {
-        self.out.join(&finding.id).join(TRACE)
+    fn trace_path(&self, finding: &Finding) -> Option<PathBuf> {
+        let has_one = !finding.example.0.trial.trace.is_empty();
+        has_one.then(|| self.out.join(&finding.id).join(TRACE))
     }
 
     /// It fails for as long as the bug is there.
@@ -157,10 +160,9 @@ impl Report<'_> {
         };
         lines.push(format!("  with {} ({}){others}", tried.name(), tried.end()));
         lines.extend(symptom.details.lines().map(|line| format!("  {line}")));
-        lines.push(format!(
-            "  see: {}",
-            trace::show_line(&self.trace_path(finding))
-        ));
+        lines.extend(
+            (self.trace_path(finding)).map(|it| format!("  see: {}", trace::show_line(&it))),
+        );
         lines.push(format!("  repeat: {}", self.repeat_line(finding)));
         lines
     }
@@ -271,7 +273,7 @@ impl Report<'_> {
                 "example": finding.example.0.name(),
                 "cases": Vec::from_iter(finding.cases.iter().map(|case| case.name())),
                 "scenario": self.scenario_path(finding).to_string_lossy(),
-                "trace": self.trace_path(finding).to_string_lossy(),
+                "trace": self.trace_path(finding).map(|it| it.display().to_string()),
                 "repeat": self.repeat_line(finding),
             })
         });

@@ -6,7 +6,7 @@ use std::time::Instant;
 use crate::api::Reason;
 use crate::api::v1::{self, expectation::Assertion};
 use crate::client::cli::commands::run::{Plan, Pods, interrupted, unless_interrupted};
-use crate::client::cli::{Context, Exit, Failure, Outcome};
+use crate::client::cli::{Context, Exit, Failure, Outcome, output};
 use crate::client::explore::cases::{Case, Class};
 use crate::client::explore::record::Record;
 use crate::client::explore::symptoms::{Trial, judge};
@@ -49,8 +49,8 @@ impl Runner<'_> {
         let (plan, printed) = (self.plan, &mut String::new());
         let mut setup = plan.scenario.setup.clone();
         setup.extend(case.map(|case| case.line().into()));
-        let after_cursor =
-            unless_interrupted(self.interrupt, pods.set_up(plan, &setup, printed)).await?;
+        let after_cursor = unless_interrupted(self.interrupt, pods.refresh(plan)).await?;
+        unless_interrupted(self.interrupt, pods.set_up(&setup, printed)).await?;
         let began = Instant::now();
         let (end, output) = pods.run_command(plan, Scope::Group, self.interrupt).await?;
         let seconds = began.elapsed().as_secs_f64();
@@ -127,7 +127,10 @@ impl Runner<'_> {
             wrong.push("the command fails on sound pods".to_owned());
         }
         if !wrong.is_empty() {
-            trial.trace = pods.trace(&after_cursor, &wrong.join("\n")).await?;
+            match pods.trace(&after_cursor, &wrong.join("\n")).await {
+                Ok(trace) => trial.trace = trace,
+                Err(cause) => output::warning(cause.about("no trace was saved").message),
+            }
         }
         Ok(trial)
     }

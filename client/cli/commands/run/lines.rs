@@ -116,10 +116,25 @@ fn about(line: &Line, failure: Failure) -> Failure {
     };
     let message = format!(
         "{place}`{}`:\n  {}",
-        excerpt(&line.text),
+        excerpt(&without_secrets(&line.text)),
         failure.message.replace('\n', "\n  ")
     );
     Failure { message, ..failure }
+}
+
+/// A failure's text goes into the trace.
+fn without_secrets(line: &str) -> String {
+    let is_secret =
+        |flag: &str| ["--key", "--passphrase"].contains(&flag.trim_matches(['"', '\'']));
+    let mut last = "";
+    let words = line.split_whitespace().map(|word| {
+        match (std::mem::replace(&mut last, word), word.split_once('=')) {
+            (flag, _) if is_secret(flag) => "<hidden>".to_owned(),
+            (_, Some((flag, _))) if is_secret(flag) => format!("{flag}=<hidden>"),
+            _ => word.to_owned(),
+        }
+    });
+    Vec::from_iter(words).join(" ")
 }
 
 /// Finds the mistakes that need no server.

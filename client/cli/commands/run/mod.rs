@@ -5,6 +5,7 @@ mod plan;
 mod pods;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub use self::plan::{Plan, RunFlags};
 pub use self::pods::Pods;
@@ -13,6 +14,9 @@ use crate::client::cli::{Context, Exit, Failure, Outcome, output};
 use crate::client::run::process::{End, Scope};
 use crate::client::run::signals::Interrupt;
 use crate::util::format;
+
+/// How long the trace of an interrupted run may take. A CI job that times out ends that way.
+const TRACE_GRACE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -50,25 +54,53 @@ impl Run {
         let (plan, interrupt) = (Plan::new(context, self.flags)?, listen_for_interrupt()?);
         let pods = unless_interrupted(&interrupt, Pods::open(context, &plan)).await?;
         let outcome = pods
-            .hold(play(&pods, &plan, self.trace.as_deref(), &interrupt))
+            .hold(play_and_trace(&pods, &plan, self.trace, &interrupt))
             .await;
         let closed = pods.close().await;
         Failure::gather(outcome.err().into_iter().chain(closed.err()))
     }
 }
 
-async fn play(
+async fn play_and_trace(
     pods: &Pods,
     plan: &Plan,
-    trace_file: Option<&Path>,
+    file: Option<PathBuf>,
     interrupt: &Interrupt,
 ) -> Outcome {
+    let start = unless_interrupted(interrupt, pods.refresh(plan)).await?;
+    let outcome = play(pods, plan, interrupt).await;
+    let failure = match &outcome {
+        Ok(()) if file.is_none() => return outcome,
+        Ok(()) => String::new(),
+        Err(it) if it.message.is_empty() => format!("the command exited with {}", it.exit.code()),
+        Err(failure) => failure.message.clone(),
+    };
+    let path = file.unwrap_or_else(new_trace_path);
+    let too_late = async {
+        interrupt.wait().await;
+        tokio::time::sleep(TRACE_GRACE).await;
+    };
+    let trace = tokio::select! {
+        trace = pods.trace(&start, &failure) => trace,
+        () = too_late => Err(interrupted()),
+    };
+    match trace.and_then(|trace| trace::write(&path, &trace)) {
+        Ok(()) => output::note(format!("To see the run: {}", trace::show_line(&path))),
+        // The run's own failure keeps its exit code.
+        Err(cause) if outcome.is_err() => {
+            output::warning(cause.about("no trace was saved").message)
+        }
+        Err(cause) => return Err(cause),
+    }
+    outcome
+}
+
+async fn play(pods: &Pods, plan: &Plan, interrupt: &Interrupt) -> Outcome {
     let (scenario, mut printed) = (&plan.scenario, String::new());
-    let set_up =
-        unless_interrupted(interrupt, pods.set_up(plan, &scenario.setup, &mut printed)).await;
+    let set_up = unless_interrupted(interrupt, pods.set_up(&scenario.setup, &mut printed)).await;
     // On standard error, so that standard output is the command's alone.
     output::note(std::mem::take(&mut printed));
-    let start = set_up?;
+    set_up?;
     let (end, _) = pods.run_command(plan, Scope::Tree, interrupt).await?;
     let if_success = scenario
         .expect_if_success
@@ -99,28 +131,6 @@ async fn play(
         .filter(|_| outcome.is_err() && !scenario.setup.is_empty())
     {
         output::note(format!("--seed {seed} gives the same faults again."));
-    }
-    let failure = outcome
-        .as_ref()
-        .err()
-        .map(|failure| match (end, &*failure.message) {
-            (End::Exited(code), "") => format!("the command exited with {code}"),
-            (_, message) => message.to_owned(),
-        });
-    if let Some(path) = trace_file
-        .map(PathBuf::from)
-        .or(failure.as_ref().map(|_| new_trace_path()))
-    {
-        let saving = pods.trace(&start, failure.as_deref().unwrap_or_default());
-        let saved = unless_interrupted(interrupt, saving).await;
-        match saved.and_then(|file| trace::write(&path, &file)) {
-            Ok(()) => output::note(format!("To see the run: {}", trace::show_line(&path))),
-            // The run's own failure keeps its exit code.
-            Err(cause) if outcome.is_err() => {
-                output::warning(cause.about("no trace was saved").message)
-            }
-            Err(cause) => return Err(cause),
-        }
     }
     outcome
 }

@@ -102,13 +102,8 @@ impl Pods {
         Ok(())
     }
 
-    /// Makes the pods fresh, and runs a scenario's `setup`. Returns the cursor between the two.
-    pub async fn set_up(
-        &self,
-        plan: &Plan,
-        setup: &[Line],
-        printed: &mut String,
-    ) -> Outcome<String> {
+    /// Makes the pods fresh, and returns the cursor at which they are.
+    pub async fn refresh(&self, plan: &Plan) -> Outcome<String> {
         let server = self.server();
         if plan.is_named {
             let restore = format!("restore{}", if plan.flags.wipe { " --wipe" } else { "" });
@@ -123,6 +118,10 @@ impl Pods {
         let about = server
             .call(server.about().get_server(v1::GetServerRequest {}))
             .await?;
+        Ok(about.cursor)
+    }
+
+    pub async fn set_up(&self, setup: &[Line], printed: &mut String) -> Outcome {
         for line in setup {
             lines::run(&self.context, line, printed)
                 .await
@@ -132,7 +131,7 @@ impl Pods {
                     ..failure.about("the setup failed")
                 })?;
         }
-        Ok(about.cursor)
+        Ok(())
     }
 
     /// `failure` is empty if the run passed.

@@ -85,7 +85,7 @@ impl Session<'_> {
                     .datagram_socket()
                     .filter(|_| step.is_current(pod));
                 let sent =
-                    socket.map(|socket| datagrams::send(&self.instance, socket, &bytes, peer));
+                    socket.map(|socket| datagrams::send(self.instance, socket, &bytes, peer));
                 sent.unwrap_or(Ok(())).map_err(|error| error.to_string())
             }),
             (Request::StoreKey(key), _, Some(pumps)) => {
