@@ -91,7 +91,7 @@ export function logPanel({ fleet, number, redraw, signal }) {
     if (event.cursor) stamp.addEventListener("click", () => choose(event.cursor));
     const marks = trace?.marks.get(event.pod) ?? [];
     const breaches = marks.filter((mark) => mark.kind === "rule" && mark.cursor === event.cursor);
-    const sign = { odd: "alert", fired: "fault", gap: "", "": "" }[look];
+    const sign = look === "odd" ? "alert" : look === "fired" ? "fault" : "";
     const element = h(
       "li",
       look,
