@@ -47,6 +47,7 @@ pub(super) struct PodHistory {
     answers: Vec<Answer>,
     /// Where each mission began, and each restore.
     busy: Vec<u64>,
+    /// With the entry to it, or with the moment since then at which a console left.
     pub state: Option<(MissionState, Moment)>,
     pub has_fault_fired: bool,
     /// Why events that the rules need may be missing.
@@ -85,6 +86,9 @@ impl History {
             Detail::Game(game) if !game.running => {
                 history.state = None;
                 history.leave(at, false);
+            }
+            Detail::Connection(it) if !it.open && it.link() == v1::Link::Munga => {
+                history.state = history.state.map(|(state, _)| (state, at));
             }
             Detail::Fault(fault) if fault.change() == Fired => history.has_fault_fired = true,
             Detail::Fleet(fleet) if fleet.change() == Restored => {

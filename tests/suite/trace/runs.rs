@@ -31,6 +31,12 @@ fn a_failed_run_leaves_a_trace_and_a_passed_one_only_if_asked() {
     let trace = Unpacked::of(&home.join(path));
     assert_eq!(trace.manifest()["failure"], "the command exited with 5");
     assert_eq!(trace.rules(), ["1 none-stranded"]);
+    let (events, at) = (
+        trace.events(),
+        trace.manifest()["breaches"][0]["cursor"].take(),
+    );
+    let marked = events.iter().find(|event| event["cursor"] == at).unwrap();
+    assert_has(text(&marked["text"]), "closed (by the console)");
 
     let unwritable = "run --pods 1 --trace out/passed.zip/t.zip";
     assert_has(

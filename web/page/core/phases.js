@@ -60,7 +60,7 @@ export function isBeforeLaunch(pod) {
 
 /** Whether it may wait for a console that has given up, and so refuse the next egg. @param {Pod} pod */
 export function isLeftMidMission(pod) {
-  const waits = ["ready", "running", "suspended"].includes(phaseOf(pod).id);
+  const waits = ["loading", "ready", "running", "suspended"].includes(phaseOf(pod).id);
   return !pod.hung && Boolean(pod.wasHung || (waits && pod.mungaConnectionCount === 0));
 }
 
