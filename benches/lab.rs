@@ -1,11 +1,66 @@
-//! One command across many servers.
+//! A command and a mission across servers, and what following each other costs them.
 
+use std::fs;
 use std::net::{Ipv4Addr, TcpListener};
+use std::time::Duration;
 
+use crate::cpu::used_by;
 use crate::figures::{Samples, compare, millis, report};
 use crate::support::*;
 
 pub fn measure() {
+    status();
+    let (one, two) = (lab_of(1, 8), lab_of(2, 4));
+    let fly = |lab: &[Server]| {
+        let mut command = program(VPODCTL, lab[0].home.path());
+        command.args("--lab lab.toml console mission --all --drive-clock".split(' '));
+        millis(|| run(&mut command).ok())
+    };
+    let what = "driven mission of 8 pods that wait for peers, on two servers against one, ms";
+    compare(what, 101, || fly(&two), || fly(&one));
+
+    let (lab, span) = (lab_of(16, 4), Duration::from_secs(30));
+    let before = Vec::from_iter(lab.iter().map(|it| used_by(&it.process)));
+    std::thread::sleep(span);
+    let used = lab
+        .iter()
+        .zip(before)
+        .map(|(it, before)| used_by(&it.process) - before);
+    let shares = used.map(|used| 100.0 * used.div_duration_f64(span));
+    report(
+        "an idle one of 16 servers that follow each other, % of a core",
+        Samples::from_iter(shares),
+    );
+}
+
+fn lab_of(count: usize, pods: u32) -> Vec<Server> {
+    let free = |_| TcpListener::bind("127.0.0.2:0").unwrap();
+    let ports = Vec::from_iter((0..count).map(free));
+    let listens = Vec::from_iter(ports.into_iter().map(|it| it.local_addr().unwrap()));
+    let (home, entries) = (new_home(), (1..).zip(&listens));
+    let entries = entries.map(|(bay, listen)| format!("servers.bay{bay}.address = '{listen}'\n"));
+    fs::write(home.path().join("lab.toml"), String::from_iter(entries)).unwrap();
+    fs::write(
+        home.path().join("vpod.toml"),
+        "lab = 'lab.toml'\nsettings.wait-for-peers = true",
+    )
+    .unwrap();
+    let start = |listen| {
+        Server::start_in(
+            &home,
+            &format!("--config vpod.toml --pods {pods} --listen {listen}"),
+        )
+    };
+    let servers = Vec::from_iter(listens.iter().map(start));
+    for server in &servers {
+        eventually("the others", || {
+            server.ctl("status").fails(0).is_empty().then_some(())
+        });
+    }
+    servers
+}
+
+fn status() {
     let home = new_home();
     let servers: Vec<Server> = (0..32).map(|_| Server::start_in(&home, "")).collect();
     let status = |listens: &[&str], code| {

@@ -5,6 +5,8 @@ mod adapter;
 mod baselines;
 mod checks;
 mod control;
+#[path = "../tests/endurance/cpu.rs"]
+pub mod cpu;
 mod explore;
 mod figures;
 mod install;

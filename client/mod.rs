@@ -6,6 +6,7 @@ mod cli;
 mod console;
 mod dialect;
 mod explore;
+mod lab;
 mod roster;
 mod run;
 mod trace;

@@ -1,11 +1,12 @@
 //! The trace file, which the server writes and `vpodctl` reads. `docs/traces.md` has its format.
 
+mod lab;
 mod read;
 pub mod traffic;
 mod write;
 
 pub use read::{Archive, ReadError};
-pub use write::{WriteError, Writer};
+pub use write::{WriteError, Writer, join};
 
 pub const FORMAT_VERSION: u32 = 1;
 /// Of all the entries of a trace. No larger one is written or read.
@@ -14,5 +15,6 @@ pub const MAX_UNPACKED_BYTES: u64 = 1 << 30;
 const MAX_PART_BYTES: u64 = 64 << 20;
 
 const MANIFEST: &str = "server.json";
+const LAB_MANIFEST: &str = "lab.json";
 const EVENTS: &str = "events.jsonl";
 const TRAFFIC: &str = "traffic.pcapng";

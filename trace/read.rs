@@ -1,13 +1,19 @@
 //! Reads a trace from someone else's machine, within limits. Nothing of it reaches the disk.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
+use std::time::SystemTime;
 
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::{EVENTS, FORMAT_VERSION, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, TRAFFIC};
+use super::{
+    EVENTS, FORMAT_VERSION, LAB_MANIFEST, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, TRAFFIC,
+    lab,
+};
+use crate::api::client::PodIds;
 use crate::api::{json, v1};
 use crate::util::text::excerpt;
 use crate::wire::dialect::Dialect;
@@ -34,7 +40,15 @@ pub enum ReadError {
 }
 
 pub struct Archive {
+    /// Of several servers, all of theirs as one.
     pub manifest: v1::TraceManifest,
+    /// Empty for the trace of one server.
+    pub servers: Vec<v1::TraceServer>,
+    pub ids: PodIds,
+    /// The place and the dialect of each server that has a trace.
+    dialects: Vec<(usize, String)>,
+    /// The JSON objects and values that have been read.
+    counts: [usize; 2],
     zip: ZipArchive<BufReader<File>>,
 }
 
@@ -59,6 +73,10 @@ impl Archive {
         let mut archive = Self {
             zip: zip.map_err(|error| ReadError::Damaged(error.to_string()))?,
             manifest: Default::default(),
+            servers: Vec::new(),
+            ids: PodIds::default(),
+            dialects: Vec::new(),
+            counts: [0; 2],
         };
         let mut unpacked = 0_u64;
         for index in 0..archive.zip.len() {
@@ -69,19 +87,86 @@ impl Archive {
         if unpacked > MAX_UNPACKED_BYTES {
             return Err(ReadError::TooLarge("1 GiB in all"));
         }
-        let manifest = archive.entry(MANIFEST, MAX_PART_BYTES)?;
-        archive.manifest = parse_manifest(&manifest.ok_or(ReadError::NoTrace)?)?;
+        archive.read_manifests()?;
         Ok(archive)
+    }
+
+    fn read_manifests(&mut self) -> Result<(), ReadError> {
+        let Some(bytes) = self.entry(LAB_MANIFEST, MAX_PART_BYTES)? else {
+            let bytes = self.entry(MANIFEST, MAX_PART_BYTES)?;
+            self.manifest = parse_manifest(MANIFEST, &bytes.ok_or(ReadError::NoTrace)?)?;
+            self.dialects.push((0, self.manifest.dialect.clone()));
+            return Ok(());
+        };
+        self.servers = parse_manifest::<v1::LabTraceManifest>(LAB_MANIFEST, &bytes)?.servers;
+        self.ids.servers = self.servers.iter().map(|it| it.name.clone()).collect();
+        let mut manifests = Vec::new();
+        for place in 0..self.servers.len() {
+            if self.servers[place].problem.is_empty() {
+                let name = self.path(place, MANIFEST);
+                let bytes = self.json(&name, MAX_PART_BYTES)?;
+                let mut own: v1::TraceManifest = parse_manifest(&name, &bytes)?;
+                (self.translation(place).manifest(&mut own)).map_err(|it| damaged(&name, it))?;
+                self.dialects.push((place, own.dialect.clone()));
+                manifests.push(own);
+            }
+        }
+        let merged = manifests.into_iter().reduce(lab::merge);
+        self.manifest = merged.ok_or_else(|| damaged(LAB_MANIFEST, "it has no server"))?;
+        Ok(())
+    }
+
+    fn path(&self, place: usize, name: &str) -> String {
+        match self.servers.is_empty() {
+            true => name.to_owned(),
+            false => lab::folder(place) + name,
+        }
+    }
+
+    fn places(&self) -> Vec<usize> {
+        self.dialects.iter().map(|(place, _)| *place).collect()
+    }
+
+    fn translation(&self, place: usize) -> lab::Translation<'_> {
+        let (ids, server) = (&self.ids, &self.servers[place]);
+        lab::Translation { ids, place, server }
     }
 
     /// Oldest first. Each has a cursor, a pod and a time.
     pub fn events(&mut self) -> Result<Vec<v1::Event>, ReadError> {
-        let bytes = self.required(EVENTS, MAX_UNPACKED_BYTES)?;
-        if count(&bytes, b'{') > MAX_OBJECTS || count(&bytes, b',') > MAX_VALUES {
-            return Err(ReadError::TooLarge(
-                "16 million JSON objects and 64 million values",
-            ));
+        if self.servers.is_empty() {
+            return self.events_in(EVENTS);
         }
+        let mut events = Vec::new();
+        for place in self.places() {
+            let (name, mut last) = (self.path(place, EVENTS), SystemTime::UNIX_EPOCH);
+            for mut event in self.events_in(&name)? {
+                (self.translation(place).event(&mut event)).map_err(|it| damaged(&name, it))?;
+                // Each server's own order holds.
+                last = last.max(lab::system_time(event.time));
+                events.push((last, event));
+            }
+        }
+        events.sort_by_key(|(time, _)| *time);
+        Ok(events.into_iter().map(|(_, event)| event).collect())
+    }
+
+    fn json(&mut self, name: &str, limit: u64) -> Result<Vec<u8>, ReadError> {
+        let bytes = self.required(name, limit)?;
+        self.counts = [
+            self.counts[0] + count(&bytes, b'{'),
+            self.counts[1] + count(&bytes, b','),
+        ];
+        match self.counts[0] > MAX_OBJECTS || self.counts[1] > MAX_VALUES {
+            true => Err(ReadError::TooLarge(
+                "16 million JSON objects and 64 million values",
+            )),
+            false => Ok(bytes),
+        }
+    }
+
+    fn events_in(&mut self, name: &str) -> Result<Vec<v1::Event>, ReadError> {
+        let bytes = self.json(name, MAX_UNPACKED_BYTES)?;
         let text = String::from_utf8(bytes).map_err(|error| damaged(EVENTS, error))?;
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let parse_share = |share: usize| {
@@ -110,14 +195,22 @@ impl Archive {
         self.required(file, MAX_PART_BYTES)
     }
 
-    pub fn dialect(&self) -> Result<Dialect, ReadError> {
-        let dialect = Dialect::parse(self.manifest.dialect.as_bytes());
-        dialect.map_err(|error| damaged(MANIFEST, format_args!("dialect: {error}")))
+    /// By the server's place. There is at least one.
+    pub fn dialects(&self) -> Result<BTreeMap<usize, Dialect>, ReadError> {
+        let dialects = self.dialects.iter().map(|(place, text)| {
+            let bad = |error| damaged(MANIFEST, format_args!("dialect: {error}"));
+            Ok((*place, Dialect::parse(text.as_bytes()).map_err(bad)?))
+        });
+        dialects.collect()
     }
 
-    /// `None` if the server did not record.
-    pub fn traffic(&mut self) -> Result<Option<Vec<u8>>, ReadError> {
-        self.entry(TRAFFIC, MAX_UNPACKED_BYTES)
+    /// One pcapng section for each server that recorded.
+    pub fn traffic(&mut self) -> Result<Vec<u8>, ReadError> {
+        let mut sections = Vec::new();
+        for place in self.places() {
+            sections.extend(self.entry(&self.path(place, TRAFFIC), MAX_UNPACKED_BYTES)?);
+        }
+        Ok(sections.concat())
     }
 
     fn required(&mut self, name: &str, limit: u64) -> Result<Vec<u8>, ReadError> {
@@ -160,15 +253,15 @@ fn check_size(text: &[u8]) -> Result<(), ReadError> {
     }
 }
 
-fn parse_manifest(bytes: &[u8]) -> Result<v1::TraceManifest, ReadError> {
+fn parse_manifest<M: prost::Name + Default>(name: &str, bytes: &[u8]) -> Result<M, ReadError> {
     check_size(bytes)?;
     let text = crate::util::text::decode(bytes);
     // The version alone comes first, since a newer format may have changed all the rest.
-    let version: Version = serde_json::from_str(&text).map_err(|it| damaged(MANIFEST, it))?;
+    let version: Version = serde_json::from_str(&text).map_err(|it| damaged(name, it))?;
     match version.format_version {
         None | Some(0) => Err(ReadError::NoTrace),
         Some(newer) if newer > FORMAT_VERSION.into() => Err(ReadError::Newer(newer)),
-        Some(_) => json::from_str_lenient(&text).map_err(|cause| damaged(MANIFEST, cause)),
+        Some(_) => json::from_str_lenient(&text).map_err(|cause| damaged(name, cause)),
     }
 }
 

@@ -3,10 +3,13 @@
 use std::io::{self, BufWriter, Cursor, Write};
 
 use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, ZipWriter};
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::traffic::{self, Record};
-use super::{EVENTS, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, TRAFFIC};
+use super::{
+    EVENTS, FORMAT_VERSION, LAB_MANIFEST, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, TRAFFIC,
+    lab,
+};
 use crate::api::json::{self, Json};
 use crate::api::v1;
 
@@ -54,9 +57,12 @@ impl Writer {
         self.entry(TRAFFIC, |out| traffic::write_pcapng(out, records))
     }
 
-    pub fn finish(mut self, manifest: &v1::TraceManifest) -> Result<Vec<u8>, WriteError> {
-        let text = json::to_string(manifest) + "\n";
-        self.part(MANIFEST, text.as_bytes())?;
+    pub fn finish(self, manifest: &v1::TraceManifest) -> Result<Vec<u8>, WriteError> {
+        self.close(MANIFEST, manifest)
+    }
+
+    fn close(mut self, name: &str, manifest: &impl prost::Name) -> Result<Vec<u8>, WriteError> {
+        self.part(name, (json::to_string(manifest) + "\n").as_bytes())?;
         Ok(self.zip.finish().map_err(io::Error::from)?.into_inner())
     }
 
@@ -86,6 +92,27 @@ impl Writer {
             false => Ok(written?),
         }
     }
+}
+
+/// Packs the traces of several servers into one. A server that gave none has its problem.
+pub fn join(parts: Vec<(v1::TraceServer, Option<Vec<u8>>)>) -> Result<Vec<u8>, WriteError> {
+    let (mut writer, mut servers) = (Writer::default(), Vec::new());
+    for (place, (server, file)) in parts.into_iter().enumerate() {
+        servers.push(server);
+        let Some(file) = file else { continue };
+        let mut zip = ZipArchive::new(Cursor::new(file)).map_err(io::Error::from)?;
+        for index in 0..zip.len() {
+            let entry = zip.by_index_raw(index).map_err(io::Error::from)?;
+            let name = lab::folder(place) + &String::from_utf8_lossy(entry.name_raw());
+            writer.unpacked = writer.unpacked.saturating_add(entry.size());
+            (writer.zip.raw_copy_file_rename(entry, name)).map_err(io::Error::from)?;
+        }
+    }
+    let manifest = v1::LabTraceManifest {
+        format_version: FORMAT_VERSION,
+        servers,
+    };
+    writer.close(LAB_MANIFEST, &manifest)
 }
 
 /// Fails once the trace is too large.

@@ -7,6 +7,7 @@ mod assets;
 mod connect;
 mod guard;
 mod loopback;
+mod token;
 
 use std::sync::Arc;
 
@@ -18,9 +19,10 @@ use http::{HeaderMap, Method, Version};
 use tonic::Status;
 use tower::ServiceExt;
 
-pub use connect::error_response;
+pub use connect::{error_response, message_envelope};
 pub use guard::{HostPolicy, guard};
 pub use loopback::Loopback;
+pub use token::Token;
 
 /// Authorizes a call by its headers alone, so that an unauthorized body is never parsed.
 pub type Authorizer = Arc<dyn Fn(&Request) -> Result<(), Status> + Send + Sync>;

@@ -90,7 +90,7 @@ macro_rules! services {
     ($($name:ident: $module:ident :: $client:ident,)*) => {
         impl Client {
             $(pub fn $name(&self) -> v1::$module::$client<InterceptedService<Channel, Metadata>> {
-                v1::$module::$client::with_interceptor(self.channel.clone(), self.metadata.clone())
+                v1::$module::$client::new(self.channel())
                     .max_decoding_message_size(MAX_RESPONSE)
             })*
         }
@@ -153,19 +153,34 @@ impl Client {
         })
     }
 
+    /// For calls that are already encoded.
+    pub fn channel(&self) -> InterceptedService<Channel, Metadata> {
+        InterceptedService::new(self.channel.clone(), self.metadata.clone())
+    }
+
     /// A client on the same connection, whose calls carry this lease.
     pub fn with_lease(&self, lease: &str) -> Result<Self, ConfigError> {
         Ok(Self {
+            lease: Some(lease.to_owned()),
+            metadata: Metadata::new(self.token.as_deref(), Some(lease))?,
+            ..self.without_lease()
+        })
+    }
+
+    pub fn without_lease(&self) -> Self {
+        let mut metadata = self.metadata.clone();
+        metadata.0.retain(|(key, _)| *key != LEASE_METADATA);
+        Self {
             name: self.name.clone(),
             address: self.address.clone(),
             files: self.files.clone(),
             token: self.token.clone(),
-            lease: Some(lease.to_owned()),
+            lease: None,
             has_answered: AtomicBool::new(self.has_answered.load(Ordering::Relaxed)),
             channel: self.channel.clone(),
-            metadata: Metadata::new(self.token.as_deref(), Some(lease))?,
+            metadata,
             ..*self
-        })
+        }
     }
 
     /// Awaits a call that the server answers at once.

@@ -7,6 +7,7 @@ mod credentials;
 mod error;
 mod lab;
 mod paging;
+mod pod_ids;
 mod slots;
 mod tls;
 mod trace;
@@ -17,6 +18,7 @@ pub use self::connection::{Call, Client, ServerConfig};
 pub use self::credentials::CredentialFiles;
 pub use self::error::{ConfigError, Error, LinkError, Refusal};
 pub use self::lab::{Lab, LabError};
+pub use self::pod_ids::{NumberTooLarge, PodIds};
 pub use self::slots::{PodAddress, PodRef, slot_number};
 pub use self::watch::{Update, Watcher};
 

@@ -1,4 +1,4 @@
-//! The calls that list things, with their pages joined.
+//! The calls that describe a server and list its things, with their pages joined.
 
 use super::{Client, Error};
 use crate::api::v1;
@@ -11,6 +11,11 @@ impl v1::PodSelector {
 }
 
 impl Client {
+    pub async fn get_server(&self) -> Result<v1::GetServerResponse, Error> {
+        self.call(self.about().get_server(v1::GetServerRequest {}))
+            .await
+    }
+
     pub async fn list_pods(&self, pods: &v1::PodSelector) -> Result<v1::ListPodsResponse, Error> {
         let page = |page_token| {
             let request = v1::ListPodsRequest {

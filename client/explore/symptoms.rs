@@ -11,7 +11,8 @@ use crate::util::text::kebab_case;
 pub struct Trial {
     pub end: End,
     pub record: Record,
-    pub breaches: Vec<v1::Breach>,
+    /// Each with its pod, as output names it.
+    pub breaches: Vec<(String, v1::Breach)>,
     /// Why rules could not be judged.
     pub doubts: Vec<String>,
     /// Why the scenario's own expectations did not hold.
@@ -49,10 +50,10 @@ pub fn judge(case: Option<&Case>, trial: &Trial, sound: &Record) -> Vec<Symptom>
     let has_ended_badly = !found.is_empty();
     let mut breaches = Vec::from_iter(trial.breaches.iter().filter(|_| class != Class::Lie));
     // A command that was killed strands its pods through no further fault of its own.
-    breaches.retain(|breach| !(has_ended_badly && breach.rule == "none-stranded"));
-    for breach in breaches {
+    breaches.retain(|(_, breach)| !(has_ended_badly && breach.rule == "none-stranded"));
+    for (pod, breach) in breaches {
         if found.iter().all(|symptom| symptom.id != breach.rule) {
-            found.push(broken_rule(breach));
+            found.push(broken_rule(pod, breach));
         }
     }
     match (class, case, trial.end) {
@@ -117,7 +118,7 @@ fn bad_end(trial: &Trial) -> Option<Symptom> {
     })
 }
 
-fn broken_rule(breach: &v1::Breach) -> Symptom {
+fn broken_rule(pod: &str, breach: &v1::Breach) -> Symptom {
     let title = match &*breach.rule {
         "launch-barrier" => "the console sends Run before every pilot has loaded",
         "live-pilots" => "the console puts a pod in the egg that has not said that it is ready",
@@ -130,7 +131,7 @@ fn broken_rule(breach: &v1::Breach) -> Symptom {
     Symptom {
         id: breach.rule.clone(),
         title: title.to_owned(),
-        details: format!("pod {}: {}", breach.pod, breach.story),
+        details: format!("{pod}: {}", breach.story),
         check: Check::Rule(breach.rule.clone()),
     }
 }

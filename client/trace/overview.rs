@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::Run;
 use super::run::{apply, time_of};
+use crate::api::json::Json;
 use crate::api::v1::{self, event::Detail, fault_event::Change};
 use crate::model::classify;
 
@@ -14,6 +15,8 @@ use crate::model::classify;
 #[serde(rename_all = "camelCase")]
 pub struct Overview<'a> {
     name: &'a str,
+    /// Empty unless the trace is of a lab.
+    servers: Vec<Json<'a, v1::TraceServer>>,
     server_version: &'a str,
     seed: u32,
     failure: &'a str,
@@ -69,6 +72,7 @@ impl Run {
         });
         Overview {
             name,
+            servers: self.servers.iter().map(Json).collect(),
             server_version: &self.manifest.server_version,
             seed: self.manifest.seed,
             failure: &self.manifest.failure,

@@ -5,11 +5,12 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use crate::api::client::PodIds;
 use crate::api::v1::{self, event::Detail, trace_gap::Kind};
 use crate::model::Rebuilt;
 use crate::trace::{Archive, ReadError};
 use crate::util::text::short_list;
-use crate::wire::egg;
+use crate::wire::dialect::Dialect;
 
 const BEFORE_THE_GAP: &str = "its events of this time are gone, so this is its status of later";
 /// An egg's lines can take a hundred times its size.
@@ -24,7 +25,10 @@ pub struct Run {
     counts: HashMap<String, usize>,
     /// By pod, and by the cursor of their event.
     eggs: HashMap<(u32, String), Arc<[u8]>>,
-    egg_format: egg::Format,
+    pub servers: Vec<v1::TraceServer>,
+    pub ids: PodIds,
+    /// By the server's place.
+    dialects: BTreeMap<usize, Dialect>,
 }
 
 pub(super) fn time_of(time: Option<prost_types::Timestamp>) -> SystemTime {
@@ -39,7 +43,7 @@ fn split_cursor(cursor: &str) -> Option<(&str, u64)> {
 
 impl Run {
     pub fn read(mut archive: Archive) -> Result<Self, ReadError> {
-        let (events, egg_format) = (archive.events()?, archive.dialect()?.egg);
+        let (events, dialects) = (archive.events()?, archive.dialects()?);
         let manifest = std::mem::take(&mut archive.manifest);
         let (mut files, mut eggs) = (HashMap::<_, Arc<[u8]>>::new(), HashMap::new());
         for egg in &manifest.eggs {
@@ -60,7 +64,9 @@ impl Run {
             manifest,
             events,
             eggs,
-            egg_format,
+            dialects,
+            servers: archive.servers,
+            ids: archive.ids,
         })
     }
 
@@ -73,18 +79,34 @@ impl Run {
         let known = BTreeSet::from_iter(at_start.chain(self.events.iter().map(|it| it.pod)));
         let mut pods = Vec::new();
         for (server, numbers) in ranges {
-            if server.is_some() {
-                return Err("the trace is of one server; name pods by number alone".to_owned());
+            let names = &self.ids.servers;
+            let place = match server {
+                None if self.ids.is_lab() => {
+                    return Err(format!("say which server is meant, as in {}/1", names[0]));
+                }
+                None => 0,
+                Some(name) => (names.iter().position(|it| it.eq_ignore_ascii_case(name)))
+                    .ok_or_else(|| format!("the trace has no server called {name}"))?,
+            };
+            match numbers {
+                Some(numbers) => {
+                    let ids = numbers.map(|number| self.ids.id(place, number));
+                    pods.extend(
+                        ids.collect::<Result<Vec<_>, _>>()
+                            .map_err(|it| it.to_string())?,
+                    );
+                }
+                None => pods.extend(known.iter().filter(|it| self.ids.split(**it).0 == place)),
             }
-            pods.extend(
-                numbers.map_or_else(|| Vec::from_iter(known.iter().copied()), Vec::from_iter),
-            );
         }
         match pods.iter().find(|pod| !known.contains(pod)) {
-            Some(pod) => Err(format!(
-                "the trace has no pod {pod}; it has {}",
-                short_list(&known)
-            )),
+            Some(pod) => {
+                let known = short_list(known.iter().map(|it| self.ids.name(*it)));
+                Err(format!(
+                    "the trace has no pod {}; it has {known}",
+                    self.ids.name(*pod)
+                ))
+            }
             None => Ok(pods),
         }
     }
@@ -168,7 +190,11 @@ impl Run {
             Some((String::new(), status.egg.clone()?))
         })?;
         let data = self.eggs.get(&(pod, cursor.clone()))?;
-        let mut lines = self.egg_format.lines(&data[..data.len().min(EGG_SHOWN)]);
+        let mut lines = self
+            .dialects
+            .get(&self.ids.split(pod).0)?
+            .egg
+            .lines(&data[..data.len().min(EGG_SHOWN)]);
         lines.extend((data.len() > EGG_SHOWN).then(|| "(Save has the rest.)".to_owned()));
         Some(v1::GetEggResponse {
             summary: Some(summary),
@@ -188,7 +214,15 @@ impl Run {
             "" => Some(default),
             cursor => self.count_at(cursor),
         };
-        let after = count(&request.after_cursor, 0)?;
+        // A cursor of several servers has a position on each.
+        let parts = (request.after_cursor.split(',')).filter_map(|it| Some(it.split_once('=')?.1));
+        let parts = Vec::from_iter(parts);
+        let after = match parts.iter().find_map(|it| self.count_at(it)) {
+            Some(_) => 0,
+            None => count(&request.after_cursor, 0)?,
+        };
+        let positions = HashMap::<_, _>::from_iter(parts.into_iter().filter_map(split_cursor));
+        let is_past = |(boot, position)| positions.get(boot).is_some_and(|it| position <= *it);
         let until = count(&request.until_cursor, self.events.len())?;
         let pods = request.pods.as_ref().map_or(&[][..], |it| &it.numbers);
         let (kinds, text) = (&request.kinds, request.text.to_lowercase());
@@ -198,6 +232,7 @@ impl Run {
             (pods.is_empty() || pods.contains(&event.pod))
                 && (kinds.is_empty() || kinds.contains(&event.kind) || is_marker)
                 && event.has_text(&text)
+                && !split_cursor(&event.cursor).is_some_and(is_past)
         });
         let mut found: Box<dyn Iterator<Item = _>> = match request.newest_first {
             true => Box::new(found.rev()),

@@ -216,6 +216,10 @@ impl Game {
         self.waits_for_peers(cx) && self.peers.needs_scan()
     }
 
+    pub fn has_missing_peers(&self) -> bool {
+        !self.peers.all_present()
+    }
+
     pub(super) fn missing_peers(&self) -> Vec<String> {
         self.peers.missing()
     }

@@ -64,6 +64,7 @@ pub struct Pod {
     starting: Option<power::Starter>,
     storage_problems: Vec<String>,
     adapter_warning: Option<String>,
+    lab_warnings: Vec<String>,
 }
 
 impl Pod {
@@ -87,6 +88,7 @@ impl Pod {
             starting: None,
             storage_problems: stored.problems,
             adapter_warning: None,
+            lab_warnings: Vec::new(),
         }
     }
 

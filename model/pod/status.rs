@@ -59,8 +59,18 @@ impl Pod {
 
     pub fn warnings(&self) -> Vec<String> {
         let others = self.storage_problems.iter().chain(self.lease.warning());
-        let others = others.chain(&self.adapter_warning);
+        let others = others
+            .chain(&self.adapter_warning)
+            .chain(&self.lab_warnings);
         self.ports.warnings().chain(others.cloned()).collect()
+    }
+
+    /// Why the peers that the pod waits for may not be seen.
+    pub fn set_lab_warnings(&mut self, warnings: Vec<String>) {
+        for new in warnings.iter().filter(|it| !self.lab_warnings.contains(it)) {
+            self.context.warn(new.clone());
+        }
+        self.lab_warnings = warnings;
     }
 
     /// Why the adapter is down, or `None` once it is back.

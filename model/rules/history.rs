@@ -52,6 +52,7 @@ pub(super) struct PodHistory {
     pub has_fault_fired: bool,
     /// Why events that the rules need may be missing.
     pub gap: Option<String>,
+    pub name: Option<String>,
 }
 
 /// Give it the events of the pods and of their pilots, oldest first.
@@ -105,7 +106,21 @@ impl History {
         }
     }
 
-    pub fn mark_gap(&mut self, pod: u32, cause: String) {
+    /// For a pod of a lab, which stories do not call by its number.
+    pub fn set_name(&mut self, pod: u32, name: String) {
+        self.0.entry(pod).or_default().name = Some(name);
+    }
+
+    pub(super) fn name(&self, pod: u32) -> String {
+        let name = self.pod(pod).and_then(|it| it.name.clone());
+        format!("pod {}", name.unwrap_or_else(|| pod.to_string()))
+    }
+
+    pub fn mark_lost_events(&mut self, pod: u32) {
+        self.mark_gap(pod, "earlier events are gone (limits.journal)".to_owned());
+    }
+
+    fn mark_gap(&mut self, pod: u32, cause: String) {
         self.0.entry(pod).or_default().gap = Some(cause);
     }
 

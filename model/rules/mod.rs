@@ -84,7 +84,10 @@ impl History {
             };
             judged.iter().map(move |at| (load, *at))
         });
-        let breaches = moments.filter_map(|(load, at)| Mission::of(self, load, at).check(rule));
+        let breaches = moments.filter_map(|(load, at)| {
+            let mission = Mission::of(self, load, at);
+            mission.check(rule).or_else(|| mission.doubt(rule))
+        });
         let unseen_run = history.gap.as_ref().zip(history.loads.last());
         let unseen_run = unseen_run.filter(|_| rule == Rule::LaunchBarrier);
         let unseen_run = unseen_run.map(|(gap, load)| cannot_tell(rule, load, gap));
@@ -119,13 +122,18 @@ fn cannot_tell(rule: Rule, load: &Load, cause: &str) -> Breach {
     }
 }
 
+/// Its pod may be on a server whose events the history does not have.
+fn is_elsewhere(pilot: &v1::EggPilot) -> bool {
+    pilot.pod == 0 && !pilot.assumed && !pilot.other_server.is_empty()
+}
+
 /// One pod's egg, and each pilot that it names.
 struct Mission<'a> {
     history: &'a History,
     load: &'a Load,
     /// What is judged: the egg, or a Run.
     at: Moment,
-    /// Without the assumed peers.
+    /// Without the assumed peers, and those that are elsewhere.
     pilots: Vec<Pilot<'a>>,
     /// The first of its eggs. Stories count time from there.
     first: &'a Load,
@@ -134,23 +142,22 @@ struct Mission<'a> {
 struct Pilot<'a> {
     entry: &'a v1::EggPilot,
     load: Option<&'a Load>,
-}
-
-impl Pilot<'_> {
-    fn name(&self) -> String {
-        match self.entry.pod {
-            0 => printable(&self.entry.address).into_owned(),
-            pod => format!("pod {pod}"),
-        }
-    }
+    name: String,
 }
 
 impl<'a> Mission<'a> {
     fn of(history: &'a History, load: &'a Load, at: Moment) -> Self {
-        let real = load.pilots.iter().filter(|entry| !entry.assumed);
+        let real = load
+            .pilots
+            .iter()
+            .filter(|entry| !entry.assumed && !is_elsewhere(entry));
         let pilots = Vec::from_iter(real.map(|entry| Pilot {
             entry,
             load: history.counterpart(load, entry.pod, at),
+            name: match entry.pod {
+                0 => printable(&entry.address).into_owned(),
+                pod => history.name(pod),
+            },
         }));
         let loads = pilots.iter().filter_map(|pilot| pilot.load).chain([load]);
         Self {
@@ -188,7 +195,7 @@ impl<'a> Mission<'a> {
             return Some(cannot_tell(
                 rule,
                 load,
-                &format!("on {}, {gap}", culprit.name()),
+                &format!("on {}, {gap}", culprit.name),
             ));
         }
         let others = self.pilots.iter().filter(|it| !std::ptr::eq(*it, culprit));
@@ -209,6 +216,34 @@ impl<'a> Mission<'a> {
         })
     }
 
+    /// For a rule that the pilots who can be judged have kept.
+    fn doubt(&self, rule: Rule) -> Option<Breach> {
+        if let Some(pilot) = self.load.pilots.iter().find(|it| is_elsewhere(it)) {
+            let (address, server) = (printable(&pilot.address), printable(&pilot.other_server));
+            let cause = format!(
+                "{address} may be a pod of {server}; `vpodctl verify` judges across those servers of a lab that answer, and have not restarted"
+            );
+            return Some(cannot_tell(rule, self.load, &cause));
+        }
+        let is_timed = |pilot: &&Pilot| self.entry_of(pilot).is_some();
+        let untimed = self
+            .pilots
+            .iter()
+            .find(|it| matches!(rule, Rule::CheckedWithin(_)) && !is_timed(it))?;
+        let cause = format!(
+            "{} got no egg, and its answers were timed on another server",
+            untimed.name
+        );
+        Some(cannot_tell(rule, self.load, &cause))
+    }
+
+    /// The entry that has the age of the pilot's last answer. One that got no egg is judged by
+    /// the mission's first.
+    fn entry_of(&self, pilot: &Pilot<'a>) -> Option<&'a v1::EggPilot> {
+        let mut listed = pilot.load.unwrap_or(self.first).pilots.iter();
+        listed.find(|it| it.address == pilot.entry.address && it.other_server.is_empty())
+    }
+
     fn early_run(&self) -> Option<(&Pilot<'a>, String)> {
         let is_ready = |it: &&Pilot| {
             it.load
@@ -216,10 +251,14 @@ impl<'a> Mission<'a> {
                 .is_some_and(|at| at < self.at)
         };
         let late = self.pilots.iter().find(|it| !is_ready(it))?;
-        let (pod, time, name) = (self.load.pod, self.time(self.at), late.name());
+        let (pod, time, name) = (
+            self.history.name(self.load.pod),
+            self.time(self.at),
+            &late.name,
+        );
         Some((
             late,
-            format!("pod {pod} got Run at {time}, before {name} had answered WaitingForLaunch"),
+            format!("{pod} got Run at {time}, before {name} had answered WaitingForLaunch"),
         ))
     }
 
@@ -229,10 +268,17 @@ impl<'a> Mission<'a> {
             .iter()
             .find(|it| self.idle_answer(it).is_none())?;
         let what = match dead.entry.pod {
+            0 if self
+                .history
+                .pod(self.load.pod)
+                .is_some_and(|it| it.name.is_some()) =>
+            {
+                "is no pod of these servers, and not in assumed-peers"
+            }
             0 => "is no pod of this server, and not in assumed-peers",
             _ => "had not answered WaitingForEgg since its last mission",
         };
-        Some((dead, format!("the egg names {}, which {what}", dead.name())))
+        Some((dead, format!("the egg names {}, which {what}", dead.name)))
     }
 
     fn other_game(&self) -> Option<(&Pilot<'a>, String)> {
@@ -242,9 +288,9 @@ impl<'a> Mission<'a> {
         let (other, usual) = games().find(|(_, own)| *own != game)?;
         let what = format!(
             "{} had answered with {}, and {} with {}",
-            odd.name(),
+            odd.name,
             game_name(game),
-            other.name(),
+            other.name,
             game_name(usual)
         );
         Some((odd, what))
@@ -252,10 +298,8 @@ impl<'a> Mission<'a> {
 
     fn stale_pilot(&self, limit: Duration) -> Option<(&Pilot<'a>, String)> {
         self.pilots.iter().find_map(|pilot| {
-            // A pilot that got no egg is judged by the mission's first.
-            let mut listed = pilot.load.unwrap_or(self.first).pilots.iter();
-            let entry = listed.find(|it| it.address == pilot.entry.address)?;
-            let age = entry
+            let age = self
+                .entry_of(pilot)?
                 .answer_age
                 .and_then(|age| Duration::try_from(age).ok());
             let what = match age {
@@ -263,7 +307,7 @@ impl<'a> Mission<'a> {
                 Some(age) => format!("had last answered {} before the egg", duration(age)),
                 None => "had never answered when the egg came".to_owned(),
             };
-            let (name, limit) = (pilot.name(), duration(limit));
+            let (name, limit) = (&pilot.name, duration(limit));
             Some((pilot, format!("{name} {what}, and the limit is {limit}")))
         })
     }
@@ -299,7 +343,7 @@ impl<'a> Mission<'a> {
         let later = ready.map(|at| format!("; it answered WaitingForLaunch at {}", self.time(at)));
         format!(
             "{} {got}, and had answered {told}{}",
-            pilot.name(),
+            pilot.name,
             later.unwrap_or_default()
         )
     }

@@ -56,6 +56,7 @@ impl FleetService for Api {
         let next = left_over.first().map(|pod| pod.number);
         let next = next.or_else(|| instances.get(size).map(|it| it.number()));
         Ok(Response::new(v1::ListPodsResponse {
+            warnings: self.fleet.shared.lab_warnings(),
             pods,
             cursor,
             next_page_token: next.map(|number| number.to_string()).unwrap_or_default(),

@@ -58,7 +58,7 @@ impl LeaseService for Api {
         let request = request.into_inner();
         let lease = self
             .fleet
-            .renew(&request.token, checked_ttl(request.ttl)?)?;
+            .renew(&request.token, checked_ttl(request.ttl)?, request.wipe)?;
         let (lease, cursor) = (Some(with_token(&lease)), self.cursor());
         Ok(Response::new(v1::RenewLeaseResponse { lease, cursor }))
     }

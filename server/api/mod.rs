@@ -32,13 +32,12 @@ use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tower::util::MapRequestLayer;
 
-pub use auth::Token;
 pub use serve::serve;
 pub use tls::tls_acceptor;
 
 use crate::api::{DESCRIPTOR_SET, v1};
 use crate::server::fleet::Fleet;
-use crate::web::{self, HostPolicy};
+use crate::web::{self, HostPolicy, Token};
 
 type RpcResult<T> = Result<tonic::Response<T>, tonic::Status>;
 

@@ -1,10 +1,12 @@
 //! What the server says of itself.
 
+use std::time::SystemTime;
+
 use tonic::{Request, Response};
 
 use super::{Api, RpcResult};
-use crate::api::v1;
 use crate::api::v1::server_service_server::ServerService;
+use crate::api::{duration_to_proto, v1};
 
 #[tonic::async_trait]
 impl ServerService for Api {
@@ -23,6 +25,9 @@ impl ServerService for Api {
             data_dir: self.fleet.defaults.data_dir.display().to_string(),
             beacon_port: shared.options.beacon_port.into(),
             cursor: self.cursor(),
+            time: Some(SystemTime::now().into()),
+            uptime: Some(duration_to_proto(shared.journal.started.elapsed())),
+            lab_servers: shared.lab_servers(),
         }))
     }
 

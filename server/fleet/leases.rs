@@ -120,9 +120,10 @@ impl Fleet {
         self.with_lease(token, |lease| lease.clone())
     }
 
-    pub fn renew(&self, token: &str, ttl: Option<Duration>) -> Result<Lease, Refusal> {
+    pub fn renew(&self, token: &str, ttl: Option<Duration>, wipe: bool) -> Result<Lease, Refusal> {
         self.with_lease(token, |lease| {
             lease.ttl = ttl.unwrap_or(lease.ttl);
+            lease.wipe |= wipe;
             lease.expiry = Instant::now() + lease.ttl;
             lease.changed.notify_one();
             lease.clone()

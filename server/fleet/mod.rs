@@ -3,6 +3,7 @@
 mod addresses;
 mod condition;
 mod defaults;
+mod lab;
 mod leases;
 mod trace;
 mod verify;
@@ -17,6 +18,7 @@ use parking_lot::{Mutex, RwLock};
 pub use addresses::AddressBlock;
 pub use condition::Condition;
 pub use defaults::{PodDefaults, PodOverrides, check_pod_count};
+pub use lab::follow;
 pub use leases::{Lease, LeaseRequest, Wanted};
 pub use trace::TraceRequest;
 pub use verify::{Expectation, Verdicts};

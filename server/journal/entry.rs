@@ -19,6 +19,8 @@ pub struct Entry {
     pub pod: u32,
     pub time: SystemTime,
     pub clock_elapsed: Duration,
+    /// Zero for a poll.
+    pub uptime: Duration,
     pub detail: Detail,
     pub before: Facts,
     pub after: Facts,
@@ -38,6 +40,7 @@ impl Entry {
             pod,
             time,
             clock_elapsed: event.clock_elapsed,
+            uptime: Duration::ZERO,
             size: size_of::<Self>() + OVERHEAD + heap_size(&event.detail) + names,
             detail: event.detail,
             before,
@@ -55,13 +58,14 @@ impl Entry {
         describe::event(&self.detail)
     }
 
-    /// Without a cursor.
+    /// Without a cursor and an uptime, as a poll is.
     pub fn to_proto(&self) -> v1::Event {
         v1::Event {
             cursor: String::new(),
             pod: self.pod,
             time: Some(self.time.into()),
             clock_elapsed: Some(duration_to_proto(self.clock_elapsed)),
+            uptime: None,
             kind: self.kind().into(),
             text: self.text(),
             detail: Some(self.detail.clone()),

@@ -15,12 +15,12 @@ mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::api::v1;
+use crate::api::{duration_to_proto, v1};
 pub use eggs::EggHistory;
 pub use entry::{Entry, Filter};
 use older::OlderEvents;
@@ -38,6 +38,8 @@ const READ_BATCH: usize = 256;
 pub struct Journal {
     boot_id: String,
     pub start_time: SystemTime,
+    /// Where uptime begins.
+    pub started: Instant,
     capacity: usize,
     log: Mutex<Log>,
     appended: Notify,
@@ -100,6 +102,7 @@ impl Journal {
         Self {
             boot_id: hex::encode(rand::random::<[u8; 6]>()),
             start_time: SystemTime::now(),
+            started: Instant::now(),
             capacity,
             log: Mutex::default(),
             appended: Notify::new(),
@@ -238,6 +241,7 @@ impl Journal {
     pub fn event(&self, entry: &Entry) -> v1::Event {
         v1::Event {
             cursor: self.cursor(entry.position),
+            uptime: Some(duration_to_proto(entry.uptime)),
             ..entry.to_proto()
         }
     }

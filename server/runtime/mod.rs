@@ -8,6 +8,7 @@ pub mod handover;
 mod identities;
 mod instance;
 mod jobs;
+mod lab;
 mod links;
 mod listeners;
 mod net;
@@ -19,8 +20,9 @@ mod update;
 
 pub use commands::{Advance, Caller, Wipe};
 pub use instance::Instance;
+pub use lab::LabPod;
 pub use listeners::pause_after_accept_error;
-pub use net::bind::listen_tcp;
+pub use net::bind::{is_local, listen_tcp};
 pub use net::input::Unread;
 pub use net::open_files::{API_HEADROOM, check_open_files, claim_open_files};
 pub use shared::{RuntimeOptions, Shared};

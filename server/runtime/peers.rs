@@ -6,8 +6,9 @@ use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use super::instance::State;
+use super::lab::LabTable;
 use super::net::bind::is_local;
-use super::{Instance, Update};
+use super::{Instance, Shared, Update};
 use crate::api::{duration_to_proto, v1};
 use crate::model::Pod;
 
@@ -18,11 +19,23 @@ pub(super) struct PeerTable {
     in_mission: HashMap<Ipv4Addr, usize>,
     /// For each address, the pods that wait for it, by number.
     waiting: HashMap<Ipv4Addr, HashMap<u32, Weak<Instance>>>,
+    pub lab: LabTable,
 }
 
 impl PeerTable {
     fn is_present(&self, address: Ipv4Addr) -> bool {
         (self.in_mission.get(&address)).is_some_and(|count| *count > 0)
+    }
+
+    /// A pod has joined a mission, or left one. Returns the pods that wait for it.
+    pub fn count_presence(&mut self, address: Ipv4Addr, has_come: bool) -> Vec<Arc<Instance>> {
+        let count = self.in_mission.entry(address).or_default();
+        *count = if has_come { *count + 1 } else { *count - 1 };
+        if *count == 0 {
+            self.in_mission.remove(&address);
+        }
+        let waiters = self.waiting.get(&address).into_iter().flatten();
+        waiters.filter_map(|(_, waiter)| waiter.upgrade()).collect()
     }
 }
 
@@ -70,6 +83,9 @@ pub(super) fn identify_pilots(instance: &Arc<Instance>, pilots: &mut [v1::EggPil
             let answered = *pod.last_answer.lock();
             pilot.answer_age =
                 answered.map(|then| duration_to_proto(now.saturating_duration_since(then)));
+        } else if let Ok(address) = pilot.address.parse() {
+            let table = instance.shared.peers.lock();
+            pilot.other_server = table.lab.owner(address).unwrap_or_default().to_owned();
         }
     }
 }
@@ -100,14 +116,23 @@ pub(super) fn report_presence(
         return Vec::new();
     }
     let mut table = instance.shared.peers.lock();
-    let count = table.in_mission.entry(instance.spec.address).or_default();
-    *count = if in_mission { *count + 1 } else { *count - 1 };
-    let waiters = table
+    table.count_presence(instance.spec.address, in_mission)
+}
+
+/// Lets each waiting pod learn of a change in the lab.
+pub(super) fn refresh_waiting(shared: &Shared) {
+    let waiters = shared
+        .peers
+        .lock()
         .waiting
-        .get(&instance.spec.address)
-        .into_iter()
-        .flatten();
-    waiters.filter_map(|(_, waiter)| waiter.upgrade()).collect()
+        .values()
+        .flatten()
+        .map(|(pod, it)| (*pod, it.clone()))
+        .collect();
+    let waiters: HashMap<u32, Weak<Instance>> = waiters;
+    for waiter in waiters.values().filter_map(Weak::upgrade) {
+        waiter.update(|_| ());
+    }
 }
 
 /// Enters a pod that begins to wait in the table, and removes one that no longer does.
@@ -131,6 +156,12 @@ pub(super) fn sync_waiting(update: &mut Update) {
     if !pod.game.waits_for_peers(&pod.context) {
         stop_waiting(instance, awaited);
     }
+    let is_waiting = pod.game.waits_for_peers(&pod.context) && pod.game.has_missing_peers();
+    pod.set_lab_warnings(if is_waiting {
+        instance.shared.lab_warnings()
+    } else {
+        Vec::new()
+    });
 }
 
 fn stop_waiting(instance: &Instance, awaited: &mut Vec<Ipv4Addr>) {

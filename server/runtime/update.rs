@@ -275,6 +275,7 @@ impl<'a> Update<'a> {
             }
             let before = self.state.facts.replace(event.facts).unwrap_or(event.facts);
             let mut entry = Entry::new(self.instance.number(), self.wall, before, event);
+            entry.uptime = self.real - self.instance.shared.journal.started;
             if matches!(&entry.detail, Detail::Egg(egg) if egg.summary.is_some())
                 && let Some(egg) = self.pod.game.eggs.last()
             {

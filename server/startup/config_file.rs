@@ -37,6 +37,7 @@ pub fn read(path: &Path, warnings: &mut Vec<String>) -> anyhow::Result<Flags> {
     let paths = [
         &mut file.dialect,
         &mut file.attach_adapter,
+        &mut file.lab,
         &mut file.data_dir,
         &mut file.games_root,
         &mut file.ready_file,

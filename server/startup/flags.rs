@@ -153,6 +153,9 @@ flags! {
         seed: u32 = "N" "VPOD_SEED",
         /// The command that runs Windows programs on another system, such as wine
         windows_runner: String = "COMMAND" "VPOD_WINDOWS_RUNNER",
+        /// A lab file, whose other servers' pods count as peers. Its variable is VPOD_SERVER_LAB,
+        /// since VPOD_LAB is for vpodctl
+        lab: PathBuf = "FILE" "VPOD_SERVER_LAB",
         /// Callers of the API must bring the token in this file
         token_file: PathBuf = "FILE" "VPOD_TOKEN_FILE",
         /// Serve the API over TLS, with this PEM certificate chain

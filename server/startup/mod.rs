@@ -6,6 +6,7 @@ mod config_file;
 mod credentials;
 mod flags;
 mod folder;
+mod lab;
 mod logging;
 mod options;
 mod ready_file;

@@ -12,12 +12,12 @@ use super::announce::Announcement;
 use super::flags::Flags;
 use super::folder::DataFolder;
 use super::options::Options;
-use super::{adapter, ready_file, signals};
+use super::{adapter, lab, ready_file, signals};
 use crate::model::Config;
-use crate::server::api::{self, Api, Token};
+use crate::server::api::{self, Api};
 use crate::server::fleet::{AddressBlock, Fleet, PodDefaults};
 use crate::server::runtime::{RuntimeOptions, Shared, listen_tcp};
-use crate::web::HostPolicy;
+use crate::web::{HostPolicy, Token};
 use crate::wire::ports;
 
 const API_PORT_OFFSET: u16 = 6000;
@@ -97,6 +97,7 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     };
     let tls = credentials.tls.clone();
     let serving = tokio::spawn(api::serve(api.clone(), listener, router?, tls));
+    (flags.lab.iter()).for_each(|path| lab::join(&fleet.shared, path));
     let presence = announcement.make()?;
 
     let cause = end.await;

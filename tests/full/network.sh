@@ -5,46 +5,41 @@ cd "$(dirname "$0")/../.."
 source .ci/env
 source tests/full/lib/checks.sh
 source tests/full/lib/namespaces.sh
+source tests/full/lib/lab.sh
 
 is_outside && .ci/need nft openssl curl jq zip
 isolate "$@"
 enter_scratch
 PATH=$VPOD_BIN:$PATH
 
-manual() { # HEADING [N]: the Nth code block under a heading
-    awk -v heading="## $1" -v wanted="${2-1}" '
-        /^## / { here = $0 == heading }
-        here && /^```/ { fences++; next }
-        here && fences == 2 * wanted - 1 { print; found = 1 }
-        END { exit !found }' "$VPOD_ROOT/docs/lab.md"
-}
-follow() { manual "${@:2}" | on "$1" bash -e; } # MACHINE HEADING [N]
-ctl() { on console vpodctl --lab lab.toml "$@"; }
-
-add_machine bay1 10.0.0.1
-add_machine bay2 10.0.0.2
-add_machine console 10.0.0.9
-on console ip route add default dev eth0
-for machine in bay1 bay2 console; do
-    on $machine nft 'table inet filter { chain input {
-        type filter hook input priority 0; policy drop; iif lo accept; ct state established accept; }; }'
-done
-
-follow console "Make the credentials"
-follow bay1 "Give the pods addresses"
-manual "Give the pods addresses" | sed 's/11 12 13 14/21 22 23 24/' | on bay2 bash -e
-follow bay1 "Open the firewall"
-follow bay2 "Open the firewall"
-follow console "Open the firewall" 2
-manual "Start the servers" >bay1.toml
-sed 's/10.0.0.11/10.0.0.21/; s/host-id = 1/host-id = 5/' bay1.toml >bay2.toml
-start_server bay1 on bay1 vpod-server --config bay1.toml
-start_server bay2 on bay2 vpod-server --config bay2.toml
-manual "Write the lab file" >lab.toml
+build_lab
+start_bay bay1
+start_bay bay2
 follow console "Try it"
 ctl wait --all --state waiting-for-egg
-VPOD_LAB=lab.toml follow console "Share it between jobs"
-passed "the manual's lab hears beacons, provisions by broadcast, and flies"
+VPOD_LAB=lab.toml follow console "Judge a mission"
+has "$(VPOD_LAB=lab.toml follow console "Share it between jobs")" "bay1/1-4, bay2/1-4"
+passed "the manual's lab hears beacons, provisions by broadcast, and flies one session of eight"
+
+VPOD_LAB=lab.toml follow console "Watch it" >display.url 2>display.log &
+eventually test -s display.url
+link=$(<display.url)
+has "$(on console curl --silent --noproxy '*' --oauth2-bearer "${link#*=}" --json '{}' \
+    "${link%#*}servers/1/vpod.v1.FleetService/ListPods")" 10.0.0.23
+passed "the lab's display reaches a server through TLS, with its token"
+
+ctl power-off --pod bay2/3
+printf '[pilots]\0' >eight.egg
+printf 'pilot=10.0.0.%s\0' 11 12 13 14 21 22 23 24 >>eight.egg
+exits 3 ctl console mission --pod bay1/all,bay2/1-2,bay2/4 --egg eight.egg --within 3s
+has "$said" 10.0.0.23
+for bay in bay1 bay2; do
+    has "$(grep "$bay/1" <<<"$said")" 10.0.0.23
+done
+exits 3 ctl verify --all --rule live-pilots
+has "$said" bay2/3
+ctl restore --all
+passed "with bay2/3 off and in the egg, the pods of both servers wait and name it"
 
 mkdir Demo
 head -c 1M /dev/urandom >Demo/game.exe
@@ -81,9 +76,7 @@ ctl power-off --pod bay1/1,bay2/1
 eventually is_caught_up bay2
 before_the_cut=$(watched bay2 | wc -l)
 
-on bay2 nft 'table inet cut {
-    chain in { type filter hook input priority -1; iif eth0 drop; }
-    chain out { type filter hook output priority -1; oif eth0 drop; }; }'
+cut_link bay2
 for command in "status" "power-on --all" "console query --all"; do
     read -ra words <<<"$command"
     # Without a deadline of its own, a connect would wait two minutes.
@@ -97,7 +90,7 @@ on bay2 vpodctl power-off --all
 on bay2 vpodctl power-on --all
 passed "with a link cut, commands name the silent server and serve the other"
 
-on bay2 nft delete table inet cut
+mend_link bay2
 eventually grep -q "bay2 answers again" watch.log
 ctl stop-game --pod bay2/2
 eventually is_caught_up bay2

@@ -10,6 +10,7 @@ mod faults;
 mod fleet;
 mod growth;
 mod journal;
+mod lab;
 mod layers;
 mod leases;
 mod mission;

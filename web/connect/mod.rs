@@ -130,7 +130,7 @@ fn stream_body(call: Result<Call, Status>) -> Body {
             Err(status) => Err(status),
         };
         let (bytes, rest) = match outcome {
-            Ok((Some(reply), call)) => (envelope(MESSAGE, &reply), Some(Ok(call))),
+            Ok((Some(reply), call)) => (message_envelope(&reply), Some(Ok(call))),
             Ok((None, _)) => (envelope(END_OF_STREAM, b"{}"), None),
             Err(status) => {
                 let end = json!({ "error": error::to_json(&status) }).to_string();
@@ -139,6 +139,11 @@ fn stream_body(call: Result<Call, Status>) -> Body {
         };
         Some((Ok::<_, Infallible>(bytes), rest))
     }))
+}
+
+/// One message of a stream.
+pub fn message_envelope(json: &[u8]) -> Vec<u8> {
+    envelope(MESSAGE, json)
 }
 
 fn envelope(flags: u8, payload: &[u8]) -> Vec<u8> {

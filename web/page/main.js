@@ -2,7 +2,8 @@
 
 import { hasToken, setToken } from "./core/connect.js";
 import { Fleet } from "./core/fleet.js";
-import { podName } from "./core/format.js";
+import { count } from "./core/format.js";
+import { podName } from "./core/names.js";
 import { SOURCE } from "./core/source.js";
 import { Trace } from "./core/trace.js";
 import { fleetView } from "./fleet/view.js";
@@ -59,7 +60,13 @@ function tokenForm() {
     "form",
     "panel token",
     h("h1", {}, icon("lock"), "This server needs a token"),
-    h("p", "hint", "The server's start-up text names the file that holds it."),
+    h(
+      "p",
+      "hint",
+      SOURCE === "lab"
+        ? "It is in the link that vpodctl display printed."
+        : "The server's start-up text names the file that holds it.",
+    ),
     field("Token", input),
     hasToken() && h("p", { class: "problem", role: "alert" }, "The server refused that token."),
     h("button", "button primary", "Unlock"),
@@ -94,7 +101,8 @@ function openView() {
   viewLife.abort();
   viewLife = new AbortController();
   // Like the original's window, a lone pod is shown at once.
-  const lone = live && !location.hash && fleet.pods.size === 1 ? fleet.inOrder()[0].number : 0;
+  const lone =
+    SOURCE === "server" && !location.hash && fleet.pods.size === 1 ? fleet.inOrder()[0].number : 0;
   const number = Number(/^#\/pods\/(\d{1,9})$/u.exec(location.hash)?.[1] ?? lone);
   view = number ? podView(fleet, number, redraw, viewLife.signal) : overview;
   document.title = `${number ? podName(number) : "Fleet"} · vPOD`;
@@ -104,14 +112,19 @@ function openView() {
 
 function describeSource() {
   if (fleet instanceof Trace) return `${fleet.overview.name} · v${fleet.overview.serverVersion}`;
-  return location.host + (fleet.server ? ` · v${fleet.server.version}` : "");
+  const version = fleet.servers[0]?.about?.version;
+  if (SOURCE !== "lab") return location.host + (version ? ` · v${version}` : "");
+  const answering = fleet.servers.filter(({ problem }) => !problem);
+  return `${answering.length} of ${count(fleet.servers.length, "server")} answer`;
 }
 
 function draw() {
   // What failed while the server was gone is no longer news.
   if (fleet.link === "live" && document.body.dataset.link !== "live") fill(toasts);
   document.body.dataset.link = fleet.link;
-  setText(linkPill, LINK_WORDS[fleet.link]);
+  const isPartial = fleet.link === "live" && fleet.servers.some(({ problem }) => problem);
+  setText(linkPill, isPartial ? "Incomplete" : LINK_WORDS[fleet.link]);
+  linkPill.classList.toggle("partial", isPartial);
   setText(serverName, describeSource());
   notice.update(fleet.link);
   if (!view && ["live", "trace"].includes(fleet.link)) openView();

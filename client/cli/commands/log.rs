@@ -6,8 +6,9 @@ use super::events::EventFlags;
 use super::trace;
 use super::watch::{self, EndFlags, Feed};
 use crate::api::v1::{self, watch_request::Start, watch_response::Content};
-use crate::client::cli::selection::{Replies, Target, ask, cursor, print_json};
+use crate::client::cli::selection::{Replies, Target, ask, cursor, grouped, print_json};
 use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::trace::Run;
 
 const OLDER_EVENTS: &str = "There may be older events. `--limit all` shows them.";
 
@@ -81,7 +82,9 @@ impl Log {
     }
 
     fn print_trace(&self, context: &Context, path: &Path) -> Outcome {
-        let run = trace::read(path)?;
+        let archive = trace::open(path)?;
+        trace::warn_of_gaps(&archive, &[v1::trace_gap::Kind::Events]);
+        let run = Run::read(archive).map_err(|error| trace::refusal(path, error))?;
         let ranges = self.events.pods.pod.iter().flat_map(|list| &list.0);
         let pods = run.select(ranges.map(|it| (it.server.as_deref(), it.numbers.clone())));
         let query = v1::ListEventsRequest {
@@ -94,14 +97,30 @@ impl Log {
         let list = run.list_events(&query, self.limit);
         let list =
             list.ok_or_else(|| Failure::usage("--after: that is no cursor of the trace's server"))?;
-        if context.flags.json {
+        if context.flags.json && run.ids.is_lab() {
+            for (place, events) in
+                grouped(list.events.iter().map(|it| (run.ids.split(it.pod).0, it)))
+            {
+                let events = events.into_iter().map(|it| v1::Event {
+                    pod: run.ids.split(it.pod).1,
+                    ..it.clone()
+                });
+                let own = v1::ListEventsResponse {
+                    events: events.collect(),
+                    ..Default::default()
+                };
+                let mut line = output::proto_json(&own)?;
+                line["server"] = run.ids.servers[place].as_str().into();
+                output::json(&line);
+            }
+        } else if context.flags.json {
             output::json(&output::proto_json(&list)?);
         } else {
             for event in list.events.iter().take_while(|_| output::has_reader()) {
-                self.events.print_as(&format!("pod {}", event.pod), event);
+                self.events
+                    .print_as(&format!("pod {}", run.ids.name(event.pod)), event);
             }
         }
-        trace::warn_of_gaps(&run.manifest, &[v1::trace_gap::Kind::Events]);
         if !list.next_page_token.is_empty() && output::has_reader() {
             output::note(OLDER_EVENTS);
         }

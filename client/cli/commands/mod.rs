@@ -10,6 +10,7 @@ mod capture;
 mod clock;
 mod console;
 mod detail;
+mod display;
 mod egg;
 mod events;
 mod explore;
@@ -20,6 +21,7 @@ mod lease;
 mod log;
 mod power;
 mod roster;
+mod rules;
 mod run;
 mod settings;
 mod site;
@@ -158,6 +160,9 @@ Example:
     /// Save a run as one file, or open one
     #[command(after_help = examples!["trace save run.zip", "trace show run.zip"])]
     Trace(trace::Traces),
+    /// Show all the named servers in one page, until Ctrl+C
+    #[command(after_help = examples!["display --lab lab.toml"])]
+    Display(display::Display),
     /// Share pods between jobs
     #[command(after_help = examples!["lease run --count 2 --within 5m -- pytest"])]
     Lease(lease::Leases),
@@ -204,6 +209,7 @@ impl Command {
             Self::Run(command) => command.run(context).await,
             Self::Explore(command) => command.run(context).await,
             Self::Trace(command) => command.run(context).await,
+            Self::Display(command) => command.run(context).await,
             Self::Lease(command) => command.run(context).await,
             Self::Console(command) => command.run(context).await,
             Self::Roster(command) => command.run(context).await,

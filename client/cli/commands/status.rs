@@ -27,6 +27,10 @@ impl Status {
             return Failure::gather(replies.failures);
         }
         replies.print(context, |replies| {
+            for (server, list) in &replies.answers {
+                let warnings = list.warnings.iter().map(Failure::failed);
+                warnings.for_each(|it| output::warning(server.prefix(it).message));
+            }
             let count = replies.pods().count();
             if count == 0 && replies.failures.is_empty() {
                 output::note("There are no pods. `vpodctl add` adds one.");

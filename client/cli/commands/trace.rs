@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::api::v1::{self, trace_gap::Kind};
 use crate::client::cli::selection::{Selection, cursor};
 use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::lab;
 use crate::client::trace::{Run, routes};
 use crate::trace::{Archive, ReadError};
 use crate::util::text::short_list;
@@ -60,29 +61,24 @@ impl Traces {
                 pods,
             } => {
                 let failure = failure.unwrap_or_default();
-                write(
-                    &file,
-                    &fetch(context, &pods, after.as_deref(), &failure).await?,
-                )?;
+                let (trace, missing) = fetch(context, &pods, after.as_deref(), &failure).await?;
+                write(&file, &trace)?;
                 // A pipe or a device cannot be read back.
                 if file.is_file() {
-                    warn_of_gaps(
-                        &open(&file)?.manifest,
-                        &[Kind::Events, Kind::Eggs, Kind::Traffic],
-                    );
+                    warn_of_gaps(&open(&file)?, &[Kind::Events, Kind::Eggs, Kind::Traffic]);
                 }
                 match context.flags.json {
                     true => output::json(&json!({ "file": file.to_string_lossy() })),
                     false => output::note(format!("Saved. To open it: {}", show_line(&file))),
                 }
-                Ok(())
+                Failure::gather(missing)
             }
             Action::Show {
                 file,
                 port,
                 no_open,
             } => {
-                let run = read(&file)?;
+                let run = Run::read(open(&file)?).map_err(|error| refusal(&file, error))?;
                 let name = file.file_name().unwrap_or_default().display().to_string();
                 let page = listen(port)?;
                 let url = format!("http://{}/", page.address);
@@ -110,24 +106,34 @@ pub fn announce(context: &Context, url: &str) {
     output::note("The display is there until Ctrl+C.");
 }
 
+/// Also returns why servers are missing from it, which the trace says too.
 pub async fn fetch(
     context: &Context,
     pods: &Selection,
     after: Option<&str>,
     failure: &str,
-) -> Outcome<Vec<u8>> {
-    let targets = pods.or_all(context)?;
-    let [target] = &targets[..] else {
-        return Err(Failure::usage(
-            "a trace is of one server; choose with --server",
-        ));
-    };
-    let request = v1::SaveTraceRequest {
-        pods: Some(target.pods.clone()),
-        after_cursor: cursor::position(after, target.server, &targets)?,
-        failure: failure.to_owned(),
-    };
-    (target.server.save_trace(request).await).map_err(|error| target.server.explain(error))
+) -> Outcome<(Vec<u8>, Vec<Failure>)> {
+    let (targets, mut requests) = (pods.or_all(context)?, Vec::new());
+    for target in &targets {
+        let request = v1::SaveTraceRequest {
+            pods: Some(target.pods.clone()),
+            after_cursor: cursor::position(after, target.server, &targets)?,
+            failure: failure.to_owned(),
+        };
+        requests.push((context.place_of(target.server), request));
+    }
+    let servers = context.servers()?;
+    if let [server] = servers {
+        let trace = server.save_trace(requests.remove(0).1).await;
+        return Ok((trace.map_err(|error| server.explain(error))?, Vec::new()));
+    }
+    let saved = lab::trace::save(&context.clients()?, &requests).await;
+    let missing = saved.failures.into_iter();
+    let missing = Vec::from_iter(missing.map(|(place, error)| servers[place].prefix(error.into())));
+    match saved.file {
+        Some(file) => Ok((file.map_err(Failure::failed)?, missing)),
+        None => Err(Failure::gather(missing).expect_err("each server has failed")),
+    }
 }
 
 /// Makes the file's folder too.
@@ -151,17 +157,25 @@ pub fn refusal(path: &Path, error: ReadError) -> Failure {
     ))
 }
 
-fn open(path: &Path) -> Outcome<Archive> {
+pub fn open(path: &Path) -> Outcome<Archive> {
     Archive::open(path).map_err(|error| refusal(path, error))
 }
 
-pub fn read(path: &Path) -> Outcome<Run> {
-    Run::read(open(path)?).map_err(|error| refusal(path, error))
-}
-
-pub fn warn_of_gaps(manifest: &v1::TraceManifest, kinds: &[Kind]) {
+pub fn warn_of_gaps(archive: &Archive, kinds: &[Kind]) {
+    for server in archive.servers.iter().filter(|it| !it.problem.is_empty()) {
+        output::warning(format!(
+            "the trace has nothing of {}: {}",
+            server.name, server.problem
+        ));
+    }
     for kind in kinds {
-        let gaps = Vec::from_iter(manifest.gaps.iter().filter(|gap| gap.kind() == *kind));
+        let gaps = Vec::from_iter(
+            archive
+                .manifest
+                .gaps
+                .iter()
+                .filter(|gap| gap.kind() == *kind),
+        );
         let (what, limit) = match kind {
             Kind::Eggs => ("eggs", "egg-history"),
             Kind::Traffic => ("traffic", "recording"),
@@ -170,7 +184,7 @@ pub fn warn_of_gaps(manifest: &v1::TraceManifest, kinds: &[Kind]) {
         if !gaps.is_empty() {
             let whose = short_list(gaps.iter().map(|gap| match gap.pod {
                 0 => "broadcasts".to_owned(),
-                pod => format!("pod {pod}"),
+                pod => format!("pod {}", archive.ids.name(pod)),
             }));
             output::warning(format!(
                 "the trace lacks the earliest {what} of {whose} (limits.{limit})"

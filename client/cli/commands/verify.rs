@@ -4,10 +4,10 @@ use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::api::duration_to_proto;
+use super::rules;
 use crate::api::v1::{self, EventPattern, expectation::Assertion};
 use crate::client::cli::args::values::api_enum;
-use crate::client::cli::selection::{Selection, Target, ask, cursor, parse_range};
+use crate::client::cli::selection::{Selection, parse_range};
 use crate::client::cli::{Context, Failure, Outcome, values};
 use crate::wire::launcher::Method;
 
@@ -99,7 +99,7 @@ impl ExpectationFlags {
         events
     }
 
-    fn expectations(&self, context: &Context) -> Outcome<Vec<v1::Expectation>> {
+    fn assertions(&self, context: &Context) -> Outcome<Vec<Assertion>> {
         let (at_least, at_most) = (self.times.or(self.at_least), self.times.or(self.at_most));
         let events = self.counted_events();
         if events.is_empty() && at_least.or(at_most).is_some() {
@@ -123,9 +123,6 @@ impl ExpectationFlags {
             .chain(self.checked_within.map(Assertion::CheckedWithin))
             .chain(self.faults_fired.then_some(Assertion::FaultsFired(true)))
             .chain((self.nothing_unexpected).then_some(Assertion::NothingUnexpected(true)))
-            .map(|assertion| v1::Expectation {
-                assertion: Some(assertion),
-            })
             .collect();
         match all.is_empty() {
             true => Err(Failure::usage(
@@ -142,7 +139,13 @@ impl ExpectationFlags {
                 Pilot::Address(address) => pilots.addresses.push(address.to_string()),
                 Pilot::Pods(range) => {
                     for number in range.clone() {
-                        pilots.pod_numbers.push(context.real_number(number)?);
+                        match context.given_pod(number)? {
+                            // A number would mean another pod on each server.
+                            Some(pod) if context.servers()?.len() > 1 => {
+                                pilots.addresses.push(pod.address.clone())
+                            }
+                            pod => pilots.pod_numbers.push(pod.map_or(number, |it| it.number)),
+                        }
                     }
                 }
             }
@@ -202,25 +205,16 @@ fn egg_field(text: &str, absent: bool) -> Assertion {
 impl Verify {
     /// Finds the mistakes that need no server.
     pub fn check(&self, context: &Context) -> Outcome {
-        self.expectations.expectations(context).map(drop)
+        self.expectations.assertions(context).map(drop)
     }
 
     pub async fn run(self, context: &Context) -> Outcome {
-        let expectations = self.expectations.expectations(context)?;
+        let (assertions, after) = (
+            self.expectations.assertions(context)?,
+            self.after.as_deref(),
+        );
         let targets = self.pods.or_lone(context)?;
-        let replies = ask(&targets, async |Target { server, pods }| {
-            let request = v1::VerifyRequest {
-                pods: Some(pods.clone()),
-                return_partial_success: true,
-                expectations: expectations.clone(),
-                after_cursor: cursor::position(self.after.as_deref(), server, &targets)?,
-                timeout: self.within.map(duration_to_proto),
-            };
-            let wait = self.within.unwrap_or_default();
-            server
-                .long_call(wait, server.checks().verify(request))
-                .await
-        });
-        replies.await.report(context, "verified", "verified")
+        let replies = rules::verify(context, &targets, assertions, after, self.within).await?;
+        replies.report(context, "verified", "verified")
     }
 }

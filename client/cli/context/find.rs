@@ -4,9 +4,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Context, Server};
+use super::{Context, Server, token};
 use crate::api::DEFAULT_PORT;
-use crate::api::client::{Address, Client, Lab};
+use crate::api::client::{Address, Client, Lab, ServerConfig};
 use crate::api::local::LocalServer;
 use crate::client::cli::args::flags;
 use crate::client::cli::failure::{Failure, Outcome};
@@ -36,6 +36,10 @@ pub fn servers(context: &Context) -> Outcome<Vec<Server>> {
         let list = flags::text_variable(flags::SERVER).unwrap_or_default();
         named.extend(list.split_terminator(',').map(str::to_owned));
     }
+    let spanned = token::parts(context.lease().unwrap_or_default());
+    if named.is_empty() && !flags.local {
+        named.extend(spanned.iter().map(|(address, _)| (*address).to_owned()));
+    }
     let mut configs = Vec::new();
     for text in &named {
         configs.push(match lab {
@@ -53,6 +57,15 @@ pub fn servers(context: &Context) -> Outcome<Vec<Server>> {
     }
     let mut seen = std::collections::HashSet::new();
     configs.retain(|config| seen.insert(config.address.to_string()));
+    let lease = |config: &ServerConfig| token::part(context.lease()?, &config.address);
+    if !spanned.is_empty() {
+        configs.retain(|config| lease(config).is_some());
+        if configs.is_empty() {
+            return Err(Failure::usage(
+                "the lease has no pod on the servers that are named",
+            ));
+        }
+    }
     if configs.is_empty() {
         return Err(Failure::unreachable(
             "none of your servers runs on this machine; start one with `vpod-server`",
@@ -63,8 +76,9 @@ pub fn servers(context: &Context) -> Outcome<Vec<Server>> {
     let servers = configs.into_iter().map(|mut config| {
         config.files = flags.credentials(config.files);
         let record = records.iter().find(|it| config.address.is(it.listen));
+        let lease = lease(&config);
         Ok(Server {
-            client: Arc::new(Client::new(config, record, flags.timeout, context.lease())?),
+            client: Arc::new(Client::new(config, record, flags.timeout, lease)?),
             is_one_of_several,
             given: context.given.clone(),
         })

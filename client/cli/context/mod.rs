@@ -2,6 +2,7 @@
 
 mod find;
 mod server;
+pub mod token;
 
 use std::cell::OnceCell;
 use std::ffi::OsString;
@@ -28,7 +29,15 @@ pub struct Context {
     lab: OnceCell<Outcome<Option<Lab>>>,
     dialect: OnceCell<Outcome<Arc<Dialect>>>,
     /// In a scenario, the pods that it was given. Its lines count them from 1.
-    given_pods: Option<Rc<[u32]>>,
+    given_pods: Option<Rc<[GivenPod]>>,
+}
+
+#[derive(Clone, Default)]
+pub struct GivenPod {
+    /// Its server's place among the scenario's.
+    pub server: usize,
+    pub number: u32,
+    pub address: String,
 }
 
 impl Context {
@@ -45,49 +54,50 @@ impl Context {
         }
     }
 
-    /// For a scenario on these pods. Without a client, it can only be checked.
-    pub fn for_pods(&self, client: Option<Arc<Client>>, pods: Vec<u32>) -> Self {
+    /// For a scenario on these pods. Without clients, it can only be checked.
+    pub fn for_pods(&self, clients: Vec<Arc<Client>>, pods: Vec<GivenPod>) -> Self {
         let mut flags = self.flags.clone();
-        flags.lease = client.as_ref().and_then(|client| client.lease.clone());
-        Self::scoped(flags, self.given.clone(), client, Some(pods.into()))
+        let tokens = clients
+            .iter()
+            .filter_map(|it| Some((&it.address, it.lease.as_deref()?)));
+        flags.lease = Some(token::join(tokens));
+        Self::scoped(flags, self.given.clone(), clients, Some(pods.into()))
     }
 
     /// For one line of that scenario.
     pub fn for_line(&self, mut flags: Flags, given: GivenArgs) -> Self {
         flags.lease.clone_from(&self.flags.lease);
         flags.dialect = flags.dialect.or(self.flags.dialect.clone());
-        let client = self
-            .servers()
-            .ok()
-            .and_then(|it| Some(it.first()?.client.clone()));
-        Self::scoped(flags, Rc::new(given), client, self.given_pods.clone())
+        let clients = self.clients().unwrap_or_default();
+        Self::scoped(flags, Rc::new(given), clients, self.given_pods.clone())
     }
 
     fn scoped(
         flags: Flags,
         given: Rc<GivenArgs>,
-        client: Option<Arc<Client>>,
-        given_pods: Option<Rc<[u32]>>,
+        clients: Vec<Arc<Client>>,
+        given_pods: Option<Rc<[GivenPod]>>,
     ) -> Self {
-        let server = client.map(|client| Server {
+        let is_one_of_several = clients.len() > 1;
+        let servers = clients.into_iter().map(|client| Server {
             client,
-            is_one_of_several: false,
+            is_one_of_several,
             given: given.clone(),
         });
         Self {
+            servers: Ok(servers.collect()).into(),
             flags,
             given,
-            servers: Ok(Vec::from_iter(server)).into(),
             lab: Ok(None).into(),
             dialect: OnceCell::new(),
             given_pods,
         }
     }
 
-    /// The server's number for the pod that the user means.
-    pub fn real_number(&self, number: u32) -> Outcome<u32> {
+    /// The pod that a scenario means by a number. `None` outside a scenario.
+    pub fn given_pod(&self, number: u32) -> Outcome<Option<&GivenPod>> {
         let Some(pods) = &self.given_pods else {
-            return Ok(number);
+            return Ok(None);
         };
         let beyond = || {
             Failure::usage(format!(
@@ -95,7 +105,7 @@ impl Context {
                 pods.len()
             ))
         };
-        pods.get(number as usize - 1).copied().ok_or_else(beyond)
+        pods.get(number as usize - 1).map(Some).ok_or_else(beyond)
     }
 
     /// Whether a flag or a variable names a server.
@@ -157,6 +167,19 @@ impl Context {
     pub fn servers(&self) -> Outcome<&[Server]> {
         let servers = self.servers.get_or_init(|| find::servers(self));
         servers.as_deref().map_err(Failure::clone)
+    }
+
+    pub fn clients(&self) -> Outcome<Vec<Arc<Client>>> {
+        Ok(self.servers()?.iter().map(|it| it.client.clone()).collect())
+    }
+
+    pub fn place_of(&self, server: &Server) -> usize {
+        let mut servers = self.servers().unwrap_or_default().iter();
+        servers.position(|it| it == server).unwrap_or_default()
+    }
+
+    pub fn is_scenario(&self) -> bool {
+        self.given_pods.is_some()
     }
 
     /// The server on which a pod was found, and its number there.

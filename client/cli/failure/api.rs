@@ -6,6 +6,7 @@ use tonic::Code;
 use super::{Exit, Failure};
 use crate::api::client::{ConfigError, Error, LinkError, Refusal};
 use crate::api::reason::Reason;
+use crate::client::lab;
 
 const COPY_TOKEN: &str = "copy the file that the server's --token-file names";
 
@@ -39,6 +40,15 @@ impl From<Error> for Failure {
         match error.is_transient() {
             true => Self::unreachable(error).advise(advice),
             false => Self::failed(error).advise(advice),
+        }
+    }
+}
+
+impl From<lab::Error> for Failure {
+    fn from(error: lab::Error) -> Self {
+        match error {
+            lab::Error::Call(error) => error.into(),
+            other => Self::failed(other),
         }
     }
 }

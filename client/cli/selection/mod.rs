@@ -10,7 +10,7 @@ use std::str::FromStr;
 
 pub use self::pods::FoundPods;
 pub(crate) use self::replies::{Replies, ask, command, first_answer, grouped, print_json};
-use super::context::{Context, Server};
+use super::context::{Context, Server, token};
 use super::failure::{Failure, Outcome};
 use crate::api::v1::PodSelector;
 
@@ -103,7 +103,7 @@ impl Selection {
     /// For a command that acts. No selection means the lone pod, or those of the lease.
     pub fn or_lone<'a>(&self, context: &'a Context) -> Outcome<Vec<Target<'a>>> {
         let targets = self.or_all(context)?;
-        if self.is_empty() && targets.len() > 1 {
+        if self.is_empty() && targets.len() > 1 && context.lease().is_none() {
             return Err(Failure::usage(format!(
                 "there are {} servers; choose pods with --all, or like --pod {}/1",
                 targets.len(),
@@ -130,13 +130,21 @@ pub fn targets_of<'a, 'b>(
 ) -> Outcome<Vec<Target<'a>>> {
     let mut resolved = Vec::new();
     for range in ranges {
-        let real = |range: RangeInclusive<u32>| {
-            range
-                .map(|number| context.real_number(number))
-                .collect::<Outcome<_>>()
-        };
-        let numbers: Option<Vec<u32>> = range.numbers.clone().map(real).transpose()?;
-        resolved.push((context.server_called(range.server.as_deref())?, numbers));
+        match range.numbers.clone() {
+            None if context.is_scenario() => {
+                resolved.extend(context.servers()?.iter().map(|it| (it, None)))
+            }
+            Some(numbers) if context.is_scenario() => {
+                for number in numbers {
+                    let pod = context.given_pod(number)?.cloned().unwrap_or_default();
+                    resolved.push((
+                        &context.servers()?[pod.server],
+                        Some(pod.number..=pod.number),
+                    ));
+                }
+            }
+            numbers => resolved.push((context.server_called(range.server.as_deref())?, numbers)),
+        }
     }
     let targets = context.servers()?.iter().filter_map(|server| {
         let (mut numbers, mut all) = (BTreeSet::new(), false);
@@ -156,9 +164,13 @@ pub fn targets_of<'a, 'b>(
 }
 
 fn within_lease<'a>(context: &Context, targets: Vec<Target<'a>>) -> Outcome<Vec<Target<'a>>> {
-    if context.lease().is_some() && targets.len() > 1 {
+    if context
+        .lease()
+        .is_some_and(|it| token::parts(it).is_empty())
+        && targets.len() > 1
+    {
         return Err(Failure::usage(
-            "a lease covers pods of one server; name that one with --server",
+            "the lease covers pods of one server; name that one with --server",
         ));
     }
     Ok(targets)

@@ -25,7 +25,7 @@ impl<'a, R> Replies<'a, R> {
         Self::from_outcomes([(server, Ok(answer))])
     }
 
-    fn from_outcomes(outcomes: impl IntoIterator<Item = (&'a Server, Outcome<R>)>) -> Self {
+    pub fn from_outcomes(outcomes: impl IntoIterator<Item = (&'a Server, Outcome<R>)>) -> Self {
         let (mut answers, mut failures) = (Vec::new(), Vec::new());
         for (server, outcome) in outcomes {
             match outcome {

@@ -50,7 +50,7 @@ impl Fleet {
         }
         for (pod, lost) in self.journal().losses() {
             if starts.get(&pod).is_some_and(|start| lost > *start) {
-                history.mark_gap(pod, "earlier events are gone (limits.journal)".to_owned());
+                history.mark_lost_events(pod);
             }
         }
         history

@@ -176,7 +176,7 @@ fn a_lease_comes_from_whichever_server_has_room() {
     let second = in_lab(&bays, "lease acquire --count 2 --json").json();
     assert_eq!([&first["server"], &second["server"]], ["bay1", "bay2"]);
     in_lab(&bays, "lease acquire").fails(3);
-    assert_has(&in_lab(&bays, "lease acquire --count 3").fails(1), "3 pods");
+    assert_has(&in_lab(&bays, "lease acquire --count 5").fails(1), "5 pods");
 
     let line = "lease acquire --lab lab.toml --within 1m --ttl 1h --holder late --json";
     let queued = Running::start(&mut bare(bays[0].home.path(), line));

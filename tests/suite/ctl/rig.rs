@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
 
@@ -123,6 +124,7 @@ struct Route {
     /// While there is none, connections are dropped.
     upstream: Option<String>,
     is_frozen: bool,
+    delay: Duration,
     sockets: Vec<TcpStream>,
     bytes_relayed: usize,
 }
@@ -135,12 +137,17 @@ pub struct Relay {
 
 impl Relay {
     pub fn to(server: &Server) -> Self {
+        let relay = Self::cut_off();
+        relay.lead_to(server);
+        relay
+    }
+
+    pub fn cut_off() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let relay = Self {
             address: listener.local_addr().unwrap(),
             route: Arc::default(),
         };
-        relay.lead_to(server);
         let route = relay.route.clone();
         thread::spawn(move || {
             for near in listener.incoming().map_while(Result::ok) {
@@ -149,6 +156,7 @@ impl Relay {
                     continue;
                 };
                 for (from, to) in [(&near, &far), (&far, &near)] {
+                    to.set_nodelay(true).unwrap();
                     let (from, to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
                     let route = route.clone();
                     thread::spawn(move || pump(from, to, &route));
@@ -176,6 +184,11 @@ impl Relay {
         self.route.lock().unwrap().is_frozen = true;
     }
 
+    /// Each way.
+    pub fn delay(&self, delay: Duration) {
+        self.route.lock().unwrap().delay = delay;
+    }
+
     pub fn has_carried_bytes(&self) -> bool {
         self.route.lock().unwrap().bytes_relayed > 0
     }
@@ -187,7 +200,9 @@ fn pump(mut from: TcpStream, mut to: TcpStream, route: &Mutex<Route>) {
         let mut route = route.lock().unwrap();
         if !route.is_frozen {
             route.bytes_relayed += count;
+            let delay = route.delay;
             drop(route);
+            thread::sleep(delay);
             let _ = to.write_all(&bytes[..count]);
         }
     }

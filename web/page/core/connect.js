@@ -35,23 +35,12 @@ export function serverNow() {
 
 /**
  * @template T
- * @param {string} method Such as "PowerService/PowerOn".
- * @param {object} request
- * @param {AbortSignal} [signal]
- * @returns {Promise<T>}
- */
-export function call(method, request, signal) {
-  return callPath(`vpod.v1.${method}`, request, signal);
-}
-
-/**
- * @template T
  * @param {string} path
  * @param {object} request
  * @param {AbortSignal} [signal]
  * @returns {Promise<T>}
  */
-export async function callPath(path, request, signal) {
+export async function call(path, request, signal) {
   const response = await post(path, "application/json", JSON.stringify(request), signal);
   return response.json();
 }
@@ -59,23 +48,18 @@ export async function callPath(path, request, signal) {
 /**
  * Yields a stream's messages, and throws when it fails, is cut or falls silent.
  * @template T
- * @param {string} method
+ * @param {string} path
  * @param {object} request
  * @param {AbortSignal} signal
  * @returns {AsyncGenerator<T>}
  */
-export async function* stream(method, request, signal) {
+export async function* stream(path, request, signal) {
   const own = new AbortController();
   const giveUp = () => own.abort();
   let silence = setTimeout(giveUp, SILENCE_LIMIT_MS);
   try {
     const either = AbortSignal.any([signal, own.signal]);
-    const response = await post(
-      `vpod.v1.${method}`,
-      "application/connect+json",
-      envelope(request),
-      either,
-    );
+    const response = await post(path, "application/connect+json", envelope(request), either);
     const read = exactReader(/** @type {ReadableStream} */ (response.body), () => {
       clearTimeout(silence);
       silence = setTimeout(giveUp, SILENCE_LIMIT_MS);
@@ -99,7 +83,7 @@ export async function* stream(method, request, signal) {
  * @param {BodyInit} body
  * @param {AbortSignal} [signal]
  */
-async function post(path, contentType, body, signal) {
+export async function post(path, contentType, body, signal) {
   const headers = new Headers({ "content-type": contentType });
   const token = sessionStorage.getItem(TOKEN_KEY);
   // What no header can carry is escaped, and so is refused as any wrong token is.

@@ -1,20 +1,33 @@
-// The page's copy of a server's fleet, kept true by one stream.
+// The page's copy of the fleet of one server or of a lab, kept true by one stream.
 
 import { CallError, call, serverNow, stream } from "./connect.js";
-import { History } from "./history.js";
-import { isBeforeLaunch } from "./phases.js";
+import { Member } from "./member.js";
+import { numberOf, pathOf, serverOf, setServers } from "./names.js";
+import { UNKNOWN_POWER, isBeforeLaunch } from "./phases.js";
 import { Pods } from "./pods.js";
+import { SOURCE } from "./source.js";
 
-/** @import { Egg, EventPage, Pod, PodEvent, Server, WatchResponse } from "../types.js" */
+/** @import { Egg, Pod, PodEvent, Server, WatchResponse } from "../types.js" */
+/**
+ * @typedef {object} News A message of `vpodctl display`.
+ * @property {string[]} [names]
+ * @property {number} server
+ * @property {Server} [about]
+ * @property {number} [startMs]
+ * @property {number} [offsetMs]
+ * @property {WatchResponse} [response]
+ * @property {string} [problem]
+ */
 
 const RETRY_MS = 1000;
+/** One server's call holds up the news of all. */
+const CALL_LIMIT_MS = 2000;
 
 export class Fleet extends Pods {
+  servers = SOURCE === "lab" ? [] : [new Member(0, "")];
   /** @type {WeakMap<Pod, number>} */
   #arrivals = new WeakMap();
   #following = new AbortController();
-  /** How far the pods are true. */
-  #cursor = "";
   #lastLive = serverNow();
 
   /** It stands still while the server is gone. */
@@ -25,29 +38,31 @@ export class Fleet extends Pods {
 
   /** Seconds since this status came. @param {Pod} pod */
   ageOf(pod) {
-    return (performance.now() - (this.#arrivals.get(pod) ?? 0)) / 1000;
+    const arrival = this.#arrivals.get(pod);
+    return arrival === undefined ? 0 : (performance.now() - arrival) / 1000;
   }
 
-  /** @param {object} request @param {AbortSignal} signal @returns {Promise<EventPage>} */
+  /** Of one pod. @param {{pods: {numbers: number[]}}} request @param {AbortSignal} signal */
   listEvents(request, signal) {
-    return call("JournalService/ListEvents", request, signal);
+    return this.servers[serverOf(request.pods.numbers[0])].listEvents(request, signal);
   }
 
   /** @param {number} pod @param {AbortSignal} signal @returns {Promise<Egg>} */
   getEgg(pod, signal) {
-    return call("EggService/GetEgg", { pod }, signal);
+    return call(pathOf(serverOf(pod), "EggService/GetEgg"), { pod: numberOf(pod) }, signal);
   }
 
   stop() {
     this.#following.abort();
   }
 
-  /** Follows the server until it is stopped. One that wants a token may restart without. */
+  /** Follows the source until it is stopped. A server that wants a token may restart without. */
   async follow() {
     this.stop();
     const { signal } = (this.#following = new AbortController());
     while (!signal.aborted) {
-      const error = await this.#watch(signal).catch((/** @type {unknown} */ error) => error);
+      const watch = SOURCE === "lab" ? this.#watchLab(signal) : this.#watchServer(signal);
+      const error = await watch.catch((/** @type {unknown} */ error) => error);
       if (signal.aborted) return;
       const code = error instanceof CallError ? error.code : "";
       // The page fell behind a flood. The server is well, and a new snapshot catches up.
@@ -59,43 +74,100 @@ export class Fleet extends Pods {
   }
 
   /** @param {AbortSignal} signal */
-  async #watch(signal) {
+  async #watchServer(signal) {
+    const [[member], request] = [this.servers, { snapshot: true, includePods: true }];
     /** @type {AsyncGenerator<WatchResponse>} */
-    const watch = stream("JournalService/Watch", { snapshot: true, includePods: true }, signal);
-    const pods = [];
-    for await (const { snapshot, batch, cursor } of watch) {
-      if (batch) this.#advance(batch.events, batch.pods);
-      if (snapshot) pods.push(...snapshot.pods);
-      if (snapshot?.last) await this.#begin(pods, cursor, signal);
-      if (batch || snapshot?.last) this.#cursor = cursor;
+    const watch = stream(pathOf(0, "JournalService/Watch"), request, signal);
+    for await (const response of watch) {
+      if (response.start) member.meet(await call(pathOf(0, "ServerService/GetServer"), {}, signal));
+      await this.#take(member, response, signal);
     }
   }
 
-  /** @param {Pod[]} pods @param {string} cursor @param {AbortSignal} signal */
-  async #begin(pods, cursor, signal) {
-    /** @type {Server} */
-    const server = await call("ServerService/GetServer", {}, signal);
-    if (this.#cursor) this.#removed(await this.#removedUnseen(signal));
-    this.server = server;
+  /** @param {AbortSignal} signal */
+  async #watchLab(signal) {
+    /** @type {AsyncGenerator<News>} */
+    const watch = stream("lab/Watch", {}, signal);
+    for await (const { names, server, about, startMs, offsetMs, response, problem } of watch) {
+      const member = this.servers[server];
+      if (names) this.#meetLab(names);
+      if (about) member.meet(about, startMs, offsetMs);
+      if (response) await this.#take(member, response, signal);
+      if (problem) this.#lose(member, problem);
+    }
+  }
+
+  /** @param {string[]} names */
+  #meetLab(names) {
+    if (`${names}` !== `${this.servers.map(({ name }) => name)}`) {
+      this.#removed([...this.pods.keys()]);
+      setServers(names);
+      this.servers = names.map((name, place) => new Member(place, name));
+    }
     this.link = "live";
-    const present = new Set(pods.map((pod) => pod.number));
-    for (const number of this.pods.keys()) if (!present.has(number)) this.pods.delete(number);
-    this.history = new History();
-    for (const pod of pods) this.#keep(pod);
+    for (const member of this.servers) this.#lose(member, "Connecting");
+  }
+
+  /** @param {Member} member */
+  #podsOf({ place }) {
+    return [...this.pods.values()].filter(({ number }) => serverOf(number) === place);
+  }
+
+  /** Its pods stay in sight, in no state. @param {Member} member @param {string} problem */
+  #lose(member, problem) {
+    member.problem = problem;
+    const stateTime = new Date(member.heard).toISOString();
+    const warnings = [`Out of date. ${member.name}: ${problem}`];
+    for (const pod of this.#podsOf(member)) {
+      const stale = { ...pod, stateTime, warnings, hung: false, missingPeers: [], wasHung: false };
+      this.pods.set(pod.number, Object.assign(stale, { power: UNKNOWN_POWER }));
+      this.history.noteStatus(stale);
+    }
+    this.changed();
+  }
+
+  /** @param {Member} member @param {WatchResponse} response @param {AbortSignal} signal */
+  async #take(member, { start, snapshot, batch, cursor }, signal) {
+    member.heard = Date.now();
+    if (start) member.snapshot = [];
+    if (snapshot) member.snapshot.push(...snapshot.pods.map((pod) => member.takePod(pod)));
+    if (snapshot?.last) await this.#begin(member, cursor, signal);
+    if (batch) {
+      const events = batch.events.map((event) => member.takeEvent(event, true));
+      this.#advance(
+        events,
+        batch.pods.map((pod) => member.takePod(pod)),
+      );
+    }
+    if (batch || snapshot?.last) member.cursor = cursor;
+  }
+
+  /** @param {Member} member @param {string} cursor @param {AbortSignal} signal */
+  async #begin(member, cursor, signal) {
+    if (member.cursor) this.#removed(await this.#removedUnseen(member, signal));
+    [member.problem, this.link] = ["", "live"];
+    const present = member.snapshot.map((pod) => pod.number);
+    for (const pod of present) this.history.forget(pod);
+    for (const pod of member.snapshot.splice(0)) this.#keep(pod);
     this.jumped();
     // If this fails the timeline has a gap, and the stream reports what is wrong.
     const changed = () => this.changed();
-    const list = (/** @type {object} */ request) => this.listEvents(request, signal);
-    const snapshot = { startTime: server.startTime, cursor };
-    this.history.loadPast([...present], snapshot, list).then(changed, changed);
+    const list = (/** @type {{}} */ request) => member.listEvents(request, signal);
+    const snapshot = { startTime: member.startTime, cursor };
+    this.history.loadPast(present, snapshot, list).then(changed, changed);
   }
 
-  /** Where that cannot be told, as after a restart, all pods count. @param {AbortSignal} signal */
-  async #removedUnseen(signal) {
-    const request = { afterCursor: this.#cursor, kinds: ["EVENT_KIND_FLEET"], text: "removed" };
-    const page = await this.listEvents(request, signal).catch(() => undefined);
+  /**
+   * Where that cannot be told, as after a restart, all its pods count.
+   * @param {Member} member @param {AbortSignal} signal
+   */
+  async #removedUnseen(member, signal) {
+    const request = { afterCursor: member.cursor, kinds: ["EVENT_KIND_FLEET"], text: "removed" };
+    const until = AbortSignal.any([signal, AbortSignal.timeout(CALL_LIMIT_MS)]);
+    const page = await member.listEvents(request, until).catch(() => undefined);
     signal.throwIfAborted();
-    return page && !page.nextPageToken ? page.events.map(({ pod }) => pod) : [...this.pods.keys()];
+    if (page && !page.nextPageToken) return page.events.map(({ pod }) => pod);
+    return this.#podsOf(member).map(({ number }) => number);
   }
 
   /** @param {number[]} numbers */

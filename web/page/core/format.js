@@ -40,18 +40,6 @@ export function timeOf(timestamp) {
   return Date.parse(timestamp) + Number(`0.${/\.\d{3}(\d+)/u.exec(timestamp)?.[1] ?? 0}`);
 }
 
-/** @param {number} number */
-export function podName(number) {
-  return `Pod ${number}`;
-}
-
-/** "pod 3", "pods 1, 3" or "12 pods". @param {number[]} numbers */
-export function podList(numbers) {
-  if (numbers.length > 8) return count(numbers.length, "pod");
-  const names = numbers.toSorted((a, b) => a - b).map((pod) => podName(pod).replace("Pod ", ""));
-  return `${numbers.length === 1 ? "pod" : "pods"} ${names.join(", ")}`;
-}
-
 /** Seconds as the API's Duration. @param {string} seconds */
 export function toDuration(seconds) {
   return `${Number(seconds).toFixed(6)}s`;

@@ -29,6 +29,11 @@ export class History {
     return series;
   }
 
+  /** @param {number} pod */
+  forget(pod) {
+    this.#pods.delete(pod);
+  }
+
   /** @param {PodEvent} event */
   noteEvent(event) {
     // A number may be given again, and its new pod has no past.
@@ -48,14 +53,14 @@ export class History {
   /**
    * Adds what happened before the page was looking.
    * @param {number[]} pods Those of the snapshot.
-   * @param {{startTime: string, cursor: string}} snapshot The server's start, and the snapshot's place.
-   * @param {(request: object) => Promise<EventPage>} listEvents
+   * @param {{startTime: number, cursor: string}} snapshot The server's start, and the snapshot's place.
+   * @param {(request: {}) => Promise<EventPage>} listEvents
    */
   async loadPast(pods, { startTime, cursor }, listEvents) {
     const own = new Map(pods.map((pod) => [pod, this.of(pod)]));
     const past = new History();
     // The gap stays unless the pod's first event is found.
-    for (const pod of pods) past.of(pod).addGap(timeOf(startTime), NO_HISTORY);
+    for (const pod of pods) past.of(pod).addGap(startTime, NO_HISTORY);
     const events = [];
     try {
       for (let pages = 0, pageToken = ""; pages < PAGES_OF_PAST; pages++) {

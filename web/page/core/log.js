@@ -80,7 +80,10 @@ export class LogWindow {
     /** @type {(pageSize: number, request: object) => Promise<EventPage | undefined>} */
     const list = async (pageSize, request) =>
       pageSize
-        ? this.#source.listEvents({ pods, pageSize, text: this.text, ...request }, signal)
+        ? this.#source.listEvents(
+            Object.assign({ pods, pageSize, text: this.text }, request),
+            signal,
+          )
         : undefined;
     this.isLoading = true;
     this.#early = [];

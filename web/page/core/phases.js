@@ -8,6 +8,9 @@ const phase = (id, name, step = 0) => ({ id, name, step });
 
 export const OFF = phase("off", "Powered off");
 const BOOTING = phase("booting", "Booting");
+const UNKNOWN = phase("gap", "No answer");
+/** The page's own, for the pods of a server that does not answer. */
+export const UNKNOWN_POWER = "POWER_UNSPECIFIED";
 const STOPPED = phase("stopped", "Game stopped");
 
 /** @type {Record<string, Phase>} */
@@ -26,13 +29,13 @@ export const STATES = {
 /** The states from idle to flying. The others branch off. */
 export const MAIN_STEPS = 5;
 
-export const PHASES = [...Object.values(STATES), STOPPED, BOOTING, OFF];
+export const PHASES = [...Object.values(STATES), STOPPED, BOOTING, OFF, UNKNOWN];
 
 /** @type {Record<string, string>} */
 export const GAMES = { GAME_RED_PLANET: "Red Planet", GAME_BATTLETECH: "BattleTech" };
 
 /** @type {Record<string, Phase>} */
-const DARK = { POWER_OFF: OFF, POWER_BOOTING: BOOTING };
+const DARK = { POWER_OFF: OFF, POWER_BOOTING: BOOTING, [UNKNOWN_POWER]: UNKNOWN };
 
 /** @param {{power: string, state: string}} pod */
 export function phaseOf(pod) {

@@ -2,7 +2,7 @@
 
 import { History } from "./history.js";
 
-/** @import { Pod, PodEvent, Server } from "../types.js" */
+/** @import { Pod, PodEvent } from "../types.js" */
 /** @typedef {"connecting" | "live" | "gone" | "locked" | "trace"} Link */
 /**
  * @typedef {object} Listener
@@ -16,8 +16,6 @@ export class Pods {
   /** Each status is replaced whole, never changed. @type {Map<number, Pod>} */
   pods = new Map();
   history = new History();
-  /** @type {Server | undefined} */
-  server;
   /** @type {Link} */
   link = "connecting";
   /** @type {Set<Listener>} */

@@ -2,9 +2,11 @@
 
 import { stream } from "./connect.js";
 import { count, timeOf } from "./format.js";
+import { numberOf, pathOf } from "./names.js";
 import { Series } from "./series.js";
 
 /** @import { PodEvent, PollsResponse } from "../types.js" */
+/** @import { Member } from "./member.js" */
 
 const KEPT = 1000;
 export const TOO_MANY_POLLS = "Earlier polls are left out.";
@@ -30,21 +32,22 @@ export class Polls {
     this.series = new Series(KEPT, TOO_MANY_POLLS);
   }
 
-  /** @param {() => number} now */
-  async follow(now) {
+  /** @param {Member} server The pod's. @param {() => number} now */
+  async follow(server, now) {
     this.stop();
     const { signal } = (this.#following = new AbortController());
     const { series } = this;
     const mark = (/** @type {string} */ gap) =>
       series.addGap(series.entries.at(-1)?.time ?? now(), gap);
     if (series.entries.length > 0) mark("Polls are missing here: the page was not listening.");
+    const pods = { numbers: [numberOf(this.#pod)] };
     try {
       /** @type {AsyncGenerator<PollsResponse>} */
-      const feed = stream("JournalService/WatchPolls", { pods: { numbers: [this.#pod] } }, signal);
+      const feed = stream(pathOf(server.place, "JournalService/WatchPolls"), { pods }, signal);
       for await (const { events, droppedCount } of feed) {
         const dropped = Number(droppedCount);
         if (dropped) mark(`Up to ${count(dropped, "poll event")} came too fast to show.`);
-        for (const event of events) series.add(timeOf(event.time), event);
+        for (const event of events) series.add(timeOf(server.takeEvent(event).time), event);
         this.#changed();
       }
     } catch {

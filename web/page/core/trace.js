@@ -1,7 +1,8 @@
 // The pods of a trace, at the moment that the user has chosen. `vpodctl trace show` answers for it.
 
-import { callPath } from "./connect.js";
+import { call } from "./connect.js";
 import { History, NO_HISTORY } from "./history.js";
+import { setServers } from "./names.js";
 import { phaseOf } from "./phases.js";
 import { Pods } from "./pods.js";
 
@@ -18,6 +19,7 @@ import { Pods } from "./pods.js";
 /**
  * @typedef {object} Overview
  * @property {string} name
+ * @property {{name: string, problem: string}[]} servers
  * @property {string} serverVersion
  * @property {number} seed
  * @property {string} failure
@@ -42,7 +44,7 @@ export class Trace extends Pods {
   #isAsking = false;
 
   static async open() {
-    const trace = new Trace(await callPath("trace/Overview", {}));
+    const trace = new Trace(await call("trace/Overview", {}));
     await trace.goTo({ time: trace.overview.endTime });
     return trace;
   }
@@ -51,6 +53,9 @@ export class Trace extends Pods {
   constructor(overview) {
     super();
     this.overview = overview;
+    /** @type {{name: string, problem: string, about?: undefined}[]} */
+    this.servers = overview.servers.length ? overview.servers : [{ name: "", problem: "" }];
+    setServers(this.servers.map(({ name }) => name));
     /** The part of the run that the timeline shows. */
     this.range = { from: overview.startTime, to: overview.endTime };
     this.marks = Map.groupBy(overview.marks, (mark) => mark.pod);
@@ -84,12 +89,12 @@ export class Trace extends Pods {
 
   /** @param {object} request @param {AbortSignal} signal @returns {Promise<EventPage>} */
   listEvents(request, signal) {
-    return callPath("trace/Events", request, signal);
+    return call("trace/Events", request, signal);
   }
 
   /** @param {number} pod @param {AbortSignal} signal @returns {Promise<Egg>} */
   getEgg(pod, signal) {
-    return callPath("trace/Egg", { pod, count: this.moment.count }, signal);
+    return call("trace/Egg", { pod, count: this.moment.count }, signal);
   }
 
   /** Of the moments that are wanted while it waits, only the last is fetched. @param {Wanted} wanted */
@@ -100,7 +105,7 @@ export class Trace extends Pods {
     try {
       for (let asked; asked !== this.#wanted;) {
         asked = this.#wanted;
-        this.moment = await callPath("trace/Moment", asked);
+        this.moment = await call("trace/Moment", asked);
         this.pods = new Map(this.moment.pods.map((pod) => [pod.number, pod]));
         this.link = "trace";
         this.#bringIntoRange();

@@ -1,6 +1,7 @@
 // One pod at a glance.
 
-import { count, podList, podName } from "../core/format.js";
+import { count } from "../core/format.js";
+import { podList, podName } from "../core/names.js";
 import { GAMES, MAIN_STEPS, phaseOf, troubles } from "../core/phases.js";
 import { phaseBadge, troubleLine } from "../ui/controls.js";
 import { h, rebuilt, setText } from "../ui/dom.js";
@@ -20,7 +21,7 @@ function summarise(pod) {
   return {
     phase: phaseOf(pod),
     game: GAMES[pod.settings?.game ?? ""],
-    power: POWER_WORDS[pod.power],
+    power: POWER_WORDS[pod.power] ?? "Unknown",
     consoles: pod.mungaConnectionCount,
     faults: pod.faults.map((fault) => fault.description),
     trouble: troubles(pod).at(0),
@@ -86,6 +87,7 @@ export function podCard(number, isSelected, onSelect) {
       setText(address, pod.address);
       details.update(summary);
       element.classList.toggle("troubled", summary.trouble !== undefined);
+      element.classList.toggle("stale", summary.phase.id === "gap");
     },
   };
 }

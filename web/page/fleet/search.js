@@ -1,6 +1,6 @@
 // Finds pods by what the user types.
 
-import { podName } from "../core/format.js";
+import { numberOf, shortName } from "../core/names.js";
 
 /** @import { Pod } from "../types.js" */
 
@@ -9,10 +9,18 @@ const COMPLETE = /^(\d{1,3}|pod \d+|(\d+\.){3}\d+(:\d+)?)$/u;
 
 /** @param {Pod} pod */
 function names({ number, address, ports, provisioning, leaseHolder }) {
-  const name = podName(number);
+  const name = shortName(number);
   const sockets = Object.values(ports ?? {}).map((port) => `${address}:${port}`);
   const { requestId, network } = provisioning ?? {};
-  const all = [name, name.replace("Pod ", ""), address, requestId, network?.name, leaseHolder];
+  const all = [
+    name,
+    `pod ${name}`,
+    `${numberOf(number)}`,
+    address,
+    requestId,
+    network?.name,
+    leaseHolder,
+  ];
   return [...all, ...sockets].flatMap((each) => each?.toLowerCase() || []);
 }
 

@@ -1,6 +1,7 @@
 // Each pod's phases side by side. Only the lanes in sight exist, however large the fleet.
 
-import { count, podName, timeOfDay } from "../core/format.js";
+import { count, timeOfDay } from "../core/format.js";
+import { podName } from "../core/names.js";
 import { phaseOf, troubles } from "../core/phases.js";
 import { panel } from "../ui/controls.js";
 import { h, keyedList, rebuilt, setText } from "../ui/dom.js";

@@ -1,19 +1,19 @@
 // The fleet: filters, commands for a selection, the timeline and the cards.
 
-import { call } from "../core/connect.js";
+import { isLab } from "../core/names.js";
 import { count } from "../core/format.js";
 import { PHASES, phaseOf, troubles } from "../core/phases.js";
 import { Trace } from "../core/trace.js";
 import { traceScale } from "../trace/scale.js";
 import { summaryPanel } from "../trace/summary.js";
-import { commandButton, confirmedButton, powerButtons, reported, send } from "../ui/commands.js";
+import { commandButton, confirmedButton, powerButtons, send } from "../ui/commands.js";
 import { button, checkbox, enable, searchBox } from "../ui/controls.js";
 import { h, keyedList, setText } from "../ui/dom.js";
 import { openFaultForm } from "../ui/fault-form.js";
 import { icon } from "../ui/icons.js";
 import { logPanel } from "../ui/log.js";
 import { podCard } from "./card.js";
-import { cardGrid } from "./grid.js";
+import { addButton, cardGroups } from "./groups.js";
 import { search } from "./search.js";
 import { timeline } from "./timeline.js";
 import { liveWindow } from "./window.js";
@@ -51,9 +51,7 @@ export function fleetView(fleet, redraw) {
 
   const total = h("span", "subtitle");
   const query = searchBox("Number, address or request ID", redraw);
-  const add = commandButton("Add Pod", () => reported(call("FleetService/AddPods", {})), {
-    icon: "add",
-  });
+  const add = addButton(0);
   const chips = keyedList(
     h("div", { class: "chips", role: "group", "aria-label": "Filter by state" }),
     (/** @type {{filter: Filter, size: number}} */ item) => item.filter,
@@ -89,11 +87,9 @@ export function fleetView(fleet, redraw) {
       () => selected.has(number),
       (on) => select([number], on),
     );
-  const cards = cardGrid(cardFor, redraw);
+  const cards = cardGroups(fleet, cardFor, redraw);
   const empty = h("p", "empty");
-  const none = trace
-    ? "There is no pod at this moment."
-    : "This server has no pods. Add one to begin.";
+  const none = trace ? "There is no pod at this moment." : "There are no pods. Add one to begin.";
 
   /** @param {Filter} own */
   function filterChip(own) {
@@ -135,6 +131,7 @@ export function fleetView(fleet, redraw) {
     lanes.update([...shown, ...absent].sort((a, b) => a.number - b.number));
     cards.update(shown);
     log?.update();
+    add.hidden = isLab();
     empty.hidden = shown.length > 0;
     setText(empty, pods.length ? "No pod matches." : none);
   }

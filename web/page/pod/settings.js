@@ -1,5 +1,6 @@
 // Controls for a pod's settings. The server has the last word on what they show.
 
+import { serverOf } from "../core/names.js";
 import { GAMES } from "../core/phases.js";
 import { SOURCE } from "../core/source.js";
 import { send } from "../ui/commands.js";
@@ -71,7 +72,8 @@ export function settingBox(context, name, label) {
     element: box.element,
     update(pod) {
       update(pod);
-      lock.hidden = !runsCode || context.fleet.server?.allowExec !== false;
+      lock.hidden =
+        !runsCode || context.fleet.servers[serverOf(pod.number)].about?.allowExec !== false;
       box.input.disabled = SOURCE === "trace" || !lock.hidden;
     },
   };

@@ -1,6 +1,6 @@
 // One pod: all that the original's window has, and its faults and clock.
 
-import { podList, podName } from "../core/format.js";
+import { podList, podName } from "../core/names.js";
 import { isLeftMidMission, phaseOf, troubles } from "../core/phases.js";
 import { Trace } from "../core/trace.js";
 import { timeline } from "../fleet/timeline.js";
@@ -108,6 +108,7 @@ export function podView(fleet, number, redraw, signal) {
       lanes?.update(pod ? [pod] : (trace?.absent().filter((it) => it.number === number) ?? []));
       missing.hidden = Boolean(pod);
       if (!pod) return;
+      content.classList.toggle("stale", phaseOf(pod).id === "gap");
       setText(subtitle, describe(pod));
       badge.update(phaseOf(pod));
       problems.update(troubles(pod));

@@ -1,6 +1,7 @@
 // The stretch of a trace that the timeline shows, and the moment in it.
 
-import { podName, timeOfDay } from "../core/format.js";
+import { timeOfDay } from "../core/format.js";
+import { podName } from "../core/names.js";
 import { button, enable } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
 

@@ -1,8 +1,9 @@
 // What went wrong in a trace's run, and what the trace lacks.
 
-import { count, duration, enumWords, podList, timeOfDay } from "../core/format.js";
+import { count, duration, enumWords, timeOfDay } from "../core/format.js";
+import { isLab, podList } from "../core/names.js";
 import { MARK_ICONS } from "../fleet/timeline.js";
-import { button, panel } from "../ui/controls.js";
+import { button, panel, troubleLine } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 
@@ -58,7 +59,7 @@ export function summaryPanel(trace) {
     new Date(startTime).toLocaleDateString("en", { dateStyle: "medium" }),
     duration((endTime - startTime) / 1000),
     count(eventCount, "event"),
-    `seed ${seed}`,
+    ...(isLab() ? [] : [`seed ${seed}`]),
   ];
   const rows = sorts.filter((sort) => kept.has(sort)).map((sort) => markRow(trace, sort));
   const more = sorts.length - rows.length;
@@ -69,6 +70,10 @@ export function summaryPanel(trace) {
     rows.length > 0 && h("ul", "marks", ...rows),
     rows.length === 0 && h("p", "hint", "The trace shows no fault that fired, and no broken rule."),
     more > 0 && h("p", "hint", `${count(more, "more sort")} of event are marked on the timeline.`),
+    ...trace.servers.map(
+      ({ name, problem }) =>
+        problem !== "" && troubleLine(`The trace has nothing of ${name}: ${problem}`),
+    ),
     ...[...Map.groupBy(gaps, (gap) => gap.kind).values()].map(gapLine),
   );
 }

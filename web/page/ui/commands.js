@@ -1,7 +1,8 @@
 // Commands on pods, and the buttons that both views have for them.
 
 import { call } from "../core/connect.js";
-import { count, podList, podName } from "../core/format.js";
+import { count } from "../core/format.js";
+import { idOf, numberOf, pathOf, podList, podName, serverOf } from "../core/names.js";
 import { underWay } from "./busy.js";
 import { button, enable } from "./controls.js";
 import { h } from "./dom.js";
@@ -11,7 +12,7 @@ import { messageOf, openDialog, toast } from "./overlays.js";
 
 /** Some pods refused. The others have still obeyed. */
 export class CommandError extends Error {
-  /** @param {CommandResponse["results"]} results */
+  /** @param {{pod: number, error?: {message: string}}[]} results */
   constructor(results) {
     const [first, ...others] = results.filter((result) => result.error);
     const done = results.filter((result) => !result.error).map(({ pod }) => pod);
@@ -28,14 +29,21 @@ export class CommandError extends Error {
  * @param {object} [request]
  */
 export async function command(method, numbers, request = {}) {
-  // To the server, no numbers would mean its lone pod.
-  if (numbers.length === 0) return;
-  /** @type {CommandResponse} */
-  const { results } = await call(method, {
-    pods: { numbers },
-    returnPartialSuccess: true,
-    ...request,
+  const groups = [...Map.groupBy(numbers, serverOf)];
+  const calls = groups.map(async ([server, ids]) => {
+    const own = { pods: { numbers: ids.map(numberOf) }, returnPartialSuccess: true, ...request };
+    /** @type {CommandResponse} */
+    const { results } = await call(pathOf(server, method), own);
+    return results.map((result) => ({ ...result, pod: idOf(server, result.pod) }));
   });
+  const outcomes = await Promise.allSettled(calls);
+  const refusals = outcomes.filter((outcome) => outcome.status === "rejected");
+  if (refusals.length > 0 && refusals.length === outcomes.length) throw refusals[0].reason;
+  const results = outcomes.flatMap((outcome, index) =>
+    outcome.status === "fulfilled"
+      ? outcome.value
+      : groups[index][1].map((pod) => ({ pod, changed: false, error: outcome.reason })),
+  );
   if (results.some((result) => result.error)) throw new CommandError(results);
 }
 

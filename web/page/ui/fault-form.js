@@ -1,7 +1,7 @@
 // The dialog that adds a fault.
 
 import { CallError } from "../core/connect.js";
-import { podList } from "../core/format.js";
+import { podList } from "../core/names.js";
 import { CommandError, command } from "./commands.js";
 import { field } from "./controls.js";
 import { fill, h, setText } from "./dom.js";

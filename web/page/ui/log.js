@@ -1,14 +1,8 @@
 // The protocol log, newest first.
 
-import {
-  count,
-  enumWords,
-  fromBase64,
-  hexDump,
-  podName,
-  timeOf,
-  timeOfDay,
-} from "../core/format.js";
+import { count, enumWords, fromBase64, hexDump, timeOf, timeOfDay } from "../core/format.js";
+import { podName, serverOf } from "../core/names.js";
+import { Fleet } from "../core/fleet.js";
 import { LogWindow, WINDOW, hasText } from "../core/log.js";
 import { Polls, TOO_MANY_POLLS } from "../core/polls.js";
 import { Trace } from "../core/trace.js";
@@ -140,7 +134,9 @@ export function logPanel({ fleet, number, redraw, signal }) {
 
   function followPolls() {
     polls.stop();
-    if (withPolls.input.checked && !document.hidden) polls.follow(() => fleet.now());
+    if (fleet instanceof Fleet && withPolls.input.checked && !document.hidden) {
+      polls.follow(fleet.servers[serverOf(number)], () => fleet.now());
+    }
     changed();
   }
 

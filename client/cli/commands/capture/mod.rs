@@ -91,16 +91,22 @@ impl CaptureOptions {
                 archive => {
                     let refuse_trace = |error| trace::refusal(path, error);
                     let mut archive = archive.map_err(refuse_trace)?;
-                    if context.flags.dialect.is_none() {
-                        dialect = Arc::new(archive.dialect().map_err(refuse_trace)?);
+                    let own = archive
+                        .dialects()
+                        .map_err(refuse_trace)?
+                        .into_values()
+                        .next();
+                    if let Some(own) = own.filter(|_| context.flags.dialect.is_none()) {
+                        dialect = Arc::new(own);
                     }
-                    let traffic = archive.traffic().map_err(refuse_trace)?.ok_or_else(|| {
+                    let traffic = archive.traffic().map_err(refuse_trace)?;
+                    if traffic.is_empty() {
                         let path = path.display();
-                        Failure::failed(format!(
+                        return Err(Failure::failed(format!(
                             "{path} has no traffic; start the server with --record"
-                        ))
-                    })?;
-                    trace::warn_of_gaps(&archive.manifest, &[Kind::Traffic]);
+                        )));
+                    }
+                    trace::warn_of_gaps(&archive, &[Kind::Traffic]);
                     add_ports(&mut filter, &archive.manifest);
                     CaptureFile::new(Cursor::new(traffic))
                 }

@@ -1,15 +1,19 @@
 //! One run of the command, with one case's fault or on sound pods.
 
 use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::time::Instant;
 
 use crate::api::Reason;
-use crate::api::v1::{self, expectation::Assertion};
+use crate::api::v1::{self, event::Detail, expectation::Assertion};
+use crate::client::cli::commands::rules;
 use crate::client::cli::commands::run::{Plan, Pods, interrupted, unless_interrupted};
+use crate::client::cli::selection::{Selection, Target, cursor};
 use crate::client::cli::{Context, Exit, Failure, Outcome, output};
 use crate::client::explore::cases::{Case, Class};
 use crate::client::explore::record::Record;
 use crate::client::explore::symptoms::{Trial, judge};
+use crate::client::lab::{self, Clock};
 use crate::client::run::process::{End, Scope};
 use crate::client::run::signals::Interrupt;
 
@@ -58,35 +62,31 @@ impl Runner<'_> {
             return Err(interrupted());
         }
 
-        let server = pods.server();
         // Verify comes first also because it waits for the bytes that the command sent last.
         let any = self
             .rules
             .is_empty()
             .then_some(Assertion::NothingUnexpected(true));
-        let assertions = self.rules.iter().cloned().chain(any);
-        let request = v1::VerifyRequest {
-            return_partial_success: true,
-            expectations: Vec::from_iter(assertions.map(|it| v1::Expectation {
-                assertion: Some(it),
-            })),
-            ..Default::default()
-        };
-        let verified = server.call(server.checks().verify(request)).await?;
-        let errors = verified
-            .results
-            .into_iter()
-            .filter_map(|result| result.error);
-        let doubts = errors.filter(|error| error.reason.parse() == Ok(Reason::CannotTell));
-        let query = v1::ListEventsRequest {
-            after_cursor: after_cursor.clone(),
-            ..Default::default()
-        };
-        let all = Default::default();
-        let (statuses, events) = tokio::try_join!(
-            server.list_pods(&all),
-            server.list_events(query, MAX_EVENTS)
-        )?;
+        let assertions = self.rules.iter().cloned().chain(any).collect();
+        let targets = Selection::default().or_all(&pods.context)?;
+        let verified = rules::verify(&pods.context, &targets, assertions, None, None).await?;
+        Failure::gather(verified.failures)?;
+        let (mut breaches, mut doubts) = (Vec::new(), Vec::new());
+        for (server, response) in verified.answers {
+            let errors = response
+                .results
+                .into_iter()
+                .filter_map(|result| result.error);
+            let unsure = errors.filter(|error| error.reason.parse() == Ok(Reason::CannotTell));
+            doubts.extend(unsure.map(|error| error.message));
+            breaches.extend(
+                response
+                    .breaches
+                    .into_iter()
+                    .map(|it| (server.pods_label(&[it.pod]), it)),
+            );
+        }
+        let record = record(&pods.context, &targets, &after_cursor).await?;
 
         let mut unmet = None;
         let (scenario, class) = (&plan.scenario, case.map_or(Class::Harmless, Case::class));
@@ -113,9 +113,9 @@ impl Runner<'_> {
         }
         let mut trial = Trial {
             end,
-            record: Record::new(statuses.pods, &events.events),
-            breaches: verified.breaches,
-            doubts: doubts.map(|error| error.message).collect(),
+            record,
+            breaches,
+            doubts,
             unmet,
             seconds,
             output,
@@ -134,4 +134,41 @@ impl Runner<'_> {
         }
         Ok(trial)
     }
+}
+
+/// The pods of several servers go by their ids, and their events by one clock.
+async fn record(context: &Context, targets: &[Target<'_>], after: &str) -> Outcome<Record> {
+    let ids = lab::pod_ids(&context.clients()?);
+    let (mut statuses, mut events, mut addresses) = (Vec::new(), Vec::new(), HashMap::new());
+    for (place, Target { server, pods }) in targets.iter().enumerate() {
+        let query = v1::ListEventsRequest {
+            after_cursor: cursor::position(Some(after), server, targets)?,
+            ..Default::default()
+        };
+        let (own, list) = tokio::try_join!(
+            server.list_pods(pods),
+            server.list_events(query, MAX_EVENTS)
+        )?;
+        let clock = match ids.is_lab() {
+            true => Some(Clock::measure(server).await?),
+            false => None,
+        };
+        for mut pod in own.pods {
+            pod.number = ids.id(place, pod.number).map_err(Failure::failed)?;
+            addresses.insert(server.pod_ip(&pod).await?.to_string(), pod.number);
+            statuses.push(pod);
+        }
+        for mut event in list.events {
+            event.pod = ids.id(place, event.pod).map_err(Failure::failed)?;
+            events.push((clock.as_ref().map(|it| it.time_of(&event)), place, event));
+        }
+    }
+    events.sort_by_key(|(time, ..)| *time);
+    let events = events.into_iter().map(|(_, place, mut event)| {
+        if let Some(Detail::Egg(egg)) = &mut event.detail {
+            lab::place_pilots(egg, place, &ids, &addresses);
+        }
+        event
+    });
+    Ok(Record::new(statuses, &Vec::from_iter(events)))
 }

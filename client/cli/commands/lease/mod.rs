@@ -1,6 +1,9 @@
 //! `lease`: taking, listing and giving back pods that jobs share.
 
 mod acquire;
+mod choice;
+mod environment;
+mod gather;
 mod queue;
 mod renewal;
 mod run;
@@ -9,12 +12,14 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 pub use self::acquire::LeaseFlags;
+pub use self::environment::PreparedCommand;
 pub use self::renewal::keep_alive;
-pub use self::run::{GRACE, PreparedCommand, cannot_run, release_after_run};
+pub use self::run::{GRACE, cannot_run, release_after_run};
 use crate::api::duration_to_proto;
 use crate::api::reason::Reason::LeaseNotFound;
 use crate::api::v1::{self, release_lease_request::Lease as LeaseKey};
 use crate::client::cli::args::flags;
+use crate::client::cli::context::token;
 use crate::client::cli::selection::{Replies, Target, ask, every_server, first_answer};
 use crate::client::cli::{Context, Failure, Outcome, Server, output, values};
 use crate::util::format;
@@ -27,7 +32,7 @@ pub struct Leases {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Take pods of one server, and print the token that commands on them need
+    /// Take pods, and print the token that commands on them need
     #[command(after_help = examples!["lease acquire --count 8 --ttl 10m --within 5m"])]
     Acquire {
         /// How long the lease lasts
@@ -71,18 +76,7 @@ impl Leases {
     pub async fn run(self, context: &Context) -> Outcome {
         match self.action {
             Action::Acquire { ttl, request } => {
-                let (server, granted) = request.acquire(context, ttl).await?;
-                let lease = granted.lease.clone().unwrap_or_default();
-                Replies::one(server, granted).print(context, |_| {
-                    output::note(format!(
-                        "Lease {} holds {} for {}. Pass this token as --lease or {}:",
-                        lease.id,
-                        server.pods_label(&lease.pod_numbers),
-                        format::duration(ttl),
-                        flags::LEASE,
-                    ));
-                    output::line(&lease.token);
-                })
+                print_granted(context, request.acquire(context, ttl).await?, ttl)
             }
             Action::Release { which, force } => release(context, which.as_deref(), force).await,
             Action::List => list(context).await,
@@ -91,19 +85,74 @@ impl Leases {
                 request,
                 command,
             } => {
-                let (server, granted) = request.acquire(context, ttl).await?;
-                run::run(server, &granted.lease.unwrap_or_default(), ttl, &command).await
+                run::run(
+                    leases_of(&request.acquire(context, ttl).await?),
+                    ttl,
+                    &command,
+                )
+                .await
             }
         }
     }
 }
 
-async fn renew(server: &Server, token: &str, ttl: Duration) -> Outcome<v1::RenewLeaseResponse> {
+/// What a lease holds on one server.
+pub type Part<'a> = (&'a Server, v1::Lease);
+
+pub fn leases_of<'a>(granted: &[acquire::Granted<'a>]) -> Vec<Part<'a>> {
+    let parts = granted
+        .iter()
+        .map(|(server, it)| (*server, it.lease.clone().unwrap_or_default()));
+    parts.collect()
+}
+
+fn token(parts: &[Part]) -> String {
+    token::join(
+        parts
+            .iter()
+            .map(|(server, lease)| (&server.address, &*lease.token)),
+    )
+}
+
+/// In JSON too, each part has the token of the whole lease.
+fn print_granted(context: &Context, mut answers: Vec<acquire::Granted>, ttl: Duration) -> Outcome {
+    let parts = leases_of(&answers);
+    for (_, granted) in &mut answers {
+        granted.lease.get_or_insert_default().token = token(&parts);
+    }
+    let failures = Vec::new();
+    Replies { answers, failures }.print(context, |_| {
+        let held = parts
+            .iter()
+            .map(|(server, it)| format!("{} holds {}", it.id, server.pods_label(&it.pod_numbers)));
+        output::note(format!(
+            "Lease {} for {}. Pass this token as --lease or {}:",
+            Vec::from_iter(held).join(", and "),
+            format::duration(ttl),
+            flags::LEASE,
+        ));
+        output::line(token(&parts));
+    })
+}
+
+async fn renew(
+    server: &Server,
+    token: &str,
+    ttl: Duration,
+    wipe: bool,
+) -> Outcome<v1::RenewLeaseResponse> {
     let request = v1::RenewLeaseRequest {
         token: token.to_owned(),
         ttl: Some(duration_to_proto(ttl)),
+        wipe,
     };
-    server.call(server.leases().renew_lease(request)).await
+    let renewed = server.call(server.leases().renew_lease(request)).await?;
+    if wipe && !renewed.lease.as_ref().is_some_and(|it| it.wipe) {
+        return Err(Failure::failed(
+            "it is too old for --wipe with several servers; update it",
+        ));
+    }
+    Ok(renewed)
 }
 
 async fn end(server: &Server, which: LeaseKey) -> Outcome<v1::ReleaseLeaseResponse> {
@@ -117,6 +166,7 @@ async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome
             "name the lease by its token, or by its id with --force",
         ));
     };
+    let parts = token::parts(which);
     let mut replies = if force {
         let (name, id) =
             (which.rsplit_once('/')).map_or((None, which), |(name, id)| (Some(name), id));
@@ -125,6 +175,13 @@ async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome
         })?;
         let server = context.server_called(name)?;
         Replies::one(server, end(server, LeaseKey::ForceId(id)).await?)
+    } else if !parts.is_empty() {
+        let mut ends = Vec::new();
+        for (address, token) in &parts {
+            let server = context.server_called(Some(address))?;
+            ends.push(async move { (server, end(server, LeaseKey::Token((*token).into())).await) });
+        }
+        Replies::from_outcomes(futures_util::future::join_all(ends).await)
     } else {
         let ask_one =
             async |target: &Target| end(target.server, LeaseKey::Token(which.into())).await;
@@ -132,9 +189,9 @@ async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome
     };
     // Only one server knows the token.
     let knew_token = |failure: &Failure| failure.reason.is_some_and(|it| it != LeaseNotFound);
-    if !replies.answers.is_empty() {
+    if !replies.answers.is_empty() && parts.is_empty() {
         replies.failures.clear();
-    } else if replies.failures.iter().any(knew_token) {
+    } else if parts.is_empty() && replies.failures.iter().any(knew_token) {
         (replies.failures).retain(|failure| failure.reason != Some(LeaseNotFound));
     }
     replies.print(context, |replies| {

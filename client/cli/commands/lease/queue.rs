@@ -5,17 +5,17 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::acquire::{Granted, LeaseFlags};
+use super::acquire::{Granted, LeaseFlags, Share};
 use super::{LeaseKey, end, renew};
 use crate::api::{duration_to_proto, v1};
 use crate::client::cli::selection::{Target, first_answer};
 use crate::client::cli::{Exit, Failure, Outcome, Server, output};
 
 /// A lease from a queue lasts about this long until it is renewed, in case its token never arrives.
-const PROVISIONAL_TTL: Duration = Duration::from_secs(5);
+pub const PROVISIONAL_TTL: Duration = Duration::from_secs(5);
 /// The limit on leaving the other queues, well within the provisional lease.
-const LEAVE_WITHIN: Duration = Duration::from_secs(2);
-const RETRY_DELAY: Duration = Duration::from_millis(500);
+pub const LEAVE_WITHIN: Duration = Duration::from_secs(2);
+pub const RETRY_DELAY: Duration = Duration::from_millis(500);
 /// A cancelled call soon leaves the queue. A holder that is still there is another job of that name.
 const MAX_QUEUE_POLLS: usize = 10;
 const QUEUE_POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -25,6 +25,8 @@ struct QueuedRequest<'a> {
     deadline: Instant,
     /// Random in its nanoseconds, which tells this job's lease from others of the same holder.
     provisional_ttl: Duration,
+    /// Not if a lease may turn out to be spare.
+    wipe: bool,
 }
 
 /// The first lease that one of `targets` grants, or why each did not.
@@ -32,12 +34,14 @@ pub async fn wait<'a>(
     flags: &LeaseFlags,
     targets: &[Target<'a>],
     ttl: Duration,
+    deadline: Instant,
 ) -> Result<Granted<'a>, Vec<Failure>> {
     let jitter = Duration::from_nanos(rand::random_range(1..1_000_000_000));
     let request = QueuedRequest {
         flags,
-        deadline: Instant::now() + flags.within,
+        deadline,
         provisional_ttl: PROVISIONAL_TTL + jitter,
+        wipe: flags.wipe && targets.len() == 1,
     };
     loop {
         let mut replies =
@@ -50,13 +54,15 @@ pub async fn wait<'a>(
         // A lease that cannot be released expires by itself.
         let _ = timeout(LEAVE_WITHIN, leaving).await;
         let lease = granted.lease.get_or_insert_default();
-        match renew(server, &lease.token, ttl).await {
+        match renew(server, &lease.token, ttl, flags.wipe).await {
             Ok(renewed) => {
-                let renewed = renewed.lease.unwrap_or_default();
-                (lease.ttl, lease.expire_time) = (renewed.ttl, renewed.expire_time);
+                *lease = renewed.lease.unwrap_or_default();
                 return Ok((server, granted));
             }
-            Err(failure) if request.time_left().is_zero() => {
+            Err(failure)
+                if time_left(deadline).is_zero()
+                    || failure.reason.is_none() && failure.exit == Exit::Failed =>
+            {
                 return Err(vec![server.prefix(failure)]);
             }
             Err(failure) => output::warning(format!("{} (retrying)", server.prefix(failure))),
@@ -64,26 +70,42 @@ pub async fn wait<'a>(
     }
 }
 
-impl QueuedRequest<'_> {
-    /// In whole milliseconds, since a refusal quotes it.
-    fn time_left(&self) -> Duration {
-        let left = self.deadline.saturating_duration_since(Instant::now());
-        Duration::from_millis(left.as_nanos().div_ceil(1_000_000) as u64)
-    }
+/// In whole milliseconds, since a refusal quotes it.
+pub fn time_left(deadline: Instant) -> Duration {
+    let left = deadline.saturating_duration_since(Instant::now());
+    Duration::from_millis(left.as_nanos().div_ceil(1_000_000) as u64)
+}
 
+impl QueuedRequest<'_> {
     /// Joins the queue again after a restart or a cut.
     async fn queue_at(&self, target: &Target<'_>) -> Outcome<v1::AcquireLeaseResponse> {
-        let mut has_warned = false;
+        let (target, count) = (target.clone(), self.flags.count);
+        let (share, mut has_warned) = (
+            Share {
+                target,
+                count,
+                wipe: self.wipe,
+            },
+            false,
+        );
         loop {
-            let asked = (self.flags).request(target, self.provisional_ttl, self.time_left());
-            match asked.await {
+            let asked =
+                (self.flags).request(&share, self.provisional_ttl, time_left(self.deadline));
+            match self
+                .flags
+                .in_time(share.target.server, self.deadline, asked)
+                .await
+            {
                 Err(failure)
-                    if failure.exit == Exit::Unreachable && !self.time_left().is_zero() =>
+                    if failure.exit == Exit::Unreachable && !time_left(self.deadline).is_zero() =>
                 {
                     if !std::mem::replace(&mut has_warned, true) {
-                        output::warning(format!("{} (retrying)", target.server.prefix(failure)));
+                        output::warning(format!(
+                            "{} (retrying)",
+                            share.target.server.prefix(failure)
+                        ));
                     }
-                    sleep(RETRY_DELAY.min(self.time_left())).await;
+                    sleep(RETRY_DELAY.min(time_left(self.deadline))).await;
                 }
                 outcome => return outcome,
             }

@@ -76,7 +76,9 @@ fn parse(pods: &Context, line: &Line) -> Outcome<(Command, Context)> {
                 "a scenario cannot add or remove pods; set `pods`, or use power-off",
             ));
         }
-        Command::Watch(_) => return Err(Failure::usage("a scenario's line must end by itself")),
+        Command::Watch(_) | Command::Display(_) => {
+            return Err(Failure::usage("a scenario's line must end by itself"));
+        }
         Command::Log(log) if log.follows() => {
             return Err(Failure::usage("a scenario's line must end by itself"));
         }
@@ -103,7 +105,7 @@ fn check_pods(context: &Context, mut matches: &ArgMatches) -> Outcome {
         range
             .numbers
             .as_ref()
-            .map(|it| context.real_number(*it.end()))
+            .map(|it| context.given_pod(*it.end()))
             .transpose()?;
     }
     Ok(())

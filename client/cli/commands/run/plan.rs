@@ -111,7 +111,7 @@ impl Plan {
             scenario.pods = scenario.pods.or(NonZeroU32::new(DEFAULT_PODS));
         }
         let count = scenario.pods.map_or(MAX_PODS, u32::from).min(MAX_PODS);
-        let pods = context.for_pods(None, (1..=count).collect());
+        let pods = context.for_pods(Vec::new(), vec![Default::default(); count as usize]);
         let checks = scenario.lines().map(|line| lines::check(&pods, line));
         Failure::gather(checks.filter_map(Result::err)).map_err(in_file)?;
         Ok(Self {

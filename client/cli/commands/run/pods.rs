@@ -1,7 +1,7 @@
 //! The pods that a command is given: under a lease, on a named server or on one of its own.
 
 use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::lines;
@@ -12,8 +12,9 @@ use crate::api::local::LocalServer;
 use crate::api::v1;
 use crate::client::cli::commands::lease::{self, LeaseFlags, PreparedCommand};
 use crate::client::cli::commands::trace;
-use crate::client::cli::selection::Selection;
-use crate::client::cli::{Context, Exit, Failure, Outcome, Server};
+use crate::client::cli::context::GivenPod;
+use crate::client::cli::selection::{Selection, Target, cursor};
+use crate::client::cli::{Context, Exit, Failure, Outcome};
 use crate::client::run::capture::Capture;
 use crate::client::run::process::{End, Process, Scope};
 use crate::client::run::scenario::Line;
@@ -30,8 +31,11 @@ const SHORT_GRACE: Duration = Duration::from_secs(1);
 pub struct Pods {
     /// Its commands carry the lease, and count the pods from 1.
     pub context: Context,
-    lease: v1::Lease,
+    /// One for each server of the context.
+    leases: Vec<v1::Lease>,
     origin: Origin,
+    /// The place of a part that needs no release.
+    lost: OnceLock<usize>,
 }
 
 enum Origin {
@@ -43,47 +47,66 @@ enum Origin {
 
 impl Pods {
     pub async fn open(context: &Context, plan: &Plan) -> Outcome<Self> {
-        let (client, lease, origin) = if !plan.is_named {
+        let mut parts = Vec::new();
+        let origin = if !plan.is_named {
             let own = OwnServer::start(&plan.server_flags(context)).await?;
-            let (client, lease) = lease_all(context, &own).await?;
-            (client, lease, Origin::Own(Box::new(own)))
-        } else if let (Some(token), [server]) = (context.lease(), context.servers()?) {
-            let pods = server.list_pods(&Default::default()).await?.pods;
-            let lease = v1::Lease {
-                token: token.to_owned(),
-                pod_numbers: pods.iter().map(|pod| pod.number).collect(),
-                ..Default::default()
-            };
-            (server.client.clone(), lease, Origin::Inherited)
+            parts.push(lease_all(context, &own).await?);
+            Origin::Own(Box::new(own))
+        } else if context.lease().is_some() {
+            for Target { server, pods } in Selection::default().or_all(context)? {
+                let pods = server.list_pods(&pods).await?.pods;
+                let lease = v1::Lease {
+                    token: server.lease.clone().unwrap_or_default(),
+                    pod_numbers: pods.iter().map(|pod| pod.number).collect(),
+                    ..Default::default()
+                };
+                parts.push((server.client.clone(), lease));
+            }
+            Origin::Inherited
         } else {
             let (flags, count) = (&plan.flags, plan.scenario.pods.map_or(1, u32::from));
             let request = LeaseFlags::new(count, flags.pod.clone(), flags.queue_for, flags.wipe);
-            let (server, granted) = request.acquire(context, TTL).await?;
-            (
-                server.client.clone(),
-                granted.lease.unwrap_or_default(),
-                Origin::Named,
-            )
+            let granted = lease::leases_of(&request.acquire(context, TTL).await?);
+            parts.extend(
+                granted
+                    .into_iter()
+                    .map(|(server, it)| (server.client.clone(), it)),
+            );
+            Origin::Named
         };
-        let client = Arc::new(client.with_lease(&lease.token)?);
+        let (mut clients, mut pods) = (Vec::new(), Vec::new());
+        for (server, (client, lease)) in parts.iter().enumerate() {
+            let client = client.with_lease(&lease.token)?;
+            for pod in client.list_pods(&Default::default()).await?.pods {
+                let (number, address) = (pod.number, client.pod_ip(&pod).await?.to_string());
+                pods.push(GivenPod {
+                    server,
+                    number,
+                    address,
+                });
+            }
+            clients.push(Arc::new(client));
+        }
         Ok(Self {
-            context: context.for_pods(Some(client), lease.pod_numbers.clone()),
-            lease,
+            context: context.for_pods(clients, pods),
+            leases: parts.into_iter().map(|(_, lease)| lease).collect(),
             origin,
+            lost: OnceLock::new(),
         })
     }
 
-    pub fn server(&self) -> &Server {
-        let servers = self.context.servers();
-        &servers.expect("the context was made with its server")[0]
+    fn parts(&self) -> Vec<lease::Part<'_>> {
+        let servers = self.context.servers().unwrap_or_default().iter();
+        servers.zip(self.leases.iter().cloned()).collect()
     }
 
     /// Keeps the lease while `work` runs. If it is lost, `work` is dropped, and its command with it.
     pub async fn hold<T>(&self, work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
-        let is_ours = matches!(self.origin, Origin::Named);
+        let (is_ours, parts) = (matches!(self.origin, Origin::Named), self.parts());
         tokio::select! {
             outcome = work => outcome,
-            lost = lease::keep_alive(self.server(), &self.lease, TTL), if is_ours => {
+            (place, lost) = lease::keep_alive(&parts, TTL), if is_ours => {
+                self.lost.get_or_init(|| place);
                 Err(lost.about("the lease was lost, so the command was stopped"))
             }
         }
@@ -91,7 +114,9 @@ impl Pods {
 
     pub async fn close(self) -> Outcome {
         match self.origin {
-            Origin::Named => return lease::release_after_run(self.server(), &self.lease).await,
+            Origin::Named => {
+                return lease::release_after_run(&self.parts(), self.lost.get().copied()).await;
+            }
             Origin::Own(own) => {
                 // An open connection would make the server wait for its client.
                 drop(self.context);
@@ -104,7 +129,6 @@ impl Pods {
 
     /// Makes the pods fresh, and returns the cursor at which they are.
     pub async fn refresh(&self, plan: &Plan) -> Outcome<String> {
-        let server = self.server();
         if plan.is_named {
             let restore = format!("restore{}", if plan.flags.wipe { " --wipe" } else { "" });
             let speed = plan
@@ -115,10 +139,14 @@ impl Pods {
                 lines::run(&self.context, &line.into(), &mut String::new()).await?;
             }
         }
-        let about = server
-            .call(server.about().get_server(v1::GetServerRequest {}))
-            .await?;
-        Ok(about.cursor)
+        let mut cursors = Vec::new();
+        for server in self.context.servers()? {
+            let about = server.get_server().await?;
+            cursors.push((server, about.cursor));
+        }
+        Ok(cursor::combine(
+            cursors.iter().map(|(server, it)| (*server, &**it)),
+        ))
     }
 
     pub async fn set_up(&self, setup: &[Line], printed: &mut String) -> Outcome {
@@ -136,7 +164,10 @@ impl Pods {
 
     /// `failure` is empty if the run passed.
     pub async fn trace(&self, after: &str, failure: &str) -> Outcome<Vec<u8>> {
-        trace::fetch(&self.context, &Selection::default(), Some(after), failure).await
+        let all = Selection::default();
+        Ok(trace::fetch(&self.context, &all, Some(after), failure)
+            .await?
+            .0)
     }
 
     /// Checks all the lines, also after one has failed.
@@ -159,8 +190,7 @@ impl Pods {
         scope: Scope,
         interrupt: &Interrupt,
     ) -> Outcome<(End, Vec<u8>)> {
-        let mut prepared =
-            PreparedCommand::new(self.server(), &self.lease, &plan.flags.command).await?;
+        let mut prepared = PreparedCommand::new(&self.parts(), &plan.flags.command).await?;
         let (command, mut grace) = (prepared.command.env("VPOD_RUN", "1"), lease::GRACE);
         if scope == Scope::Group {
             command
@@ -209,9 +239,7 @@ async fn lease_all(context: &Context, own: &OwnServer) -> Outcome<(Arc<Client>, 
         context.flags.timeout,
         None,
     )?;
-    let about = client
-        .call(client.about().get_server(v1::GetServerRequest {}))
-        .await?;
+    let about = client.get_server().await?;
     let request = v1::AcquireLeaseRequest {
         holder: "vpodctl run".to_owned(),
         count: about.pod_count,

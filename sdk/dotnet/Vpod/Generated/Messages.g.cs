@@ -872,6 +872,9 @@ namespace Vpod.V1
         /// <summary>The event in one line, for people. The wording may change.</summary>
         public string Text { get => _text ?? ""; set => _text = value; }
         [DataMember(Name = "text", EmitDefaultValue = false)] private string? _text;
+        /// <summary>When it happened, as GetServer counts uptime. Unset for a poll.</summary>
+        public System.TimeSpan? Uptime { get => _uptime is null ? null : Json.ToTimeSpan(_uptime); set => _uptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "uptime", EmitDefaultValue = false)] private string? _uptime;
         /// <summary>The pod was added, removed or restored.</summary>
         public global::Vpod.V1.FleetEvent? Fleet { get => _fleet; set => _fleet = value; }
         [DataMember(Name = "fleet", EmitDefaultValue = false)] private global::Vpod.V1.FleetEvent? _fleet;
@@ -1088,6 +1091,9 @@ namespace Vpod.V1
         /// <summary>The address is in assumed_peers.</summary>
         public bool Assumed { get => _assumed; set => _assumed = value; }
         [DataMember(Name = "assumed", EmitDefaultValue = false)] private bool _assumed;
+        /// <summary>With no pod, the other server of the lab that has the address, or else one that could not be followed and so may have it.</summary>
+        public string OtherServer { get => _otherServer ?? ""; set => _otherServer = value; }
+        [DataMember(Name = "otherServer", EmitDefaultValue = false)] private string? _otherServer;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2201,6 +2207,9 @@ namespace Vpod.V1
         /// <summary>Empty on the last page.</summary>
         public string NextPageToken { get => _nextPageToken ?? ""; set => _nextPageToken = value; }
         [DataMember(Name = "nextPageToken", EmitDefaultValue = false)] private string? _nextPageToken;
+        /// <summary>Present trouble of the server itself, such as a lost server of its lab.</summary>
+        public IReadOnlyList<string> Warnings { get => (_warnings ?? []); set => _warnings = [.. value]; }
+        [DataMember(Name = "warnings", EmitDefaultValue = false)] private string[]? _warnings;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2550,6 +2559,9 @@ namespace Vpod.V1
         /// <summary>A new time to live. If unset, the same again.</summary>
         public System.TimeSpan? Ttl { get => _ttl is null ? null : Json.ToTimeSpan(_ttl); set => _ttl = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "ttl", EmitDefaultValue = false)] private string? _ttl;
+        /// <summary>From now on, its end also wipes keys, apps and games. This is for a job that has asked several servers, and only now knows which leases it keeps.</summary>
+        public bool Wipe { get => _wipe; set => _wipe = value; }
+        [DataMember(Name = "wipe", EmitDefaultValue = false)] private bool _wipe;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2809,6 +2821,27 @@ namespace Vpod.V1
         /// <summary>The end of the journal.</summary>
         public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
         [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
+        /// <summary>What its machine's clock says.</summary>
+        public System.DateTimeOffset? Time { get => _time is null ? null : Json.ToTime(_time); set => _time = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "time", EmitDefaultValue = false)] private string? _time;
+        /// <summary>The time since it started, which setting that clock does not change.</summary>
+        public System.TimeSpan? Uptime { get => _uptime is null ? null : Json.ToTimeSpan(_uptime); set => _uptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "uptime", EmitDefaultValue = false)] private string? _uptime;
+        /// <summary>The other servers of its --lab.</summary>
+        public IReadOnlyList<global::Vpod.V1.LabServer> LabServers { get => (_labServers ?? []); set => _labServers = [.. value]; }
+        [DataMember(Name = "labServers", EmitDefaultValue = false)] private global::Vpod.V1.LabServer[]? _labServers;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>A server whose pods count as peers.</summary>
+    [DataContract] public sealed partial class LabServer
+    {
+        /// <summary>Its name in the lab file.</summary>
+        public string Name { get => _name ?? ""; set => _name = value; }
+        [DataMember(Name = "name", EmitDefaultValue = false)] private string? _name;
+        /// <summary>Why none of its pods counts as present. Empty while it is followed.</summary>
+        public string Problem { get => _problem ?? ""; set => _problem = value; }
+        [DataMember(Name = "problem", EmitDefaultValue = false)] private string? _problem;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -3016,5 +3049,41 @@ namespace Vpod.V1
         [EnumMember(Value = "KIND_EGGS")] Eggs = 2,
         /// <summary>Traffic.</summary>
         [EnumMember(Value = "KIND_TRAFFIC")] Traffic = 3,
+    }
+    /// <summary>The lab.json of a trace of several servers, in proto3 JSON.</summary>
+    [DataContract] public sealed partial class LabTraceManifest
+    {
+        /// <summary>The version of the trace's format.</summary>
+        public uint FormatVersion { get => _formatVersion; set => _formatVersion = value; }
+        [DataMember(Name = "formatVersion", EmitDefaultValue = false)] private uint _formatVersion;
+        /// <summary>The own trace of the nth is in the folder servers/n, from 1.</summary>
+        public IReadOnlyList<global::Vpod.V1.TraceServer> Servers { get => (_servers ?? []); set => _servers = [.. value]; }
+        [DataMember(Name = "servers", EmitDefaultValue = false)] private global::Vpod.V1.TraceServer[]? _servers;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>One server of such a trace.</summary>
+    [DataContract] public sealed partial class TraceServer
+    {
+        /// <summary>Its name in the lab.</summary>
+        public string Name { get => _name ?? ""; set => _name = value; }
+        [DataMember(Name = "name", EmitDefaultValue = false)] private string? _name;
+        /// <summary>Why the trace has nothing of it. Empty if it has.</summary>
+        public string Problem { get => _problem ?? ""; set => _problem = value; }
+        [DataMember(Name = "problem", EmitDefaultValue = false)] private string? _problem;
+        /// <summary>When it started, on the clock of the machine that saved the trace.</summary>
+        public System.DateTimeOffset? StartTime { get => _startTime is null ? null : Json.ToTime(_startTime); set => _startTime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "startTime", EmitDefaultValue = false)] private string? _startTime;
+        /// <summary>By how much that may be wrong.</summary>
+        public System.TimeSpan? ClockError { get => _clockError is null ? null : Json.ToTimeSpan(_clockError); set => _clockError = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "clockError", EmitDefaultValue = false)] private string? _clockError;
+        /// <summary>How far its own machine's clock was ahead of that one.</summary>
+        public double ClockOffsetSeconds { get => _clockOffsetSeconds; set => _clockOffsetSeconds = value; }
+        [DataMember(Name = "clockOffsetSeconds", EmitDefaultValue = false)] private double _clockOffsetSeconds;
+        /// <summary>The rules that were broken on its pods, judged across all the servers.</summary>
+        public IReadOnlyList<global::Vpod.V1.Breach> Breaches { get => (_breaches ?? []); set => _breaches = [.. value]; }
+        [DataMember(Name = "breaches", EmitDefaultValue = false)] private global::Vpod.V1.Breach[]? _breaches;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
     }
 }

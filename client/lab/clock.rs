@@ -1,0 +1,77 @@
+//! A server's time, on this machine's clock. It goes by the server's uptime, so it does not matter
+//! what that machine's clock says, or whether somebody has set it since.
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::Error;
+use crate::api::client::Client;
+use crate::api::v1;
+
+const SAMPLES: usize = 5;
+/// Two machines' clocks are taken to run apart by at most one part in so many.
+const DRIFT: u32 = 5000;
+
+/// Taken once, so that setting this machine's clock cannot come between two measurements.
+static EPOCH: LazyLock<(Instant, SystemTime)> =
+    LazyLock::new(|| (Instant::now(), SystemTime::now()));
+
+#[derive(Clone)]
+pub struct Clock {
+    /// When the server started.
+    pub start: SystemTime,
+    /// Of `start`: half of the quickest round trip.
+    pub error: Duration,
+    /// The server, when it was measured.
+    pub about: v1::GetServerResponse,
+}
+
+fn span(duration: Option<prost_types::Duration>) -> Duration {
+    Duration::try_from(duration.unwrap_or_default()).unwrap_or_default()
+}
+
+impl Clock {
+    pub async fn measure(client: &Client) -> Result<Self, Error> {
+        let mut best = Self::sample(client).await?;
+        for _ in 1..SAMPLES {
+            let next = Self::sample(client).await?;
+            if next.error < best.error || next.about.boot_id != best.about.boot_id {
+                best = next;
+            }
+        }
+        Ok(best)
+    }
+
+    async fn sample(client: &Client) -> Result<Self, Error> {
+        let ((epoch, wall), asked) = (*EPOCH, Instant::now());
+        let about = client.get_server().await?;
+        let error = asked.elapsed() / 2;
+        let uptime = span(Some(about.uptime.ok_or(Error::TooOld)?));
+        let start = (wall + (asked - epoch) + error).checked_sub(uptime);
+        Ok(Self {
+            start: start.unwrap_or(SystemTime::UNIX_EPOCH),
+            error,
+            about,
+        })
+    }
+
+    pub fn time_of(&self, event: &v1::Event) -> SystemTime {
+        (self.start.checked_add(span(event.uptime))).unwrap_or(self.start)
+    }
+
+    /// The older an event, the less the measurement says of it.
+    pub fn error_at(&self, time: SystemTime) -> Duration {
+        let age = (self.start + span(self.about.uptime)).duration_since(time);
+        self.error + age.unwrap_or_default() / DRIFT
+    }
+
+    /// By how many seconds the server's own clock is ahead of this machine's.
+    pub fn offset(&self) -> f64 {
+        let own = SystemTime::try_from(self.about.time.unwrap_or_default());
+        let ours = self.start + span(self.about.uptime);
+        match own.unwrap_or(ours).duration_since(ours) {
+            Ok(ahead) => ahead.as_secs_f64(),
+            Err(behind) => -behind.duration().as_secs_f64(),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Fetches what the rules need of one server's events.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::SystemTime;
+
+use super::{Clock, Error};
+use crate::api::client::{Client, PodIds};
+use crate::api::v1::{self, EventKind, event::Detail, fleet_event::Change};
+
+pub(super) struct ServerHistory {
+    client: Client,
+    pub clock: Clock,
+    /// The address of each pod, by number.
+    pub addresses: BTreeMap<u32, String>,
+    /// Oldest first.
+    pub events: Vec<v1::Event>,
+    /// The pods whose events have been fetched, and whether none of those was gone.
+    pub fetched: BTreeMap<u32, bool>,
+}
+
+/// How far back the events of a pod are wanted.
+#[derive(Clone, Copy)]
+pub(super) enum Since<'a> {
+    Cursor(&'a str),
+    /// Its last restore before this time. With no time, its last.
+    Restore(Option<SystemTime>),
+}
+
+impl ServerHistory {
+    pub async fn open(client: &Client) -> Result<Self, Error> {
+        // A pilot may be a pod that the caller's lease does not cover.
+        let client = client.without_lease();
+        let clock = Clock::measure(&client).await?;
+        let mut addresses = BTreeMap::new();
+        for pod in client.list_pods(&Default::default()).await?.pods {
+            addresses.insert(pod.number, client.pod_ip(&pod).await?.to_string());
+        }
+        let (events, fetched) = Default::default();
+        Ok(Self {
+            client,
+            clock,
+            addresses,
+            events,
+            fetched,
+        })
+    }
+
+    /// Newest first, and the pods whose events ended before `since`.
+    pub async fn list(
+        &self,
+        pods: &BTreeSet<u32>,
+        since: Since<'_>,
+    ) -> Result<(Vec<v1::Event>, BTreeSet<u32>), Error> {
+        use EventKind::{Egg, Fleet, Frame, Game, Report, State};
+        let mut request = v1::ListEventsRequest {
+            pods: Some(v1::PodSelector::of(pods.iter().copied().collect())),
+            kinds: [Egg, Fleet, Frame, Game, Report, State]
+                .map(i32::from)
+                .into(),
+            newest_first: true,
+            ..Default::default()
+        };
+        if let Since::Cursor(cursor) = since {
+            request.after_cursor = cursor.to_owned();
+        }
+        let (mut events, mut open) = (Vec::new(), pods.clone());
+        while !open.is_empty() {
+            let page = self
+                .client
+                .call(self.client.journal().list_events(request.clone()))
+                .await?;
+            for event in page.events {
+                if open.contains(&event.pod) {
+                    if self.is_first(&event, since) {
+                        open.remove(&event.pod);
+                    }
+                    events.push(event);
+                }
+            }
+            request.page_token = page.next_page_token;
+            if request.page_token.is_empty() {
+                break;
+            }
+        }
+        Ok((events, open))
+    }
+
+    fn is_first(&self, event: &v1::Event, since: Since) -> bool {
+        let Some(Detail::Fleet(fleet)) = &event.detail else {
+            return false;
+        };
+        match (fleet.change(), since) {
+            (Change::Added, _) => true,
+            (Change::Restored, Since::Restore(time)) => {
+                time.is_none_or(|time| self.clock.time_of(event) <= time)
+            }
+            _ => false,
+        }
+    }
+
+    /// Adds the events of those of the pods that it does not have yet.
+    pub async fn fetch(&mut self, mut pods: BTreeSet<u32>, time: SystemTime) -> Result<(), Error> {
+        pods.retain(|pod| !self.fetched.contains_key(pod));
+        let (events, cut) = self.list(&pods, Since::Restore(Some(time))).await?;
+        self.fetched
+            .extend(pods.iter().map(|pod| (*pod, !cut.contains(pod))));
+        self.events.extend(events.into_iter().rev());
+        // Each pod's own order holds, since an uptime never goes back.
+        self.events
+            .sort_by_cached_key(|event| self.clock.time_of(event));
+        Ok(())
+    }
+}
+
+/// Gives the pilots of an egg on `server` their ids. `pods` has the id at each address.
+pub fn place_pilots(
+    egg: &mut v1::EggEvent,
+    server: usize,
+    ids: &PodIds,
+    pods: &HashMap<String, u32>,
+) {
+    for pilot in &mut egg.pilots {
+        let own = ids.id(server, pilot.pod).ok().filter(|_| pilot.pod != 0);
+        let other = pods
+            .get(&pilot.address)
+            .filter(|id| own.is_none() && ids.split(**id).0 != server);
+        if let Some(id) = other {
+            pilot
+                .other_server
+                .clone_from(&ids.servers[ids.split(*id).0]);
+        }
+        pilot.pod = own.or(other.copied()).unwrap_or(0);
+    }
+}

@@ -1,0 +1,29 @@
+//! Several servers as one: their clocks, the rules and traces across them, and their display.
+
+mod clock;
+pub mod display;
+mod history;
+pub mod rules;
+pub mod trace;
+
+use std::sync::Arc;
+
+pub use clock::Clock;
+pub use history::place_pilots;
+
+use crate::api::client::{self, Client, NumberTooLarge, PodIds};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Call(#[from] client::Error),
+    #[error("it is too old to say when its events happened; update it")]
+    TooOld,
+    #[error(transparent)]
+    Number(#[from] NumberTooLarge),
+}
+
+pub fn pod_ids(servers: &[Arc<Client>]) -> PodIds {
+    let servers = servers.iter().map(|it| it.name.clone()).collect();
+    PodIds { servers }
+}

@@ -1,0 +1,91 @@
+//! One trace of several servers.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use super::rules::{Judged, judge};
+use super::{Clock, Error};
+use crate::api::client::Client;
+use crate::api::{duration_to_proto, v1};
+use crate::model::rules::Rule;
+use crate::trace::{WriteError, join};
+
+pub struct Saved {
+    /// `None` if no server gave a trace.
+    pub file: Option<Result<Vec<u8>, WriteError>>,
+    /// The servers that the file lacks, and says so.
+    pub failures: Vec<(usize, Error)>,
+}
+
+struct Part {
+    clock: Clock,
+    file: Vec<u8>,
+    judged: Judged,
+}
+
+async fn fetch(
+    client: &Client,
+    server: usize,
+    request: &v1::SaveTraceRequest,
+) -> Result<Part, Error> {
+    let clock = Clock::measure(client).await?;
+    let file = client.save_trace(request.clone()).await?;
+    let mut pods = request.pods.clone().unwrap_or_default().numbers;
+    if pods.is_empty() {
+        let list = client.list_pods(&Default::default()).await?;
+        pods.extend(list.pods.iter().map(|pod| pod.number));
+    }
+    let judged = Judged {
+        server,
+        pods: pods.into_iter().collect(),
+        after_cursor: request.after_cursor.clone(),
+    };
+    Ok(Part {
+        clock,
+        file,
+        judged,
+    })
+}
+
+/// Each request comes with its server's place in `clients`.
+pub async fn save(clients: &[Arc<Client>], requests: &[(usize, v1::SaveTraceRequest)]) -> Saved {
+    let fetches = requests
+        .iter()
+        .map(|(index, request)| fetch(&clients[*index], *index, request));
+    let (mut parts, mut chosen, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    for ((index, _), fetched) in requests.iter().zip(join_all(fetches).await) {
+        let mut server = v1::TraceServer {
+            name: clients[*index].name.clone(),
+            ..Default::default()
+        };
+        let file = match fetched {
+            Ok(part) => {
+                server.start_time = Some(part.clock.start.into());
+                server.clock_offset_seconds = part.clock.offset();
+                server.clock_error = Some(duration_to_proto(part.clock.error));
+                chosen.push(part.judged);
+                Some(part.file)
+            }
+            Err(error) => {
+                server.problem = error.to_string();
+                failures.push((*index, error));
+                None
+            }
+        };
+        parts.push((server, file));
+    }
+    let rules = [Rule::LaunchBarrier, Rule::LivePilots, Rule::OneGame];
+    for verdict in judge(clients, &chosen, &rules).await.found {
+        let place = requests
+            .iter()
+            .position(|(index, _)| *index == verdict.server);
+        if let Some(place) = place.filter(|_| verdict.is_certain) {
+            parts[place].0.breaches.push(verdict.breach);
+        }
+    }
+    Saved {
+        file: (!chosen.is_empty()).then(|| join(parts)),
+        failures,
+    }
+}

@@ -1,0 +1,135 @@
+//! Follows the other servers of a lab, so that their pods count as peers. Only the lab file says
+//! where to connect; no address from an egg is ever used.
+
+use std::collections::HashMap;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::api::client::{Client, ServerConfig, Update, Watcher};
+use crate::api::v1::{self, EventKind, watch_request::Start, watch_response::Content};
+use crate::server::runtime::{LabPod, Shared, is_local};
+use crate::wire::mission::MissionState;
+
+/// A link that has gone silent is noticed after a quarter more than this.
+const TIMEOUT: Duration = Duration::from_secs(4);
+const FIRST_RETRY: Duration = Duration::from_millis(20);
+const LAST_RETRY: Duration = Duration::from_secs(1);
+
+struct Follower {
+    shared: Arc<Shared>,
+    config: ServerConfig,
+    /// As last seen. They stay while the server is lost, as pods that are in no mission.
+    pods: HashMap<u32, LabPod>,
+    retry: Duration,
+}
+
+/// Runs for as long as the server does, unless `config` is this very server.
+pub fn follow(shared: &Arc<Shared>, config: ServerConfig) {
+    shared.set_lab_problem(&config.name, Some("it has not answered yet".to_owned()));
+    let mut follower = Follower {
+        shared: shared.clone(),
+        config,
+        pods: HashMap::new(),
+        retry: FIRST_RETRY,
+    };
+    tokio::spawn(async move {
+        while let Err(problem) = follower.watch().await {
+            follower.lose(format!("{problem:#}"));
+            tokio::time::sleep(follower.retry).await;
+            follower.retry = (2 * follower.retry).min(LAST_RETRY);
+        }
+        follower.shared.forget_lab_server(&follower.config.name);
+    });
+}
+
+impl Follower {
+    /// Returns `Ok` only if the server is this one. Its credentials are read anew each time.
+    async fn watch(&mut self) -> anyhow::Result<()> {
+        let client = Client::new(self.config.clone(), None, TIMEOUT, None)?;
+        let about = client.get_server().await?;
+        if about.boot_id == self.shared.journal.boot_id() {
+            return Ok(());
+        }
+        let host = client.host_ip().await.ok();
+        let kinds = [EventKind::Fleet, EventKind::Game, EventKind::State];
+        let request = v1::WatchRequest {
+            pods: None,
+            kinds: kinds.map(i32::from).into(),
+            start: Some(Start::Snapshot(true)),
+            include_pods: true,
+        };
+        let (mut watcher, mut snapshot) = (Watcher::new(&client, request, false), HashMap::new());
+        loop {
+            let Update::Events(response) = watcher.next().await? else {
+                anyhow::bail!("its events came faster than they could be followed");
+            };
+            match response.content {
+                Some(Content::Snapshot(part)) => {
+                    snapshot.extend(part.pods.iter().map(|it| (it.number, lab_pod(it, host))));
+                    if part.last {
+                        self.begin(std::mem::take(&mut snapshot));
+                    }
+                }
+                Some(Content::Batch(batch)) => {
+                    // A pod that has been removed has events, and no status.
+                    let mut pods = HashMap::from_iter(batch.events.iter().map(|it| (it.pod, None)));
+                    pods.extend(batch.pods.iter().map(|it| (it.number, lab_pod(it, host))));
+                    self.change(pods);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn begin(&mut self, mut pods: HashMap<u32, Option<LabPod>>) {
+        for number in self.pods.keys() {
+            pods.entry(*number).or_default();
+        }
+        self.retry = FIRST_RETRY;
+        self.shared.set_lab_problem(&self.config.name, None);
+        self.change(pods);
+        tracing::info!(pods = self.pods.len(), "following {}", self.config.name);
+    }
+
+    fn lose(&mut self, problem: String) {
+        if self
+            .shared
+            .set_lab_problem(&self.config.name, Some(problem.clone()))
+        {
+            tracing::warn!("cannot follow {}: {problem}", self.config.name);
+        }
+        let absent = |pod: &LabPod| LabPod {
+            in_mission: false,
+            ..*pod
+        };
+        self.change(
+            self.pods
+                .iter()
+                .map(|(number, pod)| (*number, Some(absent(pod))))
+                .collect(),
+        );
+    }
+
+    fn change(&mut self, pods: HashMap<u32, Option<LabPod>>) {
+        let changes = pods.into_iter().map(|(number, now)| match now {
+            Some(pod) => (self.pods.insert(number, pod), now),
+            None => (self.pods.remove(&number), None),
+        });
+        let changes = Vec::from_iter(changes.filter(|(before, now)| before != now));
+        self.shared.change_lab_pods(&self.config.name, &changes);
+    }
+}
+
+/// `None` for a pod that no console of this server could reach.
+fn lab_pod(pod: &v1::Pod, host: Option<Ipv4Addr>) -> Option<LabPod> {
+    let own: Ipv4Addr = pod.address.parse().ok()?;
+    let address = if own.is_unspecified() { host? } else { own };
+    (!address.is_loopback() || host.is_some_and(is_local)).then(|| LabPod {
+        address,
+        in_mission: pod
+            .state()
+            .known()
+            .is_some_and(MissionState::can_be_stopped),
+    })
+}

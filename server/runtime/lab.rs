@@ -1,0 +1,120 @@
+//! What the table of peers holds of the lab's other servers.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::Ipv4Addr;
+
+use super::{Shared, peers};
+use crate::api::v1;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct LabPod {
+    pub address: Ipv4Addr,
+    pub in_mission: bool,
+}
+
+#[derive(Default)]
+pub(super) struct LabTable {
+    /// Each server, and why it is not followed.
+    problems: BTreeMap<String, Option<String>>,
+    /// Why the lab file cannot be used.
+    file_problem: Option<String>,
+    /// The server of each pod at an address.
+    owners: HashMap<Ipv4Addr, Vec<String>>,
+}
+
+impl LabTable {
+    pub fn warnings(&self) -> Vec<String> {
+        let lost = self.problems.iter().filter_map(|(name, problem)| {
+            Some(format!(
+                "no pod of {name} counts as present: {}",
+                problem.as_ref()?
+            ))
+        });
+        self.file_problem.iter().cloned().chain(lost).collect()
+    }
+
+    /// The server that has the address, or else one that is lost and so may have it.
+    pub fn owner(&self, address: Ipv4Addr) -> Option<&str> {
+        let mut lost = self
+            .problems
+            .iter()
+            .filter(|(_, problem)| problem.is_some());
+        let known = self.owners.get(&address).and_then(|names| names.first());
+        let named = known.or_else(|| lost.next().map(|(name, _)| name));
+        let unnamed = self.file_problem.as_ref().map(|_| "another server");
+        named.map(String::as_str).or(unnamed)
+    }
+
+    fn replace_owner(&mut self, server: &str, before: Option<Ipv4Addr>, now: Option<Ipv4Addr>) {
+        if let Some(address) = before
+            && let Some(names) = self.owners.get_mut(&address)
+        {
+            names.extract_if(.., |name| name == server).next();
+            if names.is_empty() {
+                self.owners.remove(&address);
+            }
+        }
+        if let Some(address) = now {
+            self.owners
+                .entry(address)
+                .or_default()
+                .push(server.to_owned());
+        }
+    }
+}
+
+impl Shared {
+    pub fn lab_warnings(&self) -> Vec<String> {
+        self.peers.lock().lab.warnings()
+    }
+
+    pub fn lab_servers(&self) -> Vec<v1::LabServer> {
+        let table = self.peers.lock();
+        let servers = table
+            .lab
+            .problems
+            .iter()
+            .map(|(name, problem)| v1::LabServer {
+                name: name.clone(),
+                problem: problem.clone().unwrap_or_default(),
+            });
+        servers.collect()
+    }
+
+    pub fn set_lab_file_problem(&self, problem: String) {
+        self.peers.lock().lab.file_problem = Some(problem);
+    }
+
+    /// Whether that is news.
+    pub fn set_lab_problem(&self, server: &str, problem: Option<String>) -> bool {
+        let before = (self.peers.lock().lab.problems).insert(server.to_owned(), problem.clone());
+        let is_news = before != Some(problem);
+        if is_news {
+            peers::refresh_waiting(self);
+        }
+        is_news
+    }
+
+    pub fn forget_lab_server(&self, server: &str) {
+        self.peers.lock().lab.problems.remove(server);
+        peers::refresh_waiting(self);
+    }
+
+    /// Each change is a pod before and now.
+    pub fn change_lab_pods(&self, server: &str, changes: &[(Option<LabPod>, Option<LabPod>)]) {
+        for (before, now) in changes {
+            let mut waiters = Vec::new();
+            let mut table = self.peers.lock();
+            let [from, to] = [before, now].map(|pod| pod.map(|it| it.address));
+            table.lab.replace_owner(server, from, to);
+            for (pod, has_come) in [(before, false), (now, true)] {
+                if let Some(LabPod { address, .. }) = pod.filter(|it| it.in_mission) {
+                    let waiting = table.count_presence(address, has_come).into_iter();
+                    waiters.extend(waiting.map(|waiter| (waiter, address)));
+                }
+            }
+            drop(table);
+            (waiters.iter()).for_each(|(waiter, address)| peers::notify(waiter, *address));
+        }
+    }
+}

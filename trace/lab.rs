@@ -1,0 +1,109 @@
+//! A trace of several servers: each one's own trace in a folder, and how their clocks compare.
+//! It is read as one trace, with pod ids for numbers and with the times of one clock.
+
+use std::time::{Duration, SystemTime};
+
+use prost_types::Timestamp;
+
+use crate::api::client::{NumberTooLarge, PodIds};
+use crate::api::v1::{self, event::Detail};
+
+pub(super) fn folder(place: usize) -> String {
+    format!("servers/{}/", place + 1)
+}
+
+/// Turns one server's part into the lab's terms.
+pub(super) struct Translation<'a> {
+    pub ids: &'a PodIds,
+    pub place: usize,
+    pub server: &'a v1::TraceServer,
+}
+
+pub(super) fn system_time(time: Option<Timestamp>) -> SystemTime {
+    SystemTime::try_from(time.unwrap_or_default()).unwrap_or(SystemTime::UNIX_EPOCH)
+}
+
+/// JSON has no form for a time before the year 1 or after 9999.
+fn set(time: &mut Option<Timestamp>, to: Option<SystemTime>) {
+    let to = to.map(Timestamp::from);
+    *time = to
+        .filter(|it| (0..253_402_300_800).contains(&it.seconds))
+        .or(*time);
+}
+
+impl Translation<'_> {
+    fn id(&self, number: &mut u32) -> Result<(), NumberTooLarge> {
+        if *number != 0 {
+            *number = self.ids.id(self.place, *number)?;
+        }
+        Ok(())
+    }
+
+    fn shift(&self, time: &mut Option<Timestamp>) {
+        let offset = self.server.clock_offset_seconds;
+        let (size, own) = (
+            Duration::try_from_secs_f64(offset.abs()),
+            system_time(*time),
+        );
+        let moved = size.ok().and_then(|size| match offset > 0.0 {
+            true => own.checked_sub(size),
+            false => own.checked_add(size),
+        });
+        set(time, moved.filter(|_| time.is_some()));
+    }
+
+    fn pod(&self, pod: &mut v1::Pod) -> Result<(), NumberTooLarge> {
+        self.shift(&mut pod.state_time);
+        let installs = pod.launcher.iter_mut().flat_map(|it| &mut it.installs);
+        installs.for_each(|install| self.shift(&mut install.start_time));
+        self.id(&mut pod.number)
+    }
+
+    pub fn event(&self, event: &mut v1::Event) -> Result<(), NumberTooLarge> {
+        let uptime = Duration::try_from(event.uptime.unwrap_or_default()).unwrap_or_default();
+        set(
+            &mut event.time,
+            system_time(self.server.start_time).checked_add(uptime),
+        );
+        match &mut event.detail {
+            Some(Detail::Fleet(fleet)) => fleet.pod.iter_mut().try_for_each(|it| self.pod(it))?,
+            Some(Detail::Install(install)) => self.shift(&mut install.start_time),
+            _ => {}
+        }
+        self.id(&mut event.pod)
+    }
+
+    pub fn manifest(&self, own: &mut v1::TraceManifest) -> Result<(), NumberTooLarge> {
+        // A server alone cannot judge the other rules, since it does not see all the pilots.
+        own.breaches.retain(|it| it.rule == "none-stranded");
+        own.breaches.extend(self.server.breaches.iter().cloned());
+        own.breaches
+            .iter_mut()
+            .try_for_each(|it| self.id(&mut it.pod))?;
+        let mut pods = own.start_pods.iter_mut().chain(&mut own.end_pods);
+        pods.try_for_each(|pod| self.pod(pod))?;
+        for egg in &mut own.eggs {
+            egg.file.insert_str(0, &folder(self.place));
+            self.id(&mut egg.pod)?;
+        }
+        for gap in &mut own.gaps {
+            self.shift(&mut gap.end_time);
+            self.id(&mut gap.pod)?;
+        }
+        self.shift(&mut own.start_time);
+        self.shift(&mut own.end_time);
+        Ok(())
+    }
+}
+
+/// What the servers do not share, such as the seed, stays the first one's.
+pub(super) fn merge(mut all: v1::TraceManifest, next: v1::TraceManifest) -> v1::TraceManifest {
+    all.start_time = std::cmp::min_by_key(all.start_time, next.start_time, |it| system_time(*it));
+    all.end_time = std::cmp::max_by_key(all.end_time, next.end_time, |it| system_time(*it));
+    all.start_pods.extend(next.start_pods);
+    all.end_pods.extend(next.end_pods);
+    all.eggs.extend(next.eggs);
+    all.breaches.extend(next.breaches);
+    all.gaps.extend(next.gaps);
+    all
+}
