@@ -15,7 +15,7 @@ python -m grpc_tools.protoc -I proto --python_out="$stubs" --grpc_python_out="$s
 
 ruff check --no-cache .
 ruff format --no-cache --check .
-mypy --strict --cache-dir "$venv/mypy-cache" tests/consoles/console*.py
+mypy --strict --cache-dir "$venv/mypy-cache" tests/consoles/console*.py tests/full/lib/delay.py
 cd examples/python
 mypy --cache-dir "$venv/mypy-cache"
 pytest -q
