@@ -67,14 +67,14 @@ pack() { # ZIP EXE
 prepare() { # PAGE
     serve "vpod-server --pods 8"
     case $1 in
-    docs/console.md)
+    docs/vpodctl.md)
         printf '[mission]\0map=canal\0' >mission.egg
         local own=$server
         start_server beside vpod-server -net 1502 -nomanage
         server=$own
         ;;
     docs/testing.md) ln -s "$VPOD_ROOT/examples" . ;;
-    docs/site-management.md) pack demo.zip Demo/demo.exe ;;
+    docs/pod.md) pack demo.zip Demo/demo.exe ;;
     docs/server.md)
         blocks "$1" toml >vpod.toml
         serve "vpod-server --config vpod.toml"
