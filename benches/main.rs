@@ -15,11 +15,12 @@ mod lab;
 mod lewis;
 mod query;
 mod scale;
+mod sdk;
 #[path = "../tests/suite/support/mod.rs"]
 pub mod support;
 mod trace;
 
-const PARTS: [(&str, fn()); 11] = [
+const PARTS: [(&str, fn()); 12] = [
     ("query", query::measure),
     ("instructions", instructions::measure),
     ("control", control::measure),
@@ -29,6 +30,7 @@ const PARTS: [(&str, fn()); 11] = [
     ("explore", explore::measure),
     ("trace", trace::measure),
     ("lab", lab::measure),
+    ("sdk", sdk::measure),
     ("scale", scale::measure),
     ("lewis", lewis::measure),
 ];

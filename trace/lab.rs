@@ -40,7 +40,8 @@ impl Translation<'_> {
     }
 
     fn shift(&self, time: &mut Option<Timestamp>) {
-        let offset = self.server.clock_offset_seconds;
+        let offset = self.server.clock_offset.unwrap_or_default();
+        let offset = offset.seconds as f64 + f64::from(offset.nanos) / 1e9;
         let (size, own) = (
             Duration::try_from_secs_f64(offset.abs()),
             system_time(*time),
@@ -75,7 +76,8 @@ impl Translation<'_> {
 
     pub fn manifest(&self, own: &mut v1::TraceManifest) -> Result<(), NumberTooLarge> {
         // A server alone cannot judge the other rules, since it does not see all the pilots.
-        own.breaches.retain(|it| it.rule == "none-stranded");
+        own.breaches
+            .retain(|it| ["none-stranded", "checked-within"].contains(&&*it.rule));
         own.breaches.extend(self.server.breaches.iter().cloned());
         own.breaches
             .iter_mut()

@@ -33,7 +33,7 @@ jobs:
 
   full:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 120
     # The scripts install Debian's packages, and make namespaces.
     container:
       image: rust:1.95-bookworm
@@ -42,6 +42,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0
       - run: git config --global --add safe.directory '*'
       - uses: actions/setup-node@v4
         with:

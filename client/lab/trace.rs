@@ -14,7 +14,7 @@ use crate::trace::{WriteError, join};
 pub struct Saved {
     /// `None` if no server gave a trace.
     pub file: Option<Result<Vec<u8>, WriteError>>,
-    /// The servers that the file lacks, and says so.
+    /// The servers that the file lacks, and says so, or whose rules could not be judged.
     pub failures: Vec<(usize, Error)>,
 }
 
@@ -62,7 +62,11 @@ pub async fn save(clients: &[Arc<Client>], requests: &[(usize, v1::SaveTraceRequ
         let file = match fetched {
             Ok(part) => {
                 server.start_time = Some(part.clock.start.into());
-                server.clock_offset_seconds = part.clock.offset();
+                let offset = part.clock.offset();
+                server.clock_offset = Some(prost_types::Duration {
+                    seconds: offset as i64,
+                    nanos: (offset.fract() * 1e9) as i32,
+                });
                 server.clock_error = Some(duration_to_proto(part.clock.error));
                 chosen.push(part.judged);
                 Some(part.file)
@@ -76,7 +80,10 @@ pub async fn save(clients: &[Arc<Client>], requests: &[(usize, v1::SaveTraceRequ
         parts.push((server, file));
     }
     let rules = [Rule::LaunchBarrier, Rule::LivePilots, Rule::OneGame];
-    for verdict in judge(clients, &chosen, &rules).await.found {
+    let verdicts = judge(clients, &chosen, &rules).await;
+    let unjudged = verdicts.failures.into_iter();
+    failures.extend(unjudged.filter(|(index, _)| chosen.iter().any(|it| it.server == *index)));
+    for verdict in verdicts.found {
         let place = requests
             .iter()
             .position(|(index, _)| *index == verdict.server);

@@ -16,8 +16,8 @@ use super::process::Process;
 use crate::util::text;
 
 const READY_POLL: Duration = Duration::from_millis(1);
-/// The server takes up to 2 s.
-const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
+/// The server takes up to 2 s, and then removes its pods' games.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -33,7 +33,7 @@ pub struct OwnServer {
     process: Process,
     /// An ephemeral server exits when this closes, also if `vpodctl` is killed.
     stdin: Option<ChildStdin>,
-    folder: TempDir,
+    _folder: TempDir,
 }
 
 #[derive(serde::Deserialize)]
@@ -48,26 +48,12 @@ fn program() -> PathBuf {
 }
 
 impl OwnServer {
-    /// Whatever a config file or a variable says, its ports and files are its own.
     pub async fn start(flags: &[OsString]) -> Result<Self, StartError> {
         let folder = TempDir::with_prefix("vpod-run-")?;
         let file = |name| folder.path().join(name);
         let mut command = Command::new(program());
-        command.args([
-            "--ephemeral",
-            "--free-addresses",
-            "--record",
-            "--open=off",
-            "--listen=127.0.0.1:0",
-        ]);
-        for (flag, name) in [
-            ("--data-dir", "data"),
-            ("--ready-file", "ready"),
-            ("--log-file", "log"),
-        ] {
-            command.arg(flag).arg(file(name));
-        }
-        command.args(flags).env_remove("VPOD_BIND");
+        command.args(["--isolated", "--record", "--ready-file"]);
+        command.arg(file("ready")).args(flags);
         command.stdin(Stdio::piped()).stdout(Stdio::null());
         let mut process = Process::start_helper(command.stderr(File::create(file("errors"))?))?;
         let stdin = process.child.stdin.take();
@@ -84,15 +70,12 @@ impl OwnServer {
             listen: ready.listen,
             process,
             stdin,
-            folder,
+            _folder: folder,
         })
     }
 
     pub async fn stop(mut self) {
         self.stdin = None;
         let _ = timeout(EXIT_TIMEOUT, self.process.child.wait()).await;
-        drop(self.process);
-        // It may hold installed games, whose removal must not hold up other runs.
-        let _ = tokio::task::spawn_blocking(move || drop(self.folder)).await;
     }
 }

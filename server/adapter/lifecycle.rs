@@ -91,6 +91,22 @@ impl Child {
     }
 }
 
+impl Failure {
+    /// For each pod's warning. A run's own server keeps no log, so its trace needs the output.
+    fn in_one_line(self) -> String {
+        const END: usize = 400;
+        let lines = Vec::from_iter(self.output.lines().skip(1).map(str::trim));
+        let mut letters = Vec::from_iter(lines.join(" | ").chars());
+        if letters.len() > 2 * END {
+            letters.splice(END..letters.len() - END, " ... ".chars());
+        }
+        match String::from_iter(letters) {
+            output if output.is_empty() => self.cause,
+            output => format!("{} (its last output: {output})", self.cause),
+        }
+    }
+}
+
 impl Lifecycle {
     pub fn new(source: Source, hellos: Hellos, timeout: Option<Duration>) -> Self {
         Self {
@@ -143,7 +159,7 @@ impl Lifecycle {
             if began.elapsed() > LONGEST_PAUSE {
                 pause = FIRST_PAUSE;
             }
-            let restarting = self.restart(ended.cause, &links, &mut pause);
+            let restarting = self.restart(ended.in_one_line(), &links, &mut pause);
             let Some(next) = stop.run_until_cancelled(restarting).await else {
                 return;
             };
@@ -175,7 +191,7 @@ impl Lifecycle {
                     let cause = "the adapter came back with other links than at the start";
                     other.end(cause).await.cause
                 }
-                Err(failure) => failure.cause,
+                Err(failure) => failure.in_one_line(),
             };
         }
     }

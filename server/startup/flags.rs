@@ -183,6 +183,9 @@ flags! {
         ephemeral = "VPOD_EPHEMERAL",
         /// Put the pods on a block of 127.x.x.x that no other server has
         free_addresses = "VPOD_FREE_ADDRESSES",
+        /// For fixtures: both of those, and no effect of --bind, --listen, --data-dir,
+        /// --games-root, --lab, --log-file, --open or TLS, as a shared config file may have them
+        isolated = "VPOD_ISOLATED",
         /// Allow real-launch and run-postinstall, which run the console's programs unsandboxed
         allow_exec = "VPOD_ALLOW_EXEC",
         /// Keep the bytes on the pods' ports, for traces

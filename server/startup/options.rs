@@ -35,8 +35,15 @@ impl Options {
             Some(path) => config_file::read(path, warnings)?,
             None => Flags::default(),
         };
+        let is_isolated = given.isolated.or(file.isolated) == Some(true);
+        if is_isolated {
+            (given.ephemeral, given.free_addresses) = (Some(true), Some(true));
+        }
         let_flags_win(&mut file, &given);
         let mut flags = given.merge(file);
+        if is_isolated {
+            isolate(&mut flags)?;
+        }
         ensure!(
             flags.bind.is_none() || flags.free_addresses != Some(true),
             "--free-addresses chooses the addresses itself, so it cannot go with --bind"
@@ -109,6 +116,18 @@ fn let_flags_win(file: &mut Flags, given: &Flags) {
         pod.settings.role.take_if(|_| given.role.is_some());
         pod.settings.host_id.take_if(|_| given.host_id.is_some());
     }
+}
+
+/// Fixtures wipe their pods, so these must have nothing of the user's.
+fn isolate(flags: &mut Flags) -> anyhow::Result<()> {
+    (flags.bind, flags.listen, flags.lab, flags.open) = Default::default();
+    (flags.data_dir, flags.games_root, flags.log_file) = Default::default();
+    (flags.tls_cert, flags.tls_key, flags.tls_client_ca) = Default::default();
+    ensure!(
+        flags.attach_adapter.is_none(),
+        "attach-adapter needs a server that you start yourself; a test's own would wait unseen"
+    );
+    Ok(())
 }
 
 fn port_numbers(default: PortNumbers, given: [Option<NonZeroU16>; 3]) -> PortNumbers {

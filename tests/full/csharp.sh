@@ -1,18 +1,60 @@
 #!/usr/bin/env bash
-# Compiles the C# example with Mono, and runs it.
+# Lints the C# package, and tests it under Mono and .NET.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
+source .ci/env
+source tests/full/lib/checks.sh
+source tests/full/lib/namespaces.sh
 
-.ci/need mcs mono
-mkdir -p target/csharp
-mcs -warnaserror -r:System.Net.Http -r:System.Web.Extensions \
-    -out:target/csharp/Example.exe examples/csharp/*.cs
-mono target/csharp/Example.exe
-
-# With no room for a fault, the example's first test fails.
-echo 'limits.faults = 0' >target/csharp/no-faults.toml
-if report=$(VPOD_CONFIG=target/csharp/no-faults.toml VPOD_SEED=4000000000 mono target/csharp/Example.exe 2>&1) ||
-    [[ $report != *"VPOD_SEED=4000000000 "* ]]; then
-    printf '%s\n\nA failure does not show the seed.\n' "$report" >&2
-    exit 1
+if is_outside; then
+    .ci/need dotnet xbuild mono openssl jq curl
+    dotnet build --disable-build-servers --configuration Release --verbosity quiet sdk/dotnet/Vpod.slnx
+    dotnet format --verify-no-changes --no-restore sdk/dotnet/Vpod.slnx
+    dotnet format whitespace --verify-no-changes --folder examples/csharp
 fi
+isolate "$@"
+enter_scratch
+PATH=$VPOD_BIN:$PATH
+export VPOD_ROOT
+
+vpod-server --make-token lab.token
+for name in server client; do
+    openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=$name -keyout $name.key -out $name.pem \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE 2>openssl.log
+done
+start_server bay1 vpod-server --isolated --pods 2
+start_bay2() { # FLAGS
+    start_server bay2 vpod-server --ephemeral --free-addresses --pods 3 --token-file lab.token \
+        --tls-cert server.pem --tls-key server.key "$@"
+    cat >lab.toml <<END
+servers.bay1.address = $(jq .listen bay1.json)
+[servers.bay2]
+address = $(jq .listen bay2.json)
+token-file = "lab.token"
+ca = "server.pem"
+END
+}
+echo 'setup = ["fault add --pod 2 refuse"]' >scenario.toml
+is_gone() { ! curl --silent --noproxy '*' "http://$1/" >/dev/null; }
+
+for target in "mono net48 exe" "dotnet net10.0 dll"; do
+    read -r runtime framework extension <<<"$target"
+    tests=("$runtime" "$VPOD_ROOT/target/dotnet/bin/Vpod.Tests/release_$framework/Vpod.Tests.$extension")
+    if [[ $runtime == mono ]]; then
+        # Mono sends no client certificate.
+        start_bay2
+    else
+        start_bay2 --tls-client-ca client.pem
+        printf 'client-cert = "client.pem"\nclient-key = "client.key"\n' >>lab.toml
+        vpodctl --lab lab.toml lease run --pod bay2/1 -- env VPOD_CLIENT_CERT= "${tests[@]}" WithACertificateObject
+    fi
+    "${tests[@]}" WordTests ClientTests FixtureTests ReleasedTests
+    vpodctl --lab lab.toml lease run --pod bay2/2-3 -- "${tests[@]}" UnderLeaseRun
+    vpodctl --lab lab.toml lease run --pod bay1/2,bay2/2 -- "${tests[@]}" UnderLeaseRun
+    vpodctl --lab lab.toml lease run --pod bay2/1 -- env VPOD_CA=client.pem "${tests[@]}" WithAnUntrustedServer
+    vpodctl run --scenario scenario.toml -- "${tests[@]}" UnderRun
+    exits 137 "${tests[@]}" Killed
+    eventually is_gone "$(<killed)"
+    stop_server
+    passed "$runtime: the client and the fixture, with given pods, TLS, and a killed run"
+done

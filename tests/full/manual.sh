@@ -6,7 +6,7 @@ source .ci/env
 source tests/full/lib/checks.sh
 source tests/full/lib/namespaces.sh
 
-is_outside && .ci/need curl grpcurl jq tshark zip
+is_outside && .ci/need curl grpcurl jq tshark zip && .ci/python-setup
 isolate "$@"
 enter_scratch
 mkdir bin
@@ -18,8 +18,9 @@ for n in {11..18}; do ip address add "10.0.0.$n/24" dev lo; done
 # Prints why a command is not typed here, or fails if it is to be.
 excuse() { # PAGE COMMAND
     case $1:$2 in
-    README.md:"cargo test"* | examples/README.md:"cargo build"*) echo ".ci/run runs it" ;;
-    examples/README.md:*) echo "examples/python/test.sh and node.sh do the same, with pinned versions" ;;
+    README.md:"cargo test"*) echo ".ci/run runs it" ;;
+    README.md:pip* | README.md:pytest* | README.md:dotnet*) echo "packages.sh types it" ;;
+    examples/README.md:*) echo "node.sh does the same, with pinned versions" ;;
     docs/lab.md:*) echo "network.sh types it" ;;
     docs/adapters.md:*) echo "adapter.sh does the same, with the sample adapter" ;;
     *:"cargo install"* | docs/deploy.md:*tar\ * | docs/deploy.md:vpodctl*) echo "packages.sh does the same" ;;
@@ -28,10 +29,6 @@ excuse() { # PAGE COMMAND
     docs/performance.md:*) echo "needs a quiet machine" ;;
     *) return 1 ;;
     esac
-}
-
-blocks() { # PAGE LANGUAGE
-    awk -v fence="\`\`\`$2" '/^```/ { inside = $0 == fence; next } inside' "$VPOD_ROOT/$1"
 }
 
 # A server that the page starts takes the place of the one before.
@@ -73,6 +70,8 @@ prepare() { # PAGE
         start_server beside vpod-server -net 1502 -nomanage
         server=$own
         ;;
+    docs/http.md) post_the_bodies ;;
+    docs/sdk.md) blocks "$1" python | "$VPOD_ROOT/target/python/bin/python" | grep "power off" ;;
     docs/testing.md) ln -s "$VPOD_ROOT/examples" . ;;
     docs/pod.md) pack demo.zip Demo/demo.exe ;;
     docs/server.md)
@@ -86,6 +85,16 @@ prepare() { # PAGE
         cp "$VPOD_HOME"/127.0.0.1-1501/pods/1/TeslaKeyStore.key .
         ;;
     esac
+}
+
+post_the_bodies() {
+    vpodctl console mission --all --drive-clock >/dev/null
+    local place=0
+    for method in FleetService/UpdateSettings FaultService/AddFault CheckService/Verify; do
+        blocks docs/http.md json | jq --slurp ".[$place]" |
+            curl --silent --fail-with-body --json @- "http://127.0.0.1:7501/vpod.v1.$method" >/dev/null
+        place=$((place + 1))
+    done
 }
 
 capture_a_mission() {

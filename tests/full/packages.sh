@@ -23,6 +23,7 @@ if is_outside; then
     install_with_cargo crate --path "$installs/source"
     install_with_cargo git --git "file://$VPOD_ROOT" --rev "$(git rev-parse HEAD)" vpod
     rm -rf "$installs/source"
+    bash tests/full/lib/first-tests.sh "$packages"
 fi
 isolate "$packages"
 enter_scratch
@@ -38,6 +39,23 @@ for route in crate git archive; do
     stop_server
     passed "the programs from the $route fly a mission and serve the page"
 done
+sysroot=$VPOD_TOOLS/$(uname -m)-conda-linux-gnu/sysroot
+on_old_glibc=("$sysroot"/lib64/ld-linux-*.so.* --library-path "$sysroot/lib64:$VPOD_TOOLS/lib")
+start_server old "${on_old_glibc[@]}" archive/bin/vpod-server --isolated
+has "$(<"/proc/$server/maps")" libc-2.17.so
+"${on_old_glibc[@]}" archive/bin/vpodctl --local console mission --drive-clock
+stop_server
+passed "the archive's programs run on glibc 2.17"
+
+manual=archive/share/doc/vpod
+has "$(<$manual/THIRD-PARTY-NOTICES.txt)" "tokio "
+for page in $manual/README.md "$manual"/{docs,examples}/*.md; do
+    while read -r link; do
+        [[ -e $(dirname "$page")/$link ]] || fail "$page links to $link, which the archive lacks"
+    done < <(grep -oP '\]\(\K[^)#:]+(?=[)#])' "$page")
+done
+passed "the archive has the notices, and all that its pages link to"
+
 for program in vpod-server vpodctl; do
     bash -c "source archive/share/bash-completion/completions/$program && complete -p $program"
 done
@@ -53,6 +71,9 @@ x86_64-w64-mingw32-gcc -shared -o wine/drive_c/windows/system32/bcryptprimitives
     "$VPOD_ROOT/tests/full/wine/process_prng.c" -ladvapi32
 unzip -q "$packages"/vpod-*-windows-*.zip
 mv vpod-*-windows-* desktop
+unzip -qj "$packages"/*win_amd64.whl '*.exe' -d wheel
+unzip -qj "$packages"/*.nupkg '*.exe' -d nupkg
+for program in {wheel,nupkg}/{vpod-server,vpodctl}.exe; do cmp "$program" "desktop/${program#*/}"; done
 ctl() { wine desktop/vpodctl.exe "$@" </dev/null 2>>vpodctl.log; }
 end_wine() {
     kill -KILL "$server"

@@ -12,7 +12,7 @@ use crate::support::*;
 /// A copy of each release's samples, to serve as a home.
 fn releases() -> Vec<Arc<TempDir>> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released");
-    let releases = entries(&folder).filter(|path| path.is_dir());
+    let releases = entries(&folder).filter(|path| path.join("api.binpb").exists());
     let homes = Vec::from_iter(releases.map(|release| {
         let home = new_home();
         copy_tree(&release, home.path());
@@ -151,5 +151,20 @@ fn every_command_and_flag_is_still_there() {
                 assert!(words.contains(&flag), "{command} has lost {flag}");
             }
         }
+    }
+}
+
+#[test]
+fn a_scenario_runs_and_a_labs_trace_opens() {
+    let homes = releases().into_iter();
+    let homes = Vec::from_iter(homes.filter(|home| home.path().join("scenario.toml").exists()));
+    assert!(!homes.is_empty());
+    for home in homes {
+        let mut command = program(VPODCTL, home.path());
+        command.args(["run", "--scenario", "scenario.toml", "--", VPODCTL]);
+        run(command.args(["console", "mission"])).ok();
+        let log = ctl(&home, "log lab-trace.zip --pod bay2/1").ok();
+        assert_has(&log, "received Run");
+        assert_has(&ctl(&home, "decode lab-trace.zip").ok(), "/ 2 pilots");
     }
 }

@@ -5,7 +5,7 @@ use super::status;
 use super::verify::named_event;
 use crate::api::v1::{self, trigger::On};
 use crate::client::cli::args::values::{api_duration, api_enum};
-use crate::client::cli::selection::{Selection, command};
+use crate::client::cli::selection::{Selection, Target, ask, command};
 use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::model::faults::Fault;
 use crate::util::format;
@@ -116,13 +116,20 @@ impl Faults {
         match self.action {
             Action::Add(add) => {
                 let fault = add.fault();
-                let replies = command!(
-                    targets,
-                    faults.add_fault,
-                    AddFaultRequest {
-                        fault: Some(fault.clone())
+                let replies = ask(targets, async |Target { server, pods }| {
+                    if has_a_moment_or_an_end(&fault) {
+                        server
+                            .refuse_if_first_release("--on, --while and --for")
+                            .await?;
                     }
-                );
+                    let request = v1::AddFaultRequest {
+                        pods: Some(pods.clone()),
+                        return_partial_success: true,
+                        fault: Some(fault.clone()),
+                    };
+                    server.call(server.faults().add_fault(request)).await
+                })
+                .await;
                 replies.report_with(context, |answer, _| {
                     let fault = answer.fault.clone().unwrap_or_default();
                     format!("added fault {}: {}", fault.id, fault.description)
@@ -154,6 +161,12 @@ impl Faults {
             }
         }
     }
+}
+
+fn has_a_moment_or_an_end(fault: &v1::Fault) -> bool {
+    let mut trigger = fault.trigger.iter();
+    trigger.any(|it| it.on.is_some() || it.while_state != 0)
+        || matches!(fault.effect, Some(v1::fault::Effect::StallInstall(it)) if it.duration.is_some())
 }
 
 fn row(pod: &str, fault: &v1::Fault) -> (anstyle::Style, [String; 5]) {

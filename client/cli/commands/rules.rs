@@ -24,6 +24,12 @@ pub async fn verify<'a>(
     let call = async |Target { server, pods }: &Target,
                       assertions: &[Assertion],
                       within: Option<Duration>| {
+        let is_absence = |it: &Assertion| matches!(it, Assertion::EggField(field) if field.absent);
+        if within.is_some() || assertions.iter().any(is_absence) {
+            server
+                .refuse_if_first_release("--within and --no-egg-field")
+                .await?;
+        }
         let expectations = assertions.iter().cloned().map(Some);
         let request = v1::VerifyRequest {
             pods: Some(pods.clone()),

@@ -36,6 +36,17 @@ impl Server {
         (self.client.long_call(wait, call).await).map_err(|error| self.explain(error))
     }
 
+    /// For a request with a field that the first release would pass over in silence.
+    pub async fn refuse_if_first_release(&self, what: &str) -> Outcome {
+        let version = self.get_server().await?.version;
+        match version.starts_with("0.1.") {
+            true => Err(Failure::failed(format!(
+                "vPOD {version} is too old for {what}; update the server"
+            ))),
+            false => Ok(()),
+        }
+    }
+
     /// Words an error, and names an invalid field by the argument that filled it.
     pub fn explain(&self, error: Error) -> Failure {
         if let Error::Refused(refusal) = &error

@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Concurrent;
 using System.Collections.Generic;
 using System.Globalization;
 using System.IO;
@@ -14,11 +15,12 @@ namespace Vpod;
 internal static class Json
 {
     private static readonly CultureInfo Invariant = CultureInfo.InvariantCulture;
+    private static readonly ConcurrentDictionary<Type, DataContractJsonSerializer> Serializers = new();
 
-    public static string ToText<T>(T message)
+    public static string ToText(object message)
     {
         using var stream = new MemoryStream();
-        Serializer<T>.Instance.WriteObject(stream, message);
+        SerializerOf(message.GetType()).WriteObject(stream, message);
         return Encoding.UTF8.GetString(stream.ToArray());
     }
 
@@ -26,7 +28,7 @@ internal static class Json
     {
         byte[] bytes = Encoding.UTF8.GetBytes(text);
         using var reader = JsonReaderWriterFactory.CreateJsonReader(bytes, System.Xml.XmlDictionaryReaderQuotas.Max);
-        return (T)Serializer<T>.Instance.ReadObject(reader)!;
+        return (T)SerializerOf(typeof(T)).ReadObject(reader)!;
     }
 
     public static long ToInt64(string? text) => long.Parse(text ?? "0", Invariant);
@@ -57,10 +59,7 @@ internal static class Json
     public static string Text<T>(T value) where T : struct, Enum =>
         EnumNames<T>.Values.First(each => each.Value.Equals(value)).Key;
 
-    private static class Serializer<T>
-    {
-        public static readonly DataContractJsonSerializer Instance = new(typeof(T));
-    }
+    private static DataContractJsonSerializer SerializerOf(Type type) => Serializers.GetOrAdd(type, it => new(it));
 
     private static class EnumNames<T> where T : struct, Enum
     {

@@ -28,6 +28,10 @@ exits() { # CODE COMMAND...
     ((code == $1)) || fail "${*:2} gave $code and not $1: $said"
 }
 
+blocks() { # PAGE LANGUAGE
+    awk -v fence="\`\`\`$2" '/^```/ { inside = $0 == fence; next } inside' "$VPOD_ROOT/$1"
+}
+
 # Moves to a new folder, which goes at the exit. A failure first shows the logs in it.
 enter_scratch() {
     scratch=$(mktemp -d)

@@ -14,7 +14,7 @@ use crate::support::*;
 
 /// Hands its endpoint to the test, and stays until it is killed.
 const STAND_IN: &str =
-    "echo $$ >pid; cp \"$VPOD_ADAPTER_FILE\" part; mv part endpoint; exec sleep 600";
+    "echo started; echo $$ >pid; cp \"$VPOD_ADAPTER_FILE\" part; mv part endpoint; exec sleep 600";
 
 struct Socket(BufReader<TcpStream>);
 

@@ -70,9 +70,13 @@ fn an_adapter_that_crashes_is_a_warning_until_it_is_back() {
     let (mut console, session) = adapter.connect(&server, 1, "munga");
     let crash = |pause: &str| {
         run(std::process::Command::new("kill").args(["-9", &process_of(&server)])).ok();
-        let warning = format!("the adapter died of a signal; it starts again in {pause}");
-        server.wait_for_log(2, &warning);
-        assert_eq!(server.pod(2)["warnings"], json!([warning]));
+        server.wait_for_log(2, &format!("); it starts again in {pause}"));
+        let warnings = server.pod(2)["warnings"].take();
+        assert_eq!(items(&warnings).len(), 1);
+        assert_has(
+            text(&warnings[0]),
+            "the adapter died of a signal (its last output: ",
+        );
     };
     crash("100ms");
     drop(session);

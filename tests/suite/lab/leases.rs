@@ -67,6 +67,14 @@ fn a_job_finds_its_pods_on_all_its_servers_with_no_flags() {
         "VPOD_LEASED_PODS=1,2\n",
     );
 
+    for (flags, cause) in [
+        ("--pod bay1/1", "give --pod to"),
+        ("--pods 2", "the lease has 4"),
+    ] {
+        let line = format!("lease run --count 4 -- VPODCTL run {flags} --wipe -- true");
+        assert_has(&lab.ctl(&line).fails(2), cause);
+    }
+
     let [first, second] = lab.bays.each_ref().map(Server::listen);
     let line = format!("--server {first},{second} lease run --count 3 -- {VPODCTL} status");
     assert_eq!(

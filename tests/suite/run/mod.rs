@@ -124,6 +124,19 @@ fn the_servers_settings_come_from_a_config_file() {
     .ok();
     assert_eq!(status.matches("BattleTech").count(), 2, "{status}");
     assert!(!home.path().join("kept").exists());
+    fs::create_dir(home.path().join("games")).unwrap();
+    fs::write(home.path().join("games/mine"), "").unwrap();
+    fs::write(&config, "games-root = 'games'").unwrap();
+    run(&mut ctl(
+        home.path(),
+        "run --config server.toml",
+        "vpodctl restore --wipe",
+    ))
+    .ok();
+    assert!(home.path().join("games/mine").exists());
+    fs::write(&config, "attach-adapter = 'file'").unwrap();
+    let refused = run(&mut ctl(home.path(), "run --config server.toml", "true")).fails(2);
+    assert_has(&refused, "a server that you start yourself");
     fs::write(&config, "adapter = './missing'").unwrap();
     let refused = run(&mut ctl(home.path(), "run --config server.toml", "true")).fails(1);
     assert_has(&refused, "missing was not found");

@@ -236,6 +236,7 @@ impl Report<'_> {
             }
         }
         let never_fired = self.tried.iter().filter(|it| it.never_fired()).count();
+        let unjudged = self.tried.iter().filter(|it| !it.trial.doubts.is_empty());
         let with = |status| {
             self.findings
                 .iter()
@@ -246,6 +247,7 @@ impl Report<'_> {
             .map(|it| (with(it), it.to_string()));
         let rest = rest.into_iter().chain([
             (never_fired, "whose fault never fired".to_owned()),
+            (unjudged.count(), "of which a rule cannot tell".to_owned()),
             (self.not_run.len(), "not run".to_owned()),
         ]);
         let rest = String::from_iter(
@@ -281,9 +283,9 @@ impl Report<'_> {
             json!({
                 "name": tried.name(),
                 "class": tried.case.as_ref().map(Case::class),
-                "command": tried.end(),
+                "end": tried.end(),
                 "seconds": tried.trial.seconds,
-                "cannotTell": tried.trial.doubts,
+                "doubts": tried.trial.doubts,
                 "neverFired": tried.never_fired(),
                 "findings": Vec::from_iter(of_case(self.findings, tried).iter().map(|it| &it.id)),
             })

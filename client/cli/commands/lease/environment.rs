@@ -14,6 +14,9 @@ use crate::client::cli::{Outcome, Server};
 use crate::client::run::process;
 use crate::util::os::private_file;
 
+/// The temporary lab file and the tokens again, as JSON, which any fixture can read.
+const SERVERS: &str = "VPOD_LEASED_SERVERS";
+
 pub struct PreparedCommand {
     pub command: Command,
     /// They last as long as the command.
@@ -59,8 +62,8 @@ impl PreparedCommand {
 
     /// Several servers may each have their own, so they get a lab file, which also keeps their names.
     fn pass_credentials(&mut self, parts: &[Part]) -> io::Result<()> {
-        let mut servers = toml::Table::new();
-        for (server, _) in parts {
+        let (mut servers, mut listed) = (toml::Table::new(), Vec::new());
+        for (server, lease) in parts {
             let mut table = toml::toml! { address = (url(server)) };
             for (key, variable, file) in self.credentials(server)? {
                 match file.as_ref().filter(|_| parts.len() == 1) {
@@ -71,14 +74,24 @@ impl PreparedCommand {
             }
             // A server that was named by its address has letters that a lab's names cannot.
             let name = server.name.replace([':', '[', ']'], "-");
+            let mut entry = table.clone();
+            entry.remove("address");
+            let own = [
+                ("name", &name),
+                ("server", &url(server)),
+                ("lease", &lease.token),
+            ];
+            entry.extend(own.map(|(key, value)| (key.to_owned(), value.as_str().into())));
+            listed.push(entry);
             servers.insert(name, table.into());
         }
         if parts.len() == 1 {
-            self.command.env_remove(flags::LAB);
+            self.command.env_remove(flags::LAB).env_remove(SERVERS);
         } else {
             let lab = toml::Table::from_iter([("servers".to_owned(), servers.into())]);
             let file = self.private_file("vpod-lab-", &lab.to_string())?;
             self.command.env(flags::LAB, file);
+            self.command.env(SERVERS, serde_json::to_string(&listed)?);
         }
         Ok(())
     }

@@ -102,6 +102,11 @@ impl Plan {
                 "--pod chooses pods of a named server; give --server, or --pods",
             ));
         }
+        if context.lease().is_some() && !flags.pod.is_empty() {
+            return Err(Failure::usage(
+                "under a lease the command gets all its pods; give --pod to `lease run`",
+            ));
+        }
         if !is_named {
             scenario
                 .seed

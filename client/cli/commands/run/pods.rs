@@ -62,6 +62,14 @@ impl Pods {
                 };
                 parts.push((server.client.clone(), lease));
             }
+            let count = parts
+                .iter()
+                .map(|(_, it)| it.pod_numbers.len())
+                .sum::<usize>();
+            if let Some(wanted) = plan.scenario.pods.filter(|it| it.get() as usize != count) {
+                let cause = format!("the run is for {wanted} pods, and the lease has {count}");
+                return Err(Failure::usage(cause));
+            }
             Origin::Inherited
         } else {
             let (flags, count) = (&plan.flags, plan.scenario.pods.map_or(1, u32::from));

@@ -495,7 +495,7 @@ namespace Vpod.V1
         /// <summary>Abort ends the game as Stop does. Off by default.</summary>
         public bool? ExitOnAbort { get => _exitOnAbort; set => _exitOnAbort = value; }
         [DataMember(Name = "exitOnAbort", EmitDefaultValue = false)] private bool? _exitOnAbort;
-        /// <summary>Stay in LoadingMission until every pilot of the egg is a pod of this server that is in a mission, or is assumed. Off by default.</summary>
+        /// <summary>Stay in LoadingMission until every pilot of the egg is a pod of this server or its lab that is in a mission, or is assumed. Off by default.</summary>
         public bool? WaitForPeers { get => _waitForPeers; set => _waitForPeers = value; }
         [DataMember(Name = "waitForPeers", EmitDefaultValue = false)] private bool? _waitForPeers;
         /// <summary>Pilot addresses that count as present. Name it in update_mask to empty it.</summary>
@@ -3077,9 +3077,9 @@ namespace Vpod.V1
         /// <summary>By how much that may be wrong.</summary>
         public System.TimeSpan? ClockError { get => _clockError is null ? null : Json.ToTimeSpan(_clockError); set => _clockError = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "clockError", EmitDefaultValue = false)] private string? _clockError;
-        /// <summary>How far its own machine's clock was ahead of that one.</summary>
-        public double ClockOffsetSeconds { get => _clockOffsetSeconds; set => _clockOffsetSeconds = value; }
-        [DataMember(Name = "clockOffsetSeconds", EmitDefaultValue = false)] private double _clockOffsetSeconds;
+        /// <summary>How far its own machine's clock was ahead of that one, or behind.</summary>
+        public System.TimeSpan? ClockOffset { get => _clockOffset is null ? null : Json.ToTimeSpan(_clockOffset); set => _clockOffset = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "clockOffset", EmitDefaultValue = false)] private string? _clockOffset;
         /// <summary>The rules that were broken on its pods, judged across all the servers.</summary>
         public IReadOnlyList<global::Vpod.V1.Breach> Breaches { get => (_breaches ?? []); set => _breaches = [.. value]; }
         [DataMember(Name = "breaches", EmitDefaultValue = false)] private global::Vpod.V1.Breach[]? _breaches;

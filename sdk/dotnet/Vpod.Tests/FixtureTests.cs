@@ -1,0 +1,43 @@
+using System;
+using System.IO;
+using System.Threading.Tasks;
+using Vpod.V1;
+using static Vpod.Tests.Program;
+
+namespace Vpod.Tests;
+
+internal static class FixtureTests
+{
+    public static async Task EachTestHasEightFreshPods()
+    {
+        using var fixture = new VpodFixture();
+        Func<VpodApi, Task>[] leftovers = [_ => Task.CompletedTask, api => api.AddPodsAsync(new()), api => api.AcquireLeaseAsync(new() { Holder = "x", Count = 1 })];
+        for (int test = 0; test < 7; test++)
+        {
+            await fixture.RunAsync(async vpod =>
+            {
+                Pod pod = await vpod.Pod(1).StatusAsync();
+                Equal((8u, 0, false, ""), ((await vpod.Api.GetServerAsync(new())).PodCount, pod.Faults.Count, pod.Provisioning!.Provisioned, pod.LeaseHolder));
+                await vpod.Pod(1).ProvisionAsync();
+                await vpod.Pod(1).AddFaultAsync(Faults.Refuse());
+                await leftovers[test % 3](vpod.Api);
+            });
+        }
+    }
+
+    public static async Task AFailureHasTheUsersLineTheSeedTheEventsAndATrace()
+    {
+        using var fixture = new VpodFixture(new() { Seed = 4000000000, Traces = Path.GetRandomFileName() });
+        VpodException failure = await Refusal(() => fixture.RunAsync(async vpod =>
+        {
+            await vpod.Pod(3).PowerOffAsync();
+            await vpod.Pod(3).VerifyAsync(message: MungaMessage.Run);
+        }));
+        Equal("EXPECTATION_FAILED", failure.Reason);
+        Has(failure.InnerException!.StackTrace!, nameof(AFailureHasTheUsersLineTheSeedTheEventsAndATrace));
+        Has(failure.Message, "VPOD_SEED=4000000000");
+        Has(failure.Message, "\n  pod 3 at ");
+        string[] words = failure.Message.Split('"');
+        Has(await (await fixture.BeginAsync()).VpodctlAsync("log", words[words.Length - 2]), "power off");
+    }
+}

@@ -1,0 +1,65 @@
+using System;
+using System.Diagnostics;
+using System.IO;
+using System.Threading.Tasks;
+using Vpod.V1;
+using static Vpod.Tests.Program;
+
+namespace Vpod.Tests;
+
+/// <summary>Each of these runs alone, under the command that its name says.</summary>
+internal static class GivenTests
+{
+    /// <summary>Its last pod is on a server with TLS and a token. The lease may span another.</summary>
+    public static async Task UnderLeaseRun()
+    {
+        using var fixture = new VpodFixture();
+        for (int test = 0; test < 2; test++)
+        {
+            await fixture.RunAsync(async vpod =>
+            {
+                Equal(Environment.GetEnvironmentVariable("VPOD_LEASED_ADDRESSES"), string.Join(",", vpod.Addresses));
+                Equal(false, (await vpod.Pod(2).StatusAsync()).Provisioning!.Provisioned);
+                await vpod.Pods().ProvisionAsync();
+                string start = await (await vpod.Pods().AddFaultAsync(Faults.Refuse())).RemoveAsync();
+                await vpod.VpodctlAsync("console", "mission", "--drive-clock");
+                await vpod.Pods().WaitAsync(MissionState.RunningMission, after: start);
+                await vpod.Pods().VerifyAsync([Rule.All], eggPilots: vpod.Addresses, after: start);
+                Equal("EXPECTATION_FAILED", (await Refusal(() => vpod.Pod(2).VerifyAsync(checkedWithin: new TimeSpan(10)))).Reason);
+            });
+        }
+        Has((await Refusal(() => fixture.RunAsync(vpod => vpod.Pods().VerifyAsync(message: MungaMessage.Run)))).Message, "To see the run");
+    }
+
+    public static async Task UnderRun()
+    {
+        using var fixture = new VpodFixture();
+        await fixture.RunAsync(async vpod => Equal(1, (await vpod.Pod(2).StatusAsync()).Faults.Count));
+    }
+
+    public static async Task WithAnUntrustedServer() =>
+        Equal("unavailable", (await Refusal(() => VpodClient.ConnectAsync())).Code);
+
+    public static async Task WithAnOldServer()
+    {
+        using VpodClient vpod = await VpodClient.ConnectAsync();
+        await vpod.Pod(1).PowerOffAsync();
+        Has((await Refusal(() => vpod.Pod(1).AddFaultAsync(Faults.Refuse(), on: "run"))).Message, "0.1.0, which is too old");
+        Has((await Refusal(() => vpod.Pod(1).SaveTraceAsync("t.zip"))).Message, "0.1.0, which is too old");
+    }
+
+    public static async Task Killed()
+    {
+        File.WriteAllText("killed", (await new VpodFixture().BeginAsync()).Server);
+        Process.GetCurrentProcess().Kill();
+    }
+
+#if NET
+    public static async Task WithACertificateObject()
+    {
+        using var own = System.Security.Cryptography.X509Certificates.X509Certificate2.CreateFromPemFile("client.pem", "client.key");
+        using var fixture = new VpodFixture(new() { ClientCertificate = own });
+        await fixture.RunAsync(async vpod => Equal(Power.On, (await vpod.Pod(1).StatusAsync()).Power));
+    }
+#endif
+}

@@ -1,0 +1,67 @@
+using System;
+using System.Runtime.Serialization;
+using System.Security.Cryptography.X509Certificates;
+
+namespace Vpod;
+
+/// <summary>The way to one server, in the words of vpodctl's flags.</summary>
+[DataContract]
+public sealed class ConnectOptions
+{
+    /// <summary>Such as "127.0.0.1:7501". If null, whatever is not given comes from vpodctl's variables, as lease run sets them.</summary>
+    [DataMember(Name = "server")] public string? Server { get; set; }
+
+    /// <summary>A lease's token, to act as its holder.</summary>
+    [DataMember(Name = "lease")] public string? Lease { get; set; }
+
+    /// <summary>A file that holds the server's token.</summary>
+    [DataMember(Name = "token-file")] public string? TokenFile { get; set; }
+
+    /// <summary>Turns TLS on. A PEM file with the server's certificate, or its issuer's.</summary>
+    [DataMember(Name = "ca")] public string? Ca { get; set; }
+
+    /// <summary>A PEM certificate to show the server.</summary>
+    [DataMember(Name = "client-cert")] public string? ClientCert { get; set; }
+
+    /// <summary>The PEM key of that certificate.</summary>
+    [DataMember(Name = "client-key")] public string? ClientKey { get; set; }
+
+    /// <summary>That certificate with its key, for .NET Framework, which cannot read a PEM key.</summary>
+    public X509Certificate2? ClientCertificate { get; set; }
+
+    /// <summary>Only one of a lease's several servers has a name.</summary>
+    [DataMember(Name = "name")] internal string? Name { get; set; }
+
+    internal static string? Variable(string name) =>
+        Environment.GetEnvironmentVariable(name) is { Length: > 0 } value ? value : null;
+
+    internal ConnectOptions Copy() => (ConnectOptions)MemberwiseClone();
+
+    internal ConnectOptions[] Resolve()
+    {
+        ConnectOptions own = Copy();
+        if (Server is null && Variable("VPOD_LEASED_SERVERS") is { } json)
+        {
+            ConnectOptions[] several = Json.Read<ConnectOptions[]>(json);
+            Array.ForEach(several, it => it.ClientCertificate = ClientCertificate);
+            return several;
+        }
+        if (Server is null)
+        {
+            own.Server = Variable("VPOD_SERVER") ?? "127.0.0.1:7501";
+            own.Lease ??= Variable("VPOD_LEASE");
+            own.TokenFile ??= Variable("VPOD_TOKEN_FILE");
+            own.Ca ??= Variable("VPOD_CA");
+            own.ClientCert ??= Variable("VPOD_CLIENT_CERT");
+            own.ClientKey ??= Variable("VPOD_CLIENT_KEY");
+        }
+        return [own];
+    }
+
+    /// <summary>For a vpodctl that is to reach this server and no other.</summary>
+    internal (string Name, string? Value)[] Variables() => Name is not null ? [] :
+    [
+        ("VPOD_LAB", null), ("VPOD_SERVER", Server), ("VPOD_LEASE", Lease), ("VPOD_TOKEN_FILE", TokenFile),
+        ("VPOD_CA", Ca), ("VPOD_CLIENT_CERT", ClientCert), ("VPOD_CLIENT_KEY", ClientKey),
+    ];
+}

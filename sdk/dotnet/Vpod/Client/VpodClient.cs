@@ -1,0 +1,125 @@
+using System;
+using System.Collections.Generic;
+using System.Linq;
+using System.Net;
+using System.Net.Sockets;
+using System.Threading.Tasks;
+using Vpod.V1;
+
+namespace Vpod;
+
+/// <summary>The pods that were there when it started, connected or took its lease.</summary>
+public sealed class VpodClient : IDisposable
+{
+    private readonly VpodApi[] servers;
+    private readonly SortedDictionary<int, Member> pods = [];
+    private readonly Stack<IDisposable> owned = new();
+
+    /// <summary>If the pods were given, pod n is the nth of them.</summary>
+    internal VpodClient(VpodApi[] servers, IEnumerable<Member> members, bool areGiven)
+    {
+        this.servers = servers;
+        foreach (Member member in members)
+        {
+            pods.Add(areGiven ? pods.Count + 1 : (int)member.Number, member);
+        }
+    }
+
+    /// <summary>Where a console finds the pods, in their order.</summary>
+    public IReadOnlyList<string> Addresses => [.. pods.Values.Select(it => it.Address)];
+
+    /// <summary>The address of the API and of the live display, as --server takes it.</summary>
+    public string Server => string.Join(",", servers.Select(it => it.Options.Server));
+
+    /// <summary>The seed of the first server. The same seed gives the same faults.</summary>
+    public uint Seed => servers[0].About.Seed;
+
+    /// <summary>Every call of the API, with this client's token and lease.</summary>
+    public VpodApi Api => servers.Length == 1 ? servers[0] : throw new NotSupportedException("this needs one server, and the lease spans several");
+
+    internal IReadOnlyCollection<Member> Members => pods.Values;
+
+    /// <summary>Starts a server of its own, which ends with the client.</summary>
+    public static async Task<VpodClient> StartAsync(StartOptions? options = null)
+    {
+        var server = new OwnServer(options ?? new());
+        return await OpenAsync([server.Access], server).ConfigureAwait(false);
+    }
+
+    /// <summary>Reaches a running server.</summary>
+    public static Task<VpodClient> ConnectAsync(ConnectOptions? options = null) => OpenAsync((options ?? new()).Resolve(), null);
+
+    /// <summary>One pod. Under a lease, and in the fixture, pod n is the nth pod given.</summary>
+    public PodHandle Pod(int number) => new(new([Find(number)]));
+
+    /// <summary>These pods, or with no numbers all.</summary>
+    public PodSet Pods(params int[] numbers) => new(new([.. numbers.Length == 0 ? pods.Values : numbers.Select(Find)]));
+
+    /// <summary>Runs vpodctl on the same server, and returns its output. A failure throws.</summary>
+    public Task<string> VpodctlAsync(params string[] words) => Programs.VpodctlAsync(words, servers[0].Options.Variables());
+
+    /// <summary>Takes free pods, and renews the lease until the client that it returns is disposed of.</summary>
+    public async Task<VpodClient> LeaseAsync(uint count = 1, TimeSpan? within = null, TimeSpan? ttl = null, bool wipe = false, string? holder = null)
+    {
+        holder ??= AppDomain.CurrentDomain.FriendlyName;
+        var request = new AcquireLeaseRequest { Count = count, Timeout = within, Ttl = ttl ?? TimeSpan.FromSeconds(15), Wipe = wipe, Holder = holder };
+        Lease lease = (await Api.AcquireLeaseAsync(request).ConfigureAwait(false)).Lease!;
+        ConnectOptions options = Api.Options.Copy();
+        options.Lease = lease.Token;
+        return await OpenAsync([options], new HeldLease(Api, lease)).ConfigureAwait(false);
+    }
+
+    /// <summary>Ends the connection, and the server or the lease if it is this client's own.</summary>
+    public void Dispose()
+    {
+        while (owned.Count > 0)
+        {
+            owned.Pop().Dispose();
+        }
+    }
+
+    internal VpodClient Given(int count) => new(servers, pods.Values.Take(count), true);
+
+    internal static async Task<List<Member>> ListAsync(VpodApi api)
+    {
+        var (request, members) = (new ListPodsRequest(), new List<Member>());
+        do
+        {
+            ListPodsResponse page = await api.ListPodsAsync(request).ConfigureAwait(false);
+            members.AddRange(page.Pods.Select(it => new Member(api, it.Number, it.Address == "0.0.0.0" ? HostOf(api) : it.Address)));
+            request.PageToken = page.NextPageToken;
+        }
+        while (request.PageToken.Length > 0);
+        return members;
+    }
+
+    private static string HostOf(VpodApi api) =>
+        Dns.GetHostAddresses(api.Http.BaseAddress!.DnsSafeHost).First(it => it.AddressFamily == AddressFamily.InterNetwork).ToString();
+
+    private static async Task<VpodClient> OpenAsync(ConnectOptions[] accesses, IDisposable? own)
+    {
+        List<IDisposable> owned = own is null ? [] : [own];
+        try
+        {
+            var (servers, members) = (new List<VpodApi>(), new List<Member>());
+            foreach (VpodApi api in accesses.Select(it => new VpodApi(it)))
+            {
+                owned.Add(api.Http);
+                servers.Add(api);
+                api.About = await api.GetServerAsync(new()).ConfigureAwait(false);
+                members.AddRange(await ListAsync(api).ConfigureAwait(false));
+            }
+            var client = new VpodClient([.. servers], members, accesses[0].Lease is not null);
+            owned.ForEach(client.owned.Push);
+            owned.Clear();
+            return client;
+        }
+        finally
+        {
+            owned.ForEach(it => it.Dispose());
+        }
+    }
+
+    private Member Find(int number) => pods.TryGetValue(number, out Member? found) ? found
+        : throw new VpodException($"there is no pod {number}; the pods are {string.Join(", ", pods.Keys.Take(20))}", "not_found", "POD_NOT_FOUND");
+}

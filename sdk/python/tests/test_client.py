@@ -1,0 +1,137 @@
+"""The client, without the fixture."""
+
+import socket
+import subprocess
+import threading
+import zipfile
+from contextlib import suppress
+
+import pytest
+import vpod
+from vpod.v1.common_pb2 import POWER_BOOTING, POWER_OFF, POWER_ON, PodSelector
+from vpod.v1.lease_service_pb2 import ListLeasesRequest
+from vpod.v1.power_service_pb2 import PowerOffRequest
+from vpod.v1.power_service_pb2_grpc import PowerServiceStub
+
+
+@pytest.fixture
+def client():
+    with vpod.start(3, seed=7) as client:
+        yield client
+
+
+def refusal(work, *words, **keywords):
+    with pytest.raises(vpod.VpodError) as raised:
+        work(*words, **keywords)
+    return raised.value
+
+
+def test_clocks_faults_and_waits(client):
+    pod = client.pod(2)
+    pod.pause_clock()
+    fault = pod.add_fault("slow-boot", delay=3600)
+    off = pod.power_off()
+    pod.power_on()
+    assert pod.status().power == POWER_BOOTING
+    late = refusal(pod.wait, state="waiting-for-egg", within=0.01)
+    assert (late.code, late.reason) == ("deadline_exceeded", "WAIT_TIMEOUT")
+    assert "pod 2" in str(late)
+    pod.advance_clock(3600)
+    pod.wait(power="off", after=off, within=0)
+    pod.wait(egg_kept=False)
+    fault.remove()
+    assert refusal(fault.remove).reason == "FAULT_NOT_FOUND"
+    assert refusal(client.pod, 4).reason == "POD_NOT_FOUND"
+
+
+def test_a_mission_is_verified_and_traced(client, tmp_path):
+    client.vpodctl("console", "mission", "--pod=1,2", "--drive-clock")
+    pods = client.pods(1, 2)
+    pods.verify(order="egg-file,run,stop", egg_pilots=pods.addresses, no_egg_fields=["a.b"])
+    pods.verify(message="run", state="running-mission", times=1, egg_fields=["mission.map"])
+    assert refusal(client.pods().verify, message="run").reason == "EXPECTATION_FAILED"
+    assert client.pod(1).egg().summary.pilot_count == 2
+    assert "received Stop" in client.pod(1).log(kinds=["frame"], limit=2)[1].text
+    pods.save_trace(tmp_path / "new" / "t.zip", failure="why")
+    assert "traffic.pcapng" in zipfile.ZipFile(tmp_path / "new" / "t.zip").namelist()
+
+
+def test_the_stubs_are_within_reach(client):
+    PowerServiceStub(client.channel).PowerOff(PowerOffRequest(pods=PodSelector(numbers=[3])))
+    assert client.pod(3).status().power == POWER_OFF
+
+
+def test_a_lease_is_held_counted_from_one_and_released(client):
+    with client.lease(1), client.lease(2, ttl=2) as leased:
+        assert leased.addresses == client.addresses[1:]
+        leased.pod(1).power_off()
+        assert refusal(client.pod(2).power_on).reason == "POD_LEASED"
+        assert refusal(client.lease, within=2.5).reason == "WAIT_TIMEOUT"
+        assert leased.vpodctl("power-on").count("on") == 2
+    assert not client.call(ListLeasesRequest()).leases
+    assert client.pod(2).status().power == POWER_ON
+
+
+def test_a_watch_resumes_with_no_gap(client):
+    listener, links = socket.create_server(("127.0.0.1", 0)), []
+
+    def pump(source, target):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                target.sendall(data)
+
+    def relay():
+        with suppress(OSError):
+            while True:
+                near, far = listener.accept()[0], socket.create_connection(client.server.split(":"))
+                links.append(near)
+                for ends in (near, far), (far, near):
+                    threading.Thread(target=pump, args=ends, daemon=True).start()
+
+    threading.Thread(target=relay, daemon=True).start()
+    with listener, vpod.connect(f"127.0.0.1:{listener.getsockname()[1]}") as far:
+        events = far.pods().watch(kinds=["power"], within=60)
+        client.pod(1).power_off()
+        assert next(events).pod == 1
+        links.pop().shutdown(socket.SHUT_RDWR)
+        client.pod(2).power_off()
+        client.pod(3).power_off()
+        assert [next(events).pod, next(events).pod] == [2, 3]
+        assert refusal(next, far.pods().watch(within=0.05)).reason == "WAIT_TIMEOUT"
+
+
+def test_tls_a_token_and_a_client_certificate(tmp_path, serve):
+    for name in "server", "client":
+        make = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key"
+        more = (
+            f"-out {name}.pem -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+        )
+        subprocess.run(f"{make} {more}".split(), cwd=tmp_path, check=True, capture_output=True)
+    (tmp_path / "token").write_text("s" * 40 + "\r\n", "utf-16")
+    tls = "--tls-cert=server.pem", "--tls-key=server.key", "--tls-client-ca=client.pem"
+    server = serve("--token-file=token", *tls)
+    files = {"ca": "server.pem", "client_cert": "client.pem", "client_key": "client.key"}
+    files = {name: tmp_path / it for name, it in files.items()}
+    with vpod.connect(server, token_file=tmp_path / "token", **files) as client:
+        client.pod(1).power_off()
+        assert "off" in client.vpodctl("status")
+    assert refusal(vpod.connect, server, **files).reason == "TOKEN_REFUSED"
+    assert (
+        refusal(vpod.connect, server, **files | {"ca": files["client_cert"]}).code == "unavailable"
+    )
+
+
+def test_a_server_that_is_too_old_is_not_sent_what_it_would_pass_over(client):
+    # tests/full/released.sh meets the real one.
+    client._servers[0]._version = (0, 1, 0)
+    client.pod(1).add_fault("crash", state="running-mission")
+    error = refusal(client.pod(1).add_fault, "crash", state="running-mission", on="run")
+    assert (error.code, "too old for Trigger.on_message" in str(error)) == ("unimplemented", True)
+    assert len(client.pod(1).status().faults) == 1
+
+
+def test_a_start_that_fails_says_why(tmp_path, monkeypatch):
+    (tmp_path / "bad.toml").write_text("pdos = 3")
+    assert "pdos" in str(refusal(vpod.start, config=tmp_path / "bad.toml"))
+    monkeypatch.setenv("VPOD_BIN", str(tmp_path))
+    assert "no vpod-server" in str(refusal(vpod.start))

@@ -1,0 +1,154 @@
+"""The fixture, in a project of its own with no conftest."""
+
+import os
+import re
+import socket
+import sys
+
+import pytest
+from conftest import eventually
+from vpod._programs import program, vpodctl
+
+PYTEST = [sys.executable, "-m", "pytest", "-q"]
+DIRTY = """
+import pytest
+from vpod.v1.fleet_service_pb2 import AddPodsRequest
+from vpod.v1.lease_service_pb2 import AcquireLeaseRequest
+
+LEFT = [None, AddPodsRequest(), AcquireLeaseRequest(holder="x", count=1), None]
+
+@pytest.mark.parametrize("left", LEFT * 2)
+def test_fresh(vpod, left):
+    assert len(vpod.addresses) == len(vpod.vpodctl("status").splitlines()) - 1 == 8
+    status = vpod.pod(1).status()
+    assert not (status.faults or status.provisioning.provisioned or status.lease_holder)
+    vpod.pod(1).provision()
+    vpod.pod(1).add_fault("refuse")
+    if left is not None:
+        vpod.call(left)
+"""
+FAILING = """
+def test_it(vpod):
+    vpod.pod(3).stop_game()
+    vpod.pod(3).verify(message="run")
+"""
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_each_test_has_eight_fresh_pods(pytester, workers):
+    pytester.makepyfile(DIRTY)
+    pytester.runpytest_subprocess("-n", workers).assert_outcomes(passed=8)
+    assert not (pytester.path / "vpod-traces").exists()
+
+
+def test_a_marker_wins_over_a_flag_and_that_over_the_ini_file(pytester):
+    pytester.makeini("[pytest]\nvpod_pods = 2\nvpod_speed = 5\nvpod_config = bt.toml")
+    pytester.makefile(".toml", bt="game = 'bt'")
+    pytester.makepyfile("""
+        import pytest
+        pytestmark = pytest.mark.vpod(seed=0, pods=5)
+
+        @pytest.mark.vpod(pods=3)
+        def test_it(vpod):
+            status = vpod.pod(1).status()
+            assert (len(vpod.addresses), vpod.seed, status.clock.speed) == (3, 0, 20)
+            assert "BattleTech" in vpod.vpodctl("status")
+
+        @pytest.mark.vpod(pdos=3)
+        def test_misspelt(vpod): pass
+    """)
+    result = pytester.runpytest_subprocess("--strict-markers", "--vpod-speed=20", "--vpod-seed=9")
+    result.assert_outcomes(passed=1, errors=1)
+    result.stdout.fnmatch_lines(["*takes these keywords: pods, speed*"])
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_a_failure_has_the_users_line_the_seed_the_events_and_a_trace(pytester, workers):
+    pytester.makepyfile(test_mine=FAILING)
+    result = pytester.runpytest_subprocess("--vpod-seed=4000000000", "-n", workers)
+    [trace] = (pytester.path / "vpod-traces").iterdir()
+    result.stdout.fnmatch_lines([
+        ">*verify(message=*", "E*vpod.VpodError: *pod 3*", "test_mine.py:3: VpodError",
+        "*--vpod-seed=4000000000*", "  pod 3 at *game*", f"*vpodctl trace show {trace}",
+    ])  # fmt: skip
+    assert not re.search(r"vpod/\w+\.py|grpc", result.stdout.str().partition("FAILURES")[2])
+    assert "game" in vpodctl(["log", trace], os.environ)
+
+
+def test_under_lease_run_it_wipes_and_uses_the_given_pods(pytester, serve):
+    ctl = program("vpodctl"), "--server", serve("--pods=4")
+    pytester.makepyfile("""
+        import os, pytest
+
+        @pytest.mark.parametrize("again", [1, 2])
+        def test_it(vpod, again):
+            assert vpod.addresses == os.environ["VPOD_LEASED_ADDRESSES"].split(",")
+            status = vpod.pod(1).status()
+            assert (status.number, status.provisioning.provisioned) == (3, False)
+            vpod.pod(1).provision()
+
+        @pytest.mark.vpod(pods=3)
+        def test_too_many(vpod): pass
+    """)
+    result = pytester.run(*ctl, "lease", "run", "--pod=3,4", "--", *PYTEST)
+    result.assert_outcomes(passed=2, errors=1)
+    result.stdout.fnmatch_lines(["*needs 3 pods, and got 2*"])
+    shared = pytester.run(*ctl, "lease", "run", "--", *PYTEST, "-n2")
+    shared.stdout.fnmatch_lines(["*would share the given pods*"])
+
+
+def test_under_run_it_keeps_the_scenarios_faults(pytester):
+    pytester.makefile(".toml", scenario="setup = ['fault add --pod 2 refuse']")
+    pytester.makepyfile("def test_it(vpod): assert vpod.pod(2).status().faults")
+    result = pytester.run(program("vpodctl"), "run", "--scenario=scenario.toml", "--", *PYTEST)
+    result.assert_outcomes(passed=1)
+
+
+def test_a_lease_across_servers_is_one_set_of_pods(pytester, serve, tmp_path):
+    (tmp_path / "token").write_text("s" * 40)
+    first, second = serve("--pods=2"), serve("--pods=2", "--token-file=token")
+    lab = f"[servers]\nbay1.address = '{first}'\nbay2.address = '{second}'\n"
+    lab += "bay2.token-file = 'token'"
+    (tmp_path / "lab.toml").write_text(lab)
+    pytester.makepyfile("""
+        import pytest
+        from vpod import VpodError
+
+        def test_passes(vpod):
+            start = vpod.pods().cursor()
+            vpod.pods(2, 3).add_fault("refuse").remove()
+            vpod.vpodctl("console", "mission", "--drive-clock")
+            vpod.pods().wait(state="running-mission", after=start)
+            vpod.pods().verify(rules=["all"], egg_pilots=vpod.addresses, after=start)
+            with pytest.raises(VpodError) as raised:
+                vpod.pod(3).verify(checked_within=1e-6)
+            assert raised.value.reason == "EXPECTATION_FAILED"
+
+        def test_fails(vpod):
+            vpod.pod(3).power_off()
+            assert False
+    """)
+    lease = program("vpodctl"), "--lab", tmp_path / "lab.toml", "lease", "run", "--count=4"
+    result = pytester.run(*lease, "--", *PYTEST)
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["  pod bay2/1 at *power off"])
+    [trace] = (pytester.path / "vpod-traces").iterdir()
+    assert "bay2/1" in vpodctl(["log", trace, "--kind=power"], os.environ)
+
+
+def test_a_killed_run_leaves_no_server(pytester):
+    pytester.makepyfile("""
+        import os, pathlib
+
+        def test_it(vpod):
+            pathlib.Path("server").write_text(vpod.server)
+            os.kill(os.getpid(), 9)
+    """)
+    assert pytester.runpytest_subprocess().ret == -9
+    host, port = (pytester.path / "server").read_text().split(":")
+
+    def is_gone():
+        with socket.socket() as probe:
+            return probe.connect_ex((host, int(port))) != 0
+
+    eventually(is_gone)

@@ -1,0 +1,196 @@
+"""What a test asks of pods: waits, checks, events and traces."""
+
+import time
+from collections.abc import Generator, Iterable
+from pathlib import Path
+
+from . import _words as words
+from ._connection import Connection, File
+from ._errors import VpodError
+from ._messages import build, each, egg_field, named_event, pattern, seconds
+from ._selection import Selection, position
+from ._watch import follow
+from .v1 import check_service_pb2 as check
+from .v1.common_pb2 import PodSelector
+from .v1.event_pb2 import Event
+from .v1.journal_service_pb2 import ListEventsRequest, WatchRequest
+from .v1.server_service_pb2 import GetServerRequest
+from .v1.trace_service_pb2 import SaveTraceRequest
+
+__tracebackhide__ = True
+
+TRACE_TIMEOUT = 600.0
+
+
+class Checks:
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+
+    def cursor(self) -> str:
+        """The present moment, for `after`. Each command returns its own too."""
+        abouts = self._selection.on_each(lambda server, _: server.call(GetServerRequest()))
+        return self._selection.cursor_of(abouts)
+
+    def wait(
+        self,
+        *,
+        state: words.MissionState | None = None,
+        power: words.Power | None = None,
+        game_running: bool | None = None,
+        console_connected: bool | None = None,
+        egg_kept: bool | None = None,
+        provisioned: bool | None = None,
+        app_registered: str | None = None,
+        app_running: str | None = None,
+        install_phase: words.InstallPhase | None = None,
+        volume: float | None = None,
+        message: words.MungaMessage | None = None,
+        method: str | None = None,
+        kind: words.EventKind | None = None,
+        text: str | None = None,
+        negate: bool = False,
+        any: bool = False,
+        after: str | None = None,
+        within: words.Duration = 30,
+    ) -> str:
+        """Waits for one condition, which may also have held at any moment since `after`."""
+        subjects = {
+            "state": state,
+            "power": power,
+            "game_running": game_running,
+            "console_connected": console_connected,
+            "egg_kept": egg_kept,
+            "provisioned": provisioned,
+            "app_registered": app_registered,
+            "app_running": app_running,
+            "install_phase": install_phase,
+            "volume": volume,
+            "event": pattern(message=message, method=method, kind=kind, text=text),
+        }
+        if sum(it is not None for it in subjects.values()) != 1:
+            raise ValueError("wait takes exactly one condition")
+        if any:
+            self._selection.only_part("any")
+        condition = build(check.Condition, **subjects, negate=negate)
+        return self._selection.command(
+            check.WaitRequest, condition=condition, any=any, after=after, timeout=within
+        )
+
+    def verify(
+        self,
+        *,
+        rules: Iterable[words.Rule] = (),
+        checked_within: words.Duration | None = None,
+        message: words.MungaMessage | None = None,
+        method: str | None = None,
+        state: words.MissionState | None = None,
+        kind: words.EventKind | None = None,
+        text: str | None = None,
+        times: int | None = None,
+        at_least: int | None = None,
+        at_most: int | None = None,
+        order: Iterable[str] = (),
+        egg_fields: Iterable[str] = (),
+        no_egg_fields: Iterable[str] = (),
+        egg_pilots: Iterable[str] | None = None,
+        faults_fired: bool = False,
+        nothing_unexpected: bool = False,
+        after: str | None = None,
+        within: words.Duration | None = None,
+    ) -> None:
+        """Checks each pod's past since its last restore, or `after`. Pilots are addresses."""
+        if times is not None:
+            if at_least is not None or at_most is not None:
+                raise ValueError("times excludes at_least and at_most")
+            at_least = at_most = times
+        counted = {"message": message, "method": method, "state": state, "kind": kind}
+        events = [pattern(**{name: it}, text=text) for name, it in counted.items() if it]
+        events = events or ([pattern(text=text)] if text else [])
+        if not events and (at_least is not None or at_most is not None):
+            raise ValueError("say what to count, with message, method, state, kind or text")
+        asked: list[tuple[str, object]] = []
+        for event in events:
+            count = check.CountExpectation(event=event, at_least=at_least, at_most=at_most)
+            asked.append(("count", count))
+        if steps := [check.EventPattern(**named_event(it)) for it in each(order)]:
+            asked.append(("order", check.OrderExpectation(events=steps)))
+        for fields, absent in (egg_fields, False), (no_egg_fields, True):
+            texts = [fields] if isinstance(fields, str) else fields
+            asked += [("egg_field", egg_field(it, absent)) for it in texts]
+        if egg_pilots is not None:
+            asked.append(("egg_pilots", check.EggPilotsExpectation(addresses=each(egg_pilots))))
+        asked += [("faults_fired", True)] * faults_fired
+        asked += [("nothing_unexpected", True)] * nothing_unexpected
+        rule_words = each(rules)
+        flags = [f"--rule={it}" for it in rule_words]
+        if checked_within is not None:
+            flags.append(f"--checked-within={seconds(checked_within):f}s")
+        if not self._selection.is_of_lab:
+            asked += [("rule", it) for it in rule_words]
+            asked += [("checked_within", checked_within)] * (checked_within is not None)
+            flags = []
+        if asked or not flags:
+            expectations = [build(check.Expectation, **{name: it}) for name, it in asked]
+            self._selection.call(
+                check.VerifyRequest, after, expectations=expectations, timeout=within
+            )
+        if flags:
+            flags += [f"--within={seconds(within):f}s"] if within else []
+            self._judge_in_lab(flags, after)
+
+    def _judge_in_lab(self, flags: list[str], after: str | None) -> None:
+        try:
+            self._selection.vpodctl("verify", *flags, after=after)
+        except VpodError as error:
+            if error.code == "failed_precondition":
+                error.reason = "EXPECTATION_FAILED"
+            elif "cannot tell" in str(error):
+                error.code, error.reason = "failed_precondition", "CANNOT_TELL"
+            raise
+
+    def log(
+        self, *, kinds: Iterable[words.EventKind] = (), after: str | None = None, limit: int = 1000
+    ) -> list[Event]:
+        """The newest events of each server, up to `limit`, oldest first."""
+
+        def newest(server: Connection, pods: PodSelector) -> list[Event]:
+            request = build(ListEventsRequest, pods=pods, kinds=kinds, newest_first=True)
+            request.after_cursor = position(after, server) or ""
+            events: list[Event] = []
+            while len(events) < limit:
+                request.page_size = min(limit - len(events), 1000)
+                page = server.call(request)
+                events += page.events
+                request.page_token = page.next_page_token
+                if not request.page_token:
+                    break
+            return events[::-1]
+
+        return [event for events in self._selection.on_each(newest) for event in events]
+
+    def watch(
+        self,
+        *,
+        kinds: Iterable[words.EventKind] = (),
+        after: str | None = None,
+        within: words.Duration = 30,
+    ) -> Generator[Event, None, None]:
+        """Events from now or `after`, across lost connections. It raises once `within` is over."""
+        server, pods = self._selection.only_part("watch")
+        cursor = position(after or self.cursor(), server)
+        request = build(WatchRequest, pods=pods, kinds=kinds, after_cursor=cursor)
+        return follow(server, request, time.monotonic() + seconds(within))
+
+    def save_trace(self, file: File, *, after: str | None = None, failure: str = "") -> None:
+        """Saves the run, for `vpodctl trace show`. `failure` says why it failed."""
+        path = Path(file).absolute()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # The server keeps no more than this.
+        failure = failure.replace("\0", "")[:16384].encode(errors="replace").decode()
+        if self._selection.is_of_lab:
+            flags = [f"--failure={failure}"] if failure else []
+            self._selection.vpodctl("trace", "save", path, *flags, after=after)
+        else:
+            server, pods = self._selection.only_part("")
+            request = build(SaveTraceRequest, pods=pods, after_cursor=after, failure=failure)
+            path.write_bytes(b"".join(it.data for it in server.stream(request, TRACE_TIMEOUT)))

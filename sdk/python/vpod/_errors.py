@@ -1,0 +1,38 @@
+"""The one error that vPOD raises."""
+
+from typing import Any
+
+import grpc
+from google.rpc.error_details_pb2 import ErrorInfo
+from google.rpc.status_pb2 import Status
+
+
+class VpodError(Exception):
+    """A refusal, a check that did not hold, or no answer. The message is the server's own."""
+
+    # Tracebacks then show the name by which users import it.
+    __module__ = "vpod"
+
+    def __init__(self, message: str, code: str = "unknown", reason: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+        """The gRPC code, such as "failed_precondition"."""
+        self.reason = reason
+        """The cause for programs, such as "EXPECTATION_FAILED". It may be empty."""
+
+
+def from_grpc(error: grpc.RpcError, address: str) -> VpodError:
+    assert isinstance(error, grpc.Call)
+    trailers: Any = error.trailing_metadata() or ()
+    status, info = (
+        Status.FromString(dict(trailers).get("grpc-status-details-bin", b"")),
+        ErrorInfo(),
+    )
+    for detail in status.details:
+        detail.Unpack(info)
+    code, message = error.code().name.lower(), error.details() or ""
+    if not info.reason and code in ("unavailable", "deadline_exceeded"):
+        message = f"no answer from {address}: {message}"
+    elif code == "unimplemented":
+        message = f"the server at {address} is too old for this call; update it"
+    return VpodError(message, code, info.reason)

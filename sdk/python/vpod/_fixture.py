@@ -1,0 +1,107 @@
+"""Fresh pods for one test after another, and the report of one that failed."""
+
+import os
+import re
+import shlex
+import warnings
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+from ._client import Client, connect, list_members, start
+from ._connection import File
+from ._errors import VpodError
+
+__tracebackhide__ = True
+
+SHOWN_EVENTS = 40
+
+
+@dataclass(frozen=True)
+class Options:
+    pods: int | None = None
+    speed: float | None = None
+    seed: int | None = None
+    config: File | None = None
+
+
+class Fixture:
+    def __init__(self, workers: int = 1) -> None:
+        self._workers = workers
+        self._is_given = bool(os.environ.get("VPOD_LEASED_ADDRESSES"))
+        self._is_run = self._is_given and os.environ.get("VPOD_RUN") == "1"
+        self._client: Client | None = None
+        self._options = Options()
+
+    def begin(self, options: Options) -> tuple[Client, str]:
+        """The test's pods, and the cursor at which it begins."""
+        client, cursor = self._given(options) if self._is_given else self._own(options)
+        members = list(client._pods.values())
+        if options.pods is not None and self._is_given:
+            if options.pods > len(members):
+                raise VpodError(f"the test needs {options.pods} pods, and got {len(members)}")
+            members = members[: options.pods]
+        # A test that closes this one ends no server.
+        return Client(client._servers, dict(enumerate(members, 1)), ExitStack()), cursor
+
+    def _given(self, options: Options) -> tuple[Client, str]:
+        if self._workers > 1:
+            raise VpodError("the workers of xdist would share the given pods; run with -n 0")
+        if options.seed is not None or options.config:
+            warnings.warn("vpod: the pods were given, so seed and config are unused", stacklevel=1)
+        self._client = self._client or connect()
+        pods = self._client.pods()
+        cursor = pods.cursor() if self._is_run else pods.restore(wipe=True)
+        if options.speed is not None:
+            pods.set_clock_speed(options.speed)
+        return self._client, cursor
+
+    def _own(self, options: Options) -> tuple[Client, str]:
+        if (client := self._client) and options == self._options:
+            # The last test may have added or removed pods, left a lease, or ended the server.
+            with suppress(VpodError):
+                if list(list_members(client._servers[0])) == list(client._pods.values()):
+                    return client, client.pods().restore(wipe=True)
+        self.close()
+        self._client, self._options = start(**vars(options)), options
+        return self._client, self._client.pods().cursor()
+
+    def report(self, client: Client, cursor: str, test: str, failure: str, folder: Path) -> str:
+        again = "" if self._is_given else f"; --vpod-seed={client.seed} gives the same faults"
+        lines = [f"The seed was {client.seed}{again}."]
+        try:
+            events = last_events(client, cursor)
+            lines += ["The last events:", *events] if events else ["The pods had no events."]
+        except VpodError as error:
+            lines.append(f"The events cannot be read: {error}")
+        # `vpodctl run` and `explore` leave their own.
+        if not self._is_run:
+            trace = folder / file_name(test)
+            try:
+                client.pods().save_trace(trace, after=cursor, failure=failure)
+                lines.append(f"To see the run: vpodctl trace show {shlex.quote(str(trace))}")
+            except (VpodError, OSError) as error:
+                lines.append(f"No trace was saved: {error}")
+        return "\n".join(lines)
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            client.close()
+
+
+def last_events(client: Client, cursor: str) -> list[str]:
+    lines = []
+    for server in client._servers:
+        own = [number for number, it in client._pods.items() if it.server is server]
+        for it in client.pods(*own).log(after=cursor, limit=SHOWN_EVENTS) if own else []:
+            pod, time = f"{server.name}/{it.pod}".lstrip("/"), it.clock_elapsed.ToTimedelta()
+            lines.append(f"  pod {pod} at {time.total_seconds():.3f}s: {it.text}")
+    return lines
+
+
+def file_name(test: str) -> str:
+    """The hash keeps apart tests whose names differ only in what is cut or replaced."""
+    plain = re.sub(r"[^A-Za-z0-9_]+", "-", test.rpartition("::")[2]).strip("-")[:80]
+    return f"{plain}-{sha256(test.encode()).hexdigest()[:8]}.zip"

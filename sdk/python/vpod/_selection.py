@@ -1,0 +1,73 @@
+"""Pods of one server, or of the several that a lease spans."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.message import Message
+
+from . import _programs
+from ._connection import Connection, File
+from ._messages import build
+from .v1.common_pb2 import PodSelector
+
+__tracebackhide__ = True
+
+
+@dataclass(frozen=True)
+class Member:
+    server: Connection
+    number: int
+    address: str
+
+
+class Selection:
+    def __init__(self, members: Sequence[Member]) -> None:
+        if not members:
+            raise ValueError("there is no pod to choose")
+        self.members = members
+        self.parts: dict[Connection, PodSelector] = {}
+        for it in members:
+            self.parts.setdefault(it.server, PodSelector()).numbers.append(it.number)
+        # Then vpodctl does what needs the events of all the servers.
+        self.is_of_lab = bool(members[0].server.name)
+
+    def on_each(self, work: Callable[[Connection, PodSelector], Any]) -> list[Any]:
+        """All at once, and a server that fails holds back no other."""
+        if len(self.parts) == 1:
+            return [work(*self.only_part(""))]
+        with ThreadPoolExecutor(len(self.parts)) as pool:
+            outcomes = [pool.submit(work, *part) for part in self.parts.items()]
+        return [it.result() for it in outcomes]
+
+    def call(self, kind: type[Message], after: str | None = None, **values: Any) -> list[Any]:
+        def work(server: Connection, pods: PodSelector) -> Any:
+            cursor = position(after, server)
+            return server.call(build(kind, pods=pods, after_cursor=cursor, **values))
+
+        return self.on_each(work)
+
+    def command(self, kind: type[Message], **values: Any) -> str:
+        return self.cursor_of(self.call(kind, **values))
+
+    def cursor_of(self, responses: Sequence[Any]) -> str:
+        parts = zip(self.parts, responses, strict=True)
+        return ",".join(f"{server.name}={it.cursor}".lstrip("=") for server, it in parts)
+
+    def only_part(self, what: str) -> tuple[Connection, PodSelector]:
+        if len(self.parts) > 1:
+            raise ValueError(f"{what} needs pods of one server, and these are on several")
+        return next(iter(self.parts.items()))
+
+    def vpodctl(self, *words: File, after: str | None) -> None:
+        pods = ",".join(f"{it.server.name}/{it.number}" for it in self.members)
+        flags = [f"--pod={pods}", *([f"--after={after}"] if after else [])]
+        _programs.vpodctl([*words, *flags], os.environ)
+
+
+def position(cursor: str | None, server: Connection) -> str | None:
+    """A cursor of several servers has NAME=CURSOR for each."""
+    parts = dict(it.split("=", 1) for it in (cursor or "").split(",") if "=" in it)
+    return parts.get(server.name, cursor)

@@ -1,0 +1,32 @@
+"""A watch that resumes."""
+
+import time
+from collections.abc import Generator
+
+from ._connection import TIMEOUT, Connection
+from ._errors import VpodError
+from .v1.event_pb2 import Event
+from .v1.journal_service_pb2 import WatchRequest
+
+__tracebackhide__ = True
+
+# Each stream ends after this long, and so a silent link is left.
+STREAM_SECONDS = 10.0
+RETRY_SECONDS = 0.05
+
+
+def follow(server: Connection, request: WatchRequest, end: float) -> Generator[Event, None, None]:
+    """`end` is a monotonic time."""
+    lost_since = None
+    while (left := end - time.monotonic()) > 0:
+        try:
+            for response in server.stream(request, min(left, STREAM_SECONDS)):
+                request.after_cursor, lost_since = response.cursor, None
+                yield from response.batch.events
+        except VpodError as error:
+            lost_since = lost_since or time.monotonic()
+            is_lost = error.code in ("unavailable", "deadline_exceeded")
+            if not is_lost or time.monotonic() - lost_since > TIMEOUT:
+                raise
+            time.sleep(RETRY_SECONDS)
+    raise VpodError("the watch's time is over", "deadline_exceeded", "WAIT_TIMEOUT")

@@ -1,0 +1,80 @@
+"""The `vpod` fixture of pytest, its options and its marker."""
+
+from collections.abc import Callable, Generator, Iterator
+from typing import Any
+
+import pytest
+
+from ._client import Client
+from ._fixture import Fixture, Options
+
+__tracebackhide__ = True
+
+OPTIONS: dict[str, tuple[Callable[[str], Any], str]] = {
+    "pods": (int, "how many pods (default: the config file's, or else 8)"),
+    "speed": (float, "how many times faster than real time their clocks run"),
+    "seed": (int, "the same seed gives the same faults"),
+    "config": (str, "the server's config file, as for a dialect or an adapter"),
+    "traces": (str, "the folder for the traces of failed tests (default: vpod-traces)"),
+}
+BEGUN = pytest.StashKey[tuple[Fixture, Client, str]]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("vpod")
+    for name, (kind, meaning) in OPTIONS.items():
+        group.addoption(f"--vpod-{name}", type=kind, metavar=name.upper(), help=meaning)
+        parser.addini(f"vpod_{name}", meaning)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "vpod(pods, speed, seed, config): the pods of this test")
+
+
+def option(config: pytest.Config, name: str) -> Any:
+    """A path on the command line starts at its folder, and any other at pytest's rootdir."""
+    kind, value, folder = OPTIONS[name][0], config.getoption(f"vpod_{name}"), config.rootpath
+    if value is not None:
+        folder = config.invocation_params.dir
+    elif text := config.getini(f"vpod_{name}"):
+        value = kind(text)
+    return folder / value if isinstance(value, str) else value
+
+
+@pytest.fixture(scope="session")
+def _vpod_fixture(pytestconfig: pytest.Config) -> Iterator[Fixture]:
+    fixture = Fixture(getattr(pytestconfig, "workerinput", {}).get("workercount", 1))
+    yield fixture
+    fixture.close()
+
+
+@pytest.fixture
+def vpod(request: pytest.FixtureRequest, _vpod_fixture: Fixture) -> Client:
+    """Eight fresh pods, or those that `vpodctl lease run`, `run` or `explore` has given."""
+    values = {name: option(request.config, name) for name in vars(Options())}
+    for marker in reversed(list(request.node.iter_markers("vpod"))):
+        if marker.args or not marker.kwargs.keys() <= values.keys():
+            raise TypeError(f"the marker vpod takes these keywords: {', '.join(values)}")
+        values.update(marker.kwargs)
+    values["config"] = values["config"] and request.config.rootpath / values["config"]
+    client, cursor = _vpod_fixture.begin(Options(**values))
+    request.node.stash[BEGUN] = _vpod_fixture, client, cursor
+    return client
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and call.when != "teardown" and BEGUN in item.stash:
+        fixture, client, cursor = item.stash[BEGUN]
+        failure = f"{item.nodeid}: {call.excinfo.exconly() if call.excinfo else report.longrepr}"
+        folder = option(item.config, "traces") or item.config.rootpath / "vpod-traces"
+        text = fixture.report(client, cursor, item.nodeid, failure, folder)
+        # There it also reaches JUnit XML, and --show-capture does not hide it.
+        if add_section := getattr(report.longrepr, "addsection", None):
+            add_section("vpod", text)
+        else:
+            report.sections.append(("vpod", text))
+    return report
