@@ -30,6 +30,8 @@ internal static class ClientTests
         await pod.WaitAsync(power: Power.Off, after: off);
         await pod.WaitAsync(eggKept: false);
         await fault.RemoveAsync();
+        Equal("INVALID_FIELD", (await Refusal(() => pod.AddFaultAsync(Faults.Refuse(), on: "run,stop"))).Reason);
+        Equal("INVALID_FIELD", (await Refusal(() => pod.AddFaultAsync(Faults.Refuse(), on: ""))).Reason);
         Equal("FAULT_NOT_FOUND", (await Refusal(fault.RemoveAsync)).Reason);
     }
 

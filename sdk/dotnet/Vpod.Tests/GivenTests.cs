@@ -34,7 +34,14 @@ internal static class GivenTests
     public static async Task UnderRun()
     {
         using var fixture = new VpodFixture();
-        await fixture.RunAsync(async vpod => Equal(1, (await vpod.Pod(2).StatusAsync()).Faults.Count));
+        using var fast = new VpodFixture(new() { Speed = 30 });
+        await fast.RunAsync(vpod => vpod.VpodctlAsync("console", "mission", "--pod=1"));
+        await fixture.RunAsync(async vpod =>
+        {
+            Pod pod = await vpod.Pod(2).StatusAsync();
+            Equal((1, 1.0, 0), (pod.Faults.Count, pod.Clock!.Speed, (await vpod.Pod(1).LogAsync([EventKind.Frame])).Count));
+            await vpod.Pod(1).VerifyAsync(message: MungaMessage.Run, times: 0);
+        });
     }
 
     public static async Task WithAnUntrustedServer() =>

@@ -1,5 +1,6 @@
 """The client, without the fixture."""
 
+import gc
 import socket
 import subprocess
 import threading
@@ -135,3 +136,10 @@ def test_a_start_that_fails_says_why(tmp_path, monkeypatch):
     assert "pdos" in str(refusal(vpod.start, config=tmp_path / "bad.toml"))
     monkeypatch.setenv("VPOD_BIN", str(tmp_path))
     assert "no vpod-server" in str(refusal(vpod.start))
+
+
+def test_a_pod_keeps_its_server_and_its_lease_alive():
+    pod = vpod.start(1).lease().pod(1)
+    gc.collect()
+    pod.power_off()
+    assert pod.status().lease_holder

@@ -99,9 +99,37 @@ def test_under_lease_run_it_wipes_and_uses_the_given_pods(pytester, serve):
 
 def test_under_run_it_keeps_the_scenarios_faults(pytester):
     pytester.makefile(".toml", scenario="setup = ['fault add --pod 2 refuse']")
-    pytester.makepyfile("def test_it(vpod): assert vpod.pod(2).status().faults")
+    pytester.makepyfile("""
+        import pytest
+
+        @pytest.mark.vpod(speed=30)
+        def test_first(vpod):
+            assert vpod.pod(2).status().faults
+            vpod.vpodctl("console", "mission", "--pod=1")
+
+        def test_second(vpod):
+            assert vpod.pod(2).status().faults and vpod.pod(1).status().clock.speed == 1
+            assert not vpod.pod(1).log(kinds=["frame"])
+            vpod.pod(1).verify(message="run", times=0)
+    """)
     result = pytester.run(program("vpodctl"), "run", "--scenario=scenario.toml", "--", *PYTEST)
-    result.assert_outcomes(passed=1)
+    result.assert_outcomes(passed=2)
+
+
+def test_a_check_in_the_last_tear_down_is_reported_too(pytester):
+    pytester.makepyfile("""
+        import pytest
+
+        @pytest.fixture(autouse=True)
+        def rules(vpod):
+            yield
+            vpod.pods().verify(message="run")
+
+        def test_it(vpod):
+            vpod.lease()
+    """)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1, errors=1)
+    assert len(list((pytester.path / "vpod-traces").iterdir())) == 1
 
 
 def test_a_lease_across_servers_is_one_set_of_pods(pytester, serve, tmp_path):

@@ -111,6 +111,10 @@ def test_every_setting_is_a_keyword(vpod):
         (lambda it: it.verify(), "expectation"),
         (lambda it: it.verify(times=0), "what to count"),
         (lambda it: it.verify(order="egg-file,rnu"), "rnu"),
+        (lambda it: it.verify(order=[], nothing_unexpected=True), "order"),
+        (lambda it: it.verify(method="", nothing_unexpected=True), "event"),
+        (lambda it: it.verify(no_egg_fields="a,b"), "as a list"),
+        (lambda it: it.add_fault("refuse", on=""), "method"),
         (lambda it: it.advance_clock(), "either"),
     ],
 )

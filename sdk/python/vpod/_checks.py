@@ -89,7 +89,7 @@ class Checks:
         times: int | None = None,
         at_least: int | None = None,
         at_most: int | None = None,
-        order: Iterable[str] = (),
+        order: Iterable[str] | None = None,
         egg_fields: Iterable[str] = (),
         no_egg_fields: Iterable[str] = (),
         egg_pilots: Iterable[str] | None = None,
@@ -99,24 +99,27 @@ class Checks:
         within: words.Duration | None = None,
     ) -> None:
         """Checks each pod's past since its last restore, or `after`. Pilots are addresses."""
+        after = after or self._selection.scope.verify_start
         if times is not None:
             if at_least is not None or at_most is not None:
                 raise ValueError("times excludes at_least and at_most")
             at_least = at_most = times
         counted = {"message": message, "method": method, "state": state, "kind": kind}
-        events = [pattern(**{name: it}, text=text) for name, it in counted.items() if it]
-        events = events or ([pattern(text=text)] if text else [])
+        events = [{name: it} for name, it in counted.items() if it is not None]
+        events = events or ([] if text is None else [{}])
         if not events and (at_least is not None or at_most is not None):
             raise ValueError("say what to count, with message, method, state, kind or text")
         asked: list[tuple[str, object]] = []
-        for event in events:
+        for event in (build(check.EventPattern, **it, text=text) for it in events):
             count = check.CountExpectation(event=event, at_least=at_least, at_most=at_most)
             asked.append(("count", count))
-        if steps := [check.EventPattern(**named_event(it)) for it in each(order)]:
+        if order is not None:
+            steps = [check.EventPattern(**named_event(it)) for it in each(order)]
             asked.append(("order", check.OrderExpectation(events=steps)))
         for fields, absent in (egg_fields, False), (no_egg_fields, True):
-            texts = [fields] if isinstance(fields, str) else fields
-            asked += [("egg_field", egg_field(it, absent)) for it in texts]
+            if isinstance(fields, str):
+                raise TypeError("give the egg's fields as a list, since a value may have commas")
+            asked += [("egg_field", egg_field(it, absent)) for it in fields]
         if egg_pilots is not None:
             asked.append(("egg_pilots", check.EggPilotsExpectation(addresses=each(egg_pilots))))
         asked += [("faults_fired", True)] * faults_fired
@@ -155,7 +158,7 @@ class Checks:
 
         def newest(server: Connection, pods: PodSelector) -> list[Event]:
             request = build(ListEventsRequest, pods=pods, kinds=kinds, newest_first=True)
-            request.after_cursor = position(after, server) or ""
+            request.after_cursor = position(after or self._selection.scope.start, server) or ""
             events: list[Event] = []
             while len(events) < limit:
                 request.page_size = min(limit - len(events), 1000)
@@ -179,11 +182,11 @@ class Checks:
         server, pods = self._selection.only_part("watch")
         cursor = position(after or self.cursor(), server)
         request = build(WatchRequest, pods=pods, kinds=kinds, after_cursor=cursor)
-        return follow(server, request, time.monotonic() + seconds(within))
+        return follow(self._selection, request, time.monotonic() + seconds(within))
 
     def save_trace(self, file: File, *, after: str | None = None, failure: str = "") -> None:
         """Saves the run, for `vpodctl trace show`. `failure` says why it failed."""
-        path = Path(file).absolute()
+        path, after = Path(file).absolute(), after or self._selection.scope.start
         path.parent.mkdir(parents=True, exist_ok=True)
         # The server keeps no more than this.
         failure = failure.replace("\0", "")[:16384].encode(errors="replace").decode()

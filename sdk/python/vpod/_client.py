@@ -18,7 +18,7 @@ from ._connection import Access, Connection, File
 from ._errors import VpodError
 from ._messages import build
 from ._pods import PodHandle, PodSet
-from ._selection import Member, Selection
+from ._selection import Member, Scope, Selection
 from ._words import Duration
 from .v1.fleet_service_pb2 import ListPodsRequest
 from .v1.lease_service_pb2 import AcquireLeaseRequest
@@ -43,8 +43,8 @@ def list_members(server: Connection) -> Iterator[Member]:
 class Client:
     """The pods that `start`, `connect` or `lease` found. `close`, or `with`, ends its use."""
 
-    def __init__(self, servers: list[Connection], pods: dict[int, Member], ends: ExitStack) -> None:
-        self._servers, self._pods, self._ends = servers, pods, ends
+    def __init__(self, servers: list[Connection], pods: dict[int, Member], scope: Scope) -> None:
+        self._servers, self._pods, self._scope = servers, pods, scope
 
     @property
     def addresses(self) -> list[str]:
@@ -99,11 +99,13 @@ class Client:
         request = build(AcquireLeaseRequest, **values)
         with ExitStack() as ends:
             leased = ends.enter_context(_leases.hold(self._only_server("lease"), request))
-            return client_of([leased], ends)
+            # The lease needs this client's channel, so it keeps it, and does not outlast it.
+            ends.callback(lambda: self)
+            return self._scope.ends.enter_context(client_of([leased], ends))
 
     def close(self) -> None:
         """Ends the connection, and the server or the lease if it is this client's own."""
-        self._ends.close()
+        self._scope.ends.close()
 
     def __enter__(self) -> Self:
         return self
@@ -120,7 +122,7 @@ class Client:
                 known = ", ".join(map(str, list(self._pods)[:20]))
                 cause = f"there is no pod {number!r}; the pods are {known}"
                 raise VpodError(cause, "not_found", "POD_NOT_FOUND")
-        return Selection([self._pods[it] for it in numbers])
+        return Selection([self._pods[it] for it in numbers], self._scope)
 
     def _only_server(self, what: str) -> Connection:
         if len(self._servers) > 1:
@@ -133,7 +135,7 @@ def client_of(servers: list[Connection], ends: ExitStack) -> Client:
     members = [it for server in servers for it in list_members(server)]
     is_leased = servers[0].access.lease
     pods = dict(enumerate(members, 1)) if is_leased else {it.number: it for it in members}
-    return Client(servers, pods, ends.pop_all())
+    return Client(servers, pods, Scope(ends.pop_all()))
 
 
 def reach(accesses: dict[str, Access], ends: ExitStack) -> Client:

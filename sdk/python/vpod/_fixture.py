@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import subprocess
 import warnings
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -12,10 +13,12 @@ from pathlib import Path
 from ._client import Client, connect, list_members, start
 from ._connection import File
 from ._errors import VpodError
+from ._selection import Scope
 
 __tracebackhide__ = True
 
 SHOWN_EVENTS = 40
+quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,10 @@ class Fixture:
         self._is_run = self._is_given and os.environ.get("VPOD_RUN") == "1"
         self._client: Client | None = None
         self._options = Options()
+        self._test_ends = ExitStack()
 
-    def begin(self, options: Options) -> tuple[Client, str]:
-        """The test's pods, and the cursor at which it begins."""
+    def begin(self, options: Options) -> Client:
+        self._end_test()
         client, cursor = self._given(options) if self._is_given else self._own(options)
         members = list(client._pods.values())
         if options.pods is not None and self._is_given:
@@ -43,7 +47,13 @@ class Fixture:
                 raise VpodError(f"the test needs {options.pods} pods, and got {len(members)}")
             members = members[: options.pods]
         # A test that closes this one ends no server.
-        return Client(client._servers, dict(enumerate(members, 1)), ExitStack()), cursor
+        scope = Scope(self._test_ends, cursor, cursor if self._is_run else None)
+        return Client(client._servers, dict(enumerate(members, 1)), scope)
+
+    def _end_test(self) -> None:
+        """Gives back the leases that it left. What fails here has no test to blame."""
+        with suppress(VpodError):
+            self._test_ends.close()
 
     def _given(self, options: Options) -> tuple[Client, str]:
         if self._workers > 1:
@@ -54,6 +64,9 @@ class Fixture:
         pods = self._client.pods()
         cursor = pods.cursor() if self._is_run else pods.restore(wipe=True)
         if options.speed is not None:
+            if self._is_run:
+                for pod in map(self._client.pod, self._client._pods):
+                    self._test_ends.callback(pod.set_clock_speed, pod.status().clock.speed)
             pods.set_clock_speed(options.speed)
         return self._client, cursor
 
@@ -67,11 +80,11 @@ class Fixture:
         self._client, self._options = start(**vars(options)), options
         return self._client, self._client.pods().cursor()
 
-    def report(self, client: Client, cursor: str, test: str, failure: str, folder: Path) -> str:
+    def report(self, client: Client, test: str, failure: str, folder: Path) -> str:
         again = "" if self._is_given else f"; --vpod-seed={client.seed} gives the same faults"
         lines = [f"The seed was {client.seed}{again}."]
         try:
-            events = last_events(client, cursor)
+            events = last_events(client)
             lines += ["The last events:", *events] if events else ["The pods had no events."]
         except VpodError as error:
             lines.append(f"The events cannot be read: {error}")
@@ -79,23 +92,24 @@ class Fixture:
         if not self._is_run:
             trace = folder / file_name(test)
             try:
-                client.pods().save_trace(trace, after=cursor, failure=failure)
-                lines.append(f"To see the run: vpodctl trace show {shlex.quote(str(trace))}")
+                client.pods().save_trace(trace, failure=failure)
+                lines.append(f"To see the run: vpodctl trace show {quote([str(trace)])}")
             except (VpodError, OSError) as error:
                 lines.append(f"No trace was saved: {error}")
         return "\n".join(lines)
 
     def close(self) -> None:
+        self._end_test()
         client, self._client = self._client, None
         if client:
             client.close()
 
 
-def last_events(client: Client, cursor: str) -> list[str]:
+def last_events(client: Client) -> list[str]:
     lines = []
     for server in client._servers:
         own = [number for number, it in client._pods.items() if it.server is server]
-        for it in client.pods(*own).log(after=cursor, limit=SHOWN_EVENTS) if own else []:
+        for it in client.pods(*own).log(limit=SHOWN_EVENTS) if own else []:
             pod, time = f"{server.name}/{it.pod}".lstrip("/"), it.clock_elapsed.ToTimedelta()
             lines.append(f"  pod {pod} at {time.total_seconds():.3f}s: {it.text}")
     return lines

@@ -104,7 +104,8 @@ class PodSet(Checks):
         **options: Unpack[words.FaultOptions],
     ) -> AddedFault:
         """As `vpodctl fault add`, whose --in is `state` here, and whose --for is `duration`."""
-        moment = {f"on_{name}": it for name, it in messages.named_event(on).items()} if on else {}
+        event = {} if on is None else messages.named_event(on)
+        moment = {f"on_{name}": it for name, it in event.items()}
         counts = {"skip": skip, "times": times, "probability": probability}
         trigger = messages.build(Trigger, **moment, **counts, delay=after, while_state=while_state)
         fault = messages.fault(kind, options, trigger, link=link, direction=direction)

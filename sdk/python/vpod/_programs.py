@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -49,29 +50,27 @@ def vpodctl(words: Sequence[File], variables: Mapping[str, str]) -> str:
         encoding="utf-8",
     )
     if ran.returncode:
-        raise VpodError(ran.stderr.strip(), CODES.get(ran.returncode, "unknown"))
+        cause = ran.stderr.strip() or f"vpodctl exited with {ran.returncode}\n{ran.stdout}".strip()
+        raise VpodError(cause, CODES.get(ran.returncode, "unknown"))
     return ran.stdout
 
 
 @contextmanager
 def server(flags: Mapping[str, object]) -> Iterator[Access]:
-    with tempfile.TemporaryDirectory(prefix="vpod-", ignore_cleanup_errors=True) as folder:
-        ready, errors = Path(folder, "ready"), Path(folder, "errors")
-        command = [program("vpod-server"), "--isolated", "--record", f"--ready-file={ready}"]
-        command += [f"--{name}={it}" for name, it in flags.items() if it is not None]
-        with errors.open("wb") as stderr:
-            # An ephemeral server exits when its input closes, also if the tests are killed.
-            process = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=stderr,
-            )
+    ready = Path(tempfile.gettempdir(), f"vpod-{uuid.uuid4().hex}.json")
+    command = [program("vpod-server"), "--isolated", "--record", f"--ready-file={ready}"]
+    command += [f"--{name}={it}" for name, it in flags.items() if it is not None]
+    with tempfile.TemporaryFile() as errors:
+        # Such a server exits when its input closes, also if the tests are killed.
+        process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=errors
+        )
         try:
             deadline = time.monotonic() + TIMEOUT
             while not ready.exists():
                 if process.poll() is not None or time.monotonic() > deadline:
-                    cause = errors.read_text("utf-8", "replace").strip() or "it is not ready"
+                    errors.seek(0)
+                    cause = errors.read().decode(errors="replace").strip() or "it is not ready"
                     raise VpodError(f"the server did not start: {cause}")
                 time.sleep(0.001)
             facts = json.loads(ready.read_bytes())

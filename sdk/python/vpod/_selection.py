@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,11 +24,21 @@ class Member:
     address: str
 
 
+@dataclass(frozen=True)
+class Scope:
+    """What a client shares with all that it hands out, which so keeps its server or lease alive."""
+
+    ends: ExitStack
+    # In a fixture, the test's start: for the log and traces, and for Verify without a restore.
+    start: str | None = None
+    verify_start: str | None = None
+
+
 class Selection:
-    def __init__(self, members: Sequence[Member]) -> None:
+    def __init__(self, members: Sequence[Member], scope: Scope) -> None:
         if not members:
             raise ValueError("there is no pod to choose")
-        self.members = members
+        self.members, self.scope = members, scope
         self.parts: dict[Connection, PodSelector] = {}
         for it in members:
             self.parts.setdefault(it.server, PodSelector()).numbers.append(it.number)

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Generator
 
-from ._connection import TIMEOUT, Connection
+from ._connection import TIMEOUT
 from ._errors import VpodError
+from ._selection import Selection
 from .v1.event_pb2 import Event
 from .v1.journal_service_pb2 import WatchRequest
 
@@ -15,9 +16,9 @@ STREAM_SECONDS = 10.0
 RETRY_SECONDS = 0.05
 
 
-def follow(server: Connection, request: WatchRequest, end: float) -> Generator[Event, None, None]:
+def follow(pods: Selection, request: WatchRequest, end: float) -> Generator[Event, None, None]:
     """`end` is a monotonic time."""
-    lost_since = None
+    (server, _), lost_since = pods.only_part("watch"), None
     while (left := end - time.monotonic()) > 0:
         try:
             for response in server.stream(request, min(left, STREAM_SECONDS)):

@@ -1,6 +1,6 @@
 """The `vpod` fixture of pytest, its options and its marker."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from typing import Any
 
 import pytest
@@ -17,7 +17,8 @@ OPTIONS: dict[str, tuple[Callable[[str], Any], str]] = {
     "config": (str, "the server's config file, as for a dialect or an adapter"),
     "traces": (str, "the folder for the traces of failed tests (default: vpod-traces)"),
 }
-BEGUN = pytest.StashKey[tuple[Fixture, Client, str]]()
+FIXTURE = pytest.StashKey[Fixture]()
+CLIENT = pytest.StashKey[Client]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -29,6 +30,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "vpod(pods, speed, seed, config): the pods of this test")
+    config.stash[FIXTURE] = Fixture(getattr(config, "workerinput", {}).get("workercount", 1))
+    # Later than a session's fixture would, so that the last test's tear-down can still be reported.
+    config.add_cleanup(config.stash[FIXTURE].close)
 
 
 def option(config: pytest.Config, name: str) -> Any:
@@ -41,15 +45,8 @@ def option(config: pytest.Config, name: str) -> Any:
     return folder / value if isinstance(value, str) else value
 
 
-@pytest.fixture(scope="session")
-def _vpod_fixture(pytestconfig: pytest.Config) -> Iterator[Fixture]:
-    fixture = Fixture(getattr(pytestconfig, "workerinput", {}).get("workercount", 1))
-    yield fixture
-    fixture.close()
-
-
 @pytest.fixture
-def vpod(request: pytest.FixtureRequest, _vpod_fixture: Fixture) -> Client:
+def vpod(request: pytest.FixtureRequest) -> Client:
     """Eight fresh pods, or those that `vpodctl lease run`, `run` or `explore` has given."""
     values = {name: option(request.config, name) for name in vars(Options())}
     for marker in reversed(list(request.node.iter_markers("vpod"))):
@@ -57,8 +54,8 @@ def vpod(request: pytest.FixtureRequest, _vpod_fixture: Fixture) -> Client:
             raise TypeError(f"the marker vpod takes these keywords: {', '.join(values)}")
         values.update(marker.kwargs)
     values["config"] = values["config"] and request.config.rootpath / values["config"]
-    client, cursor = _vpod_fixture.begin(Options(**values))
-    request.node.stash[BEGUN] = _vpod_fixture, client, cursor
+    client = request.config.stash[FIXTURE].begin(Options(**values))
+    request.node.stash[CLIENT] = client
     return client
 
 
@@ -67,11 +64,13 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if report.failed and call.when != "teardown" and BEGUN in item.stash:
-        fixture, client, cursor = item.stash[BEGUN]
+    if report.failed and CLIENT in item.stash:
+        fixture, client = item.config.stash[FIXTURE], item.stash[CLIENT]
+        # A second failure would replace the first one's trace.
+        del item.stash[CLIENT]
         failure = f"{item.nodeid}: {call.excinfo.exconly() if call.excinfo else report.longrepr}"
         folder = option(item.config, "traces") or item.config.rootpath / "vpod-traces"
-        text = fixture.report(client, cursor, item.nodeid, failure, folder)
+        text = fixture.report(client, item.nodeid, failure, folder)
         # There it also reaches JUnit XML, and --show-capture does not hide it.
         if add_section := getattr(report.longrepr, "addsection", None):
             add_section("vpod", text)

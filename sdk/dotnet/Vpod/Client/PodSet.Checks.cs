@@ -2,6 +2,7 @@ using System;
 using System.Collections.Generic;
 using System.IO;
 using System.Linq;
+using System.Text;
 using System.Threading.Tasks;
 using Vpod.V1;
 
@@ -58,6 +59,7 @@ public partial class PodSet
         IReadOnlyList<string>? order = null, IReadOnlyList<string>? eggFields = null, IReadOnlyList<string>? noEggFields = null,
         IReadOnlyList<string>? eggPilots = null, bool faultsFired = false, bool nothingUnexpected = false, string? after = null, TimeSpan? within = null)
     {
+        after ??= Selection.VerifyStart;
         EventPattern?[] named =
         [
             message is null ? null : new() { Message = message.Value },
@@ -109,7 +111,7 @@ public partial class PodSet
     {
         async Task<List<Event>> NewestAsync(VpodApi api, PodSelector pods)
         {
-            var request = new ListEventsRequest { Pods = pods, Kinds = kinds ?? [], AfterCursor = Selection.Position(after, api), NewestFirst = true };
+            var request = new ListEventsRequest { Pods = pods, Kinds = kinds ?? [], AfterCursor = Selection.Position(after ?? Selection.Start, api), NewestFirst = true };
             var events = new List<Event>();
             for (bool hasMore = true; hasMore && events.Count < limit; hasMore = request.PageToken.Length > 0)
             {
@@ -136,9 +138,11 @@ public partial class PodSet
     public async Task SaveTraceAsync(string file, string? after = null, string failure = "")
     {
         string path = Path.GetFullPath(file);
+        after ??= Selection.Start;
         Directory.CreateDirectory(Path.GetDirectoryName(path)!);
-        // The server keeps no more than this.
-        failure = failure.Substring(0, Math.Min(failure.Length, 16384)).Replace("\0", "");
+        // The server keeps no more than this, and takes only whole characters.
+        byte[] bytes = Encoding.UTF8.GetBytes(failure.Replace("\0", ""));
+        failure = Encoding.UTF8.GetString(bytes, 0, Math.Min(bytes.Length, 16384));
         if (Selection.IsOfLab)
         {
             await Selection.VpodctlAsync(["trace", "save", path, .. failure.Length > 0 ? [$"--failure={failure}"] : (string[])[]], after).ConfigureAwait(false);

@@ -68,7 +68,7 @@ public partial class PodSet
             {
                 OnMessage = moment.Message == default ? null : moment.Message,
                 OnState = moment.State == default ? null : moment.State,
-                OnMethod = moment.Method.Length == 0 ? null : moment.Method,
+                OnMethod = (moment.Message, moment.State) == default ? on : null,
                 Delay = after,
                 WhileState = whileState,
                 Skip = skip,

@@ -23,6 +23,12 @@ internal sealed class Selection(Member[] members)
     public (VpodApi Api, PodSelector Pods)[] Parts { get; } =
         [.. members.GroupBy(it => it.Api, it => it.Number).Select(it => (it.Key, new PodSelector { Numbers = [.. it] }))];
 
+    /// <summary>In a fixture, the test's start, for the log and traces.</summary>
+    public string? Start { get; set; }
+
+    /// <summary>The same for Verify, if no restore was there.</summary>
+    public string? VerifyStart { get; set; }
+
     /// <summary>Then vpodctl does what needs the events of all the servers.</summary>
     public bool IsOfLab => Parts[0].Api.Options.Name is not null;
 

@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Concurrent;
 using System.Collections.Generic;
 using System.Linq;
 using System.Net;
@@ -13,7 +14,8 @@ public sealed class VpodClient : IDisposable
 {
     private readonly VpodApi[] servers;
     private readonly SortedDictionary<int, Member> pods = [];
-    private readonly Stack<IDisposable> owned = new();
+    private readonly ConcurrentStack<IDisposable> owned = new();
+    private string? start, verifyStart;
 
     /// <summary>If the pods were given, pod n is the nth of them.</summary>
     internal VpodClient(VpodApi[] servers, IEnumerable<Member> members, bool areGiven)
@@ -50,10 +52,10 @@ public sealed class VpodClient : IDisposable
     public static Task<VpodClient> ConnectAsync(ConnectOptions? options = null) => OpenAsync((options ?? new()).Resolve(), null);
 
     /// <summary>One pod. Under a lease, and in the fixture, pod n is the nth pod given.</summary>
-    public PodHandle Pod(int number) => new(new([Find(number)]));
+    public PodHandle Pod(int number) => new(Select([Find(number)]));
 
     /// <summary>These pods, or with no numbers all.</summary>
-    public PodSet Pods(params int[] numbers) => new(new([.. numbers.Length == 0 ? pods.Values : numbers.Select(Find)]));
+    public PodSet Pods(params int[] numbers) => new(Select(numbers.Length == 0 ? pods.Values : numbers.Select(Find)));
 
     /// <summary>Runs vpodctl on the same server, and returns its output. A failure throws.</summary>
     public Task<string> VpodctlAsync(params string[] words) => Programs.VpodctlAsync(words, servers[0].Options.Variables());
@@ -66,19 +68,32 @@ public sealed class VpodClient : IDisposable
         Lease lease = (await Api.AcquireLeaseAsync(request).ConfigureAwait(false)).Lease!;
         ConnectOptions options = Api.Options.Copy();
         options.Lease = lease.Token;
-        return await OpenAsync([options], new HeldLease(Api, lease)).ConfigureAwait(false);
+        VpodClient leased = await OpenAsync([options], new HeldLease(Api, lease)).ConfigureAwait(false);
+        // The lease needs this client's connection, so it does not outlast it.
+        owned.Push(leased);
+        return leased;
     }
 
     /// <summary>Ends the connection, and the server or the lease if it is this client's own.</summary>
     public void Dispose()
     {
-        while (owned.Count > 0)
+        if (owned.TryPop(out IDisposable? last))
         {
-            owned.Pop().Dispose();
+            try
+            {
+                last.Dispose();
+            }
+            finally
+            {
+                Dispose();
+            }
         }
     }
 
-    internal VpodClient Given(int count) => new(servers, pods.Values.Take(count), true);
+    internal VpodClient ForTest(int count, string start, bool isRestored) =>
+        new(servers, pods.Values.Take(count), true) { start = start, verifyStart = isRestored ? null : start };
+
+    internal Selection Select(IEnumerable<Member> members) => new([.. members]) { Start = start, VerifyStart = verifyStart };
 
     internal static async Task<List<Member>> ListAsync(VpodApi api)
     {

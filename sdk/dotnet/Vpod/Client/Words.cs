@@ -25,5 +25,6 @@ internal static class Words
     public static string Flag(Rule rule) => "--rule=" + Json.Text(rule).Substring("RULE_".Length).Replace('_', '-');
 
     private static T? Find<T>(string name) where T : struct, Enum =>
-        name.Any(char.IsLetter) && Enum.TryParse(name.Replace("-", "").Replace("_", ""), true, out T value) ? value : null;
+        Enum.GetValues(typeof(T)).Cast<T?>().Skip(1)
+            .FirstOrDefault(it => name.Trim().Replace("-", "").Replace("_", "").Equals(it.ToString(), StringComparison.OrdinalIgnoreCase));
 }

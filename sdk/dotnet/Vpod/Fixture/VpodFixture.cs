@@ -32,6 +32,9 @@ public class VpodFixture : IDisposable
     /// <summary>All the fixtures of a process share the given pods, so their tests take turns.</summary>
     private static readonly SemaphoreSlim GivenTurn = new(1);
 
+    /// <summary>Under vpodctl run, once a fixture has changed it.</summary>
+    private static double? speedOfRun;
+
     private readonly FixtureOptions options;
     private readonly SemaphoreSlim ownTurn = new(1);
     private readonly bool isGiven = ConnectOptions.Variable("VPOD_LEASED_ADDRESSES") is not null;
@@ -78,6 +81,7 @@ public class VpodFixture : IDisposable
     /// <summary>The first half of <see cref="RunAsync"/>, for a framework's set-up: it returns fresh pods.</summary>
     public async Task<VpodClient> BeginAsync()
     {
+        EndTest();
         if (isGiven)
         {
             await BeginGivenAsync().ConfigureAwait(false);
@@ -90,7 +94,7 @@ public class VpodFixture : IDisposable
             cursor = whole.Api.About.Cursor;
         }
         int count = whole!.Members.Count, wanted = isGiven ? options.Pods ?? count : count;
-        return current = wanted <= count ? whole.Given(wanted) : throw new VpodException($"the test needs {wanted} pods, and got {count}");
+        return current = wanted <= count ? whole.ForTest(wanted, cursor, !IsRun) : throw new VpodException($"the test needs {wanted} pods, and got {count}");
     }
 
     /// <summary>The second half, for the tear-down of a failed test: it saves the trace, and returns the text to show.</summary>
@@ -104,7 +108,7 @@ public class VpodFixture : IDisposable
             var shown = new List<string>();
             foreach (var server in client.Members.GroupBy(it => it.Api))
             {
-                IReadOnlyList<Event> events = await new PodSet(new([.. server])).LogAsync(after: cursor, limit: ShownEvents).ConfigureAwait(false);
+                IReadOnlyList<Event> events = await new PodSet(client.Select(server)).LogAsync(limit: ShownEvents).ConfigureAwait(false);
                 string prefix = server.Key.Options.Name is { } own ? own + "/" : "";
                 shown.AddRange(events.Select(it => FormattableString.Invariant($"  pod {prefix}{it.Pod} at {it.ClockElapsed?.TotalSeconds:F3}s: {it.Text}")));
             }
@@ -112,7 +116,7 @@ public class VpodFixture : IDisposable
             // vpodctl run and explore leave their own.
             if (!IsRun)
             {
-                await client.Pods().SaveTraceAsync(trace, cursor, $"{name}: {failure}").ConfigureAwait(false);
+                await client.Pods().SaveTraceAsync(trace, failure: $"{name}: {failure}").ConfigureAwait(false);
                 lines.Add($"To see the run: {Programs.Shown("vpodctl")} trace show \"{trace}\"");
             }
         }
@@ -126,6 +130,7 @@ public class VpodFixture : IDisposable
     /// <summary>Ends its server.</summary>
     public void Dispose()
     {
+        EndTest();
         whole?.Dispose();
         ownTurn.Dispose();
         GC.SuppressFinalize(this);
@@ -138,6 +143,19 @@ public class VpodFixture : IDisposable
         return $"{plain.Substring(0, Math.Min(plain.Length, 80))}-{Guid.NewGuid().ToString("N").Substring(0, 8)}.zip";
     }
 
+    /// <summary>Gives back the leases that it left.</summary>
+    private void EndTest()
+    {
+        try
+        {
+            current?.Dispose();
+        }
+        catch (VpodException)
+        {
+            // There is no test to blame, and the next restore finds what is wrong.
+        }
+    }
+
     private async Task BeginGivenAsync()
     {
         if (whole is null && (options.Seed, options.Config) != default)
@@ -146,7 +164,11 @@ public class VpodFixture : IDisposable
         }
         whole ??= await VpodClient.ConnectAsync(new() { ClientCertificate = options.ClientCertificate }).ConfigureAwait(false);
         cursor = await (IsRun ? whole.Pods().CursorAsync() : whole.Pods().RestoreAsync(wipe: true)).ConfigureAwait(false);
-        if (options.Speed is { } speed)
+        if (IsRun && (options.Speed ?? speedOfRun).HasValue)
+        {
+            speedOfRun ??= (await whole.Pod(1).StatusAsync().ConfigureAwait(false)).Clock!.Speed;
+        }
+        if ((options.Speed ?? speedOfRun) is { } speed)
         {
             await whole.Pods().SetClockSpeedAsync(speed).ConfigureAwait(false);
         }
