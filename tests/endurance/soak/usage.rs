@@ -59,21 +59,20 @@ pub fn in_rounds(
     let most = size.most_memory_kib(stalled.as_flattened().len() as u32);
     let figures = format!("{} MiB at the peak, of {}", mib(peak), mib(most));
     part.check("memory is within its bound", peak <= most, figures);
-    if let [first, .., last] = &usages[..] {
-        check_trend(part, size, [first, &usages[usages.len() / 2], last]);
-    }
+    check_trend(part, size, &usages);
     let children = usages.iter().map(|usage| usage.children).sum::<usize>();
     let figures = format!("{children} were found");
     part.check("no process outlives its lease", children == 0, figures);
 }
 
-fn check_trend(part: &Part, size: &Size, looks: [&Usage; 3]) {
-    let [first, middle, last] = looks;
+fn check_trend(part: &Part, size: &Size, looks: &[Usage]) {
+    let [first, .., last] = looks else { return };
+    let middle = &looks[looks.len() / 2];
     // The journal may still be filling, and a watcher may be between two connections.
     part.check(
         "memory levels off",
         last.memory_kib < middle.memory_kib + (4 + size.journal_mib) * MIB,
-        looks.map(|look| mib(look.memory_kib)).join(", ") + " MiB",
+        Vec::from_iter(looks.iter().map(|look| mib(look.memory_kib))).join(", ") + " MiB",
     );
     part.check(
         "files and tasks stay flat",
