@@ -32,6 +32,7 @@ internal static class ClientTests
         await fault.RemoveAsync();
         Equal("INVALID_FIELD", (await Refusal(() => pod.AddFaultAsync(Faults.Refuse(), on: "run,stop"))).Reason);
         Equal("INVALID_FIELD", (await Refusal(() => pod.AddFaultAsync(Faults.Refuse(), on: ""))).Reason);
+        Has((await Refusal(() => pod.VerifyAsync(order: ["rnu"]))).Message, "or give a message");
         Equal("FAULT_NOT_FOUND", (await Refusal(fault.RemoveAsync)).Reason);
     }
 
@@ -57,6 +58,7 @@ internal static class ClientTests
         using (VpodClient leased = await vpod.LeaseAsync(2, ttl: TimeSpan.FromSeconds(3)))
         {
             await leased.Pod(1).PowerOffAsync();
+            Has((await Refusal(() => leased.Pod(3).PowerOnAsync())).Message, "the lease has");
             Equal("POD_LEASED", (await Refusal(vpod.Pod(2).PowerOnAsync)).Reason);
             Equal("WAIT_TIMEOUT", (await Refusal(() => vpod.LeaseAsync(within: TimeSpan.FromSeconds(3.5)))).Reason);
         }

@@ -30,13 +30,15 @@ internal static class FixtureTests
         using var fixture = new VpodFixture(new() { Seed = 4000000000, Traces = Path.GetRandomFileName() });
         VpodException failure = await Refusal(() => fixture.RunAsync(async vpod =>
         {
+            await vpod.Pod(3).AddFaultAsync(Faults.Refuse());
             await vpod.Pod(3).PowerOffAsync();
+            await vpod.VpodctlAsync("console", "mission", "--pod=4-8", "--drive-clock");
             await vpod.Pod(3).VerifyAsync(message: MungaMessage.Run);
         }));
         Equal("EXPECTATION_FAILED", failure.Reason);
         Has(failure.InnerException!.StackTrace!, nameof(AFailureHasTheUsersLineTheSeedTheEventsAndATrace));
         Has(failure.Message, "VPOD_SEED=4000000000");
-        Has(failure.Message, "\n  pod 3 at ");
+        Has(failure.Message, "which had a fault:\n  pod 3 at ");
         string[] words = failure.Message.Split('"');
         Has(await (await fixture.BeginAsync()).VpodctlAsync("log", words[words.Length - 2]), "power off");
     }

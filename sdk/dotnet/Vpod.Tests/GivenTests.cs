@@ -28,7 +28,9 @@ internal static class GivenTests
                 Equal("EXPECTATION_FAILED", (await Refusal(() => vpod.Pod(2).VerifyAsync(checkedWithin: new TimeSpan(10)))).Reason);
             });
         }
-        Has((await Refusal(() => fixture.RunAsync(vpod => vpod.Pods().VerifyAsync(message: MungaMessage.Run)))).Message, "To see the run");
+        string report = (await Refusal(() => fixture.RunAsync(vpod => vpod.Pods().VerifyAsync(message: MungaMessage.Run)))).Message;
+        Has(report, "To see the run");
+        Has(report, "these names in the lab");
     }
 
     public static async Task UnderRun()

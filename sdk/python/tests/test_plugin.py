@@ -75,6 +75,18 @@ def test_a_failure_has_the_users_line_the_seed_the_events_and_a_trace(pytester, 
     assert "game" in vpodctl(["log", trace], os.environ)
 
 
+def test_a_failure_shows_the_faulty_pod_that_busier_ones_hide(pytester):
+    pytester.makepyfile("""
+        def test_it(vpod):
+            vpod.pod(2).add_fault("refuse")
+            vpod.vpodctl("console", "mission", "--pod", "3-8", "--drive-clock")
+            vpod.vpodctl("console", "query", "--pod", 2)
+    """)
+    pytester.runpytest_subprocess().stdout.fnmatch_lines(
+        ["E*VpodError: pod 2*", "The last of pod 2, which had a fault:", "  pod 2 at *refuse*"]
+    )
+
+
 def test_under_lease_run_it_wipes_and_uses_the_given_pods(pytester, serve):
     ctl = program("vpodctl"), "--server", serve("--pods=4")
     pytester.makepyfile("""
@@ -89,10 +101,12 @@ def test_under_lease_run_it_wipes_and_uses_the_given_pods(pytester, serve):
 
         @pytest.mark.vpod(pods=3)
         def test_too_many(vpod): pass
+
+        def test_beyond(vpod): vpod.pod(3)
     """)
     result = pytester.run(*ctl, "lease", "run", "--pod=3,4", "--", *PYTEST)
-    result.assert_outcomes(passed=2, errors=1)
-    result.stdout.fnmatch_lines(["*needs 3 pods, and got 2*"])
+    result.assert_outcomes(passed=2, errors=1, failed=1)
+    result.stdout.fnmatch_lines(["*needs 3 pods, and got 2*", "*the lease has*", "*lab: 3, 4."])
     shared = pytester.run(*ctl, "lease", "run", "--", *PYTEST, "-n2")
     shared.stdout.fnmatch_lines(["*would share the given pods*"])
 

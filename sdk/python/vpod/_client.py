@@ -78,11 +78,11 @@ class Client:
         """Makes the call that takes this request of `vpod.v1`. A stream is an iterator."""
         return self._only_server("call").call(request)
 
-    def vpodctl(self, *words: File) -> str:
+    def vpodctl(self, *words: File | float) -> str:
         """Runs vpodctl on the same server, and returns its output. A failure raises."""
         first = self._servers[0]
         variables = os.environ if first.name else _programs.environment(first.access)
-        return _programs.vpodctl(words, variables)
+        return _programs.vpodctl([str(it) for it in words], variables)
 
     def lease(
         self,
@@ -121,6 +121,8 @@ class Client:
             if number not in self._pods:
                 known = ", ".join(map(str, list(self._pods)[:20]))
                 cause = f"there is no pod {number!r}; the pods are {known}"
+                if self._servers[0].access.lease:
+                    cause += ", all that the lease has (see its count)"
                 raise VpodError(cause, "not_found", "POD_NOT_FOUND")
         return Selection([self._pods[it] for it in numbers], self._scope)
 

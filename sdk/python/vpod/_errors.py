@@ -1,5 +1,6 @@
 """The one error that vPOD raises."""
 
+import re
 from typing import Any
 
 import grpc
@@ -35,4 +36,7 @@ def from_grpc(error: grpc.RpcError, address: str) -> VpodError:
         message = f"no answer from {address}: {message}"
     elif code == "unimplemented":
         message = f"the server at {address} is too old for this call; update it"
+    elif re.search(r"(order\.events\.|\.on_)method: ", message):
+        # `order` and `on` take any word that they do not know for a method.
+        message += "; or give a message, as egg-file, or a state, as running-mission"
     return VpodError(message, code, info.reason)

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import warnings
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -13,11 +14,12 @@ from pathlib import Path
 from ._client import Client, connect, list_members, start
 from ._connection import File
 from ._errors import VpodError
-from ._selection import Scope
+from ._pods import PodSet
+from ._selection import Member, Scope
 
 __tracebackhide__ = True
 
-SHOWN_EVENTS = 40
+SHOWN_EVENTS, FAULTY_PODS, EVENTS_OF_EACH = 40, 4, 10
 quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
 
 
@@ -83,9 +85,12 @@ class Fixture:
     def report(self, client: Client, test: str, failure: str, folder: Path) -> str:
         again = "" if self._is_given else f"; --vpod-seed={client.seed} gives the same faults"
         lines = [f"The seed was {client.seed}{again}."]
+        pods = client._pods
+        if any(number != it.number or it.server.name for number, it in pods.items()):
+            names = ", ".join(map(name_of, pods.values()))
+            lines.append(f"The test's pods, from 1, have these names in the lab: {names}.")
         try:
-            events = last_events(client)
-            lines += ["The last events:", *events] if events else ["The pods had no events."]
+            lines += last_events(client)
         except VpodError as error:
             lines.append(f"The events cannot be read: {error}")
         # `vpodctl run` and `explore` leave their own.
@@ -105,13 +110,31 @@ class Fixture:
             client.close()
 
 
+def name_of(pod: Member) -> str:
+    return f"{pod.server.name}/{pod.number}".lstrip("/")
+
+
 def last_events(client: Client) -> list[str]:
-    lines = []
-    for server in client._servers:
-        own = [number for number, it in client._pods.items() if it.server is server]
-        for it in client.pods(*own).log(limit=SHOWN_EVENTS) if own else []:
+    def shown(pods: PodSet, limit: int) -> Iterator[str]:
+        server = pods._selection.members[0].server
+        for it in pods.log(limit=limit):
             pod, time = f"{server.name}/{it.pod}".lstrip("/"), it.clock_elapsed.ToTimedelta()
-            lines.append(f"  pod {pod} at {time.total_seconds():.3f}s: {it.text}")
+            yield f"  pod {pod} at {time.total_seconds():.3f}s: {it.text}"
+
+    events: list[str] = []
+    faulty: list[int] = []
+    for server in client._servers:
+        if own := {it.number: key for key, it in client._pods.items() if it.server is server}:
+            pods = client.pods(*own.values())
+            events += shown(pods, SHOWN_EVENTS)
+            faulty += sorted({own[it.pod] for it in pods.log(kinds=["fault"])})
+    if not events:
+        return ["The pods had no events."]
+    lines = ["The last events, each at its pod's own time:", *events]
+    # A pod that hangs falls silent, so the others' events crowd out its own.
+    for key in faulty[:FAULTY_PODS]:
+        lines.append(f"The last of pod {name_of(client._pods[key])}, which had a fault:")
+        lines += shown(client.pods(key), EVENTS_OF_EACH)
     return lines
 
 

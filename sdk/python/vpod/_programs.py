@@ -50,7 +50,8 @@ def vpodctl(words: Sequence[File], variables: Mapping[str, str]) -> str:
         encoding="utf-8",
     )
     if ran.returncode:
-        cause = ran.stderr.strip() or f"vpodctl exited with {ran.returncode}\n{ran.stdout}".strip()
+        cause = ran.stderr.removeprefix("error: ").strip()
+        cause = cause or f"vpodctl exited with {ran.returncode}\n{ran.stdout}".strip()
         raise VpodError(cause, CODES.get(ran.returncode, "unknown"))
     return ran.stdout
 

@@ -37,10 +37,10 @@ pytest -q test_console.py
 pip uninstall --yes pytest-vpod
 passed "Python: it installs from a git URL"
 
-mkdir console && cd console && ln -s ../packages .
-dotnet new console --no-restore >/dev/null
-blocks README.md csharp >Program.cs
-typed dotnet
+typed 'dotnet new'
+blocks README.md csharp >first/Program.cs
+typed 'dotnet (add|run)'
+cd first
 sed -i 's/"stop"/"abort"/' Program.cs
 exits 134 dotnet run --no-restore --disable-build-servers
 has "$said" "Program.cs:line 9"

@@ -15,7 +15,7 @@ public sealed class MungaPod : AdapterPod
         Session.Request(new() { Query = new() }).Report is { } report ? new((int)report.HostId, report.State, report.Game) : null;
 
     /// <summary>The console has sent a whole egg.</summary>
-    /// <param name="egg">Its chunks, joined.</param>
+    /// <param name="egg">Its chunks, joined, with any compression or encryption undone.</param>
     /// <param name="acknowledge">
     /// Tells the console that the pod has the egg. As a rule it runs before this returns. Under a fault it runs
     /// later, on another thread, or never; and never for an egg that the pod ignores.

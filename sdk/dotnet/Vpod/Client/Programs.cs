@@ -52,7 +52,7 @@ internal static class Programs
         string[] texts = await Task.WhenAll(process.StandardOutput.ReadToEndAsync(), process.StandardError.ReadToEndAsync()).ConfigureAwait(false);
         process.WaitForExit();
         string code = process.ExitCode switch { 2 => "invalid_argument", 3 => "failed_precondition", 4 => "unavailable", _ => "unknown" };
-        string cause = texts[1].Length > 0 ? texts[1] : $"vpodctl exited with {process.ExitCode}\n{texts[0]}";
+        string cause = texts[1].Length > 0 ? Regex.Replace(texts[1], "^error: ", "") : $"vpodctl exited with {process.ExitCode}\n{texts[0]}";
         return process.ExitCode == 0 ? texts[0] : throw new VpodException(cause.Trim(), code);
     }
 

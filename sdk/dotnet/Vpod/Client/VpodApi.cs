@@ -5,6 +5,7 @@ using System.Net;
 using System.Net.Http;
 using System.Runtime.Serialization;
 using System.Text;
+using System.Text.RegularExpressions;
 using System.Threading;
 using System.Threading.Tasks;
 using Vpod.V1;
@@ -109,6 +110,8 @@ public sealed partial class VpodApi
     internal VpodException Refusal(Error error)
     {
         string message = error.Message ?? "", code = error.Code ?? "unknown";
+        // The arguments order and on take any word that they do not know for a method.
+        message += Regex.IsMatch(message, @"(order\.events\.|\.on_)method: ") ? "; or give a message, as egg-file, or a state, as running-mission" : "";
         // That is how a server refuses a name that it does not know.
         bool isOlder = Version.TryParse(About.Version + ".0", out Version? version) && version < typeof(VpodApi).Assembly.GetName().Version;
         if (code == "unimplemented" || (isOlder && code == "invalid_argument" && message.StartsWith("not a valid ", StringComparison.Ordinal)))

@@ -135,6 +135,10 @@ public sealed class VpodClient : IDisposable
         }
     }
 
-    private Member Find(int number) => pods.TryGetValue(number, out Member? found) ? found
-        : throw new VpodException($"there is no pod {number}; the pods are {string.Join(", ", pods.Keys.Take(20))}", "not_found", "POD_NOT_FOUND");
+    private Member Find(int number)
+    {
+        string limit = servers[0].Options.Lease is null ? "" : ", all that the lease has (see its count)";
+        return pods.TryGetValue(number, out Member? found) ? found
+            : throw new VpodException($"there is no pod {number}; the pods are {string.Join(", ", pods.Keys.Take(20))}{limit}", "not_found", "POD_NOT_FOUND");
+    }
 }

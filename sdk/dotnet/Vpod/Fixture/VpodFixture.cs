@@ -7,7 +7,6 @@ using System.Security.Cryptography.X509Certificates;
 using System.Text.RegularExpressions;
 using System.Threading;
 using System.Threading.Tasks;
-using Vpod.V1;
 
 namespace Vpod;
 
@@ -27,8 +26,6 @@ public sealed class FixtureOptions : StartOptions
 /// </summary>
 public class VpodFixture : IDisposable
 {
-    private const int ShownEvents = 40;
-
     /// <summary>All the fixtures of a process share the given pods, so their tests take turns.</summary>
     private static readonly SemaphoreSlim GivenTurn = new(1);
 
@@ -102,17 +99,14 @@ public class VpodFixture : IDisposable
     {
         VpodClient client = current ?? throw new InvalidOperationException("no test has begun");
         List<string> lines = [$"The seed was {client.Seed}{(isGiven ? "" : $"; VPOD_SEED={client.Seed} gives the same faults")}."];
+        if (client.Members.Where((it, index) => it.Number != index + 1 || it.Api.Options.Name is not null).Any())
+        {
+            lines.Add($"The test's pods, from 1, have these names in the lab: {string.Join(", ", client.Members.Select(it => LastEvents.Name(it.Api, it.Number)))}.");
+        }
         string trace = Path.GetFullPath(Path.Combine(options.Traces, FileName(name)));
         try
         {
-            var shown = new List<string>();
-            foreach (var server in client.Members.GroupBy(it => it.Api))
-            {
-                IReadOnlyList<Event> events = await new PodSet(client.Select(server)).LogAsync(limit: ShownEvents).ConfigureAwait(false);
-                string prefix = server.Key.Options.Name is { } own ? own + "/" : "";
-                shown.AddRange(events.Select(it => FormattableString.Invariant($"  pod {prefix}{it.Pod} at {it.ClockElapsed?.TotalSeconds:F3}s: {it.Text}")));
-            }
-            lines.AddRange(shown.Count > 0 ? ["The last events:", .. shown] : ["The pods had no events."]);
+            lines.AddRange(await LastEvents.LinesAsync(client).ConfigureAwait(false));
             // vpodctl run and explore leave their own.
             if (!IsRun)
             {
