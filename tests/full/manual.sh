@@ -71,7 +71,7 @@ prepare() { # PAGE
         server=$own
         ;;
     docs/http.md) post_the_bodies ;;
-    docs/sdk.md) blocks "$1" python | "$VPOD_ROOT/target/python/bin/python" | grep "power off" ;;
+    docs/sdk.md) blocks "$1" python | "$VPOD_ROOT/target/python/bin/python" | grep booting ;;
     docs/testing.md) ln -s "$VPOD_ROOT/examples" . ;;
     docs/pod.md) pack demo.zip Demo/demo.exe ;;
     docs/server.md)
