@@ -67,9 +67,10 @@ export function keyedList(element, keyOf, create) {
       let next = element.firstElementChild;
       let index = 0;
       for (const part of parts.values()) {
-        part.update?.(items[index++]);
         if (part.element === next) next = next.nextElementSibling;
         else element.insertBefore(part.element, next);
+        // Once it is in the page, so that it can measure itself.
+        part.update?.(items[index++]);
       }
     },
   };
