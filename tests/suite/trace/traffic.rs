@@ -15,6 +15,8 @@ fn polls_provisioning_and_an_install_are_all_explained_in_the_traces_own_dialect
     std::fs::write(server.path("p.zip"), package(&[("Demo/a.exe", "game")])).unwrap();
     server.ctl(&format!("console configure --key {key}")).ok();
     server.ctl("console install p.zip --exe Demo/a.exe").ok();
+    // A query that meets the game's exit is recorded, but the pod never reads or counts it.
+    server.ctl("set --watchdog off").ok();
     server.ctl("console mission").ok();
     Unpacked::save(&server, "");
 
@@ -34,6 +36,10 @@ fn polls_provisioning_and_an_install_are_all_explained_in_the_traces_own_dialect
         decoded.matches("munga StateQuery").count().to_string(),
         text(&queries)
     );
+
+    server.ctl("set --watchdog on").ok();
+    server.ctl("console mission").ok();
+    Unpacked::save(&server, "");
     assert_has(
         &offline(home, &format!("dialect check {secrets}")).ok(),
         "explains all of it",
