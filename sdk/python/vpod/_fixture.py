@@ -12,10 +12,10 @@ from hashlib import sha256
 from pathlib import Path
 
 from ._client import Client, connect, list_members, start
-from ._connection import File
+from ._connection import Connection, File
 from ._errors import VpodError
 from ._pods import PodSet
-from ._selection import Member, Scope
+from ._selection import Scope
 
 __tracebackhide__ = True
 
@@ -87,7 +87,7 @@ class Fixture:
         lines = [f"The seed was {client.seed}{again}."]
         pods = client._pods
         if any(number != it.number or it.server.name for number, it in pods.items()):
-            names = ", ".join(map(name_of, pods.values()))
+            names = ", ".join(name_of(it.server, it.number) for it in pods.values())
             lines.append(f"The test's pods, from 1, have these names in the lab: {names}.")
         try:
             lines += last_events(client)
@@ -110,15 +110,14 @@ class Fixture:
             client.close()
 
 
-def name_of(pod: Member) -> str:
-    return f"{pod.server.name}/{pod.number}".lstrip("/")
+def name_of(server: Connection, pod: int) -> str:
+    return f"{server.name}/{pod}".lstrip("/")
 
 
 def last_events(client: Client) -> list[str]:
-    def shown(pods: PodSet, limit: int) -> Iterator[str]:
-        server = pods._selection.members[0].server
+    def shown(server: Connection, pods: PodSet, limit: int) -> Iterator[str]:
         for it in pods.log(limit=limit):
-            pod, time = f"{server.name}/{it.pod}".lstrip("/"), it.clock_elapsed.ToTimedelta()
+            pod, time = name_of(server, it.pod), it.clock_elapsed.ToTimedelta()
             yield f"  pod {pod} at {time.total_seconds():.3f}s: {it.text}"
 
     events: list[str] = []
@@ -126,15 +125,16 @@ def last_events(client: Client) -> list[str]:
     for server in client._servers:
         if own := {it.number: key for key, it in client._pods.items() if it.server is server}:
             pods = client.pods(*own.values())
-            events += shown(pods, SHOWN_EVENTS)
+            events += shown(server, pods, SHOWN_EVENTS)
             faulty += sorted({own[it.pod] for it in pods.log(kinds=["fault"])})
     if not events:
         return ["The pods had no events."]
     lines = ["The last events, each at its pod's own time:", *events]
     # A pod that hangs falls silent, so the others' events crowd out its own.
     for key in faulty[:FAULTY_PODS]:
-        lines.append(f"The last of pod {name_of(client._pods[key])}, which had a fault:")
-        lines += shown(client.pods(key), EVENTS_OF_EACH)
+        pod = client._pods[key]
+        lines.append(f"The last of pod {name_of(pod.server, pod.number)}, which had a fault:")
+        lines += shown(pod.server, client.pods(key), EVENTS_OF_EACH)
     return lines
 
 
