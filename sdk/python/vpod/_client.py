@@ -82,7 +82,8 @@ class Client:
         """Runs vpodctl on the same server, and returns its output. A failure raises."""
         first = self._servers[0]
         variables = os.environ if first.name else _programs.environment(first.access)
-        return _programs.vpodctl([str(it) for it in words], variables)
+        texts = [str(it) if isinstance(it, int | float) else it for it in words]
+        return _programs.vpodctl(texts, variables)
 
     def lease(
         self,
