@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::util::os;
+use crate::util::whole_file;
 
 /// vPOD's folder in the user's local data folder, unless `VPOD_HOME` names another.
 pub fn home() -> io::Result<PathBuf> {
@@ -50,7 +50,7 @@ impl LocalServer {
         let record = folder.join(name).with_extension("json");
         let lock = File::create(record.with_extension("lock"))?;
         lock.lock()?;
-        os::write_private(&record, &serde_json::to_vec(self)?)?;
+        whole_file::write_private(&record, &serde_json::to_vec(self)?)?;
         Ok(Registration {
             record,
             _lock: lock,

@@ -8,4 +8,5 @@ pub mod os;
 pub mod tasks;
 pub mod text;
 pub mod toml_file;
+pub mod whole_file;
 pub mod words;

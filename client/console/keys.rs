@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::{Error, Result};
 use crate::api::local;
-use crate::util::os::write_private;
+use crate::util::whole_file::write_private;
 use crate::wire::app::SessionKey;
 
 fn folder() -> io::Result<PathBuf> {

@@ -22,7 +22,7 @@ use super::process::Launch;
 use crate::api::adapter::v1::{Endpoint, Open};
 use crate::api::json;
 use crate::api::v1::Link;
-use crate::util::os::write_private;
+use crate::util::whole_file::write_private;
 
 const FILE_VARIABLE: &str = "VPOD_ADAPTER_FILE";
 

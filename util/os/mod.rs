@@ -10,7 +10,7 @@ mod unix;
 #[cfg(windows)]
 mod win32;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use tempfile::NamedTempFile;
@@ -18,13 +18,6 @@ use tempfile::NamedTempFile;
 pub use win32::*;
 #[cfg(unix)]
 pub use {children::*, unix::*};
-
-/// Replaces a file, whole or not at all, with one that no other user can read.
-pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = private_file(".tmp", path.parent().unwrap_or(path))?;
-    file.write_all(bytes)?;
-    Ok(file.persist(path).map(drop)?)
-}
 
 /// A new file in `folder` that no other user can read, whatever the folder allows. It keeps those
 /// rights when it is renamed.

@@ -7,6 +7,7 @@ use crate::api::v1;
 use crate::client::cli::selection::{Replies, Selection, command};
 use crate::client::cli::{Context, Exit, Failure, Outcome, output};
 use crate::util::format;
+use crate::util::whole_file;
 
 #[derive(clap::Args)]
 pub struct Egg {
@@ -52,7 +53,7 @@ impl Egg {
             _ => failure,
         })?;
         if let Some(path) = &self.output {
-            std::fs::write(path, &egg.data).map_err(|error| {
+            whole_file::write(path, &egg.data).map_err(|error| {
                 Failure::failed(format!("cannot write {}: {error}", path.display()))
             })?;
         }

@@ -11,6 +11,7 @@ use crate::client::lab;
 use crate::client::trace::{Run, routes};
 use crate::trace::{Archive, ReadError};
 use crate::util::text::short_list;
+use crate::util::whole_file;
 use crate::web::Loopback;
 
 #[derive(clap::Args)]
@@ -139,7 +140,7 @@ pub async fn fetch(
 /// Makes the file's folder too.
 pub fn write(path: &Path, trace: &[u8]) -> Outcome {
     let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    (made.and_then(|()| std::fs::write(path, trace)))
+    (made.and_then(|()| whole_file::write(path, trace)))
         .map_err(|error| Failure::failed(format!("cannot write {}: {error}", path.display())))
 }
 

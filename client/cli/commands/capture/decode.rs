@@ -9,6 +9,7 @@ use crate::client::capture::finding::{Finding, Side, Verdict};
 use crate::client::capture::hexdump;
 use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::util::format;
+use crate::util::whole_file;
 use crate::wire::munga::Codec;
 
 #[derive(clap::Args)]
@@ -105,7 +106,7 @@ fn save_egg(folder: &Path, number: usize, egg: &Finding) -> Outcome {
         Ok(old) if old != *bytes => Err(io::Error::other(
             "another file has that name; choose an empty folder",
         )),
-        _ => fs::create_dir_all(folder).and_then(|()| fs::write(&path, bytes)),
+        _ => fs::create_dir_all(folder).and_then(|()| whole_file::write(&path, bytes)),
     };
     saved.map_err(|error| Failure::failed(format!("cannot save {}: {error}", path.display())))
 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use crate::api::client::slot_number;
 use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::client::roster::{Flaw, encode, slot};
+use crate::util::whole_file;
 use crate::wire::mission::Game;
 use crate::wire::roster::{Roster, Slot};
 
@@ -64,9 +65,8 @@ impl Write {
             waiting: self.waiting,
             slots,
         };
-        // In place, as a lobby writes it: the file may be a link, or be shared with other users.
         let file = self.file.display();
-        std::fs::write(&self.file, encode(&dialect, roster.clone(), self.flaw))
+        whole_file::write(&self.file, &encode(&dialect, roster.clone(), self.flaw))
             .map_err(|error| Failure::failed(format!("cannot write {file}: {error}")))?;
         match self.flaw {
             None => super::print_banner(context, &roster),
