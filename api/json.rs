@@ -100,7 +100,7 @@ fn descriptor<M: Name>() -> MessageDescriptor {
     found.expect("every generated message has a descriptor")
 }
 
-fn reflect<M: Message + Name>(message: &M) -> DynamicMessage {
+pub fn reflect<M: Message + Name>(message: &M) -> DynamicMessage {
     let decoded = DynamicMessage::decode(descriptor::<M>(), &*message.encode_to_vec());
     decoded.expect("a message fits its own descriptor")
 }

@@ -2,6 +2,7 @@
 
 mod lab;
 mod read;
+mod redact;
 pub mod traffic;
 mod write;
 
@@ -17,4 +18,6 @@ const MAX_PART_BYTES: u64 = 64 << 20;
 const MANIFEST: &str = "server.json";
 const LAB_MANIFEST: &str = "lab.json";
 const EVENTS: &str = "events.jsonl";
+const OUTPUT: &str = "output.txt";
+const SERVER_LOG: &str = "server.log";
 const TRAFFIC: &str = "traffic.pcapng";

@@ -1,17 +1,23 @@
-//! Packs a trace, in memory.
+//! Packs a trace, in memory. Whatever goes in is redacted here.
 
 use std::io::{self, BufWriter, Cursor, Write};
+use std::sync::Arc;
 
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::traffic::{self, Record};
 use super::{
-    EVENTS, FORMAT_VERSION, LAB_MANIFEST, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, TRAFFIC,
-    lab,
+    EVENTS, FORMAT_VERSION, LAB_MANIFEST, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, OUTPUT,
+    SERVER_LOG, TRAFFIC, lab, redact,
 };
+use crate::api::client::{MAX_OUTPUT_BYTES, end_of_output};
 use crate::api::json::{self, Json};
 use crate::api::v1;
+use crate::util::secrets::Secrets;
+use crate::util::text::clip;
+
+const MAX_FAILURE_BYTES: usize = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -24,21 +30,40 @@ pub enum WriteError {
 pub struct Writer {
     zip: ZipWriter<Cursor<Vec<u8>>>,
     unpacked: u64,
-}
-
-impl Default for Writer {
-    fn default() -> Self {
-        Self {
-            zip: ZipWriter::new(Cursor::default()),
-            unpacked: 0,
-        }
-    }
+    secrets: Arc<Secrets>,
 }
 
 impl Writer {
+    pub fn new(secrets: Arc<Secrets>) -> Self {
+        Self {
+            zip: ZipWriter::new(Cursor::default()),
+            unpacked: 0,
+            secrets,
+        }
+    }
+
+    /// A trace has no such entry if there is no output.
+    pub fn command_output(&mut self, output: &str) -> Result<(), WriteError> {
+        if output.is_empty() {
+            return Ok(());
+        }
+        let kept = end_of_output(&self.secrets.redact(output), MAX_OUTPUT_BYTES);
+        self.part(OUTPUT, kept.as_bytes())
+    }
+
+    /// A trace has no such entry if the log has no line.
+    pub fn server_log(&mut self, log: &str) -> Result<(), WriteError> {
+        if log.is_empty() {
+            return Ok(());
+        }
+        self.part(SERVER_LOG, self.secrets.redact(log).as_bytes())
+    }
+
     pub fn events(&mut self, events: impl Iterator<Item = v1::Event>) -> Result<(), WriteError> {
+        let secrets = self.secrets.clone();
         self.entry(EVENTS, |out| {
             for event in events {
+                let event = redact::message(&secrets, event);
                 serde_json::to_writer(&mut *out, &Json(&event))?;
                 out.write_all(b"\n")?;
             }
@@ -49,7 +74,7 @@ impl Writer {
     /// Returns the entry's name.
     pub fn egg(&mut self, number: usize, bytes: &[u8]) -> Result<String, WriteError> {
         let name = format!("eggs/{number}.egg");
-        self.part(&name, bytes)?;
+        self.part(&name, &self.secrets.redact_bytes(bytes))?;
         Ok(name)
     }
 
@@ -57,8 +82,13 @@ impl Writer {
         self.entry(TRAFFIC, |out| traffic::write_pcapng(out, records))
     }
 
-    pub fn finish(self, manifest: &v1::TraceManifest) -> Result<Vec<u8>, WriteError> {
-        self.close(MANIFEST, manifest)
+    pub fn finish(self, mut manifest: v1::TraceManifest) -> Result<Vec<u8>, WriteError> {
+        // The dialect holds no secret, and must still parse if a token is one of its words.
+        let dialect = std::mem::take(&mut manifest.dialect);
+        let mut manifest = redact::message(&self.secrets, manifest);
+        manifest.dialect = dialect;
+        manifest.failure = clip(&manifest.failure, MAX_FAILURE_BYTES).into_owned();
+        self.close(MANIFEST, &manifest)
     }
 
     fn close(mut self, name: &str, manifest: &impl prost::Name) -> Result<Vec<u8>, WriteError> {
@@ -95,8 +125,14 @@ impl Writer {
 }
 
 /// Packs the traces of several servers into one. A server that gave none has its problem.
-pub fn join(parts: Vec<(v1::TraceServer, Option<Vec<u8>>)>) -> Result<Vec<u8>, WriteError> {
-    let (mut writer, mut servers) = (Writer::default(), Vec::new());
+/// The servers must have redacted `command_output`.
+pub fn join(
+    parts: Vec<(v1::TraceServer, Option<Vec<u8>>)>,
+    command_output: &str,
+) -> Result<Vec<u8>, WriteError> {
+    let mut writer = Writer::new(Arc::default());
+    writer.command_output(command_output)?;
+    let mut servers = Vec::new();
     for (place, (server, file)) in parts.into_iter().enumerate() {
         servers.push(server);
         let Some(file) = file else { continue };

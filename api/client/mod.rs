@@ -9,6 +9,7 @@ mod lab;
 mod paging;
 mod pod_ids;
 mod slots;
+mod texts;
 mod tls;
 mod trace;
 mod watch;
@@ -20,6 +21,7 @@ pub use self::error::{ConfigError, Error, LinkError, Refusal};
 pub use self::lab::{Lab, LabError};
 pub use self::pod_ids::{NumberTooLarge, PodIds};
 pub use self::slots::{PodAddress, PodRef, slot_number};
+pub use self::trace::{MAX_OUTPUT_BYTES, end_of_output};
 pub use self::watch::{Update, Watcher};
 
 // The server calls from tasks on a pool of threads.

@@ -18,7 +18,8 @@ use self::args::given::GivenArgs;
 use self::args::values;
 use self::commands::Cli;
 use self::context::{Context, Server};
-use self::failure::{Exit, Failure, Outcome, secrets};
+use self::failure::{Exit, Failure, Outcome};
+use crate::util::secrets;
 
 pub fn main() -> ExitCode {
     match run().and(output::finish()) {
@@ -26,7 +27,7 @@ pub fn main() -> ExitCode {
         Err(failure) => {
             match failure.exit {
                 // A usage error quotes the command line, which may hold a key.
-                Exit::Usage => output::error(&secrets::hide(&failure.message)),
+                Exit::Usage => output::error(&secrets::hide_key_like_words(&failure.message)),
                 _ => output::error(&failure.message),
             }
             ExitCode::from(failure.exit.code())
@@ -60,7 +61,7 @@ fn print_usage(error: &clap::Error) -> Outcome {
         return error.print().or_else(|error| output::write_failed(&error));
     }
     let text = error.render().to_string();
-    match secrets::hide(&text) {
+    match secrets::hide_key_like_words(&text) {
         // clap's own printing has the colours.
         same if same == text => drop(error.print()),
         hidden => output::note(hidden),

@@ -66,7 +66,7 @@ async fn forward(State(client): State<Arc<Client>>, request: Request) -> Respons
 
 async fn save_trace(State(servers): State<Servers>) -> Response {
     let requests = Vec::from_iter((0..servers.len()).map(|index| (index, Default::default())));
-    let saved = trace::save(&servers, &requests).await;
+    let saved = trace::save(&servers, requests).await;
     match saved.file {
         Some(Ok(file)) => file.into_response(),
         Some(Err(error)) => error_response(&Status::resource_exhausted(error.to_string())),

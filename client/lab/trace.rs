@@ -10,6 +10,7 @@ use crate::api::client::Client;
 use crate::api::{duration_to_proto, v1};
 use crate::model::rules::Rule;
 use crate::trace::{WriteError, join};
+use crate::util::secrets::hide_key_like_words;
 
 pub struct Saved {
     /// `None` if no server gave a trace.
@@ -48,8 +49,50 @@ async fn fetch(
     })
 }
 
-/// Each request comes with its server's place in `clients`.
-pub async fn save(clients: &[Arc<Client>], requests: &[(usize, v1::SaveTraceRequest)]) -> Saved {
+/// Has every server hide its secrets, since a text may hold those of any. For a server that does
+/// not answer, all that looks like a key or a token is hidden.
+pub async fn redact_by_all(clients: &[Arc<Client>], mut texts: Vec<String>) -> Vec<String> {
+    // All are asked at once, so that servers that are down cost one timeout in all.
+    let answers = join_all(clients.iter().map(|client| client.redact(texts.clone()))).await;
+    let original = texts.clone();
+    let mut is_complete = true;
+    for (client, mut answer) in clients.iter().zip(answers) {
+        if answer.as_ref().is_ok_and(|redacted| *redacted == original) {
+            continue;
+        }
+        if answer.is_ok() && texts != original {
+            // This answer lacks what an earlier server has hidden.
+            answer = client.redact(texts.clone()).await;
+        }
+        match answer {
+            Ok(redacted) => texts = redacted,
+            Err(_) => is_complete = false,
+        }
+    }
+    if is_complete {
+        return texts;
+    }
+    texts.iter().map(|text| hide_key_like_words(text)).collect()
+}
+
+/// Each request comes with its server's place in `clients`. All have the same failure and output.
+pub async fn save(
+    clients: &[Arc<Client>],
+    mut requests: Vec<(usize, v1::SaveTraceRequest)>,
+) -> Saved {
+    let shared = requests
+        .first()
+        .map(|(_, request)| request.clone())
+        .unwrap_or_default();
+    let mut texts = redact_by_all(clients, vec![shared.failure, shared.command_output]).await;
+    let command_output = texts.remove(1);
+    let failure = texts.remove(0);
+    for (_, request) in &mut requests {
+        request.failure = failure.clone();
+        // The lab's trace has the output once, beside the servers' folders.
+        request.command_output = String::new();
+    }
+
     let fetches = requests
         .iter()
         .map(|(index, request)| fetch(&clients[*index], *index, request));
@@ -92,7 +135,7 @@ pub async fn save(clients: &[Arc<Client>], requests: &[(usize, v1::SaveTraceRequ
         }
     }
     Saved {
-        file: (!chosen.is_empty()).then(|| join(parts)),
+        file: (!chosen.is_empty()).then(|| join(parts, &command_output)),
         failures,
     }
 }

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 pub use channel::Channel;
 use gate::Gate;
 
+use super::journal::secrets;
 use super::process::Launch;
 use crate::api::adapter::v1::{Endpoint, Open};
 use crate::api::json;
@@ -79,6 +80,7 @@ impl Adapter {
             address: listener.local_addr()?.to_string(),
             secret: gate::new_secret(),
         };
+        secrets::remember_permanent(&endpoint.secret);
         let file = std::path::absolute(file)?;
         write_private(&file, json::to_string(&endpoint).as_bytes()).map_err(|error| {
             io::Error::other(format!("cannot write {}: {error}", file.display()))

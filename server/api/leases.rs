@@ -12,6 +12,7 @@ use crate::api::v1::release_lease_request::Lease as Which;
 use crate::api::v1::{self, lease_event::Change};
 use crate::model::{Refusal, checked_duration};
 use crate::server::fleet::{Lease, LeaseRequest, Wanted};
+use crate::server::journal::secrets;
 use crate::util::text::printable;
 
 const DEFAULT_TTL: Duration = Duration::from_secs(600);
@@ -100,6 +101,7 @@ impl LeaseService for Api {
 }
 
 fn with_token(lease: &Lease) -> v1::Lease {
+    secrets::remember_lease_token(&lease.token);
     v1::Lease {
         token: lease.token.clone(),
         ..lease.to_proto()

@@ -7,6 +7,8 @@ use tonic::{Request, Response};
 use super::{Api, RpcResult};
 use crate::api::v1::server_service_server::ServerService;
 use crate::api::{duration_to_proto, v1};
+use crate::server::journal::secrets;
+use crate::util::tasks::run_blocking;
 
 #[tonic::async_trait]
 impl ServerService for Api {
@@ -38,6 +40,32 @@ impl ServerService for Api {
         Ok(Response::new(v1::GetDialectResponse {
             toml: self.fleet.shared.dialect.to_toml(),
             source: self.dialect_source.clone(),
+        }))
+    }
+
+    async fn redact_text(
+        &self,
+        request: Request<v1::RedactTextRequest>,
+    ) -> RpcResult<v1::RedactTextResponse> {
+        let texts = request.into_inner().texts;
+        let redact_all = move || {
+            let secrets = secrets::known();
+            Vec::from_iter(texts.iter().map(|text| secrets.redact(text).into_owned()))
+        };
+        let texts = run_blocking(redact_all).await;
+        Ok(Response::new(v1::RedactTextResponse { texts }))
+    }
+
+    async fn get_server_log(
+        &self,
+        request: Request<v1::GetServerLogRequest>,
+    ) -> RpcResult<v1::GetServerLogResponse> {
+        let after = self.position("after_cursor", &request.get_ref().after_cursor)?;
+        let shared = self.fleet.shared.clone();
+        let log = run_blocking(move || shared.log_after(after.unwrap_or(0))).await;
+        Ok(Response::new(v1::GetServerLogResponse {
+            lines: log.lines,
+            dropped_lines: log.dropped_lines,
         }))
     }
 }

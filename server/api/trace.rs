@@ -16,12 +16,10 @@ use crate::model::Refusal;
 use crate::server::fleet::{Fleet, TraceRequest};
 use crate::trace::WriteError;
 use crate::util::tasks::run_blocking;
-use crate::util::text::clip;
 
 /// Each is in memory until its caller has read it.
 pub(super) const TRACES_AT_ONCE: usize = 8;
 const CHUNK_BYTES: usize = 256 << 10;
-const MAX_FAILURE_BYTES: usize = 16 << 10;
 
 /// The next bytes, or `None` at the file's end.
 type Chunk = Result<Option<Vec<u8>>, Status>;
@@ -40,7 +38,8 @@ impl TraceService for Api {
             after: self
                 .position("after_cursor", &request.after_cursor)?
                 .unwrap_or(0),
-            failure: clip(&request.failure, MAX_FAILURE_BYTES).into_owned(),
+            failure: request.failure,
+            command_output: request.command_output,
         };
         let mut instances = self.fleet.all();
         instances.retain(|instance| request.filter.has_pod(instance.number()));

@@ -26,7 +26,7 @@ pub use wait::WaitError;
 
 use crate::api::Reason;
 use crate::model::{Outcome, PodSpec, Refusal};
-use crate::server::journal::Journal;
+use crate::server::journal::{Journal, secrets};
 use crate::server::runtime::{Caller, Instance, Shared, commands, run_blocking, run_to_completion};
 use crate::util::text::short_list;
 
@@ -117,6 +117,7 @@ impl Fleet {
         let removing = run_to_completion(async move {
             let _changing = fleet.changing.lock().await;
             commands::remove(&instance, caller).await?;
+            secrets::pod_removed(instance.number());
             fleet.removed.lock().insert(instance.number());
             fleet.pods.write().remove(&instance.number());
             fleet.wake_queue();

@@ -8,7 +8,7 @@ use super::Fleet;
 use crate::api::v1::{self, event::Detail, trace_gap::Kind};
 use crate::model::rules::{Breach, Rule};
 use crate::model::{Egg, Pod};
-use crate::server::journal::{Entry, Filter, Past, Position};
+use crate::server::journal::{Entry, Filter, Past, Position, secrets};
 use crate::server::runtime::Instance;
 use crate::trace::{FORMAT_VERSION, WriteError, Writer};
 
@@ -19,6 +19,7 @@ pub struct TraceRequest {
     pub filter: Filter,
     pub after: Position,
     pub failure: String,
+    pub command_output: String,
 }
 
 /// What Verify has found lately. It may have judged rules that a trace would not by itself.
@@ -68,7 +69,9 @@ impl Fleet {
         let first = entries.first().filter(|_| gaps.is_empty());
         let start_time = first.map_or(cursor_time, |it| cursor_time.max(it.time - LEAD_IN));
 
-        let mut writer = Writer::default();
+        let mut writer = Writer::new(secrets::known());
+        writer.command_output(&request.command_output)?;
+        writer.server_log(&shared.log_after(request.after).to_text())?;
         writer.events(entries.iter().map(|entry| journal.event(entry)))?;
         let kept = end_pods.iter().map(|pod| pod.number).zip(kept_eggs);
         let arrivals = arrivals(&pods, entries, kept.collect());
@@ -88,7 +91,7 @@ impl Fleet {
             end_time: Some(time.into()),
         });
         let statuses = pods.values().filter_map(|past| past.status.as_ref());
-        writer.finish(&v1::TraceManifest {
+        writer.finish(v1::TraceManifest {
             format_version: FORMAT_VERSION,
             server_version: env!("CARGO_PKG_VERSION").to_owned(),
             seed: shared.config.seed,

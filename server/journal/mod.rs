@@ -10,6 +10,8 @@ mod past;
 mod pattern;
 mod polls;
 mod recording;
+pub mod secrets;
+pub mod server_log;
 #[cfg(test)]
 mod tests;
 

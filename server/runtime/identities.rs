@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::Instance;
 use crate::model::{Identity, Pod};
+use crate::server::journal::secrets;
 use crate::wire::dialect::Dialect;
 
 /// A dialect may allow so few IDs that all are taken. One is then used twice.
@@ -16,15 +17,17 @@ const MAX_TRIES: usize = 1000;
 pub(super) struct Identities(Mutex<HashMap<String, Weak<Instance>>>);
 
 impl Identities {
-    pub fn create(&self, dialect: &Dialect, owner: Weak<Instance>) -> Arc<Identity> {
+    pub fn create(&self, dialect: &Dialect, pod: u32, owner: Weak<Instance>) -> Arc<Identity> {
         let (format, mut taken) = (&dialect.provisioning, self.0.lock());
         let mut tries = (0..MAX_TRIES).map(|_| format.random_request_id());
         let request_id = tries.find(|id| !taken.contains_key(id));
         let request_id = request_id.unwrap_or_else(|| format.random_request_id());
         taken.insert(request_id.clone(), owner);
+        let passphrase = format.random_passphrase();
+        secrets::remember_passphrase(pod, &passphrase);
         Arc::new(Identity {
             request_id,
-            passphrase: format.random_passphrase(),
+            passphrase,
             passphrase_key: OnceLock::new(),
         })
     }

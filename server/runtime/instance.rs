@@ -12,6 +12,7 @@ use super::net::connection::Handle;
 use super::{Shared, Update, Wipe, jobs, links, listeners, peers, throttle, update};
 use crate::api::v1;
 use crate::model::{ConnectionId, Credentials, Facts, InitialState, Outgoing, Pod, PodSpec};
+use crate::server::journal::secrets;
 use crate::server::journal::{Journal, Position};
 use crate::server::storage::games::GamesRoot;
 use crate::server::storage::store::Store;
@@ -75,9 +76,16 @@ impl Instance {
             files = store.load();
             files.problems.extend(games.recover());
         }
+        if let Some(key) = &files.key {
+            secrets::remember_key(spec.number, key);
+        }
         let spec = Arc::new(spec);
         Arc::new_cyclic(|instance| {
-            let new_identity = || shared.identities.create(&shared.dialect, instance.clone());
+            let new_identity = || {
+                shared
+                    .identities
+                    .create(&shared.dialect, spec.number, instance.clone())
+            };
             let stored = InitialState {
                 credentials: match files.key {
                     Some(key) => Credentials::Key(key),

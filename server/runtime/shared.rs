@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Weak};
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -16,7 +17,8 @@ use super::peers::PeerTable;
 use crate::api::v1::Link;
 use crate::model::{Config, Limits};
 use crate::server::adapter::Adapter;
-use crate::server::journal::{EggHistory, Journal, Recording};
+use crate::server::journal::server_log::{self, LogExcerpt};
+use crate::server::journal::{EggHistory, Journal, Position, Recording};
 use crate::server::storage::games::CodePage;
 use crate::wire::dialect::Dialect;
 
@@ -80,6 +82,17 @@ impl Shared {
     /// The adapter, if it serves this link.
     pub(super) fn adapted(&self, link: Link) -> Option<&Adapted> {
         (self.adapter.as_ref()).filter(|it| it.adapter.links.contains(&link))
+    }
+
+    /// The server's own log since the event at `position`. It blocks.
+    pub fn log_after(&self, position: Position) -> LogExcerpt {
+        let start = match position {
+            // The adapter starts before the journal does.
+            0 => SystemTime::UNIX_EPOCH,
+            _ => self.journal.time_at(position),
+        };
+        let is_down = |adapter: &Adapter| adapter.trouble.borrow().is_some();
+        server_log::read(start, self.adapter().is_some_and(is_down))
     }
 
     /// Writes the outstanding markers, so that the next cursor lies after the events they count.

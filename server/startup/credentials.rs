@@ -9,6 +9,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::flags::Flags;
 use crate::server::api::tls_acceptor;
+use crate::server::journal::secrets;
 use crate::server::storage::replace_with;
 use crate::util::os::private_file;
 use crate::util::text;
@@ -82,6 +83,7 @@ fn write_new_token(
         writeln!(file, "{token}").and_then(|()| persist(file))
     };
     write().with_context(|| format!("cannot write {}", path.display()))?;
+    secrets::remember_permanent(&token);
     Ok(token)
 }
 
@@ -94,5 +96,6 @@ fn read_token(path: &Path) -> anyhow::Result<String> {
         "--token-file {name} must hold one token of ASCII letters, digits and signs, with no \
          spaces; `vpod-server --make-token FILE` makes one"
     );
+    secrets::remember_permanent(&token);
     Ok(token)
 }

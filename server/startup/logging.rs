@@ -1,19 +1,27 @@
 //! The server's own log. Lines go through a bounded queue, so a full pipe stalls no pod.
 
+use std::fmt::{Debug, Write as _};
 use std::fs::File;
-use std::io::{IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::Context;
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::layer::{self, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt, registry};
 
 use super::flags::{Flags, LogFormat};
 use super::options::logging_level;
+use crate::server::journal::{secrets, server_log};
 
 const QUEUED_LINES: usize = 4096;
+const OUR_MODULES: &str = env!("CARGO_CRATE_NAME");
+const ADAPTER_MODULE: &str = concat!(env!("CARGO_CRATE_NAME"), "::server::adapter");
+/// This module logs the pods' events, which the journal has already.
+const EVENTS_MODULE: &str = concat!(env!("CARGO_CRATE_NAME"), "::server::runtime::update");
 
 /// Dropping the guard writes out what is queued.
 pub fn start(flags: &Flags) -> anyhow::Result<WorkerGuard> {
@@ -25,7 +33,7 @@ pub fn start(flags: &Flags) -> anyhow::Result<WorkerGuard> {
         None => Box::new(std::io::stderr()),
     };
     let queue = NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES);
-    let (writer, guard) = queue.finish(sink);
+    let (writer, guard) = queue.finish(Redacting(sink));
     let lines = fmt::layer().with_writer(writer).with_target(false);
     let has_colour = cfg!(unix) && flags.log_file.is_none() && std::io::stderr().is_terminal();
     let lines = match flags.log_format.unwrap_or(LogFormat::Text) {
@@ -33,7 +41,45 @@ pub fn start(flags: &Flags) -> anyhow::Result<WorkerGuard> {
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
     // Only our own lines: the libraries' debug lines would show headers, and with them tokens.
-    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), logging_level(flags)?);
-    registry().with(lines).with(ours).try_init()?;
+    let ours = Targets::new().with_target(OUR_MODULES, logging_level(flags)?);
+    let worth_keeping = Targets::new()
+        .with_target(OUR_MODULES, Level::WARN)
+        .with_target(ADAPTER_MODULE, Level::INFO)
+        .with_target(EVENTS_MODULE, LevelFilter::OFF);
+    registry()
+        .with(lines.with_filter(ours))
+        .with(KeepInMemory.with_filter(worth_keeping))
+        .try_init()?;
     Ok(guard)
+}
+
+/// Hides secrets on the queue's own thread, which writes one whole line at a time.
+struct Redacting(Box<dyn Write + Send>);
+
+impl Write for Redacting {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0.write_all(&secrets::known().redact_bytes(line))?;
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// Keeps lines for GetServerLog and for traces.
+struct KeepInMemory;
+
+impl<S: Subscriber> Layer<S> for KeepInMemory {
+    fn on_event(&self, event: &Event<'_>, _: layer::Context<'_, S>) {
+        let mut text = event.metadata().level().to_string();
+        event.record(&mut |field: &Field, value: &dyn Debug| {
+            let _ = match field.name() {
+                "message" => write!(text, " {value:?}"),
+                name => write!(text, " {name}={value:?}"),
+            };
+        });
+        let is_about_adapter = event.metadata().target().starts_with(ADAPTER_MODULE);
+        server_log::append(text, is_about_adapter);
+    }
 }

@@ -10,7 +10,7 @@ use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::client::lab;
 use crate::client::trace::{Run, routes};
 use crate::trace::{Archive, ReadError};
-use crate::util::text::short_list;
+use crate::util::text::{self, short_list};
 use crate::util::whole_file;
 use crate::web::Loopback;
 
@@ -32,6 +32,9 @@ enum Action {
         /// Why the run failed, for the display. With it, none-stranded is judged too
         #[arg(long, value_name = "TEXT")]
         failure: Option<String>,
+        /// A file with what the console printed. The trace holds its last 1 MiB as output.txt
+        #[arg(long, value_name = "FILE")]
+        command_output: Option<PathBuf>,
         #[command(flatten)]
         pods: Selection,
     },
@@ -59,10 +62,16 @@ impl Traces {
                 file,
                 after,
                 failure,
+                command_output,
                 pods,
             } => {
                 let failure = failure.unwrap_or_default();
-                let (trace, missing) = fetch(context, &pods, after.as_deref(), &failure).await?;
+                let printed = match &command_output {
+                    Some(path) => read_output(path)?,
+                    None => String::new(),
+                };
+                let (trace, missing) =
+                    fetch(context, &pods, after.as_deref(), &failure, &printed).await?;
                 write(&file, &trace)?;
                 // A pipe or a device cannot be read back.
                 if file.is_file() {
@@ -93,6 +102,12 @@ impl Traces {
     }
 }
 
+fn read_output(path: &Path) -> Outcome<String> {
+    let bytes = std::fs::read(path)
+        .map_err(|error| Failure::failed(format!("cannot read {}: {error}", path.display())))?;
+    Ok(text::decode(&bytes).into_owned())
+}
+
 pub fn listen(port: Option<u16>) -> Outcome<Loopback> {
     let port = port.unwrap_or(0);
     let failure = |error| Failure::failed(format!("cannot listen on 127.0.0.1:{port}: {error}"));
@@ -113,6 +128,7 @@ pub async fn fetch(
     pods: &Selection,
     after: Option<&str>,
     failure: &str,
+    command_output: &str,
 ) -> Outcome<(Vec<u8>, Vec<Failure>)> {
     let (targets, mut requests) = (pods.or_all(context)?, Vec::new());
     for target in &targets {
@@ -120,6 +136,7 @@ pub async fn fetch(
             pods: Some(target.pods.clone()),
             after_cursor: cursor::position(after, target.server, &targets)?,
             failure: failure.to_owned(),
+            command_output: command_output.to_owned(),
         };
         requests.push((context.place_of(target.server), request));
     }
@@ -128,7 +145,7 @@ pub async fn fetch(
         let trace = server.save_trace(requests.remove(0).1).await;
         return Ok((trace.map_err(|error| server.explain(error))?, Vec::new()));
     }
-    let saved = lab::trace::save(&context.clients()?, &requests).await;
+    let saved = lab::trace::save(&context.clients()?, requests).await;
     let missing = saved.failures.into_iter();
     let missing = Vec::from_iter(missing.map(|(place, error)| servers[place].prefix(error.into())));
     match saved.file {

@@ -2,7 +2,6 @@
 
 mod api;
 mod console;
-pub mod secrets;
 
 use std::fmt;
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::model::{ConnectionId, Credentials};
+use crate::server::journal::secrets;
 use crate::server::runtime::{Instance, Wipe};
 use crate::server::storage::DiskError;
 use crate::server::storage::store::Store;
@@ -32,6 +33,7 @@ pub fn save_key(
     caller: Option<ConnectionId>,
 ) -> Result<(), DiskError> {
     let warn = |text| instance.update(|it| it.pod.context.warn(text));
+    secrets::remember_key(instance.number(), &key);
     store.save_key(&key, network.as_ref(), warn)?;
     set_credentials(instance, Credentials::Key(key), network, caller);
     Ok(())
@@ -52,7 +54,11 @@ pub fn wipe(
     if what.key {
         store.remove_key()?;
         let shared = &instance.shared;
-        let identity = (shared.identities).create(&shared.dialect, Arc::downgrade(instance));
+        let identity = (shared.identities).create(
+            &shared.dialect,
+            instance.number(),
+            Arc::downgrade(instance),
+        );
         set_credentials(instance, Credentials::Waiting(identity), None, caller);
     }
     Ok(changed || what.key)

@@ -173,7 +173,7 @@ impl Pods {
     /// `failure` is empty if the run passed.
     pub async fn trace(&self, after: &str, failure: &str) -> Outcome<Vec<u8>> {
         let all = Selection::default();
-        Ok(trace::fetch(&self.context, &all, Some(after), failure)
+        Ok(trace::fetch(&self.context, &all, Some(after), failure, "")
             .await?
             .0)
     }
