@@ -27,6 +27,10 @@ impl Connections {
         self.open.iter().any(|each| each.id == id)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
     pub(super) fn count(&self, link: Link) -> usize {
         self.open.iter().filter(|each| each.link == link).count()
     }

@@ -57,6 +57,11 @@ impl Pod {
         }
     }
 
+    /// Whether a console can connect to the game.
+    pub fn is_listening(&self) -> bool {
+        self.ports.is_open(Port::Munga)
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         let others = self.storage_problems.iter().chain(self.lease.warning());
         let others = others

@@ -1,6 +1,7 @@
 //! The rules of a console. They judge it by what pods told it, and tell the story of each breach.
 
 mod history;
+mod subject;
 #[cfg(test)]
 mod tests;
 
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use history::{Answer, Load};
 pub use history::{History, Moment};
+pub use subject::{missing_console, missing_faults};
 
 use crate::api::v1::{self, MissionState};
 use crate::util::format::duration;

@@ -68,7 +68,7 @@ impl CheckService for Api {
         let verdicts = loop {
             let began = Instant::now();
             let verdicts = self
-                .verify_once(&selection.pods, &expectations, after)
+                .verify_once(&selection.pods, &expectations, after, request.spans_servers)
                 .await?;
             if verdicts.is_settled || began >= deadline || request.timeout.is_none() {
                 break verdicts;
@@ -90,6 +90,8 @@ impl CheckService for Api {
             results: selection.results(outcomes.collect(), request.return_partial_success)?,
             cursor: journal.cursor(verdicts.end),
             breaches: breaches.map(|it| self.fleet.breach_to_proto(it)).collect(),
+            console_contact: verdicts.console_contact.into(),
+            has_faults: verdicts.has_faults,
         }))
     }
 }
@@ -100,12 +102,13 @@ impl Api {
         instances: &[Arc<Instance>],
         expectations: &Arc<[Expectation]>,
         after: Option<Position>,
+        spans_servers: bool,
     ) -> Result<Verdicts, Status> {
         let unread = self.drain_input_or_report(instances).await?;
         let (fleet, instances, expectations) =
             (self.fleet.clone(), instances.to_vec(), expectations.clone());
         let size = fleet.verify_size(&instances, &expectations, after);
-        let verify = move || fleet.verify(&instances, &expectations, after, &unread);
+        let verify = move || fleet.verify(&instances, &expectations, after, &unread, spans_servers);
         let verdicts = run_blocking_if_large(size, verify).await;
         verdicts.map_err(|error| bad_cursor(self.fleet.journal(), "after_cursor", error))
     }

@@ -8,6 +8,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::contact::Contact;
 use super::net::connection::Handle;
 use super::{Shared, Update, Wipe, jobs, links, listeners, peers, throttle, update};
 use crate::api::v1;
@@ -38,6 +39,7 @@ pub struct State {
     /// Where the pod was added or last restored.
     pub history_start: Position,
     pub removed: bool,
+    pub contact: Contact,
     /// What was true after the last event. `None` before the first.
     pub(super) facts: Option<Facts>,
     /// Restores under way.

@@ -130,6 +130,7 @@ async fn accept(instance: Arc<Instance>, link: Link, listener: Closable<TcpListe
 }
 
 fn admit(update: &mut Update, link: Link, stream: TcpStream, peer: SocketAddr) {
+    update.state.contact.record_connect();
     let (recording, number) = (&update.instance.shared.recording, update.instance.number());
     let tap = (recording.as_ref()).and_then(|it| Tap::open(it, number, &stream, peer));
     let shortage = check_open_files(&stream, CONSOLE_HEADROOM).err();

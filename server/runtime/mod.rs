@@ -4,6 +4,7 @@
 //! sockets through handles that an update can empty, so closing a socket never waits for a task.
 
 pub mod commands;
+mod contact;
 pub mod handover;
 mod identities;
 mod instance;

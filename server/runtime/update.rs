@@ -228,6 +228,11 @@ impl<'a> Update<'a> {
     }
 
     pub(super) fn publish(&mut self) {
+        self.publish_events();
+        self.state.contact.update(self.pod, self.state.last_event);
+    }
+
+    fn publish_events(&mut self) {
         let (events, left_out) = self.pod.context.take_events();
         if self.state.removed || (events.is_empty() && left_out.is_empty()) {
             return;

@@ -61,16 +61,16 @@ struct ExpectationFlags {
     /// These messages, states or launcher methods came in this order
     #[arg(long, value_name = "A,B,C", value_parser = order)]
     order: Vec<v1::OrderExpectation>,
-    /// The egg has this field
+    /// Every egg had this field
     #[arg(long, value_name = "[SECTION.]KEY[=VALUE]")]
     egg_field: Vec<String>,
-    /// The egg has no such field
+    /// No egg had this field
     #[arg(long, value_name = "[SECTION.]KEY[=VALUE]")]
     no_egg_field: Vec<String>,
-    /// The egg's pilots are exactly these pods or addresses, such as 1-3,10.0.0.7
+    /// Every egg's pilots were exactly these pods or addresses, such as 1-3,10.0.0.7
     #[arg(long, value_name = "PILOTS", value_delimiter = ',', value_parser = pilot)]
     egg_pilots: Vec<Pilot>,
-    /// Every fault in place has fired
+    /// There is a fault, and every fault in place has fired
     #[arg(long)]
     faults_fired: bool,
     /// No message or call came in the wrong state, or made no sense

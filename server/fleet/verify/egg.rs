@@ -1,42 +1,88 @@
-//! Assertions over a pod's kept egg.
+//! Assertions over the eggs that a pod got. Each of them must meet an assertion.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use super::Miss;
 use super::history::History;
 use crate::api::v1::{self, event::Detail};
+use crate::model::Egg;
+use crate::server::fleet::wait::brief;
+use crate::server::journal::Entry;
 use crate::util::text::{excerpt, short_list};
 use crate::wire::egg::{Field, Format};
 
+/// What an assertion makes of one egg.
+enum Finding {
+    Holds,
+    /// What the egg has in place of what is expected.
+    Has(String),
+    Unreadable,
+}
+
 impl History<'_> {
-    /// `judge` gets the egg's bytes, and says what it has in place of what is `expected`.
-    fn check_egg(
+    /// `judge` gets the bytes of each egg.
+    fn check_eggs(
         &self,
         expected: String,
-        judge: impl FnOnce(&Format, &[u8]) -> Option<String>,
-    ) -> Option<String> {
+        judge: impl Fn(&Format, &[u8]) -> Finding,
+    ) -> Option<Miss> {
         let expected = format!("expected the egg to have {expected}");
-        if let Some(unknown) = self.unread {
-            return Some(format!("{expected}, and cannot tell: {unknown}"));
+        let arrivals =
+            self.matching(|it| matches!(&it.detail, Detail::Egg(egg) if egg.summary.is_some()));
+        let mut doubt = self.missing_input();
+        if arrivals.is_empty() && doubt.is_none() {
+            return Some(Miss::so_far(format!("{expected}, but no egg came")));
         }
-        let mut details = self.entries.iter().map(|entry| &entry.detail);
-        if !details.any(|it| matches!(it, Detail::Egg(egg) if egg.summary.is_some())) {
-            return Some(format!("{expected}, but no egg came"));
+        let mut previous: Option<Arc<Egg>> = None;
+        for (index, arrival) in arrivals.iter().enumerate() {
+            let number = index + 1;
+            let count = arrivals.len();
+            let Some(egg) = self.egg_of(arrival, number == count) else {
+                doubt = Some(format!(
+                    "egg {number} of {count} is no longer kept (limits.egg-history)"
+                ));
+                continue;
+            };
+            // Equal eggs share their bytes, so a day of the same mission is read once.
+            if previous.as_ref().is_some_and(|it| Arc::ptr_eq(it, &egg)) {
+                continue;
+            }
+            match judge(&self.fleet.shared.dialect.egg, &egg.bytes) {
+                Finding::Holds => {}
+                Finding::Has(found) if count == 1 => {
+                    return Some(Miss::for_good(format!("{expected}, but it has {found}")));
+                }
+                Finding::Has(found) => {
+                    return Some(Miss::for_good(format!(
+                        "{expected}, but egg {number} of {count} has {found}\n  {}",
+                        brief(arrival)
+                    )));
+                }
+                Finding::Unreadable => {
+                    let cause = "an egg has no readable fields; see [egg] in the dialect";
+                    doubt = Some(cause.to_owned());
+                }
+            }
+            previous = Some(egg);
         }
-        let Some(egg) = self.instance.read(|pod, _| pod.game.eggs.last().cloned()) else {
-            return Some(format!("{expected}, but the egg has been cleared"));
-        };
-        let found = judge(&self.fleet.shared.dialect.egg, &egg.bytes)?;
-        Some(format!("{expected}, but it has {found}"))
+        doubt.map(|cause| Miss::cannot_tell(&expected, &cause))
     }
 
-    pub(super) fn egg_field(&self, wanted: &v1::EggFieldExpectation) -> Option<String> {
+    /// The pod itself still has its last egg after the history of eggs has dropped it.
+    fn egg_of(&self, arrival: &Entry, is_last: bool) -> Option<Arc<Egg>> {
+        let kept_by_pod = || self.instance.read(|pod, _| pod.game.eggs.last().cloned());
+        (arrival.egg.upgrade()).or_else(|| is_last.then(kept_by_pod).flatten())
+    }
+
+    pub(super) fn egg_field(&self, wanted: &v1::EggFieldExpectation) -> Option<Miss> {
         let field = Field {
             section: &wanted.section,
             key: &wanted.key,
             value: wanted.value.as_deref().unwrap_or("..."),
         };
         let no = if wanted.absent { "no " } else { "" };
-        self.check_egg(format!("{no}{field}"), |format, egg| {
+        self.check_eggs(format!("{no}{field}"), |format, egg| {
             let text = format.text(egg);
             let fields = || format.fields(&text);
             let (section, key) = (wanted.section.trim(), wanted.key.trim());
@@ -45,31 +91,37 @@ impl History<'_> {
             let has_key = |it: &Field| it.key.eq_ignore_ascii_case(key);
             let has_value =
                 |it: &Field| wanted.value.as_ref().is_none_or(|value| value == it.value);
-            let found = fields().find(|it| has_key(it) && in_section(it) && has_value(it));
-            if found.is_some() || wanted.absent {
-                return found.filter(|_| wanted.absent).map(|it| it.to_string());
+            match fields().find(|it| has_key(it) && in_section(it) && has_value(it)) {
+                Some(found) if wanted.absent => Finding::Has(found.to_string()),
+                Some(_) => Finding::Holds,
+                None if wanted.absent && fields().next().is_none() => Finding::Unreadable,
+                None if wanted.absent => Finding::Holds,
+                None => {
+                    let ever_wider: [&dyn Fn(&Field) -> bool; 3] =
+                        [&has_key, &in_section, &|_| true];
+                    let nearest = ever_wider
+                        .iter()
+                        .map(|is_near| short_list(fields().filter(is_near)))
+                        .find(|list| !list.is_empty());
+                    Finding::Has(nearest.unwrap_or("no fields".to_owned()))
+                }
             }
-            let ever_wider: [&dyn Fn(&Field) -> bool; 3] = [&has_key, &in_section, &|_| true];
-            let mut near = ever_wider
-                .iter()
-                .map(|is_near| short_list(fields().filter(is_near)));
-            Some(
-                near.find(|list| !list.is_empty())
-                    .unwrap_or("no fields".to_owned()),
-            )
         })
     }
 
-    pub(super) fn egg_pilots(&self, wanted: &BTreeSet<String>) -> Option<String> {
+    pub(super) fn egg_pilots(&self, wanted: &BTreeSet<String>) -> Option<Miss> {
         let list = |pilots: Vec<&String>| short_list(pilots.into_iter().map(|it| excerpt(it)));
         let expected = format!("the pilots {}", list(wanted.iter().collect()));
-        self.check_egg(expected, |format, egg| {
+        self.check_eggs(expected, |format, egg| {
             let mut pilots = format.summary(egg).pilots;
             pilots.sort();
-            (!pilots.iter().eq(wanted)).then(|| match pilots.is_empty() {
-                true => "no readable pilots".to_owned(),
-                false => list(pilots.iter().collect()),
-            })
+            if pilots.iter().eq(wanted) {
+                Finding::Holds
+            } else if pilots.is_empty() {
+                Finding::Has("no readable pilots".to_owned())
+            } else {
+                Finding::Has(list(pilots.iter().collect()))
+            }
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Expectation, Miss};
+use crate::api::v1::{event::Detail, fault_event::Change};
 use crate::model::{classify, describe};
 use crate::server::fleet::Fleet;
 use crate::server::fleet::wait::brief;
@@ -26,29 +27,52 @@ impl History<'_> {
     pub fn miss(&self, expectation: &Expectation) -> Option<Miss> {
         match expectation {
             Expectation::Count { pattern, min, max } => self.count(pattern, *min, *max),
-            Expectation::Order(patterns) => self.order(patterns).map(Miss::so_far),
-            Expectation::EggField(field) => self.egg_field(field).map(Miss::so_far),
-            Expectation::EggPilots(pilots) => self.egg_pilots(pilots).map(Miss::so_far),
-            Expectation::FaultsFired => self.unfired_faults().map(Miss::so_far),
-            Expectation::NothingUnexpected => {
-                let found = self.matching(|entry| classify::is_unexpected(&entry.detail));
-                let miss = || format!("expected nothing unexpected, but:{}", quote(found.iter()));
-                let unknown =
-                    |cause| format!("expected nothing unexpected, and cannot tell: {cause}");
-                let miss = (!found.is_empty()).then(miss).map(Miss::for_good);
-                miss.or(self.unread.map(unknown).map(Miss::so_far))
-            }
+            Expectation::Order(patterns) => self.order(patterns),
+            Expectation::EggField(field) => self.egg_field(field),
+            Expectation::EggPilots(pilots) => self.egg_pilots(pilots),
+            Expectation::FaultsFired => self.unfired_faults(),
+            Expectation::NothingUnexpected => self.unexpected(),
             Expectation::Rules(_) => None,
         }
     }
 
-    fn unfired_faults(&self) -> Option<String> {
+    /// Whether the pod has a fault, or had one that fired.
+    pub fn has_faults(&self) -> bool {
+        let is_firing = |entry: &Arc<Entry>| matches!(&entry.detail, Detail::Fault(it) if it.change() == Change::Fired);
+        let has_one_now = self
+            .instance
+            .read(|pod, _| !pod.context.faults().is_empty());
+        has_one_now || self.entries.iter().any(is_firing)
+    }
+
+    /// Why something that the console sent may be missing from the events.
+    pub fn missing_input(&self) -> Option<String> {
+        self.unread.map(Unread::to_string)
+    }
+
+    fn unexpected(&self) -> Option<Miss> {
+        let expected = "expected nothing unexpected";
+        let found = self.matching(|entry| classify::is_unexpected(&entry.detail));
+        if !found.is_empty() {
+            let quoted = quote(found.iter());
+            return Some(Miss::for_good(format!("{expected}, but:{quoted}")));
+        }
+        let cause = self.missing_input()?;
+        Some(Miss::cannot_tell(expected, &cause))
+    }
+
+    fn unfired_faults(&self) -> Option<Miss> {
         let faults = self.instance.status_without_apps().faults;
         let unfired = faults.iter().filter(|fault| fault.fire_count == 0);
         let list = short_list(unfired.map(|it| format!("fault {} ({})", it.id, it.description)));
-        (!list.is_empty()).then(|| match self.unread {
-            Some(cause) => format!("expected {list} to have fired, and cannot tell: {cause}"),
-            None => format!("expected every fault to have fired, but {list} never did"),
+        if list.is_empty() {
+            return None;
+        }
+        Some(match self.missing_input() {
+            Some(cause) => Miss::cannot_tell(&format!("expected {list} to have fired"), &cause),
+            None => Miss::so_far(format!(
+                "expected every fault to have fired, but {list} never did"
+            )),
         })
     }
 
@@ -59,7 +83,7 @@ impl History<'_> {
         (gap.map(|gap| gap.text())).or(self.unread.map(Unread::to_string))
     }
 
-    fn matching(&self, which: impl Fn(&Entry) -> bool) -> Vec<&Arc<Entry>> {
+    pub fn matching(&self, which: impl Fn(&Entry) -> bool) -> Vec<&Arc<Entry>> {
         self.entries.iter().filter(|entry| which(entry)).collect()
     }
 
@@ -77,9 +101,7 @@ impl History<'_> {
         match self.unknown(pattern, 0) {
             _ if max.is_some_and(|max| count > max) => {}
             Some(unknown) if count < min || max.is_some() => {
-                return Some(Miss::so_far(format!(
-                    "{expected}, and cannot tell: {unknown}"
-                )));
+                return Some(Miss::cannot_tell(&expected, &unknown));
             }
             _ if count >= min => return None,
             _ => {}
@@ -102,7 +124,7 @@ impl History<'_> {
         }))
     }
 
-    fn order(&self, patterns: &[Pattern]) -> Option<String> {
+    fn order(&self, patterns: &[Pattern]) -> Option<Miss> {
         let mut next = 0;
         for (index, pattern) in patterns.iter().enumerate() {
             if let Some(index) = self.entries[next..].iter().position(|e| pattern.matches(e)) {
@@ -114,19 +136,15 @@ impl History<'_> {
                 None => format!("expected {pattern} first"),
             };
             if let Some(unknown) = self.unknown(pattern, next) {
-                return Some(format!("{expected}, and cannot tell: {unknown}"));
+                return Some(Miss::cannot_tell(&expected, &unknown));
             }
             let earlier = self.matching(|entry| pattern.matches(entry));
-            return Some(match earlier.is_empty() {
-                true => format!(
-                    "{expected}, but it never came; {}",
-                    self.nearest(pattern, next)
-                ),
-                false => format!(
-                    "{expected}, but it came only before:{}",
-                    quote(earlier.iter())
-                ),
-            });
+            let instead = if earlier.is_empty() {
+                format!("it never came; {}", self.nearest(pattern, next))
+            } else {
+                format!("it came only before:{}", quote(earlier.iter()))
+            };
+            return Some(Miss::so_far(format!("{expected}, but {instead}")));
         }
         None
     }

@@ -13,8 +13,9 @@ use history::History;
 
 use super::Fleet;
 use crate::api::Reason;
+use crate::api::v1::ConsoleContact;
 use crate::model::Refusal;
-use crate::model::rules::{Breach, Rule};
+use crate::model::rules::{Breach, Rule, missing_console, missing_faults};
 use crate::server::journal::{CursorError, Entry, Position};
 use crate::server::runtime::{Instance, Unread};
 
@@ -22,7 +23,7 @@ struct Miss {
     text: String,
     /// No later event can mend it.
     is_final: bool,
-    /// A rule could not be judged.
+    /// The expectation could not be judged.
     is_doubt: bool,
 }
 
@@ -41,12 +42,35 @@ impl Miss {
             ..Self::so_far(text)
         }
     }
+
+    fn doubt(text: String) -> Self {
+        Self {
+            is_doubt: true,
+            ..Self::so_far(text)
+        }
+    }
+
+    fn cannot_tell(expected: &str, cause: &str) -> Self {
+        Self::doubt(format!("{expected}, and cannot tell: {cause}"))
+    }
+}
+
+impl From<&Refusal> for Miss {
+    fn from(refusal: &Refusal) -> Self {
+        Self {
+            is_doubt: refusal.reason == Reason::CannotTell,
+            ..Self::so_far(refusal.message.clone())
+        }
+    }
 }
 
 pub struct Verdicts {
     /// One for each pod.
     pub pods: Vec<Result<(), Refusal>>,
     pub breaches: Vec<Breach>,
+    pub console_contact: ConsoleContact,
+    /// `None` unless faults are expected to have fired.
+    pub has_faults: Option<bool>,
     /// All hold, or waiting would not help.
     pub is_settled: bool,
     /// The end of what was checked.
@@ -80,64 +104,60 @@ impl Fleet {
         events.saturating_mul(BYTES_PER_EVENT * expectations.len())
     }
 
+    /// With `spans_servers`, the caller decides whether there was anything to look at.
     pub fn verify(
         &self,
         instances: &[Arc<Instance>],
         expectations: &[Expectation],
         after: Option<Position>,
         unread: &HashMap<u32, Unread>,
+        spans_servers: bool,
     ) -> Result<Verdicts, CursorError> {
-        let mut histories: HashMap<u32, (Position, Vec<Arc<Entry>>)> = HashMap::new();
+        let mut starts = HashMap::new();
+        let mut console_contact = ConsoleContact::Unknown;
         for instance in instances {
-            let history_start = instance.read(|_, state| state.history_start);
-            histories.insert(
-                instance.number(),
-                (after.unwrap_or(history_start), Vec::new()),
-            );
+            instance.read(|_, state| {
+                let start = after.unwrap_or(state.history_start);
+                starts.insert(instance.number(), start);
+                console_contact = console_contact.max(state.contact.since(start));
+            });
+        }
+        if console_contact == ConsoleContact::Absent && !unread.is_empty() {
+            console_contact = ConsoleContact::Unknown;
         }
         let end = self.journal().head();
-        let mut read = histories
-            .values()
-            .map(|(start, _)| *start)
-            .min()
-            .unwrap_or(end);
-        loop {
-            let needs = |pod, lost| histories.get(&pod).is_some_and(|(start, _)| lost > *start);
-            let entries = self.journal().read(read, end, needs)?;
-            if entries.is_empty() {
-                break;
-            }
-            for entry in entries {
-                read = entry.position;
-                if let Some((_, history)) = histories
-                    .get_mut(&entry.pod)
-                    .filter(|(start, _)| read > *start)
-                {
-                    history.push(entry);
-                }
-            }
-        }
+        let entries = self.entries_by_pod(&starts, end)?;
+        let histories = Vec::from_iter(instances.iter().map(|instance| History {
+            fleet: self,
+            instance,
+            entries: entries.get(&instance.number()).map_or(&[], Vec::as_slice),
+            unread: unread.get(&instance.number()),
+        }));
         let rules = Vec::from_iter(expectations.iter().flat_map(|it| match it {
             Expectation::Rules(rules) => &rules[..],
             _ => &[],
         }));
-        let judged = || {
-            histories
-                .iter()
-                .map(|(pod, (start, _))| (*pod, *start))
-                .collect()
-        };
-        let evidence = (!rules.is_empty()).then(|| self.rule_history(&judged(), end));
-        let (mut pods, mut breaches, mut is_final) = (Vec::new(), Vec::new(), false);
-        for instance in instances {
-            let number = instance.number();
-            let history = History {
-                fleet: self,
-                instance,
-                entries: &histories[&number].1,
-                unread: unread.get(&number),
-            };
-            let mut misses = Vec::from_iter(expectations.iter().filter_map(|it| history.miss(it)));
+        let evidence = (!rules.is_empty()).then(|| self.rule_history(&starts, end));
+        let expects_faults = expectations
+            .iter()
+            .any(|it| matches!(it, Expectation::FaultsFired));
+        let has_faults = expects_faults.then(|| histories.iter().any(History::has_faults));
+
+        let mut missing = Vec::new();
+        if !spans_servers {
+            if !rules.is_empty() {
+                missing.extend(missing_console(console_contact));
+            }
+            missing.extend(has_faults.and_then(missing_faults));
+        }
+
+        let mut pods = Vec::new();
+        let mut breaches = Vec::new();
+        let mut is_final = false;
+        for history in &histories {
+            let number = history.instance.number();
+            let mut misses = Vec::from_iter(missing.iter().map(Miss::from));
+            misses.extend(expectations.iter().filter_map(|it| history.miss(it)));
             for rule in &rules {
                 let breach = evidence.as_ref().and_then(|it| it.check(**rule, number));
                 misses.extend(rule_miss(**rule, breach.as_ref(), history.unread));
@@ -150,29 +170,51 @@ impl Fleet {
             is_settled: is_final || pods.iter().all(Result::is_ok),
             pods,
             breaches,
+            console_contact,
+            has_faults,
             end,
         })
+    }
+
+    /// Each pod's events after its position in `starts`. A pod that has none is left out.
+    fn entries_by_pod(
+        &self,
+        starts: &HashMap<u32, Position>,
+        end: Position,
+    ) -> Result<HashMap<u32, Vec<Arc<Entry>>>, CursorError> {
+        let is_wanted = |pod, position| starts.get(&pod).is_some_and(|start| position > *start);
+        let mut by_pod: HashMap<u32, Vec<Arc<Entry>>> = HashMap::new();
+        let mut read = starts.values().copied().min().unwrap_or(end);
+        loop {
+            let entries = self.journal().read(read, end, is_wanted)?;
+            if entries.is_empty() {
+                return Ok(by_pod);
+            }
+            for entry in entries {
+                read = entry.position;
+                if is_wanted(entry.pod, entry.position) {
+                    by_pod.entry(entry.pod).or_default().push(entry);
+                }
+            }
+        }
     }
 }
 
 fn rule_miss(rule: Rule, breach: Option<&Breach>, unread: Option<&Unread>) -> Option<Miss> {
     // A stranded pod may yet be freed, also by the input that is unread.
     let breach = breach.filter(|_| rule != Rule::NoneStranded || unread.is_none());
-    Some(match (breach, unread) {
-        (Some(breach), _) => Miss {
+    if let Some(breach) = breach {
+        return Some(Miss {
             text: breach.story.clone(),
             is_final: rule != Rule::NoneStranded,
             is_doubt: !breach.is_certain,
-        },
-        (None, unread) => Miss {
-            is_doubt: true,
-            ..Miss::so_far(format!(
-                "cannot tell whether {} holds: {}",
-                rule.name(),
-                unread?
-            ))
-        },
-    })
+        });
+    }
+    let cause = unread?;
+    let name = rule.name();
+    Some(Miss::doubt(format!(
+        "cannot tell whether {name} holds: {cause}"
+    )))
 }
 
 fn verdict(misses: Vec<Miss>) -> Result<(), Refusal> {

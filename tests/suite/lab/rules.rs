@@ -40,6 +40,7 @@ fn a_run_before_another_servers_pilot_has_answered_breaks_the_barrier() {
         "none-stranded",
     );
     let cursor = lab.ctl("status --cursor").ok();
+    lab.bays[0].console(1).state();
     lab.ctl(&format!(
         "verify --all --rule launch-barrier --after {cursor}"
     ))
@@ -161,4 +162,33 @@ fn with_a_bad_lab_file_a_server_cannot_tell_of_other_pilots() {
         &server.ctl("verify --rule live-pilots").fails(1),
         "may be a pod of another server",
     );
+}
+
+#[test]
+fn a_console_or_a_fault_on_one_server_is_enough_and_on_none_is_a_miss() {
+    let lab = Lab::start();
+    let checks = ["--rule all", "--rule one-game", "--checked-within 1s"];
+    for flags in checks {
+        let miss = lab.ctl(&format!("verify --all {flags}")).fails(3);
+        assert_has(&miss, "no console connected");
+    }
+    let miss = lab.ctl("verify --all --faults-fired --within 1ms").fails(3);
+    assert_has(&miss, "none of the selected pods has a fault");
+
+    lab.ctl("power-off --pod bay1/all").ok();
+    lab.ctl("verify --all --rule all").fails(3);
+    let unsure = lab.ctl("verify --pod bay1/all --rule all").fails(1);
+    assert_has(&unsure, "cannot tell whether a console came");
+
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| lab.ctl("verify --all --rule all --within 50s"));
+        lab.bays[1].console(1).state();
+        waiting.join().unwrap().ok();
+    });
+    for flags in checks {
+        lab.ctl(&format!("verify --all {flags}")).ok();
+    }
+    lab.ctl("fault add --pod bay2/1 hang --in waiting-for-egg")
+        .ok();
+    lab.ctl("verify --all --faults-fired").ok();
 }

@@ -1,6 +1,7 @@
 //! What a test suite leans on: clocks, Verify and Restore.
 
 mod clocks;
+mod empty;
 mod input;
 mod restore;
 mod rules;
