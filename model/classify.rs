@@ -38,3 +38,8 @@ pub fn is_unexpected(detail: &Detail) -> bool {
         _ => false,
     }
 }
+
+/// Whether the event stands for input that an adapter may have lost.
+pub fn is_lost_input(detail: &Detail) -> bool {
+    matches!(detail, Detail::LeftOut(marker) if !marker.cause.is_empty())
+}

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::net::SocketAddr;
 
 use super::{Context, Effect};
+use crate::api::enum_words;
 use crate::api::v1::{self, Link, event::Detail};
 
 pub type ConnectionId = i64;
@@ -33,6 +34,19 @@ impl Connections {
 
     pub(super) fn count(&self, link: Link) -> usize {
         self.open.iter().filter(|each| each.link == link).count()
+    }
+
+    /// One for each port that turns new connections away because it is full.
+    pub(super) fn warnings(&self, cx: &Context) -> impl Iterator<Item = String> {
+        let limit = cx.config.limits.port_connections;
+        let links = [Link::Munga, Link::Launcher, Link::Provisioning].into_iter();
+        let full = links.filter(move |link| self.count(*link) >= limit);
+        full.map(move |link| {
+            format!(
+                "the {} port is full, with {limit} open (limits.port-connections); a console may be leaking connections",
+                enum_words(link)
+            )
+        })
     }
 
     /// `None` if the connection is turned away. `shortage` is why the server has no room for it.

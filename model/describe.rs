@@ -51,6 +51,9 @@ pub fn event(detail: &Detail) -> String {
             let game = report.game().known().map_or("", |game| game.name());
             format!("answered {:?} ({game})", report.state())
         }
+        Detail::LeftOut(marker) if !marker.cause.is_empty() => {
+            format!("the console's input may be lost: {}", marker.cause)
+        }
         Detail::LeftOut(marker) => {
             let what = match marker.message().known() {
                 Some(message) => message.to_string(),

@@ -120,7 +120,9 @@ impl Rebuilt {
             },
             Detail::LeftOut(gap) => {
                 use EventKind::{Call, Frame, Notice, Output, Report};
-                if !matches!(gap.kind(), Call | Frame | Notice | Output | Report) {
+                // Input that an adapter lost never changed the pod.
+                let is_flood = gap.cause.is_empty();
+                if is_flood && !matches!(gap.kind(), Call | Frame | Notice | Output | Report) {
                     pod.warnings = vec![INEXACT.to_owned()];
                 }
             }

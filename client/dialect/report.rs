@@ -27,8 +27,9 @@ const SECTIONS: [(&str, &str, usize); 5] = [
     ("unjudged", "not judged", 0),
 ];
 
-#[derive(Default)]
 pub struct Report {
+    /// The protocols that the user named. Each of them must be in the capture.
+    required: Vec<Protocol>,
     tallies: BTreeMap<Protocol, Tally>,
 }
 
@@ -45,6 +46,13 @@ struct Tally {
 }
 
 impl Report {
+    pub fn new(required: Vec<Protocol>) -> Self {
+        Self {
+            required,
+            tallies: BTreeMap::new(),
+        }
+    }
+
     pub fn add(&mut self, finding: Finding) {
         let tally = self.tallies.entry(finding.protocol).or_default();
         let reading = &finding.reading;
@@ -78,6 +86,12 @@ impl Report {
         if self.tallies.is_empty() {
             let why = overview.why_empty();
             return Some(format!("there is nothing to check: {why}"));
+        }
+        let mut required = self.required.iter();
+        if let Some(absent) = required.find(|it| !self.tallies.contains_key(it)) {
+            return Some(format!(
+                "there is nothing to check of {absent}; capture it too, or leave it out of --protocol"
+            ));
         }
         let failing = self.tallies.iter().filter(|(_, tally)| tally.fails);
         let failing: Vec<_> = failing.map(|(protocol, _)| protocol.to_string()).collect();

@@ -137,6 +137,9 @@ impl Run {
                         index,
                     );
                 }
+                Some(detail) if classify::is_lost_input(detail) => {
+                    add("gap", &event.text, "", index);
+                }
                 Some(Detail::LeftOut(_)) => add("gap", "events came too fast to keep", "", index),
                 Some(detail) if classify::is_unexpected(detail) => {
                     add("unexpected", &event.text, "", index);

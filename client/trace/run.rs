@@ -190,16 +190,14 @@ impl Run {
             Some((String::new(), status.egg.clone()?))
         })?;
         let data = self.eggs.get(&(pod, cursor.clone()))?;
-        let mut lines = self
-            .dialects
-            .get(&self.ids.split(pod).0)?
-            .egg
-            .lines(&data[..data.len().min(EGG_SHOWN)]);
+        let format = &self.dialects.get(&self.ids.split(pod).0)?.egg;
+        let mut lines = format.lines(&data[..data.len().min(EGG_SHOWN)]);
         lines.extend((data.len() > EGG_SHOWN).then(|| "(Save has the rest.)".to_owned()));
         Some(v1::GetEggResponse {
             summary: Some(summary),
             lines,
             data: data.to_vec(),
+            warning: format.encoding_warning(data).unwrap_or_default(),
             cursor,
         })
     }
@@ -228,7 +226,7 @@ impl Run {
         let (kinds, text) = (&request.kinds, request.text.to_lowercase());
         let found = self.events[after..until.max(after)].iter().filter(|event| {
             let is_marker =
-                matches!(event.detail, Some(Detail::LeftOut(it)) if kinds.contains(&it.kind));
+                matches!(&event.detail, Some(Detail::LeftOut(it)) if kinds.contains(&it.kind));
             (pods.is_empty() || pods.contains(&event.pod))
                 && (kinds.is_empty() || kinds.contains(&event.kind) || is_marker)
                 && event.has_text(&text)

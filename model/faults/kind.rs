@@ -69,6 +69,26 @@ impl FaultKind {
         matches!(self, Self::Crash(None) | Self::PowerCut(_))
     }
 
+    /// The state in which it has all its chances, if there is one.
+    pub fn only_state(&self) -> Option<MissionState> {
+        match self {
+            Self::Hang(state) | Self::Crash(Some(state)) => Some(*state),
+            Self::DropEggAck | Self::DelayEggAck(_) => Some(MissionState::WaitingForEgg),
+            _ => None,
+        }
+    }
+
+    pub fn needs_site_management(&self) -> bool {
+        match self {
+            Self::FailCall(..)
+            | Self::FailInstall(_)
+            | Self::StallInstall(..)
+            | Self::SlowExtract(_)
+            | Self::LoseBeacons => true,
+            _ => self.link().is_some_and(|link| link != Link::Munga),
+        }
+    }
+
     pub fn link(&self) -> Option<Link> {
         match self {
             Self::Transfer(link, ..) | Self::SlowClose(link, _) | Self::Refuse(link) => Some(*link),

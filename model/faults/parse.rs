@@ -23,8 +23,9 @@ pub struct Fault {
 
 impl Fault {
     pub fn parse(mut message: v1::Fault, id: u32) -> Result<Self, Refusal> {
-        let kind = kind(&message)?;
         let mut trigger = Trigger::parse(&message.trigger.clone().unwrap_or_default())?;
+        let kind = kind(&message, trigger.default_link())?;
+        check_state(&kind, &trigger)?;
         if kind.needs_cue() && trigger.cue.is_none() {
             let (field, problem) = match kind {
                 FaultKind::Crash(_) => ("crash.state", "name a state, or a moment in the trigger"),
@@ -62,12 +63,29 @@ impl Fault {
         self.message.id
     }
 
+    /// Whether it can fire only on a pod that has a launcher and provisioning.
+    pub fn needs_site_management(&self) -> bool {
+        self.kind.needs_site_management() || matches!(self.trigger.cue, Some(Cue::Call(_)))
+    }
+
     pub fn to_proto(&self) -> v1::Fault {
         self.message.clone()
     }
 }
 
-fn kind(message: &v1::Fault) -> Result<FaultKind, Refusal> {
+/// Refuses a fault that is limited to a state in which it has no chance.
+fn check_state(kind: &FaultKind, trigger: &Trigger) -> Result<(), Refusal> {
+    // With a cue, the state limits the cue and not the chances.
+    if let (None, Some(given), Some(needed)) = (trigger.cue, trigger.state, kind.only_state())
+        && given != needed
+    {
+        let problem = format!("this fault acts only in {needed}, so in {given} it can never fire");
+        return Err(invalid("trigger.while_state", problem));
+    }
+    Ok(())
+}
+
+fn kind(message: &v1::Fault, default_link: Link) -> Result<FaultKind, Refusal> {
     let effect = message.effect.as_ref();
     let effect = effect.ok_or_else(|| invalid("effect", "say what goes wrong"))?;
     let link = Link::try_from(message.link).map_err(|error| invalid("link", error))?;
@@ -75,7 +93,7 @@ fn kind(message: &v1::Fault) -> Result<FaultKind, Refusal> {
     let direction = direction.map_err(|error| invalid("direction", error))?;
     let link = Some(link).filter(|link| *link != Link::Unspecified);
     let direction = Some(direction).filter(|direction| *direction != Direction::Unspecified);
-    let kind = effect_kind(effect, link.unwrap_or(Link::Munga), direction)?;
+    let kind = effect_kind(effect, link.unwrap_or(default_link), direction)?;
 
     const NO_CHOICE: &str = "this fault has no choice of direction";
     match kind {

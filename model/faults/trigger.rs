@@ -68,6 +68,14 @@ impl Trigger {
         })
     }
 
+    /// The link of a link fault that names none.
+    pub fn default_link(&self) -> v1::Link {
+        match self.cue {
+            Some(Cue::Call(_)) => v1::Link::Launcher,
+            _ => v1::Link::Munga,
+        }
+    }
+
     /// The end of a fault's description.
     pub fn words(&self) -> String {
         let cue = self.cue.map(|cue| match cue {

@@ -24,6 +24,7 @@ use super::{
     Config, ConnectionId, Context, Credentials, Outcome, Outgoing, PodSpec, Port, Refusal,
     Settings, frame_event,
 };
+use crate::api::Reason;
 use crate::api::v1::{self, Direction, Link, event::Detail, fleet_event::Change};
 use crate::wire::app::App;
 use crate::wire::munga::Message;
@@ -64,6 +65,8 @@ pub struct Pod {
     starting: Option<power::Starter>,
     storage_problems: Vec<String>,
     adapter_warning: Option<String>,
+    /// The last way in which the adapter failed on this pod, since the last restore.
+    adapter_failure: Option<String>,
     lab_warnings: Vec<String>,
 }
 
@@ -88,6 +91,7 @@ impl Pod {
             starting: None,
             storage_problems: stored.problems,
             adapter_warning: None,
+            adapter_failure: None,
             lab_warnings: Vec::new(),
         }
     }
@@ -118,6 +122,7 @@ impl Pod {
         self.replace_settings(self.context.spec.settings.clone());
         self.launcher.restore(&mut self.context);
         self.storage_problems.clear();
+        self.adapter_failure = None;
         self.clock.restart(&mut self.context);
     }
 
@@ -155,6 +160,11 @@ impl Pod {
 
     pub fn add_fault(&mut self, fault: Fault) -> Outcome {
         let cx = &mut self.context;
+        if fault.needs_site_management() && !cx.spec.managed {
+            let message =
+                "this fault can never fire: the pod has no site management, because of -nomanage";
+            return Err(Refusal::new(Reason::NotManaged, message));
+        }
         let limit = cx.config.limits.faults;
         if cx.faults.len() >= limit {
             let message = format!("the limit is {limit} faults on a pod (limits.faults)");

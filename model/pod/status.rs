@@ -66,8 +66,17 @@ impl Pod {
         let others = self.storage_problems.iter().chain(self.lease.warning());
         let others = others
             .chain(&self.adapter_warning)
+            .chain(&self.adapter_failure)
             .chain(&self.lab_warnings);
-        self.ports.warnings().chain(others.cloned()).collect()
+        let full_ports = self.connections.warnings(&self.context);
+        let ports = self.ports.warnings().chain(full_ports);
+        ports.chain(others.cloned()).collect()
+    }
+
+    /// The adapter runs, but has failed on this pod. That stays in the status until a restore.
+    pub fn report_adapter_failure(&mut self, warning: String) {
+        self.context.warn(warning.clone());
+        self.adapter_failure = Some(warning);
     }
 
     /// Why the peers that the pod waits for may not be seen.

@@ -6,6 +6,8 @@ use std::time::SystemTime;
 use crate::api::v1::fault_event::Change::Fired;
 use crate::api::v1::fleet_event::Change::Restored;
 use crate::api::v1::{self, Direction, EventKind, MissionState, MungaMessage, event::Detail};
+use crate::model::classify::is_lost_input;
+use crate::model::describe;
 
 /// An event's place in the order of all, and its time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +54,8 @@ pub(super) struct PodHistory {
     pub has_fault_fired: bool,
     /// Why events that the rules need may be missing.
     pub gap: Option<String>,
+    /// Where an adapter may have lost Munga messages that are judged, and how.
+    pub lost_input: Option<(Moment, String)>,
     pub name: Option<String>,
 }
 
@@ -97,10 +101,15 @@ impl History {
                 history.busy.push(at.position);
                 history.has_fault_fired = false;
             }
+            Detail::LeftOut(gap) if is_lost_input(detail) => {
+                if is_judged && gap.kind() == EventKind::Frame {
+                    history.lost_input = Some((at, describe::event(detail)));
+                }
+            }
             Detail::LeftOut(gap)
                 if gap.kind() == EventKind::Report || gap.message() == MungaMessage::Run =>
             {
-                self.mark_gap(pod, crate::model::describe::event(detail));
+                self.mark_gap(pod, describe::event(detail));
             }
             _ => {}
         }

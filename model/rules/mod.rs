@@ -74,6 +74,24 @@ impl Rule {
 impl History {
     /// The pod's first breach of the rule, or else the first thing that cannot be told.
     pub fn check(&self, rule: Rule, pod: u32) -> Option<Breach> {
+        let found = self.check_events(rule, pod);
+        let Some((at, cause)) = &self.pod(pod)?.lost_input else {
+            return found;
+        };
+        // A lost Abort may be all that strands a pod, and a lost message may have broken any rule.
+        let stands = |breach: &Breach| breach.is_certain && rule != Rule::NoneStranded;
+        found.filter(stands).or_else(|| {
+            Some(Breach {
+                rule,
+                pod,
+                at: *at,
+                is_certain: false,
+                story: format!("cannot tell whether {} holds: {cause}", rule.name()),
+            })
+        })
+    }
+
+    fn check_events(&self, rule: Rule, pod: u32) -> Option<Breach> {
         let history = self.pod(pod)?;
         if rule == Rule::NoneStranded {
             return self.stranded(pod);

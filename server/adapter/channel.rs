@@ -1,8 +1,10 @@
 //! One socket of an adapter: lines of JSON, and raw bytes where the contract has them.
 
 use std::io;
+use std::time::Duration;
 
 use futures_util::StreamExt;
+use socket2::SockRef;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
@@ -45,8 +47,12 @@ impl Channel {
                 {
                     "it is not UTF-8".to_owned()
                 }
+                None => {
+                    reset_on_close(self.0.get_ref());
+                    return Ok(None);
+                }
                 // A program that closes with unread input resets the socket.
-                None | Some(Err(LinesCodecError::Io(_))) => return Ok(None),
+                Some(Err(LinesCodecError::Io(_))) => return Ok(None),
             };
             return Err(AdapterError::BadLine(cause));
         }
@@ -81,4 +87,11 @@ impl Channel {
         let early = self.0.read_buffer().to_vec();
         (self.0.into_inner(), early)
     }
+}
+
+/// For a socket that the adapter has closed first. An orderly close would leave the adapter's port
+/// in TIME_WAIT for a minute, and the system picks that port from a range that has the pods' own.
+pub fn reset_on_close(socket: &TcpStream) {
+    // If this fails the socket is dead already.
+    let _ = SockRef::from(socket).set_linger(Some(Duration::ZERO));
 }

@@ -8,7 +8,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::gate::Hellos;
 use super::output::Output;
-use super::{Channel, Control, Source, within};
+use super::{Channel, Control, Process, Source, within};
 use crate::api::adapter::v1::{Hello, Open, to_adapter::Message};
 use crate::api::v1::Link;
 use crate::server::process::{self, Exit};
@@ -35,6 +35,7 @@ pub(super) struct Running {
     pub links: Vec<Link>,
     channel: Channel,
     opens: mpsc::Receiver<Open>,
+    hung: CancellationToken,
     child: Child,
 }
 
@@ -140,11 +141,16 @@ impl Lifecycle {
             }
         };
         let (sender, opens) = mpsc::channel(OPENS_QUEUED);
-        *self.control.lock() = Some(sender);
+        let hung = CancellationToken::new();
+        *self.control.lock() = Some(Process {
+            opens: sender,
+            hung: hung.clone(),
+        });
         Ok(Running {
             links,
             channel,
             opens,
+            hung,
             child,
         })
     }
@@ -214,7 +220,12 @@ impl Running {
             }
         };
         let exited = &self.child.exited;
-        match exited.run_until_cancelled(serving).await {
+        let served = exited.run_until_cancelled(serving);
+        let Some(served) = self.hung.run_until_cancelled(served).await else {
+            return "the adapter hung for longer than limits.adapter-timeout, and was ended"
+                .to_owned();
+        };
+        match served {
             Some(Err(error)) => error.to_string(),
             Some(Ok(Some(_))) => "the adapter sent a second line on its control socket".to_owned(),
             Some(Ok(None)) | None => {

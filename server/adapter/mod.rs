@@ -8,14 +8,14 @@ mod output;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-pub use channel::Channel;
+pub use channel::{Channel, reset_on_close};
 use gate::Gate;
 
 use super::journal::secrets;
@@ -56,13 +56,34 @@ pub struct Adapter {
     pub timeout: Option<Duration>,
     gate: Arc<Gate>,
     control: Control,
+    /// When it last took a session, or sent a line in one.
+    last_heard: Mutex<Instant>,
     stop: CancellationToken,
     task: Mutex<Option<tokio::task::JoinHandle<()>>>,
     file: Mutex<Option<EndpointFile>>,
 }
 
-/// Takes what goes to the control socket, while there is one.
-type Control = Arc<Mutex<Option<mpsc::Sender<Open>>>>;
+/// The newest process that has said hello.
+type Control = Arc<Mutex<Option<Process>>>;
+
+/// One run of the adapter, from its hello to its end.
+#[derive(Clone)]
+pub struct Process {
+    /// Takes what goes to the control socket.
+    opens: mpsc::Sender<Open>,
+    /// Cancelling this ends the process, which is then started again.
+    hung: CancellationToken,
+}
+
+impl Process {
+    pub fn has_ended(&self) -> bool {
+        self.opens.is_closed()
+    }
+
+    pub async fn ended(&self) {
+        self.opens.closed().await;
+    }
+}
 
 struct EndpointFile(PathBuf);
 
@@ -107,6 +128,7 @@ impl Adapter {
             timeout,
             gate,
             control: lifecycle.control.clone(),
+            last_heard: Mutex::new(Instant::now()),
             task: Mutex::new(Some(tokio::spawn(lifecycle.run(first, stop.clone())))),
             stop,
             file,
@@ -124,7 +146,7 @@ impl Adapter {
     }
 
     /// The message socket of a beacon or a datagram.
-    pub async fn open_messages(&self) -> Result<Channel, AdapterError> {
+    pub async fn open_messages(&self) -> Result<(Process, Channel), AdapterError> {
         let mut messages = self.gate.ticket();
         let open = Open {
             message_ticket: messages.text.clone(),
@@ -134,30 +156,50 @@ impl Adapter {
     }
 
     /// The message socket and the byte socket of a console's connection.
-    pub async fn open_connection(&self) -> Result<(Channel, Channel), AdapterError> {
+    pub async fn open_connection(&self) -> Result<(Process, Channel, Channel), AdapterError> {
         let (mut messages, mut bytes) = (self.gate.ticket(), self.gate.ticket());
         let open = Open {
             message_ticket: messages.text.clone(),
             byte_ticket: bytes.text.clone(),
         };
         let both = async { tokio::join!(messages.redeemed(), bytes.redeemed()) };
-        self.open(open, both).await
+        let (process, (messages, bytes)) = self.open(open, both).await?;
+        Ok((process, messages, bytes))
     }
 
     async fn open<T>(
         &self,
         open: Open,
         sockets: impl Future<Output = T>,
-    ) -> Result<T, AdapterError> {
-        let control = self.control.lock().clone().ok_or(AdapterError::Down)?;
+    ) -> Result<(Process, T), AdapterError> {
+        let process = self.control.lock().clone().ok_or(AdapterError::Down)?;
         let opened = async {
-            control.send(open).await.map_err(|_| AdapterError::Down)?;
+            let sent = process.opens.send(open).await;
+            sent.map_err(|_| AdapterError::Down)?;
             tokio::select! {
                 sockets = sockets => Ok(sockets),
-                () = control.closed() => Err(AdapterError::Down),
+                () = process.ended() => Err(AdapterError::Down),
             }
         };
-        self.within("did not take the session", opened).await?
+        let in_time = self.within("did not take the session", opened).await;
+        // An adapter that takes no new session is of no use, even if it still serves its old ones.
+        let sockets = in_time.inspect_err(|_| process.hung.cancel())??;
+        self.mark_alive();
+        Ok((process, sockets))
+    }
+
+    pub fn mark_alive(&self) {
+        *self.last_heard.lock() = Instant::now();
+    }
+
+    /// One session that times out may be one stuck thread, and a restart would cut every pod's
+    /// connections. So the adapter counts as hung only if its other sessions are silent too.
+    pub fn restart_if_hung(&self, process: &Process, error: &AdapterError) {
+        if let AdapterError::Timeout(_, limit) = error
+            && self.last_heard.lock().elapsed() >= *limit / 2
+        {
+            process.hung.cancel();
+        }
     }
 
     /// `what` says what the adapter failed to do, if the time runs out.

@@ -80,6 +80,7 @@ impl EggService for Api {
                 false => shared.dialect.egg.lines(&egg.bytes),
             },
             cursor,
+            warning: (shared.dialect.egg.encoding_warning(&egg.bytes)).unwrap_or_default(),
         });
         Ok(Response::new(response.await))
     }

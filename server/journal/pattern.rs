@@ -5,7 +5,7 @@ use std::fmt;
 use super::Entry;
 use crate::api::enum_words;
 use crate::api::v1::{self, EventKind, event::Detail};
-use crate::model::Refusal;
+use crate::model::{Refusal, classify};
 use crate::wire::launcher::Method;
 use crate::wire::mission::{MessageKind, MissionState};
 
@@ -89,11 +89,14 @@ impl Pattern {
         self.subject.covers(entry.kind())
     }
 
-    /// Whether the entry counts rate-limited events that might have matched.
+    /// Whether the entry stands for rate-limited events, or lost input, that might have matched.
     pub fn may_be_hidden_by(&self, entry: &Entry) -> bool {
         let Detail::LeftOut(gap) = &entry.detail else {
             return false;
         };
+        if classify::is_lost_input(&entry.detail) {
+            return self.subject.may_follow_from(gap.kind());
+        }
         match self.subject {
             Subject::Message(kind) => gap.message == i32::from(kind),
             _ => self.subject.covers(gap.kind()),
@@ -107,6 +110,17 @@ impl Subject {
     fn covers(&self, kind: EventKind) -> bool {
         self.kind()
             .map_or(kind != EventKind::Report, |own| own == kind)
+    }
+
+    /// Whether a console's input of this kind can bring about such an event.
+    fn may_follow_from(&self, input: EventKind) -> bool {
+        use EventKind::*;
+        match self.kind() {
+            Some(Frame | Egg | Peers | Report) => input == Frame,
+            Some(Call | Install | App | Output | Volume | Power) => input == Call,
+            Some(Fleet | Settings | Connection | Clock | Lease | LeftOut) => false,
+            _ => true,
+        }
     }
 
     fn kind(&self) -> Option<EventKind> {

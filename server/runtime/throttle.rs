@@ -38,13 +38,21 @@ struct Bucket {
 }
 
 #[derive(Default)]
-pub(super) struct Throttle(Vec<Bucket>);
+pub(super) struct Throttle {
+    buckets: Vec<Bucket>,
+    /// The markers of lost input that are yet to be written, one for each kind.
+    lost_input: Vec<v1::LeftOutEvent>,
+}
 
 impl Throttle {
     pub fn admits(&mut self, entry: &Entry, now: Instant) -> bool {
         let detail = &entry.detail;
         if matches!(detail, Detail::State(_)) {
-            for bucket in self.0.iter_mut().filter(|b| b.class.rate == NORMAL_RATE) {
+            for bucket in self
+                .buckets
+                .iter_mut()
+                .filter(|b| b.class.rate == NORMAL_RATE)
+            {
                 bucket.tokens += TOKENS_PER_STATE;
             }
         }
@@ -74,34 +82,48 @@ impl Throttle {
         self.bucket(class, now).left_out += 1;
     }
 
+    /// Counts a connection whose input may be lost. A console can reconnect in a flood, too.
+    pub fn lose_input(&mut self, kind: EventKind, cause: String) {
+        match self.lost_input.iter_mut().find(|it| it.kind() == kind) {
+            Some(marker) => marker.count += 1,
+            None => self.lost_input.push(v1::LeftOutEvent {
+                kind: kind.into(),
+                count: 1,
+                cause,
+                ..Default::default()
+            }),
+        }
+    }
+
     fn bucket(&mut self, class: Class, now: Instant) -> &mut Bucket {
-        let index = self.0.iter().position(|bucket| bucket.class == class);
+        let index = self.buckets.iter().position(|bucket| bucket.class == class);
         let index = index.unwrap_or_else(|| {
-            self.0.reserve_exact(1);
-            self.0.push(Bucket {
+            self.buckets.reserve_exact(1);
+            self.buckets.push(Bucket {
                 class,
                 tokens: class.rate.0,
                 filled: now,
                 left_out: 0,
             });
-            self.0.len() - 1
+            self.buckets.len() - 1
         });
-        &mut self.0[index]
+        &mut self.buckets[index]
     }
 
     pub fn has_gap(&self) -> bool {
-        self.0.iter().any(|bucket| bucket.left_out > 0)
+        !self.lost_input.is_empty() || self.buckets.iter().any(|bucket| bucket.left_out > 0)
     }
 
     pub fn take_markers(&mut self) -> Vec<v1::LeftOutEvent> {
-        let gaps = self.0.iter_mut().filter(|bucket| bucket.left_out > 0);
+        let gaps = self.buckets.iter_mut().filter(|bucket| bucket.left_out > 0);
         let markers = gaps.map(|bucket| v1::LeftOutEvent {
             kind: bucket.class.kind.into(),
             count: std::mem::take(&mut bucket.left_out),
             message: bucket.class.message.into(),
             unexpected: bucket.class.unexpected,
+            cause: String::new(),
         });
-        markers.collect()
+        markers.chain(self.lost_input.drain(..)).collect()
     }
 }
 

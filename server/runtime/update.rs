@@ -9,7 +9,7 @@ use tokio::task::AbortHandle;
 use super::instance::State;
 use super::net::output::{self, Frame};
 use super::{Instance, links, peers, site};
-use crate::api::v1::event::Detail;
+use crate::api::v1::{EventKind, Link, event::Detail};
 use crate::model::{Effect, Event, Outgoing, Pod, Port, Refusal, Sent, describe};
 use crate::server::journal::Entry;
 use crate::util::text::printable;
@@ -243,13 +243,29 @@ impl<'a> Update<'a> {
         }
         self.append(events);
         if !had_gap && self.state.throttle.has_gap() {
-            let (key, instance) = (
-                Arc::as_ptr(self.instance).addr(),
-                Arc::downgrade(self.instance),
-            );
-            self.instance.shared.gaps.lock().insert(key, instance);
-            self.update_at(self.real + MARKER_DELAY, |it| it.mark_gap());
+            self.mark_gap_soon();
         }
+    }
+
+    /// Records that bytes of a console may never have reached the pod.
+    pub(super) fn lose_input(&mut self, link: Link, cause: String) {
+        let kind = match link {
+            Link::Launcher => EventKind::Call,
+            Link::Provisioning => EventKind::Provisioning,
+            _ => EventKind::Frame,
+        };
+        if !self.state.throttle.has_gap() {
+            self.mark_gap_soon();
+        }
+        self.state.throttle.lose_input(kind, cause);
+    }
+
+    /// The markers are written after `MARKER_DELAY`, or before the next call.
+    fn mark_gap_soon(&self) {
+        let key = Arc::as_ptr(self.instance).addr();
+        let instance = Arc::downgrade(self.instance);
+        self.instance.shared.gaps.lock().insert(key, instance);
+        self.update_at(self.real + MARKER_DELAY, |it| it.mark_gap());
     }
 
     /// A time after that of the events so far, and before that of later ones.

@@ -171,6 +171,17 @@ impl Format {
         self.encoding.decode(egg).0
     }
 
+    /// What to tell the user if the egg's bytes are not in the dialect's encoding.
+    pub fn encoding_warning(&self, egg: &[u8]) -> Option<String> {
+        let (_, encoding, has_errors) = self.encoding.decode(egg);
+        has_errors.then(|| {
+            format!(
+                "the egg is not valid {}, so some of its letters cannot be read; set egg.encoding in the dialect, for example to windows-1252",
+                encoding.name()
+            )
+        })
+    }
+
     fn split<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
         (text.split(self.separator.as_str()))
             .flat_map(|part| part.split(['\n', '\r', '\0']))

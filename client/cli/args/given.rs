@@ -86,6 +86,8 @@ impl GivenArgs {
         let names = field.split('.').flat_map(|part| {
             let renamed = ARGUMENT_NAMES.iter().find(|(own, _)| *own == part);
             let renamed = renamed.map(|(_, name)| (*name).to_owned());
+            // A fault's own `delay` is --delay, and only its trigger's is --after.
+            let renamed = renamed.filter(|_| part != "delay" || field.contains("trigger"));
             // The timing `loading` is --loading-time.
             (renamed.into_iter()).chain([part.to_owned(), format!("{part}_time")])
         });

@@ -68,6 +68,9 @@ impl Egg {
                 Some(path) => output::line(format!("saved in {}", path.display())),
                 None => egg.lines.iter().for_each(output::line),
             }
+            if !egg.warning.is_empty() {
+                output::warning(&egg.warning);
+            }
         })
     }
 }

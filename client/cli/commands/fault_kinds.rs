@@ -8,7 +8,7 @@ use crate::wire::mission::Game;
 
 #[derive(Clone, clap::Args)]
 pub struct OnLink {
-    /// The link [default: munga]
+    /// The link [default: launcher if --on names a call, else munga]
     #[arg(long, value_parser = api_enum::<v1::Link>())]
     link: Option<i32>,
     /// The bytes that it meets [default: both for bandwidth and stall, else from-pod]

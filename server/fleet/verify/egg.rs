@@ -17,7 +17,8 @@ enum Finding {
     Holds,
     /// What the egg has in place of what is expected.
     Has(String),
-    Unreadable,
+    /// Why the egg cannot be judged.
+    Unreadable(String),
 }
 
 impl History<'_> {
@@ -59,10 +60,7 @@ impl History<'_> {
                         brief(arrival)
                     )));
                 }
-                Finding::Unreadable => {
-                    let cause = "an egg has no readable fields; see [egg] in the dialect";
-                    doubt = Some(cause.to_owned());
-                }
+                Finding::Unreadable(cause) => doubt = Some(cause),
             }
             previous = Some(egg);
         }
@@ -91,10 +89,22 @@ impl History<'_> {
             let has_key = |it: &Field| it.key.eq_ignore_ascii_case(key);
             let has_value =
                 |it: &Field| wanted.value.as_ref().is_none_or(|value| value == it.value);
-            match fields().find(|it| has_key(it) && in_section(it) && has_value(it)) {
+            let found = fields().find(|it| has_key(it) && in_section(it) && has_value(it));
+            // A wrong encoding garbles only the letters beyond ASCII.
+            let is_ascii = [section, key, field.value].iter().all(|it| it.is_ascii());
+            if found.is_none()
+                && !is_ascii
+                && let Some(cause) = format.encoding_warning(egg)
+            {
+                return Finding::Unreadable(cause);
+            }
+            match found {
                 Some(found) if wanted.absent => Finding::Has(found.to_string()),
                 Some(_) => Finding::Holds,
-                None if wanted.absent && fields().next().is_none() => Finding::Unreadable,
+                None if wanted.absent && fields().next().is_none() => {
+                    let cause = "an egg has no readable fields; see [egg] in the dialect";
+                    Finding::Unreadable(cause.to_owned())
+                }
                 None if wanted.absent => Finding::Holds,
                 None => {
                     let ever_wider: [&dyn Fn(&Field) -> bool; 3] =

@@ -47,7 +47,9 @@ impl History<'_> {
 
     /// Why something that the console sent may be missing from the events.
     pub fn missing_input(&self) -> Option<String> {
-        self.unread.map(Unread::to_string)
+        let mut entries = self.entries.iter();
+        let lost = entries.find(|entry| classify::is_lost_input(&entry.detail));
+        (lost.map(|entry| entry.text())).or(self.unread.map(Unread::to_string))
     }
 
     fn unexpected(&self) -> Option<Miss> {

@@ -2,6 +2,8 @@
 //!
 //! Such bytes are handled only once the adapter says so, in its answer to a sync message.
 
+use std::time::{Duration, Instant};
+
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
@@ -24,6 +26,8 @@ struct Progress {
     wanted: u64,
     asked: u64,
     handled: u64,
+    /// When the oldest sync that is still unanswered was wanted.
+    waiting_since: Option<Instant>,
     /// No call waits for this connection.
     exempt: bool,
 }
@@ -37,6 +41,11 @@ impl Relay {
     pub fn mark_handled(&self, count: u64) -> bool {
         self.progress.send_if_modified(|it| {
             it.handled = it.handled.max(count.min(it.asked));
+            if it.handled >= it.wanted {
+                it.waiting_since = None;
+            } else {
+                it.waiting_since = Some(Instant::now());
+            }
             count <= it.asked
         })
     }
@@ -52,6 +61,7 @@ impl Relay {
             target = it.forwarded;
             if it.wanted < target && !it.exempt {
                 it.wanted = target;
+                it.waiting_since.get_or_insert_with(Instant::now);
                 self.has_work.notify_one();
             }
             false
@@ -75,6 +85,16 @@ impl Relay {
     pub async fn unconfirmed(&self) {
         let mut progress = self.progress.subscribe();
         let _ = (progress.wait_for(|it| !it.exempt && it.handled < it.forwarded)).await;
+    }
+
+    pub fn has_unconfirmed(&self) -> bool {
+        let progress = self.progress.borrow();
+        progress.handled < progress.forwarded
+    }
+
+    /// How long a sync has gone unanswered. `None` if there is none.
+    pub fn sync_age(&self) -> Option<Duration> {
+        self.progress.borrow().waiting_since.map(|it| it.elapsed())
     }
 
     pub fn send(&self, message: Outgoing) {

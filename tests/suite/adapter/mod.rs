@@ -1,6 +1,7 @@
 //! The server's side of the adapters' contract. Each test is the adapter, and the console too.
 
 mod launcher;
+mod loss;
 mod munga;
 mod process;
 mod provisioning;

@@ -91,3 +91,39 @@ fn the_log_shows_the_time_that_verify_quotes() {
     let line = log.lines().find(|line| line.contains("EggAck")).unwrap();
     assert_has(line, &format!("  pod 1  {at} "));
 }
+
+#[test]
+fn a_port_that_is_full_of_leaked_connections_is_a_warning() {
+    let server = Server::start("--pods 2");
+    let mut leaked = Vec::from_iter((0..64).map(|_| server.console(1)));
+    leaked[63].state();
+    let warning = "the munga port is full, with 64 open";
+    assert_has(&server.ctl("status").ok(), warning);
+    leaked.pop();
+    let is_clear = || (server.pod(1)["warnings"] == json!([])).then_some(());
+    eventually("the warning's end", is_clear);
+}
+
+#[test]
+fn an_egg_in_another_encoding_names_the_dialects_setting() {
+    let server = Server::paused("");
+    server.console(1).load(b"map=canal\nname=Ren\xe9\n");
+    let advice = "not valid UTF-8, so some of its letters cannot be read; set egg.encoding";
+    assert_has(&server.ctl("egg").fails(0), advice);
+    for flag in ["--egg-field", "--no-egg-field"] {
+        let unsure = server.ctl(&format!("verify {flag} name=René")).fails(1);
+        assert_has(&unsure, advice);
+    }
+    server.ctl("verify --egg-field map=canal").ok();
+}
+
+#[test]
+fn a_dialect_check_needs_each_protocol_that_it_names() {
+    let server = Server::start("--record");
+    server.ctl("console mission --drive-clock").ok();
+    server.ctl("trace save run.zip").ok();
+    let check = "dialect check run.zip --protocol munga";
+    server.ctl(check).ok();
+    let miss = server.ctl(&format!("{check} --protocol launcher")).fails(3);
+    assert_has(&miss, "there is nothing to check of launcher");
+}

@@ -83,6 +83,19 @@ fn a_moment_that_makes_no_sense_is_refused_by_its_flag() {
             "--on: must be one that a console sends",
         ),
         ("stall --on lunch", "is no message"),
+        (
+            "latency --delay 0s --on run --after 1s",
+            "--delay: must be above zero",
+        ),
+        (
+            "hang --in loading-mission --while running-mission",
+            "--while: this fault acts only in LoadingMission",
+        ),
+        (
+            "crash --in loading-mission --while waiting-for-egg",
+            "can never fire",
+        ),
+        ("drop-egg-ack --while loading-mission", "can never fire"),
     ] {
         assert_has(&server.ctl(&format!("fault add {fault}")).fails(2), cause);
     }
@@ -107,4 +120,39 @@ fn an_install_rises_with_the_clock_and_stalls_for_a_time() {
     assert_eq!(percent(), 90);
     server.advance(1, "1s");
     assert_eq!(launcher.verdict(&job), "Complete");
+}
+
+#[test]
+fn a_link_fault_that_waits_for_a_call_is_on_the_launcher() {
+    let server = with_fault("reset-connection --on GetVolume");
+    managed(&server, 1);
+    let volume = format!("console volume --key {}", hex::encode(site::KEY));
+    server.ctl(&volume).fails(4);
+    server.ctl("verify --faults-fired").ok();
+    for (fault, link) in [
+        ("stall --on Ping", "stall on launcher"),
+        ("stall --on Ping --link munga", "stall on munga"),
+        ("stall --on run", "stall on munga"),
+    ] {
+        assert_has(&server.ctl(&format!("fault add {fault}")).ok(), link);
+    }
+}
+
+#[test]
+fn a_pod_without_site_management_refuses_its_faults() {
+    let server = Server::start("--no-manage");
+    for fault in [
+        "fail-call --method LaunchApp",
+        "fail-install --at 50",
+        "stall-install --at 50",
+        "slow-extract --for 1s",
+        "lose-beacons",
+        "refuse --link launcher",
+        "stall --link provisioning",
+        "power-cut --on Ping",
+    ] {
+        let refusal = server.ctl(&format!("fault add {fault}")).fails(1);
+        assert_has(&refusal, "can never fire: the pod has no site management");
+    }
+    server.ctl("fault add stall").ok();
 }

@@ -82,7 +82,8 @@ export function eggPanel({ fleet, number, redraw, signal }) {
     if (next && next.data === egg?.data) return;
     egg = next;
     for (const tool of tools) enable(tool, egg !== undefined);
-    if (egg?.summary) fill(content, summaryLine(egg.summary), ...eggText(egg));
+    const warnings = egg?.warning ? [h("p", "hint", `Warning: ${egg.warning}.`)] : [];
+    if (egg?.summary) fill(content, summaryLine(egg.summary), ...warnings, ...eggText(egg));
     else fill(content, h("p", "empty", instead));
   }
 

@@ -77,6 +77,7 @@ export const LINK_EFFECTS = {
 export function linkInputs(effect) {
   if (!(effect in LINK_EFFECTS)) return {};
   const link = choice("Link", {
+    "": "Default",
     LINK_MUNGA: "Munga",
     LINK_LAUNCHER: "Launcher",
     LINK_PROVISIONING: "Provisioning",

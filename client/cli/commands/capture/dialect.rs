@@ -121,7 +121,7 @@ async fn show(context: &Context) -> Outcome {
 impl Check {
     fn capture(&self, context: &Context, path: &Path) -> Outcome {
         let (dialect, capture) = self.options.open(context, path)?;
-        let mut report = Report::default();
+        let mut report = Report::new(self.options.protocol.clone());
         let overview = self.options.scan(capture, &dialect, |finding| {
             report.add(finding);
             Ok(true)

@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::briefly;
-use crate::server::adapter::{Adapter, AdapterError, Channel};
+use crate::server::adapter::{Adapter, AdapterError, Channel, reset_on_close};
 use crate::server::runtime::links::LinkError;
 use crate::server::runtime::net::connection::Connection;
 use crate::server::runtime::net::relay::Relay;
@@ -154,6 +154,7 @@ impl<'a> Pumps<'a> {
             self.write(&buffer[..count]).await;
             fit(&mut buffer, count);
         }
+        reset_on_close(adapter.as_ref());
     }
 
     async fn write(&self, bytes: &[u8]) {

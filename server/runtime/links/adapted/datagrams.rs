@@ -116,8 +116,10 @@ async fn serve(
         return Ok(());
     };
     start.datagram = datagram;
-    let channel = adapted.adapter.open_messages().await?;
+    let (process, channel) = adapted.adapter.open_messages().await?;
     let mut session = Session::new(instance, adapted, subject, channel, None);
     let served = Box::pin(session.serve(start));
-    (adapted.adapter.within("did not end the session", served)).await?
+    let adapter = &adapted.adapter;
+    let ended = adapter.within("did not end the session", served).await;
+    ended.inspect_err(|error| adapter.restart_if_hung(&process, error))?
 }

@@ -4,11 +4,11 @@ mod bytes;
 pub mod datagrams;
 mod game;
 mod launcher;
+mod loss;
 mod packages;
 mod provisioning;
 mod session;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
@@ -19,9 +19,9 @@ use crate::api::adapter::v1::{Start, start::Kind};
 use crate::api::v1::Link;
 use crate::server::adapter::{Adapter, AdapterError};
 use crate::server::runtime::net::connection::Connection;
-use crate::server::runtime::net::relay::Relay;
 use crate::server::runtime::site::calls::FollowUp;
 use bytes::Pumps;
+use loss::InputGuard;
 use session::{Session, Subject};
 
 /// Each beacon or datagram takes a socket, and most likely a thread of the adapter.
@@ -46,20 +46,12 @@ impl Adapted {
     }
 }
 
-/// Lets go of the calls that wait for a connection, also if its task is aborted.
-struct Released(Arc<Relay>);
-
-impl Drop for Released {
-    fn drop(&mut self) {
-        self.0.set_exempt(true);
-    }
-}
-
 /// Returns why the connection ended in the normal way.
 pub(super) async fn serve(connection: &mut Connection) -> Result<&'static str, LinkError> {
     let (instance, id, link) = (connection.instance.clone(), connection.id, connection.link);
     let adapted = instance.shared.adapted(link).ok_or(AdapterError::Down)?;
-    let relay = Released(Arc::default());
+    let mut input = InputGuard::new(&instance, link);
+    let relay = input.relay.clone();
     let (subject, start) = match link {
         Link::Launcher => launcher::start(&instance)?,
         Link::Provisioning => provisioning::start_exchange(connection).await?,
@@ -68,13 +60,23 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<&'static str, L
     instance.update(|it| {
         let mut handles = it.state.connections.iter_mut();
         if let Some(handle) = handles.find(|each| each.id == id) {
-            handle.relay = (link != Link::Provisioning).then(|| relay.0.clone());
+            handle.relay = (link != Link::Provisioning).then(|| relay.clone());
         }
     });
-    let (messages, bytes) = adapted.adapter.open_connection().await?;
-    let pumps = Pumps::new(connection, &adapted.adapter, &relay.0);
+    let (process, messages, bytes) = match adapted.adapter.open_connection().await {
+        Ok(opened) => opened,
+        Err(error) => {
+            input.never_opened(&error);
+            return Err(error.into());
+        }
+    };
+    let pumps = Pumps::new(connection, &adapted.adapter, &relay);
     let mut session = Session::new(&instance, adapted, subject, messages, Some(&pumps));
     let ended = pumps.run(connection, bytes, session.serve(start)).await;
+    if let Err(LinkError::Adapter(error)) = &ended {
+        adapted.adapter.restart_if_hung(&process, error);
+    }
+    input.finish(process, &ended).await;
     match session.end(&ended) {
         // The pod goes down even if the reply is lost.
         Some(FollowUp::ShutDown { restart }) => {

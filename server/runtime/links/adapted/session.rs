@@ -20,6 +20,8 @@ use crate::util::text::{clip, excerpt};
 
 /// What a line may have besides its egg or its app.
 const LINE_OVERHEAD: usize = 4096;
+/// The contract gives this start to the cause of input at which the adapter's own code failed.
+const EXCEPTION_PREFIX: &str = "the adapter threw";
 
 pub(super) enum Subject {
     Munga,
@@ -119,7 +121,7 @@ impl<'a> Session<'a> {
     /// Returns what the pod must still do.
     pub fn end<T>(self, ended: &Result<T, LinkError>) -> Option<FollowUp> {
         if let Err(LinkError::Adapter(trouble)) = ended {
-            self.update(|it| it.pod.context.warn(trouble.to_string()));
+            self.update(|it| it.pod.report_adapter_failure(trouble.to_string()));
         }
         self.follow_up
     }
@@ -137,6 +139,7 @@ impl<'a> Session<'a> {
     }
 
     async fn answer(&mut self, line: String) -> Result<Vec<Message>, LinkError> {
+        self.adapted.adapter.mark_alive();
         let size = line.len();
         let parse = move || {
             let parsed = json::from_str::<FromAdapter>(&line);
@@ -150,6 +153,11 @@ impl<'a> Session<'a> {
         let request = run_blocking_if_large(size, parse).await.map_err(bad_line)?;
         let request = request.message.ok_or_else(|| bad_line("it is empty"))?;
         let _busy_pod = self.pumps.map(Pumps::excuse);
+        if let Request::Unexpected(input) = &request
+            && input.cause.starts_with(EXCEPTION_PREFIX)
+        {
+            self.report_exception(&input.cause);
+        }
         let mut result = contract::Result::default();
         match (request, &self.subject, self.pumps) {
             (Request::Synced(count), _, Some(pumps)) => {
@@ -165,10 +173,11 @@ impl<'a> Session<'a> {
             }
             (Request::Note(note), ..) => {
                 let text = format!("adapter: {}", clip(&note.text, LOGGED_TEXT));
-                self.update(|it| match note.warning {
-                    true => it.pod.context.warn(text),
-                    false => it.pod.context.note(text),
-                });
+                if note.warning {
+                    self.update(|it| it.pod.report_adapter_failure(text));
+                } else {
+                    self.update(|it| it.pod.context.note(text));
+                }
             }
             (request, Subject::Munga, Some(pumps)) => return self.munga(&pumps.console, request),
             (request, Subject::Launcher, Some(pumps)) => {
@@ -180,6 +189,17 @@ impl<'a> Session<'a> {
             _ => return Err(misplaced()),
         }
         Ok(vec![Message::Result(result)])
+    }
+
+    /// The exception ends the session, so the rest of the console's bytes are never read.
+    fn report_exception(&self, cause: &str) {
+        let cause = clip(cause, LOGGED_TEXT).into_owned();
+        self.update(|it| {
+            if let Some(pumps) = self.pumps {
+                it.lose_input(pumps.console.link, cause.clone());
+            }
+            it.pod.report_adapter_failure(cause);
+        });
     }
 
     /// Changes nothing once power-off or a restore has cut the session's connection.
