@@ -22,6 +22,12 @@ pub fn home() -> io::Result<PathBuf> {
         .ok_or_else(|| io::Error::other("this user has no home folder; set VPOD_HOME"))
 }
 
+/// The address of the display of a server whose API is at `listen`.
+pub fn display_url(listen: SocketAddr, has_tls: bool) -> String {
+    let scheme = if has_tls { "https" } else { "http" };
+    format!("{scheme}://{listen}/")
+}
+
 /// What a client needs to reach one local server.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,6 +40,9 @@ pub struct LocalServer {
     pub token: Option<String>,
     /// The server's certificate file, if it speaks TLS.
     pub tls_cert: Option<PathBuf>,
+    /// Empty if the server is of a release that does not tell.
+    #[serde(default)]
+    pub data_dir: String,
 }
 
 /// Keeps a server listed until it is dropped.
@@ -43,10 +52,16 @@ pub struct Registration {
 }
 
 impl LocalServer {
+    pub fn url(&self) -> String {
+        display_url(self.listen, self.tls_cert.is_some())
+    }
+
     /// Lists this server under `name`, which no other server has.
     pub fn register(&self, name: &str) -> io::Result<Registration> {
         let folder = home()?.join("servers");
         fs::create_dir_all(&folder)?;
+        // This deletes the records of killed servers, which may hold a token.
+        let _ = Self::running();
         let record = folder.join(name).with_extension("json");
         let lock = File::create(record.with_extension("lock"))?;
         lock.lock()?;
@@ -74,8 +89,10 @@ impl LocalServer {
 
     fn read_if_running(record: &Path) -> Option<Self> {
         let lock = File::open(record.with_extension("lock")).ok()?;
+        // What is no record is not vPOD's to delete, since `VPOD_HOME` can name any folder.
+        let server = serde_json::from_slice(&fs::read(record).ok()?).ok()?;
         match lock.try_lock_shared() {
-            Err(TryLockError::WouldBlock) => serde_json::from_slice(&fs::read(record).ok()?).ok(),
+            Err(TryLockError::WouldBlock) => Some(server),
             Err(TryLockError::Error(_)) => None,
             Ok(()) => {
                 remove_record(record);

@@ -1,10 +1,13 @@
 //! Turns the flags into an adapter.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 
 use super::flags::Flags;
+use super::replaceable;
+use crate::api::adapter::v1::Endpoint;
+use crate::api::json;
 use crate::server::adapter::{Adapter, Source};
 use crate::server::process::Launch;
 use crate::util::words;
@@ -12,7 +15,13 @@ use crate::util::words;
 pub fn source(flags: &Flags) -> anyhow::Result<Option<Source>> {
     let command = match (&flags.adapter, &flags.attach_adapter) {
         (Some(_), Some(_)) => bail!("--adapter cannot go with --attach-adapter"),
-        (None, attach) => return Ok(attach.as_ref().map(|_| Source::Attached)),
+        (None, None) => return Ok(None),
+        (None, Some(file)) => {
+            replaceable::check("--attach-adapter", file, is_endpoint).map_err(|error| {
+                anyhow!("{error:#}; name a new file, or use --adapter to run a program")
+            })?;
+            return Ok(Some(Source::Attached));
+        }
         (Some(command), None) => command,
     };
     let words = words::split(command).context("--adapter")?;
@@ -40,7 +49,45 @@ pub async fn start(
     let Some(source) = source else {
         return Ok(None);
     };
-    let file: PathBuf = (flags.attach_adapter.clone()).unwrap_or(data_dir.join("adapter.json"));
-    let adapter = Adapter::start(source, file, flags.limits.adapter_timeout).await;
-    Ok(Some(adapter?))
+    let file = match &flags.attach_adapter {
+        Some(file) => file.clone(),
+        None => {
+            let file = data_dir.join("adapter.json");
+            replaceable::check("the adapter's file", &file, is_endpoint)?;
+            file
+        }
+    };
+    match Adapter::start(source, file, flags.limits.adapter_timeout).await {
+        Ok(adapter) => Ok(Some(adapter)),
+        Err(error) => match unquoted_path(flags) {
+            Some(path) => bail!(
+                "{error}\n  the adapter's command is split at spaces, so put this path in quotes \
+                 within it: \"{path}\""
+            ),
+            None => Err(error.into()),
+        },
+    }
+}
+
+fn is_endpoint(text: &str) -> bool {
+    let endpoint = json::from_str::<Endpoint>(text);
+    endpoint.is_ok_and(|it| !it.address.is_empty() && !it.secret.is_empty())
+}
+
+/// The first run of words in the adapter's command that is one path with spaces.
+fn unquoted_path(flags: &Flags) -> Option<String> {
+    let words = words::split(flags.adapter.as_ref()?).ok()?;
+    let folder = flags.adapter_folder.clone().unwrap_or_default();
+    for (first, word) in words.iter().enumerate() {
+        // The file is not at this path if it has a typing error too, or if Wine runs it.
+        let is_in_program_files = word.to_ascii_lowercase().ends_with(r":\program");
+        for last in first + 1..words.len() {
+            let path = words[first..=last].join(" ");
+            let has_extension = Path::new(&words[last]).extension().is_some();
+            if folder.join(&path).is_file() || (is_in_program_files && has_extension) {
+                return Some(path);
+            }
+        }
+    }
+    None
 }

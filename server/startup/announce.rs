@@ -7,9 +7,10 @@ use std::path::Path;
 use anyhow::Context;
 
 use super::credentials::Credentials;
+use super::display;
 use super::flags::Flags;
 use super::ready_file::{Ready, ReadyFile, ReadyPod};
-use crate::api::local::{LocalServer, Registration};
+use crate::api::local::{self, LocalServer, Registration};
 use crate::api::{DEFAULT_PORT, enum_words};
 use crate::server::fleet::Fleet;
 use crate::server::runtime::Instance;
@@ -45,11 +46,10 @@ impl Announcement<'_> {
             written.with_context(|| format!("cannot write --ready-file {}", path.display()))
         });
         let ready_file = ready_file.transpose()?;
-        // The address is for all to see in the process list, so it never has the token.
         if self.flags.open == Some(true)
-            && let Err(error) = open::that_detached(self.url())
+            && let Err(error) = display::open(&self.url())
         {
-            tracing::warn!("cannot open a browser: {error}");
+            tracing::warn!("{error}");
         }
         Ok((ready_file, registration.ok()))
     }
@@ -65,9 +65,7 @@ impl Announcement<'_> {
     }
 
     fn url(&self) -> String {
-        let has_tls = self.credentials.tls.is_some();
-        let scheme = if has_tls { "https" } else { "http" };
-        format!("{scheme}://{}/", self.local_address())
+        local::display_url(self.local_address(), self.credentials.tls.is_some())
     }
 
     fn register(&self) -> std::io::Result<Registration> {
@@ -78,6 +76,7 @@ impl Announcement<'_> {
             ephemeral: self.flags.ephemeral == Some(true),
             token: self.credentials.token.clone(),
             tls_cert: tls_cert.transpose()?,
+            data_dir: self.fleet.defaults.data_dir.display().to_string(),
         };
         record.register(self.fleet.journal().boot_id())
     }

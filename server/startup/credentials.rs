@@ -8,11 +8,14 @@ use tempfile::NamedTempFile;
 use tokio_rustls::TlsAcceptor;
 
 use super::flags::Flags;
+use super::replaceable;
 use crate::server::api::tls_acceptor;
 use crate::server::journal::secrets;
 use crate::server::storage::replace_with;
 use crate::util::os::private_file;
 use crate::util::text;
+
+const TOKEN_BYTES: usize = 32;
 
 pub struct Credentials {
     pub token: Option<String>,
@@ -54,6 +57,9 @@ impl Credentials {
     pub fn ensure_token(&mut self, data_dir: &Path) -> anyhow::Result<()> {
         if self.token.is_none() {
             let path = data_dir.join("api.token");
+            let is_ours =
+                |text: &str| hex::decode(text.trim()).is_ok_and(|it| it.len() == TOKEN_BYTES);
+            replaceable::check("the token file", &path, is_ours)?;
             let token = write_new_token(&path, |file| replace_with(file, &path))?;
             (self.token, self.token_file) = (Some(token), Some(path));
         }
@@ -76,7 +82,7 @@ fn write_new_token(
     path: &Path,
     persist: impl FnOnce(NamedTempFile) -> io::Result<()>,
 ) -> anyhow::Result<String> {
-    let token = hex::encode(rand::random::<[u8; 32]>());
+    let token = hex::encode(rand::random::<[u8; TOKEN_BYTES]>());
     let write = || {
         let path = std::path::absolute(path)?;
         let mut file = private_file(".tmp", path.parent().unwrap_or(&path))?;

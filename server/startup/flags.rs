@@ -134,13 +134,14 @@ flags! {
         /// A program that speaks the console's bytes in place of the dialect. It is split into
         /// words, with quotes and no shell
         adapter: String = "COMMAND" "VPOD_ADAPTER",
-        /// Wait for an adapter that you start yourself, as under a debugger, with this file in its
-        /// VPOD_ADAPTER_FILE
+        /// Write this new file, and wait for an adapter that you start yourself, as under a
+        /// debugger, with the file in its VPOD_ADAPTER_FILE
         attach_adapter: PathBuf = "FILE" "VPOD_ATTACH_ADAPTER",
         /// Where keys, apps and games are kept [default: vPOD/<bind>-<Munga port> in the user's
         /// local data folder]
         data_dir: PathBuf = "DIR" "VPOD_DATA_DIR",
-        /// The folder that stands for C:\Games, for a lone pod [default: in the data folder]
+        /// The folder that stands for C:\Games, for a lone pod. A wipe takes from it only what vPOD
+        /// installed [default: in the data folder]
         games_root: PathBuf = "DIR" "VPOD_GAMES_ROOT",
         /// The code page of names that a package does not mark as UTF-8, such as 932 or shift_jis
         /// [default: UTF-8 if they are valid as that, else 437]
@@ -190,7 +191,7 @@ flags! {
         allow_exec = "VPOD_ALLOW_EXEC",
         /// Keep the bytes on the pods' ports, for traces
         record = "VPOD_RECORD",
-        /// Open the live display in the browser
+        /// Open the live display in the browser, also if a server already runs on the data folder
         open = "VPOD_OPEN",
     }
 }

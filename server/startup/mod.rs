@@ -4,12 +4,14 @@ mod adapter;
 mod announce;
 mod config_file;
 mod credentials;
+mod display;
 mod flags;
 mod folder;
 mod lab;
 mod logging;
 mod options;
 mod ready_file;
+mod replaceable;
 mod run;
 mod signals;
 

@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 
 use super::credentials::Credentials;
 use super::flags::Flags;
-use super::{adapter, config_file};
+use super::{adapter, config_file, ready_file};
 use crate::api::v1;
 use crate::model::{PortNumbers, Settings, check_speed};
 use crate::server::adapter::Source;
@@ -49,6 +49,9 @@ impl Options {
             "--free-addresses chooses the addresses itself, so it cannot go with --bind"
         );
         logging_level(&flags)?;
+        if let Some(path) = &flags.ready_file {
+            ready_file::check_replaceable(path)?;
+        }
 
         flags.dialect = flags.dialect.or_else(|| beside_the_program("dialect.toml"));
         let mut warning = None;

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::replaceable;
 use crate::api::local::LocalServer;
 use crate::api::v1::Ports;
 use crate::server::runtime::Instance;
+use crate::util::whole_file;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,21 +44,22 @@ impl ReadyPod {
 impl Ready {
     /// Renames it into place, so that a reader sees all of it or nothing.
     pub fn write(&self, path: &Path) -> anyhow::Result<ReadyFile> {
-        let draft = path.with_added_extension("part");
+        // A file may have come while the server was starting.
+        check_replaceable(path)?;
         let text = serde_json::to_string(self)? + "\n";
-        fs::write(&draft, text)?;
-        fs::rename(draft, path)?;
+        whole_file::write(path, text.as_bytes())?;
         Ok(ReadyFile {
             path: path.to_owned(),
             writer: Writer {
                 listen: self.listen,
                 process_id: self.process_id,
+                url: self.url.clone(),
             },
         })
     }
 }
 
-/// Removes the file when it is dropped, unless another server has written it since.
+/// Removes the file when it is dropped, unless something else has written it since.
 pub struct ReadyFile {
     path: PathBuf,
     writer: Writer,
@@ -64,16 +67,22 @@ pub struct ReadyFile {
 
 impl Drop for ReadyFile {
     fn drop(&mut self) {
-        if Writer::of(&self.path).is_none_or(|writer| writer == self.writer) {
+        if Writer::of(&self.path).is_some_and(|writer| writer == self.writer) {
             let _ = fs::remove_file(&self.path);
         }
     }
 }
 
+pub fn check_replaceable(path: &Path) -> anyhow::Result<()> {
+    let is_ready_file = |text: &str| serde_json::from_str::<Writer>(text).is_ok();
+    replaceable::check("--ready-file", path, is_ready_file)
+}
+
 /// One that a killed server left would send a suite to a dead port. A file that cannot be removed
 /// cannot be replaced either, and that is reported.
 pub fn remove_if_stale(path: &Path) {
-    if !Writer::of(path).is_some_and(|writer| writer.is_running()) {
+    let is_in_use = Writer::of(path).is_some_and(|writer| writer.is_running());
+    if !is_in_use && check_replaceable(path).is_ok() {
         let _ = fs::remove_file(path);
     }
 }
@@ -84,6 +93,7 @@ pub fn remove_if_stale(path: &Path) {
 struct Writer {
     listen: SocketAddr,
     process_id: u32,
+    url: String,
 }
 
 impl Writer {

@@ -1,6 +1,6 @@
 //! Brings the pods and the API up, and takes them down within a deadline.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::pin;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use super::announce::Announcement;
 use super::flags::Flags;
 use super::folder::DataFolder;
 use super::options::Options;
-use super::{adapter, lab, ready_file, signals};
+use super::{adapter, display, lab, ready_file, signals};
 use crate::model::Config;
 use crate::server::api::{self, Api};
 use crate::server::fleet::{AddressBlock, Fleet, PodDefaults};
@@ -29,13 +29,14 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     let is_on = |switch: Option<bool>| switch.unwrap_or_default();
     let (flags, mut credentials, ports) = (options.flags, options.credentials, options.ports);
     let mut end = pin!(signals::shutdown_signal(is_on(flags.ephemeral))?);
-    let block = match is_on(flags.free_addresses) {
-        true => Some(AddressBlock::claim().context("--free-addresses found no free block")?),
-        false => None,
-    };
+    let block = is_on(flags.free_addresses).then(AddressBlock::claim);
+    let block = block.transpose().map_err(explain_no_block)?;
     let claimed = block.as_ref().map(|block| block.first_address);
     let bind = claimed.or(flags.bind).unwrap_or(Ipv4Addr::LOCALHOST);
-    let folder = DataFolder::claim(&flags, bind, ports.munga)?;
+    let folder = match DataFolder::claim(&flags, bind, ports.munga) {
+        Ok(folder) => folder,
+        Err(refusal) => return display::open_running_server(&flags, refusal).await,
+    };
     if let Some(path) = &flags.ready_file {
         ready_file::remove_if_stale(path);
     }
@@ -109,6 +110,17 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn explain_no_block(error: io::Error) -> anyhow::Error {
+    let explanation = if error.kind() == ErrorKind::AddrNotAvailable {
+        "--isolated and --free-addresses need every address in 127.x.x.x, and this system lacks \
+         them, as macOS does; start a server without these flags, on 127.0.0.1 or on aliases that \
+         you add"
+    } else {
+        "--free-addresses found no free block"
+    };
+    anyhow::Error::new(error).context(explanation)
+}
+
 fn listen(flags: &Flags, bind: Ipv4Addr, munga_port: u16) -> anyhow::Result<TcpListener> {
     if let Some(address) = flags.listen {
         return listen_tcp(address).context("--listen");
@@ -126,4 +138,16 @@ fn listen(flags: &Flags, bind: Ipv4Addr, munga_port: u16) -> anyhow::Result<TcpL
         _ => Err(error),
     });
     listener.context("the API")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_system_with_one_loopback_address_is_named_as_the_cause() {
+        let explain = |kind: ErrorKind| explain_no_block(kind.into()).to_string();
+        assert!(explain(ErrorKind::AddrNotAvailable).contains("as macOS does"));
+        assert!(explain(ErrorKind::AddrInUse).contains("no free block"));
+    }
 }

@@ -1,9 +1,12 @@
 //! Metrics, logs, and the start and end of a server.
 
+#[cfg(target_os = "linux")]
+mod open;
 mod ready_file;
 mod settings;
 #[cfg(target_os = "linux")]
 mod slow_refusal;
+mod users_files;
 
 use std::fs;
 

@@ -8,7 +8,7 @@ use crate::ctl::rig::Running;
 use crate::support::*;
 
 /// The ready file of the only server that has been started in its home.
-fn path_of(server: &Server) -> PathBuf {
+pub(super) fn path_of(server: &Server) -> PathBuf {
     let entries = fs::read_dir(server.home.path()).unwrap();
     let mut paths = entries.map(|entry| entry.unwrap().path());
     let found = paths.find(|path| path.extension().is_some_and(|end| end == "json"));

@@ -51,3 +51,20 @@ fn a_path_that_was_misread_is_explained_beside_its_error() {
     assert_has(&said, "cannot read --token-file");
     assert_has(&said, "warning: a.toml, line 1: ");
 }
+
+#[test]
+fn an_adapters_path_with_spaces_and_no_quotes_gets_a_hint() {
+    let home = new_home();
+    std::fs::create_dir(home.path().join("My Tools")).unwrap();
+    std::fs::write(home.path().join("My Tools/adapter"), "").unwrap();
+    let refusal = |adapter: &str| {
+        let mut command = program(SERVER, home.path());
+        command.args(["--free-addresses", "--data-dir", "data"]);
+        run(command.args(["--adapter", adapter])).fails(1)
+    };
+    for path in [r"C:\Program Files (x86)\My\a.exe", "./My Tools/adapter"] {
+        let hint = format!("in quotes within it: \"{path}\"");
+        assert_has(&refusal(&format!("{path} --verbose")), &hint);
+    }
+    assert!(!refusal("./missing --verbose").contains("quotes"));
+}
