@@ -108,8 +108,17 @@ impl FleetService for Api {
             apps: request.get_ref().wipe_apps,
             games: request.get_ref().wipe_games,
         };
-        let act = |instance, caller| commands::restore(instance, caller, wipe);
-        for_each_pod!(self, request, RestoreResponse, act)
+        let gathered = &parking_lot::Mutex::new(Vec::new());
+        let act = |instance, caller| async move {
+            let warning = commands::restore(instance, caller, wipe).await?;
+            gathered.lock().extend(warning);
+            Ok(true)
+        };
+        let warnings = Vec::new();
+        let response: RpcResult<_> = for_each_pod!(self, request, RestoreResponse, act, warnings);
+        let mut response = response?;
+        response.get_mut().warnings = std::mem::take(&mut gathered.lock());
+        Ok(response)
     }
 }
 

@@ -73,9 +73,14 @@ impl LeaseService for Api {
             Some(Which::ForceId(id)) => (id, Change::Broken),
             None => return Err(Refusal::invalid("lease", "give token or force_id").into()),
         };
-        let lease = Some(self.fleet.release(id, how).await?.to_proto());
+        let (lease, warnings) = self.fleet.release(id, how).await?;
+        let lease = Some(lease.to_proto());
         let cursor = self.cursor();
-        Ok(Response::new(v1::ReleaseLeaseResponse { lease, cursor }))
+        Ok(Response::new(v1::ReleaseLeaseResponse {
+            lease,
+            cursor,
+            warnings,
+        }))
     }
 
     async fn list_leases(

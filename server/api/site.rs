@@ -10,7 +10,7 @@ use crate::api::v1::provision_request::Source;
 use crate::api::v1::site_service_server::SiteService;
 use crate::api::{Reason, v1};
 use crate::model::Refusal;
-use crate::server::runtime::{Wipe, commands, run_blocking};
+use crate::server::runtime::{commands, run_blocking};
 use crate::server::storage::store;
 use crate::util::text::encoding_warning;
 use crate::wire::app::SessionKey;
@@ -53,8 +53,7 @@ impl SiteService for Api {
         &self,
         request: Request<v1::ReprovisionRequest>,
     ) -> RpcResult<v1::ReprovisionResponse> {
-        let act = |instance, caller| commands::wipe(instance, caller, Wipe::STORE);
-        for_each_pod!(self, request, ReprovisionResponse, act)
+        for_each_pod!(self, request, ReprovisionResponse, commands::reprovision)
     }
 }
 

@@ -139,8 +139,13 @@ impl Fleet {
     }
 
     /// The pods take no command until they are restored, so the next holder gets them clean. The
-    /// lease ends even if this fails for a pod that could not be restored.
-    pub async fn release(self: &Arc<Self>, id: u32, how: Change) -> Result<Lease, Refusal> {
+    /// lease ends even if this fails for a pod that could not be restored. Also returns the restores'
+    /// warnings.
+    pub async fn release(
+        self: &Arc<Self>,
+        id: u32,
+        how: Change,
+    ) -> Result<(Lease, Vec<String>), Refusal> {
         let lease = self.leases.lock().held.remove(&id);
         let missing = || Refusal::new(Reason::LeaseNotFound, format!("there is no lease {id}"));
         let lease = lease.ok_or_else(missing)?;
@@ -157,10 +162,11 @@ impl Fleet {
             };
             let ends = join_all(lease.pods.iter().map(|it| handover::end(it, wipe, how))).await;
             fleet.wake_queue();
+            let warnings = Vec::from_iter(ends.iter().flatten().flatten().cloned());
             let ends = lease.pods.iter().map(|it| it.number()).zip(ends);
             let failures = Vec::from_iter(ends.filter_map(|(pod, end)| Some((pod, end.err()?))));
             let Some((pod, first)) = failures.first() else {
-                return Ok(lease);
+                return Ok((lease, warnings));
             };
             let message = format!(
                 "the lease has ended, but {} not restored, and will not be leased until that \

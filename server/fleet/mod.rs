@@ -28,6 +28,7 @@ use crate::api::Reason;
 use crate::model::{Outcome, PodSpec, Refusal};
 use crate::server::journal::{Journal, secrets};
 use crate::server::runtime::{Caller, Instance, Shared, commands, run_blocking, run_to_completion};
+use crate::server::storage::games;
 use crate::util::text::short_list;
 
 pub struct Fleet {
@@ -176,7 +177,7 @@ impl Fleet {
         let pods = self.defaults.data_dir.join("pods");
         let folder = pods.join(spec.number.to_string());
         let games_root = self.defaults.games_root.clone();
-        let games_root = games_root.unwrap_or_else(|| folder.join("Games"));
+        let games_root = games_root.unwrap_or_else(|| folder.join(games::FOLDER_NAME));
         Instance::load(&self.shared, spec, &folder, games_root)
     }
 

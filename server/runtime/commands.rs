@@ -121,7 +121,12 @@ pub async fn advance(instance: &Arc<Instance>, caller: Caller, amount: Advance) 
     run(instance, caller, advance).await
 }
 
-pub async fn restore(instance: &Arc<Instance>, caller: Caller, what: Wipe) -> Outcome {
+/// Returns a warning that names the pod, if the wipe left something in the games root.
+pub async fn restore(
+    instance: &Arc<Instance>,
+    caller: Caller,
+    what: Wipe,
+) -> Result<Option<String>, Refusal> {
     instance.update(|it| admit(it, caller).map(|()| it.state.restoring += 1))?;
     let instance = instance.clone();
     // A caller that goes away must not leave the pod half restored.
@@ -140,13 +145,15 @@ pub async fn restore(instance: &Arc<Instance>, caller: Caller, what: Wipe) -> Ou
     restoring.await
 }
 
-async fn wipe_and_restore(instance: &Arc<Instance>, what: Wipe) -> Outcome {
+async fn wipe_and_restore(instance: &Arc<Instance>, what: Wipe) -> Result<Option<String>, Refusal> {
     let caller = Caller::Server;
     run(instance, caller, |it| Ok(it.pod.power_off())).await?;
-    let wiped = match what != Wipe::default() && instance.spec.managed {
-        true => wipe(instance, caller, what).await,
-        false => Ok(false),
+    let wiped = if what != Wipe::default() && instance.spec.managed {
+        wipe(instance, caller, what).await
+    } else {
+        Ok(Wiped::default())
     };
+    let warning = wiped.map(|wiped| wiped.warning);
     let restored = run(instance, caller, |it| {
         it.mark_gap();
         it.state.throttle = Default::default();
@@ -155,9 +162,16 @@ async fn wipe_and_restore(instance: &Arc<Instance>, what: Wipe) -> Outcome {
         power_as_specified(it)?;
         it.pod.mark_restored();
         start_history(it);
+        // The pod's log starts at the restore, and must show this.
+        if let Ok(Some(text)) = &warning {
+            it.pod.context.warn(text.clone());
+        }
         Ok(true)
     });
-    wiped.and(restored.await)
+    let restored = restored.await;
+    let warning = warning?;
+    restored?;
+    Ok(warning.map(|text| format!("pod {}: {text}", instance.number())))
 }
 
 /// With apps, they replace the registered ones.
@@ -184,18 +198,33 @@ pub async fn provision(
     changed
 }
 
-pub async fn wipe(instance: &Arc<Instance>, caller: Caller, what: Wipe) -> Outcome {
-    let changed = with_store(instance, move |instance, store| {
+/// Drops the key and the apps.
+pub async fn reprovision(instance: &Arc<Instance>, caller: Caller) -> Outcome {
+    Ok(wipe(instance, caller, Wipe::STORE).await?.changed)
+}
+
+#[derive(Default)]
+struct Wiped {
+    /// Whether a key or apps were dropped.
+    changed: bool,
+    /// Tells what was left in the games root.
+    warning: Option<String>,
+}
+
+async fn wipe(instance: &Arc<Instance>, caller: Caller, what: Wipe) -> Result<Wiped, Refusal> {
+    let wiped = with_store(instance, move |instance, store| {
         admit_to_site(instance, caller)?;
         let changed = stored::wipe(instance, store, what, None);
+        let mut warning = None;
         if what.games {
-            instance.games.wipe().map_err(Refusal::storage)?;
+            warning = instance.games.wipe().map_err(Refusal::storage)?;
         }
-        changed.map_err(Refusal::storage)
+        let changed = changed.map_err(Refusal::storage)?;
+        Ok(Wiped { changed, warning })
     });
-    let changed = changed.await;
+    let wiped = wiped.await;
     wait_for_jobs(instance).await;
-    changed
+    wiped
 }
 
 fn admit(update: &Update, caller: Caller) -> Result<(), Refusal> {

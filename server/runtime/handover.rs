@@ -21,8 +21,13 @@ pub fn begin(instance: &Arc<Instance>, id: u32, holder: &str) {
     instance.update(|it| it.pod.lease.begin(&mut it.pod.context, id, holder));
 }
 
-/// The lease ends even if the restore fails. Call `Lease::revoke` first.
-pub async fn end(instance: &Arc<Instance>, wipe: Wipe, how: Change) -> Result<(), Refusal> {
+/// The lease ends even if the restore fails. Call `Lease::revoke` first. Returns the restore's
+/// warning.
+pub async fn end(
+    instance: &Arc<Instance>,
+    wipe: Wipe,
+    how: Change,
+) -> Result<Option<String>, Refusal> {
     let restored = restore(instance, wipe).await;
     instance.update(|it| it.pod.lease.end(&mut it.pod.context, how));
     restored
@@ -37,7 +42,7 @@ pub async fn retry_restore(instance: &Arc<Instance>) {
     }
 }
 
-async fn restore(instance: &Arc<Instance>, wipe: Wipe) -> Result<(), Refusal> {
+async fn restore(instance: &Arc<Instance>, wipe: Wipe) -> Result<Option<String>, Refusal> {
     let restored = commands::restore(instance, Caller::Server, wipe).await;
     instance.update(|it| match restored {
         Err(refusal) if !it.state.removed => {
@@ -45,6 +50,7 @@ async fn restore(instance: &Arc<Instance>, wipe: Wipe) -> Result<(), Refusal> {
             (it.pod.lease).set_unrestored(&mut it.pod.context, Some(&refusal));
             Err(refusal)
         }
-        _ => Ok(()),
+        Err(_) => Ok(None),
+        Ok(warning) => Ok(warning),
     })
 }

@@ -13,6 +13,8 @@ use std::thread::sleep;
 #[cfg(test)]
 use scanner::sleep;
 
+use crate::util::inventory;
+
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MIN_PAUSE: Duration = Duration::from_millis(1);
 const MAX_PAUSE: Duration = Duration::from_millis(250);
@@ -50,7 +52,7 @@ pub(super) fn remove_file(path: &Path) -> io::Result<()> {
 }
 
 fn may_be_in_use(error: &io::Error) -> bool {
-    let code = error.raw_os_error();
+    let code = inventory::os_error_code(error);
     cfg!(any(windows, test)) && code.is_some_and(|code| IN_USE.contains(&code))
 }
 

@@ -152,7 +152,7 @@ impl Inventory {
     /// Removes the files that vPOD owns, and its folders that are then empty. Returns what is left,
     /// in order. A folder in which vPOD has nothing stands for all that is in it.
     ///
-    /// The caller saves afterwards, also after an error.
+    /// The caller saves afterwards. After an error the record is as it was, and still right.
     pub fn remove_all(&mut self) -> io::Result<Vec<PathBuf>> {
         let mut left = Left::default();
         self.remove_contents("", &mut left)?;
@@ -340,9 +340,33 @@ fn checksum(path: &Path) -> io::Result<String> {
     }
 }
 
-fn failure(action: &str, path: &Path, cause: io::Error) -> io::Error {
-    let message = format!("cannot {action} {}: {cause}", path.display());
-    io::Error::new(cause.kind(), message)
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {action} {}: {cause}", path.display())]
+struct Failure {
+    action: &'static str,
+    path: PathBuf,
+    cause: io::Error,
+}
+
+fn failure(action: &'static str, path: &Path, cause: io::Error) -> io::Error {
+    let kind = cause.kind();
+    let path = path.to_owned();
+    io::Error::new(
+        kind,
+        Failure {
+            action,
+            path,
+            cause,
+        },
+    )
+}
+
+/// The system's code for an error, also for one from this module.
+pub fn os_error_code(error: &io::Error) -> Option<i32> {
+    match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(Failure { cause, .. }) => cause.raw_os_error(),
+        None => error.raw_os_error(),
+    }
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use super::settings::SettingFlags;
 use super::status;
 use crate::api::v1;
 use crate::client::cli::selection::{Replies, Selection, command};
-use crate::client::cli::{Context, Failure, Outcome};
+use crate::client::cli::{Context, Failure, Outcome, output};
 
 #[derive(clap::Args)]
 pub struct Add {
@@ -61,7 +61,7 @@ pub struct Restore {
     /// Also drop the registered apps
     #[arg(long)]
     wipe_apps: bool,
-    /// Also empty the games root
+    /// Also empty the games root, or with the server's --games-root remove what vPOD installed there
     #[arg(long)]
     wipe_games: bool,
     /// All three
@@ -82,6 +82,9 @@ impl Restore {
                 wipe_games: self.wipe || self.wipe_games,
             }
         );
+        for (_, answer) in &replies.answers {
+            answer.warnings.iter().for_each(output::warning);
+        }
         replies.report(context, "restored", "restored")
     }
 }

@@ -18,7 +18,9 @@ use crate::model::{ConnectionId, Pod};
 use crate::server::process::{self, BatchError};
 use crate::server::runtime::jobs::{Job, JobKind};
 use crate::server::runtime::{Instance, run_to_completion};
-use crate::server::storage::games::{Abort, CodePage, InstallObserver, InstallOptions, Upload};
+use crate::server::storage::games::{
+    self, Abort, CodePage, InstallObserver, InstallOptions, Upload,
+};
 use crate::util::text::excerpt;
 use crate::wire::launcher::{EXTRACTED_PERCENT, Phase, RECEIVED_PERCENT};
 
@@ -200,6 +202,15 @@ impl InstallObserver for Install {
             "{name} is removed unrun, because run-postinstall is off"
         ));
         Ok(())
+    }
+
+    fn replaced_foreign_files(&mut self, paths: &[PathBuf]) {
+        let text = format!(
+            "the install replaced files that vPOD has no record of installing, and a wipe will \
+             leave them: {}",
+            games::list_of(paths)
+        );
+        self.instance.update(|it| it.pod.context.warn(text));
     }
 
     async fn postinstall(&mut self, script: &Path) -> Result<(), Abort> {

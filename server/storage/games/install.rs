@@ -35,6 +35,8 @@ pub trait InstallObserver: Send {
     fn assumed_code_page(&mut self, name: &str, page: CodePage);
     /// Called for each `postinstall.bat` before anything is unpacked.
     fn found_postinstall(&mut self, name: &str) -> Result<(), Abort>;
+    /// Called after a merge that replaced files which no install had put in a folder of the user's.
+    fn replaced_foreign_files(&mut self, paths: &[PathBuf]);
     /// Called for each `postinstall.bat` after the merge. The script is removed afterwards, and
     /// the files stay installed even if this fails.
     fn postinstall(&mut self, script: &Path) -> impl Future<Output = Result<(), Abort>> + Send;
@@ -118,7 +120,7 @@ impl GamesRoot {
         };
         let verdict = observer.extracted(total, total).await;
         verdict.map_err(InstallError::Aborted)?;
-        let staging = self.merge(staging, &scripts)?;
+        let staging = self.merge(staging, &scripts, observer)?;
 
         let ran = self.offer_scripts(&scripts, observer).await;
         let removed = self.lock().and_then(|_lock| self.remove_scripts(&scripts));
@@ -127,18 +129,37 @@ impl GamesRoot {
         Ok(removed?)
     }
 
-    fn merge(&self, staging: Staging, scripts: &[String]) -> Result<Staging, InstallError> {
+    fn merge(
+        &self,
+        staging: Staging,
+        scripts: &[String],
+        observer: &mut impl InstallObserver,
+    ) -> Result<Staging, InstallError> {
         let _lock = self.lock()?;
         let mut merge = Merge::plan(&staging, self.path())?;
         staging.begin_merge(scripts)?;
-        if let Err(cause) = merge.apply() {
-            let Err(undo) = merge.undo() else {
+        let recorded = match self.record_merge(&merge) {
+            Ok(recorded) => recorded,
+            Err(cause) => {
                 // Under the lock, so that no crash leaves it to be merged over a later install.
                 drop(staging);
+                return Err(cause.into());
+            }
+        };
+        if let Err(cause) = merge.apply() {
+            let Err(undo) = merge.undo() else {
+                drop(staging);
+                if let Some(recorded) = recorded {
+                    // If this fails too, a wipe leaves the old files, and says so.
+                    let _ = self.save_inventory(&recorded.before);
+                }
                 return Err(cause.into());
             };
             staging.abandon();
             return Err(InstallError::Stuck { cause, undo });
+        }
+        if let Some(recorded) = recorded.filter(|it| !it.foreign_files.is_empty()) {
+            observer.replaced_foreign_files(&recorded.foreign_files);
         }
         // A crash in a script must find nothing left to merge.
         disk::remove(&staging.unpacked())?;
@@ -199,7 +220,9 @@ impl GamesRoot {
                 return Ok("removed what an interrupted install left");
             };
             let _lock = self.lock()?;
-            Merge::plan(&staging, self.path())?.apply()?;
+            let mut merge = Merge::plan(&staging, self.path())?;
+            self.record_merge(&merge)?;
+            merge.apply()?;
             self.remove_scripts(&scripts)?;
             Ok(match scripts.len() {
                 0 => "finished an interrupted install",

@@ -73,6 +73,12 @@ impl Merge {
         (from.join(name), to.join(replaces.unwrap_or(name)), backup)
     }
 
+    /// For each step: the unpacked path, the installed path, and whether a file is there.
+    pub fn planned(&self) -> impl Iterator<Item = (PathBuf, PathBuf, bool)> {
+        let steps = (0..self.moves.len()).map(|step| self.paths(step));
+        steps.map(|(from, to, backup)| (from, to, backup.is_some()))
+    }
+
     pub fn apply(&mut self) -> Result<(), DiskError> {
         while self.done < self.moves.len() {
             let (from, to, backup) = self.paths(self.done);

@@ -10,6 +10,7 @@ mod launch;
 mod layout;
 mod merge;
 mod names;
+mod ownership;
 mod staging;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,7 @@ pub use code_page::{CodePage, UnknownCodePage};
 pub use install::{Abort, InstallError, InstallObserver, InstallOptions};
 pub use launch::LaunchError;
 pub use names::{BadPath, entry_path, launch_path};
+pub use ownership::list_of;
 pub use staging::Upload;
 
 use super::disk::{self, Context, DiskError};
@@ -35,6 +37,8 @@ use super::retry;
 use crate::server::platform::FolderLock;
 use crate::wire::app::App;
 
+/// The name of a games root in its pod's own folder.
+pub const FOLDER_NAME: &str = "Games";
 /// A product is renamed to this before it is deleted, so that a crash never leaves half of it.
 const REMOVED_PREFIX: &str = ".vpod-removed-";
 
@@ -86,24 +90,9 @@ impl GamesRoot {
             return Ok(());
         }
         self.ensure_no_pod_data(&product)?;
-        self.remove(&product)
-    }
-
-    /// Empties the root. Installs that are still under way keep their working folders.
-    pub fn wipe(&self) -> Result<(), RemoveError> {
-        if disk::list(&self.root)?.is_empty() {
-            return Ok(());
-        }
-        self.ensure_no_pod_data(&self.root)?;
-        let _lock = self.lock()?;
-        for entry in disk::list(&self.root)? {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name.starts_with(staging::PREFIX) {
-                drop(staging::Staging::adopt(entry.path()));
-            } else if name.starts_with(REMOVED_PREFIX) || !names::is_reserved(&name) {
-                self.remove(&entry.path())?;
-            }
-        }
+        self.remove(&product)?;
+        // An uninstall must work on a full disk, and a wipe drops the entries of what is gone.
+        let _ = self.record_removal(&product);
         Ok(())
     }
 

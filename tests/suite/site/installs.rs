@@ -19,7 +19,7 @@ fn each_pod_has_a_games_root_of_its_own_from_its_first_install() {
 fn a_lone_pod_can_have_another_games_root() {
     let server = Server::start("--games-root my/games");
     managed(&server, 1).install(&package(&[("Demo/a", "a")]));
-    assert_eq!(files(&server.path("my/games")), ["Demo/a=a"]);
+    assert_eq!(files(&server.path("my/games/Demo")), ["a=a"]);
     assert!(games_root(&server, 1).ends_with("my/games"));
 }
 

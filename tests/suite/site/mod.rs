@@ -12,6 +12,7 @@ mod provisioning;
 mod storage;
 #[cfg(target_os = "linux")]
 mod threads;
+mod wipes;
 
 use std::fs;
 use std::io::{Cursor, Write};

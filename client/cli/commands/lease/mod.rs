@@ -157,7 +157,9 @@ async fn renew(
 
 async fn end(server: &Server, which: LeaseKey) -> Outcome<v1::ReleaseLeaseResponse> {
     let request = v1::ReleaseLeaseRequest { lease: Some(which) };
-    server.call(server.leases().release_lease(request)).await
+    let released = server.call(server.leases().release_lease(request)).await?;
+    released.warnings.iter().for_each(output::warning);
+    Ok(released)
 }
 
 async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome {

@@ -221,7 +221,7 @@ fn uninstalling_removes_the_product_folder_and_no_more() {
 fn a_root_above_the_data_folder_never_loses_that_folder() {
     let site = Site::with(&[("data/pods/1/key", "secret")]);
     let games = GamesRoot::new(site.path(""), &site.path("data/pods/1"));
-    assert!(games.wipe().is_err());
+    assert!(games.wipe().unwrap().unwrap().ends_with(": data"));
     assert!(games.remove_product(&app(r"C:\Games\data\x")).is_err());
     assert_eq!(site.contents(), ["data/pods/1/key=secret"]);
 }

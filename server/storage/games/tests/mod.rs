@@ -1,6 +1,7 @@
 mod code_pages;
 mod in_use;
 mod installs;
+mod ownership;
 mod paths;
 mod recovery;
 
@@ -135,6 +136,7 @@ struct Watcher {
     progress: Vec<(u64, u64)>,
     scripts: Vec<String>,
     assumed: Vec<String>,
+    foreign_files: Vec<PathBuf>,
     refuses: &'static str,
 }
 
@@ -163,6 +165,10 @@ impl InstallObserver for Watcher {
 
     fn found_postinstall(&mut self, _name: &str) -> Result<(), Abort> {
         self.verdict("runner")
+    }
+
+    fn replaced_foreign_files(&mut self, paths: &[PathBuf]) {
+        self.foreign_files.extend_from_slice(paths);
     }
 
     async fn postinstall(&mut self, script: &Path) -> Result<(), Abort> {

@@ -5,7 +5,7 @@ use crate::server::storage::games::unpack::Package;
 
 const OLD: [(&str, &str); 2] = [("Demo/a", "old"), ("Demo/b", "old")];
 
-fn unpacked(site: &Site) -> Staging {
+pub(super) fn unpacked(site: &Site) -> Staging {
     let zip = package(&[
         ("Demo/a", "new"),
         ("Demo/b", "new"),
