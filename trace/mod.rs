@@ -1,13 +1,15 @@
 //! The trace file, which the server writes and `vpodctl` reads. `docs/display.md` has its format.
 
+mod files;
 mod lab;
+mod locate;
 mod read;
 mod redact;
 pub mod traffic;
 mod write;
 
 pub use read::{Archive, ReadError};
-pub use write::{WriteError, Writer, join};
+pub use write::{LabPart, WriteError, Writer, join, server_log_of};
 
 pub const FORMAT_VERSION: u32 = 1;
 /// Of all the entries of a trace. No larger one is written or read.

@@ -1,17 +1,14 @@
 //! Reads a trace from someone else's machine, within limits. Nothing of it reaches the disk.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io;
 use std::path::Path;
 use std::time::SystemTime;
 
-use zip::ZipArchive;
-use zip::result::ZipError;
-
+use super::files::Files;
 use super::{
     EVENTS, FORMAT_VERSION, LAB_MANIFEST, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, TRAFFIC,
-    lab,
+    lab, locate,
 };
 use crate::api::client::PodIds;
 use crate::api::{json, v1};
@@ -29,6 +26,18 @@ pub enum ReadError {
     Unreadable(#[from] io::Error),
     #[error("it is no trace, which is a zip with a {MANIFEST}")]
     NoTrace,
+    #[error("it is no trace, which is a zip with a {MANIFEST}, and has none inside; it holds {0}")]
+    NoTraceInside(String),
+    #[error("it holds {count} traces: {names}; {advice}")]
+    Several {
+        count: usize,
+        names: String,
+        advice: &'static str,
+    },
+    #[error("it holds over {0} files; name the trace itself")]
+    TooManyFiles(usize),
+    #[error("it holds {0}, which does not open: {1}")]
+    Inside(String, Box<ReadError>),
     #[error("it is cut short or damaged: {0}")]
     Damaged(String),
     #[error(
@@ -49,7 +58,7 @@ pub struct Archive {
     dialects: Vec<(usize, String)>,
     /// The JSON objects and values that have been read.
     counts: [usize; 2],
-    zip: ZipArchive<BufReader<File>>,
+    files: Files,
 }
 
 #[derive(serde::Deserialize)]
@@ -58,35 +67,25 @@ struct Version {
     format_version: Option<u64>,
 }
 
-fn damaged(name: &str, cause: impl std::fmt::Display) -> ReadError {
+pub(super) fn damaged(name: &str, cause: impl std::fmt::Display) -> ReadError {
     ReadError::Damaged(format!("{}: {cause}", excerpt(name)))
 }
 
 impl Archive {
+    /// `path` is a trace, the folder that it was unpacked into, or a zip or folder that holds one.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
-        let (mut file, mut start) = (File::open(path)?, Vec::new());
-        file.by_ref().take(2).read_to_end(&mut start)?;
-        if start != b"PK" {
-            return Err(ReadError::NoTrace);
+        let files = locate::trace_at(path)?;
+        if unpacked_size(&files) > MAX_UNPACKED_BYTES {
+            return Err(ReadError::TooLarge("1 GiB in all"));
         }
-        let zip = ZipArchive::new(BufReader::new(file));
         let mut archive = Self {
-            zip: zip.map_err(|error| ReadError::Damaged(error.to_string()))?,
+            files,
             manifest: Default::default(),
             servers: Vec::new(),
             ids: PodIds::default(),
             dialects: Vec::new(),
             counts: [0; 2],
         };
-        let mut unpacked = 0_u64;
-        for index in 0..archive.zip.len() {
-            let entry = archive.zip.by_index_raw(index);
-            let entry = entry.map_err(|error| ReadError::Damaged(error.to_string()))?;
-            unpacked = unpacked.saturating_add(entry.size());
-        }
-        if unpacked > MAX_UNPACKED_BYTES {
-            return Err(ReadError::TooLarge("1 GiB in all"));
-        }
         archive.read_manifests()?;
         Ok(archive)
     }
@@ -192,6 +191,10 @@ impl Archive {
     }
 
     pub fn egg(&mut self, file: &str) -> Result<Vec<u8>, ReadError> {
+        // Only these folders count towards the limit on a trace's size.
+        if !file.starts_with("eggs/") && !file.starts_with("servers/") {
+            return Err(damaged(file, "it is not among the trace's eggs"));
+        }
         self.required(file, MAX_PART_BYTES)
     }
 
@@ -218,21 +221,26 @@ impl Archive {
     }
 
     fn entry(&mut self, name: &str, limit: u64) -> Result<Option<Vec<u8>>, ReadError> {
-        let entry = match self.zip.by_name(name) {
-            Err(ZipError::FileNotFound) => return Ok(None),
-            entry => entry.map_err(|error| damaged(name, error))?,
-        };
-        let (size, mut bytes) = (entry.size(), Vec::new());
-        if size > limit {
-            return Err(too_large_a_part());
-        }
-        // The checksum is compared at the entry's end, so one more byte is asked for.
-        let read = entry.take(size + 1).read_to_end(&mut bytes);
-        match read.map_err(|error| damaged(name, error))? as u64 == size {
-            true => Ok(Some(bytes)),
-            false => Err(damaged(name, "its size is not the one that the zip lists")),
+        match self.files.size(name) {
+            None => Ok(None),
+            Some(size) if size > limit => Err(too_large_a_part()),
+            Some(_) => self.files.read(name).map(Some),
         }
     }
+}
+
+/// The size of the trace's own files. A user's folder or artifact may hold others beside them.
+fn unpacked_size(files: &Files) -> u64 {
+    let is_own = |name: &&str| {
+        [MANIFEST, LAB_MANIFEST, EVENTS, TRAFFIC].contains(name)
+            || name.starts_with("eggs/")
+            || name.starts_with("servers/")
+    };
+    let sizes = files
+        .names()
+        .filter(is_own)
+        .filter_map(|name| files.size(name));
+    sizes.fold(0, u64::saturating_add)
 }
 
 fn too_large_a_part() -> ReadError {

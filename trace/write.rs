@@ -1,15 +1,16 @@
 //! Packs a trace, in memory. Whatever goes in is redacted here.
 
-use std::io::{self, BufWriter, Cursor, Write};
+use std::io::{self, BufWriter, Cursor, Read, Write};
 use std::sync::Arc;
 
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
+use super::redact::{self, EggPieces};
 use super::traffic::{self, Record};
 use super::{
     EVENTS, FORMAT_VERSION, LAB_MANIFEST, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, OUTPUT,
-    SERVER_LOG, TRAFFIC, lab, redact,
+    SERVER_LOG, TRAFFIC, lab,
 };
 use crate::api::client::{MAX_OUTPUT_BYTES, end_of_output};
 use crate::api::json::{self, Json};
@@ -31,6 +32,7 @@ pub struct Writer {
     zip: ZipWriter<Cursor<Vec<u8>>>,
     unpacked: u64,
     secrets: Arc<Secrets>,
+    egg_pieces: EggPieces,
 }
 
 impl Writer {
@@ -39,6 +41,7 @@ impl Writer {
             zip: ZipWriter::new(Cursor::default()),
             unpacked: 0,
             secrets,
+            egg_pieces: EggPieces::default(),
         }
     }
 
@@ -59,11 +62,13 @@ impl Writer {
         self.part(SERVER_LOG, self.secrets.redact(log).as_bytes())
     }
 
+    /// Call it after `egg`, for the same reason as `traffic`.
     pub fn events(&mut self, events: impl Iterator<Item = v1::Event>) -> Result<(), WriteError> {
         let secrets = self.secrets.clone();
+        let egg_pieces = self.egg_pieces.clone();
         self.entry(EVENTS, |out| {
             for event in events {
-                let event = redact::message(&secrets, event);
+                let event = redact::event(&secrets, &egg_pieces, event);
                 serde_json::to_writer(&mut *out, &Json(&event))?;
                 out.write_all(b"\n")?;
             }
@@ -74,12 +79,15 @@ impl Writer {
     /// Returns the entry's name.
     pub fn egg(&mut self, number: usize, bytes: &[u8]) -> Result<String, WriteError> {
         let name = format!("eggs/{number}.egg");
+        self.egg_pieces.add(&self.secrets, bytes);
         self.part(&name, &self.secrets.redact_bytes(bytes))?;
         Ok(name)
     }
 
-    pub fn traffic(&mut self, records: &[Record]) -> Result<(), WriteError> {
-        self.entry(TRAFFIC, |out| traffic::write_pcapng(out, records))
+    /// Call it after `egg`, because the eggs tell which chunks have a part of a secret.
+    pub fn traffic(&mut self, mut records: Vec<Record>) -> Result<(), WriteError> {
+        redact::traffic(&self.secrets, &self.egg_pieces, &mut records);
+        self.entry(TRAFFIC, |out| traffic::write_pcapng(out, &records))
     }
 
     pub fn finish(self, mut manifest: v1::TraceManifest) -> Result<Vec<u8>, WriteError> {
@@ -124,24 +132,49 @@ impl Writer {
     }
 }
 
-/// Packs the traces of several servers into one. A server that gave none has its problem.
-/// The servers must have redacted `command_output`.
-pub fn join(
-    parts: Vec<(v1::TraceServer, Option<Vec<u8>>)>,
-    command_output: &str,
-) -> Result<Vec<u8>, WriteError> {
+/// One server's share of a lab's trace.
+pub struct LabPart {
+    pub server: v1::TraceServer,
+    /// `None` if the server gave no trace. `server` then has its problem.
+    pub file: Option<Vec<u8>>,
+    /// It takes the place of the log in `file`, which only that one server has redacted.
+    pub server_log: String,
+}
+
+/// The server's log in a trace that it has just written. Empty if there is none.
+pub fn server_log_of(file: &[u8]) -> io::Result<String> {
+    let mut zip = ZipArchive::new(Cursor::new(file))?;
+    let mut log = String::new();
+    if let Ok(entry) = zip.by_name(SERVER_LOG) {
+        entry.take(MAX_PART_BYTES).read_to_string(&mut log)?;
+    }
+    Ok(log)
+}
+
+/// Packs the traces of several servers into one. All of them must have redacted the texts.
+pub fn join(parts: Vec<LabPart>, command_output: &str) -> Result<Vec<u8>, WriteError> {
     let mut writer = Writer::new(Arc::default());
     writer.command_output(command_output)?;
     let mut servers = Vec::new();
-    for (place, (server, file)) in parts.into_iter().enumerate() {
-        servers.push(server);
-        let Some(file) = file else { continue };
+    for (place, part) in parts.into_iter().enumerate() {
+        servers.push(part.server);
+        let Some(file) = part.file else { continue };
+        let folder = lab::folder(place);
+        if !part.server_log.is_empty() {
+            writer.part(&format!("{folder}{SERVER_LOG}"), part.server_log.as_bytes())?;
+        }
         let mut zip = ZipArchive::new(Cursor::new(file)).map_err(io::Error::from)?;
         for index in 0..zip.len() {
             let entry = zip.by_index_raw(index).map_err(io::Error::from)?;
-            let name = lab::folder(place) + &String::from_utf8_lossy(entry.name_raw());
+            let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+            if name == SERVER_LOG {
+                continue;
+            }
             writer.unpacked = writer.unpacked.saturating_add(entry.size());
-            (writer.zip.raw_copy_file_rename(entry, name)).map_err(io::Error::from)?;
+            let copied = writer
+                .zip
+                .raw_copy_file_rename(entry, format!("{folder}{name}"));
+            copied.map_err(io::Error::from)?;
         }
     }
     let manifest = v1::LabTraceManifest {

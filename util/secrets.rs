@@ -1,6 +1,7 @@
 //! Takes keys, passphrases and tokens out of text that others will read.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -18,6 +19,8 @@ const PREFIX_BYTES: usize = 8;
 const MIN_SECRET_BYTES: usize = 4;
 /// A shorter number is far more likely a port, a count or a process id.
 const MIN_SECRET_DIGITS: usize = 6;
+/// The bytes of a simpler key, such as one of zeros, cannot be told from padding.
+const MIN_DISTINCT_KEY_BYTES: usize = 8;
 /// The start of a secret that ends in an ellipsis is hidden if it has this length, and is at least
 /// half of the secret. With less, a caller could learn a key digit by digit from what gets hidden.
 const MIN_CLIPPED_BYTES: usize = 16;
@@ -25,15 +28,20 @@ const MIN_CLIPPED_BYTES: usize = 16;
 /// A set of known secrets. Letter case never matters.
 #[derive(Default, Clone)]
 pub struct Secrets {
-    spellings: Vec<String>,
+    spellings: Vec<Vec<u8>>,
     /// The first search after an addition builds it.
     prefixes: OnceLock<AhoCorasick>,
 }
 
 impl Secrets {
-    /// Adds a key in each form in which people and programs print bytes.
+    /// Adds a key as it is, and in each form in which people and programs print bytes.
     pub fn add_key(&mut self, key: &[u8]) {
-        let hex_bytes = Vec::from_iter(key.iter().map(|byte| hex::encode([*byte])));
+        let distinct_bytes = HashSet::<&u8>::from_iter(key).len();
+        if distinct_bytes >= MIN_DISTINCT_KEY_BYTES {
+            self.add_spelling(key);
+        }
+        let digits = hex::encode(key);
+        let hex_bytes = Vec::from_iter((0..key.len()).map(|index| &digits[2 * index..][..2]));
         for separator in ["", "-", ":", " ", ", 0x"] {
             self.add_text(&hex_bytes.join(separator));
         }
@@ -49,9 +57,12 @@ impl Secrets {
 
     /// Adds a passphrase or a token.
     pub fn add_text(&mut self, secret: &str) {
-        let secret = secret.trim();
-        if secret.len() >= MIN_SECRET_BYTES {
-            self.spellings.push(secret.to_owned());
+        self.add_spelling(secret.trim().as_bytes());
+    }
+
+    fn add_spelling(&mut self, spelling: &[u8]) {
+        if spelling.len() >= MIN_SECRET_BYTES {
+            self.spellings.push(spelling.to_owned());
             self.prefixes.take();
         }
     }
@@ -90,7 +101,7 @@ impl Secrets {
     pub fn find(&self, text: &[u8]) -> Vec<Range<usize>> {
         let mut found = Vec::new();
         for prefix in self.prefixes().find_overlapping_iter(text) {
-            let spelling = self.spellings[prefix.pattern()].as_bytes();
+            let spelling = &self.spellings[prefix.pattern()];
             found.extend(secret_at(text, prefix.start(), spelling));
         }
         found.sort_by_key(|range| range.start);
@@ -106,7 +117,7 @@ impl Secrets {
 
     fn prefixes(&self) -> &AhoCorasick {
         self.prefixes.get_or_init(|| {
-            let spellings = self.spellings.iter().map(String::as_bytes);
+            let spellings = self.spellings.iter();
             let prefixes = spellings.map(|bytes| &bytes[..bytes.len().min(PREFIX_BYTES)]);
             AhoCorasick::builder()
                 .ascii_case_insensitive(true)

@@ -37,6 +37,8 @@ pub enum OpenError {
     Empty,
     #[error("it is compressed; unpack it first")]
     Compressed,
+    #[error("it is a zip that holds {0}; unpack it first")]
+    Zipped(String),
     #[error(
         "it starts with {0}, which is no whole pcap or pcapng header; save it from Wireshark as pcapng"
     )]

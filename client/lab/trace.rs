@@ -9,7 +9,7 @@ use super::{Clock, Error};
 use crate::api::client::Client;
 use crate::api::{duration_to_proto, v1};
 use crate::model::rules::Rule;
-use crate::trace::{WriteError, join};
+use crate::trace::{LabPart, WriteError, join, server_log_of};
 use crate::util::secrets::hide_key_like_words;
 
 pub struct Saved {
@@ -75,6 +75,22 @@ pub async fn redact_by_all(clients: &[Arc<Client>], mut texts: Vec<String>) -> V
     texts.iter().map(|text| hide_key_like_words(text)).collect()
 }
 
+/// One server's adapter may have printed a key of another server's pod.
+async fn redact_logs(clients: &[Arc<Client>], failures: &[(usize, Error)], parts: &mut [LabPart]) {
+    let has_failed = |index: usize| failures.iter().any(|(failed, _)| *failed == index);
+    let answering = (0..clients.len()).filter(|index| !has_failed(*index));
+    let answering = Vec::from_iter(answering.map(|index| clients[index].clone()));
+    let logs = parts.iter().map(|part| part.server_log.clone()).collect();
+    let logs = redact_by_all(&answering, logs).await;
+    for (part, log) in parts.iter_mut().zip(logs) {
+        part.server_log = if failures.is_empty() {
+            log
+        } else {
+            hide_key_like_words(&log)
+        };
+    }
+}
+
 /// Each request comes with its server's place in `clients`. All have the same failure and output.
 pub async fn save(
     clients: &[Arc<Client>],
@@ -120,8 +136,15 @@ pub async fn save(
                 None
             }
         };
-        parts.push((server, file));
+        let server_log = file.as_deref().and_then(|file| server_log_of(file).ok());
+        parts.push(LabPart {
+            server,
+            file,
+            server_log: server_log.unwrap_or_default(),
+        });
     }
+    redact_logs(clients, &failures, &mut parts).await;
+
     let rules = [Rule::LaunchBarrier, Rule::LivePilots, Rule::OneGame];
     let verdicts = judge(clients, &chosen, &rules).await;
     let unjudged = verdicts.failures.into_iter();
@@ -131,7 +154,7 @@ pub async fn save(
             .iter()
             .position(|(index, _)| *index == verdict.server);
         if let Some(place) = place.filter(|_| verdict.is_certain) {
-            parts[place].0.breaches.push(verdict.breach);
+            parts[place].server.breaches.push(verdict.breach);
         }
     }
     Saved {

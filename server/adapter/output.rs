@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use crate::server::journal::secrets;
 use crate::util::text::printable;
 
 const LINES_KEPT: usize = 20;
@@ -40,12 +41,14 @@ impl Output {
         self.last.push_back(line);
     }
 
-    /// The end of a sentence about the adapter.
+    /// The end of a sentence about the adapter. It goes into pods' warnings, so it has no secret.
     pub fn summary(&self) -> String {
-        let lines = self.last.iter().map(|line| format!("\n  {line}"));
-        match self.last.is_empty() {
-            true => "; it printed nothing".to_owned(),
-            false => format!("; its last output:{}", String::from_iter(lines)),
+        if self.last.is_empty() {
+            return "; it printed nothing".to_owned();
         }
+        let lines = String::from_iter(self.last.iter().map(|line| format!("\n  {line}")));
+        // With thousands of keys this is slow, and the pods on this thread must go on.
+        let lines = tokio::task::block_in_place(|| secrets::known().redact(&lines).into_owned());
+        format!("; its last output:{lines}")
     }
 }

@@ -11,6 +11,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 
+use crate::server::journal::secrets;
 use crate::util::text;
 
 /// With `client_ca`, a client needs a certificate that it signed.
@@ -40,7 +41,11 @@ pub fn tls_acceptor(
         }
     };
     let chain = certificates("--tls-cert", cert)?;
-    let private = PrivateKeyDer::from_pem_slice(pem("--tls-key", key)?.as_bytes());
+    let key_text = pem("--tls-key", key)?;
+    for line in key_text.lines().filter(|line| !line.contains("-----")) {
+        secrets::remember_permanent(line);
+    }
+    let private = PrivateKeyDer::from_pem_slice(key_text.as_bytes());
     let private = private.with_context(|| {
         format!(
             "--tls-key {} holds no unencrypted private key in PEM form",

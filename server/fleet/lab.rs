@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use crate::api::client::{Client, ServerConfig, Update, Watcher};
 use crate::api::v1::{self, EventKind, watch_request::Start, watch_response::Content};
+use crate::server::journal::secrets;
 use crate::server::runtime::{LabPod, Shared, is_local};
 use crate::wire::mission::MissionState;
 
@@ -47,6 +48,9 @@ impl Follower {
     /// Returns `Ok` only if the server is this one. Its credentials are read anew each time.
     async fn watch(&mut self) -> anyhow::Result<()> {
         let client = Client::new(self.config.clone(), None, TIMEOUT, None)?;
+        if let Some(token) = &client.token {
+            secrets::remember_permanent(token);
+        }
         let about = client.get_server().await?;
         if about.boot_id == self.shared.journal.boot_id() {
             return Ok(());

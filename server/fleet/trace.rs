@@ -72,13 +72,13 @@ impl Fleet {
         let mut writer = Writer::new(secrets::known());
         writer.command_output(&request.command_output)?;
         writer.server_log(&shared.log_after(request.after).to_text())?;
-        writer.events(entries.iter().map(|entry| journal.event(entry)))?;
         let kept = end_pods.iter().map(|pod| pod.number).zip(kept_eggs);
         let arrivals = arrivals(&pods, entries, kept.collect());
         let eggs = self.write_eggs(&mut writer, arrivals, &mut gaps)?;
+        writer.events(entries.iter().map(|entry| journal.event(entry)))?;
         if let Some(recording) = &shared.recording {
             let (records, losses) = recording.read(cursor_time, |pod| filter.has_pod(pod));
-            writer.traffic(&records)?;
+            writer.traffic(records)?;
             gaps.extend(
                 losses
                     .into_iter()

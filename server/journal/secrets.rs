@@ -28,7 +28,7 @@ enum Secret {
 struct Known {
     /// It grows whenever a secret is new.
     version: u64,
-    permanent: Vec<Secret>,
+    permanent: HashSet<Secret>,
     /// Each pod's present key or passphrase, which is never forgotten.
     of_pods: HashMap<u32, Secret>,
     keys: Newest,
@@ -77,7 +77,7 @@ impl Known {
     }
 
     fn all(&self) -> Vec<Secret> {
-        let mut all = self.permanent.clone();
+        let mut all = Vec::from_iter(self.permanent.iter().cloned());
         all.extend(self.of_pods.values().cloned());
         for kind in [&self.keys, &self.passphrases, &self.lease_tokens] {
             all.extend(kind.order.iter().cloned());
@@ -89,8 +89,9 @@ impl Known {
 /// Remembers a secret that holds until the server ends, such as the API's token.
 pub fn remember_permanent(secret: &str) {
     let mut known = KNOWN.lock();
-    known.permanent.push(Secret::Text(secret.into()));
-    known.version += 1;
+    if known.permanent.insert(Secret::Text(secret.into())) {
+        known.version += 1;
+    }
 }
 
 pub fn remember_key(pod: u32, key: &SessionKey) {

@@ -3,12 +3,14 @@
 use std::fmt::{Debug, Write as _};
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context;
 use tracing::field::Field;
-use tracing::{Event, Level, Subscriber};
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use tracing::{Event, Level, Metadata, Subscriber};
+use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::layer::{self, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt, registry};
@@ -20,8 +22,13 @@ use crate::server::journal::{secrets, server_log};
 const QUEUED_LINES: usize = 4096;
 const OUR_MODULES: &str = env!("CARGO_CRATE_NAME");
 const ADAPTER_MODULE: &str = concat!(env!("CARGO_CRATE_NAME"), "::server::adapter");
+const STARTUP_MODULE: &str = concat!(env!("CARGO_CRATE_NAME"), "::server::startup");
 /// This module logs the pods' events, which the journal has already.
 const EVENTS_MODULE: &str = concat!(env!("CARGO_CRATE_NAME"), "::server::runtime::update");
+
+/// False while the log has said only that the server is ready or stopping. Until then nothing is
+/// searched, so that a start with thousands of keys does not pay for building the search.
+static MAY_HAVE_SECRETS: AtomicBool = AtomicBool::new(false);
 
 /// Dropping the guard writes out what is queued.
 pub fn start(flags: &Flags) -> anyhow::Result<WorkerGuard> {
@@ -34,7 +41,7 @@ pub fn start(flags: &Flags) -> anyhow::Result<WorkerGuard> {
     };
     let queue = NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES);
     let (writer, guard) = queue.finish(Redacting(sink));
-    let lines = fmt::layer().with_writer(writer).with_target(false);
+    let lines = fmt::layer().with_writer(Queue(writer)).with_target(false);
     let has_colour = cfg!(unix) && flags.log_file.is_none() && std::io::stderr().is_terminal();
     let lines = match flags.log_format.unwrap_or(LogFormat::Text) {
         LogFormat::Text => lines.with_ansi(has_colour).boxed(),
@@ -53,12 +60,35 @@ pub fn start(flags: &Flags) -> anyhow::Result<WorkerGuard> {
     Ok(guard)
 }
 
+/// Notes what sort of line goes into the queue.
+struct Queue(NonBlocking);
+
+impl MakeWriter<'_> for Queue {
+    type Writer = NonBlocking;
+
+    fn make_writer(&self) -> NonBlocking {
+        MAY_HAVE_SECRETS.store(true, Ordering::SeqCst);
+        self.0.clone()
+    }
+
+    fn make_writer_for(&self, line: &Metadata<'_>) -> NonBlocking {
+        if *line.level() == Level::INFO && line.target().starts_with(STARTUP_MODULE) {
+            return self.0.clone();
+        }
+        self.make_writer()
+    }
+}
+
 /// Hides secrets on the queue's own thread, which writes one whole line at a time.
 struct Redacting(Box<dyn Write + Send>);
 
 impl Write for Redacting {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        self.0.write_all(&secrets::known().redact_bytes(line))?;
+        if MAY_HAVE_SECRETS.load(Ordering::SeqCst) {
+            self.0.write_all(&secrets::known().redact_bytes(line))?;
+        } else {
+            self.0.write_all(line)?;
+        }
         Ok(line.len())
     }
 

@@ -1,18 +1,6 @@
 use std::fs;
-use std::io::Write;
-
-use zip::write::SimpleFileOptions;
 
 use super::*;
-
-fn pack(entries: &BTreeMap<String, Vec<u8>>) -> Vec<u8> {
-    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    for (name, bytes) in entries {
-        zip.start_file(name, SimpleFileOptions::default()).unwrap();
-        zip.write_all(bytes).unwrap();
-    }
-    zip.finish().unwrap().into_inner()
-}
 
 /// Makes the zip's directory give its last entry another size.
 fn with_last_size(mut zip: Vec<u8>, size: u32) -> Vec<u8> {

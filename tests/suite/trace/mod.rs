@@ -2,13 +2,20 @@
 
 mod bad_files;
 mod contents;
+mod packings;
 mod runs;
+mod saving;
+mod secrets;
+#[cfg(unix)]
+mod server_log;
 mod traffic;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
+
+use zip::write::SimpleFileOptions;
 
 use crate::support::*;
 
@@ -61,6 +68,10 @@ impl Unpacked {
         (self.0.values()).any(|entry| entry.windows(bytes.len()).any(|it| it == bytes))
     }
 
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8_lossy(&self.0[name]).into_owned()
+    }
+
     pub fn size(&self, name: &str) -> usize {
         self.0[name].len()
     }
@@ -69,4 +80,28 @@ impl Unpacked {
 /// `vpodctl` with no server.
 fn offline(home: &Path, line: &str) -> Ran {
     run(program(VPODCTL, home).args(line.split_whitespace()))
+}
+
+fn pack(entries: &BTreeMap<String, Vec<u8>>) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, bytes) in entries {
+        zip.start_file(name, SimpleFileOptions::default()).unwrap();
+        zip.write_all(bytes).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+/// Gives the pod a new random key.
+fn provision(server: &Server, pod: u32) -> [u8; 32] {
+    let key: [u8; 32] = rand::random();
+    let line = format!("provision --pod {pod} --key {}", hex::encode(key));
+    server.ctl(&line).ok();
+    key
+}
+
+/// Writes `lab.toml` beside the first server's files.
+fn write_lab_file(servers: &[Server; 2]) {
+    let [first, second] = servers.each_ref().map(Server::listen);
+    let lab = format!("[servers]\nbay1.address = '{first}'\nbay2.address = '{second}'\n");
+    std::fs::write(servers[0].path("lab.toml"), lab).unwrap();
 }

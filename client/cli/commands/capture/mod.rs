@@ -84,35 +84,37 @@ impl CaptureOptions {
             is_trace: false,
         };
         let mut dialect = context.dialect()?;
-        let file = match CaptureFile::open(path) {
-            // A pipe cannot be opened again.
-            Err(OpenError::Compressed) if path.is_file() => match Archive::open(path) {
-                Err(ReadError::NoTrace) => return Err(refuse(OpenError::Compressed)),
-                archive => {
-                    let refuse_trace = |error| trace::refusal(path, error);
-                    let mut archive = archive.map_err(refuse_trace)?;
-                    let own = archive
-                        .dialects()
-                        .map_err(refuse_trace)?
-                        .into_values()
-                        .next();
-                    if let Some(own) = own.filter(|_| context.flags.dialect.is_none()) {
-                        dialect = Arc::new(own);
-                    }
-                    let traffic = archive.traffic().map_err(refuse_trace)?;
-                    if traffic.is_empty() {
-                        let path = path.display();
-                        return Err(Failure::failed(format!(
-                            "{path} has no traffic; start the server with --record"
-                        )));
-                    }
-                    trace::warn_of_gaps(&archive, &[Kind::Traffic]);
-                    add_ports(&mut filter, &archive.manifest);
-                    CaptureFile::new(Cursor::new(traffic))
+        let mut file = CaptureFile::open(path);
+        // A pipe cannot be opened again.
+        let is_packed = matches!(file, Err(OpenError::Compressed)) && path.is_file();
+        if is_packed || path.is_dir() {
+            let refuse_trace = |error| trace::refusal(path, error);
+            let mut archive = match Archive::open(path) {
+                Err(ReadError::NoTrace) if is_packed => return Err(refuse(OpenError::Compressed)),
+                Err(ReadError::NoTraceInside(contents)) if is_packed => {
+                    return Err(refuse(OpenError::Zipped(contents)));
                 }
-            },
-            file => file,
-        };
+                archive => archive.map_err(refuse_trace)?,
+            };
+            let own = archive
+                .dialects()
+                .map_err(refuse_trace)?
+                .into_values()
+                .next();
+            if let Some(own) = own.filter(|_| context.flags.dialect.is_none()) {
+                dialect = Arc::new(own);
+            }
+            let traffic = archive.traffic().map_err(refuse_trace)?;
+            if traffic.is_empty() {
+                let path = path.display();
+                return Err(Failure::failed(format!(
+                    "{path} has no traffic; start the server with --record"
+                )));
+            }
+            trace::warn_of_gaps(&archive, &[Kind::Traffic]);
+            add_ports(&mut filter, &archive.manifest);
+            file = CaptureFile::new(Cursor::new(traffic));
+        }
         Ok((dialect, Capture(file.map_err(refuse)?, filter)))
     }
 

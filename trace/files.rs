@@ -1,0 +1,181 @@
+//! The files in a zip or in a folder, by their names with `/` between folders.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs::{self, File};
+use std::io::{self, BufReader, Cursor, Read, Seek};
+use std::path::{Path, PathBuf};
+
+use zip::ZipArchive;
+
+use super::ReadError;
+use super::read::damaged;
+
+/// A folder is listed nearest files first, and only this far, since it may be a whole disk.
+pub(super) const MAX_FOLDER_ENTRIES: usize = 100_000;
+
+trait ZipSource: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> ZipSource for T {}
+
+pub(super) struct Files {
+    entries: BTreeMap<String, Entry>,
+    /// `None` for a folder.
+    zip: Option<ZipArchive<Box<dyn ZipSource>>>,
+    /// False for a folder that has more entries than were listed.
+    pub is_complete: bool,
+}
+
+#[derive(Clone)]
+struct Entry {
+    size: u64,
+    location: Location,
+}
+
+#[derive(Clone)]
+enum Location {
+    ZipIndex(usize),
+    Path(PathBuf),
+}
+
+impl Files {
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        if path.is_dir() {
+            return Ok(Self::of_folder(path)?);
+        }
+        Self::of_zip(BufReader::new(File::open(path)?))
+    }
+
+    fn of_zip(mut source: impl ZipSource + 'static) -> Result<Self, ReadError> {
+        let mut start = Vec::new();
+        source.by_ref().take(2).read_to_end(&mut start)?;
+        if start != b"PK" {
+            return Err(ReadError::NoTrace);
+        }
+        let unreadable = |error: zip::result::ZipError| ReadError::Damaged(error.to_string());
+        let source: Box<dyn ZipSource> = Box::new(source);
+        let mut zip = ZipArchive::new(source).map_err(unreadable)?;
+        let mut entries = BTreeMap::new();
+        for index in 0..zip.len() {
+            let file = zip.by_index_raw(index).map_err(unreadable)?;
+            if let Some(name) = plain_name(&String::from_utf8_lossy(file.name_raw())) {
+                let entry = Entry {
+                    size: file.size(),
+                    location: Location::ZipIndex(index),
+                };
+                entries.insert(name, entry);
+            }
+        }
+        Ok(Self {
+            entries,
+            zip: Some(zip),
+            is_complete: true,
+        })
+    }
+
+    /// It lists no links, so that a trace cannot name a file outside its folder.
+    fn of_folder(top: &Path) -> io::Result<Self> {
+        let mut files = Self {
+            entries: BTreeMap::new(),
+            zip: None,
+            is_complete: true,
+        };
+        let mut listed = 0;
+        let mut pending = VecDeque::from([(top.to_owned(), String::new())]);
+        while let Some((folder, prefix)) = pending.pop_front() {
+            let children = match fs::read_dir(&folder) {
+                Ok(children) => children,
+                Err(error) if folder == top => return Err(error),
+                // A private folder that lies beside a trace does not keep it from opening.
+                Err(_) => continue,
+            };
+            for child in children.flatten() {
+                listed += 1;
+                if listed > MAX_FOLDER_ENTRIES {
+                    files.is_complete = false;
+                    return Ok(files);
+                }
+                let Ok(metadata) = child.metadata() else {
+                    continue;
+                };
+                let name = format!("{prefix}{}", child.file_name().display());
+                if metadata.is_dir() {
+                    pending.push_back((child.path(), name + "/"));
+                } else if metadata.is_file()
+                    && let Some(name) = plain_name(&name)
+                {
+                    let entry = Entry {
+                        size: metadata.len(),
+                        location: Location::Path(child.path()),
+                    };
+                    files.entries.insert(name, entry);
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    pub fn is_zip(&self) -> bool {
+        self.zip.is_some()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
+
+    /// The unpacked size. `None` if there is no such file.
+    pub fn size(&self, name: &str) -> Option<u64> {
+        self.entries.get(name).map(|entry| entry.size)
+    }
+
+    /// Keeps the files in `folder`, which is empty or ends in `/`, and names them from there.
+    pub fn enter(mut self, folder: &str) -> Self {
+        let inside = |(name, entry): (String, Entry)| {
+            let rest = name.strip_prefix(folder)?;
+            Some((rest.to_owned(), entry))
+        };
+        self.entries = self.entries.into_iter().filter_map(inside).collect();
+        self
+    }
+
+    /// The caller has checked its `size`.
+    pub fn read(&mut self, name: &str) -> Result<Vec<u8>, ReadError> {
+        let entry = self.entries.get(name);
+        let entry = entry.ok_or_else(|| damaged(name, "it is missing"))?;
+        let file: Box<dyn Read> = match (&entry.location, &mut self.zip) {
+            (Location::Path(path), _) => {
+                Box::new(File::open(path).map_err(|error| damaged(name, error))?)
+            }
+            (Location::ZipIndex(index), Some(zip)) => {
+                Box::new(zip.by_index(*index).map_err(|error| damaged(name, error))?)
+            }
+            (Location::ZipIndex(_), None) => unreachable!("only a zip has indexes"),
+        };
+        let mut bytes = Vec::new();
+        // The checksum is compared at the entry's end, so one more byte is asked for.
+        let read = file.take(entry.size + 1).read_to_end(&mut bytes);
+        if read.map_err(|error| damaged(name, error))? as u64 != entry.size {
+            return Err(damaged(name, "its size is not the one that was listed"));
+        }
+        Ok(bytes)
+    }
+
+    /// Opens one of the files as a zip. One that is itself in a zip is unpacked into memory.
+    pub fn open_inner_zip(&mut self, name: &str) -> Result<Self, ReadError> {
+        match self.entries.get(name).map(|entry| &entry.location) {
+            Some(Location::Path(path)) => Self::open(path),
+            _ => Self::of_zip(Cursor::new(self.read(name)?)),
+        }
+    }
+}
+
+/// A name without what zip tools add: `./`, and `\` for `/`. `None` for a folder, and for the
+/// attributes that macOS stores beside each file.
+fn plain_name(name: &str) -> Option<String> {
+    let parts = name.split(['/', '\\']);
+    let parts = Vec::from_iter(parts.filter(|part| !matches!(*part, "" | ".")));
+    let is_folder = name.ends_with(['/', '\\']);
+    if is_folder || parts.last()?.starts_with("._") {
+        return None;
+    }
+    Some(parts.join("/"))
+}
