@@ -1,6 +1,7 @@
 """Writes vpod/v1, the gRPC stubs, and vpod/_words.py, which has vpodctl's words for proto/."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -52,6 +53,9 @@ def versions(files: list[FileDescriptorProto]) -> dict[str, tuple[int, ...]]:
         tuple(map(int, path.parent.name.split("."))): names(read_files(path))
         for path in ROOT.glob("tests/released/*/api.binpb")
     }
+    # Until the version is raised, a server that was built from this tree has a release's number.
+    [version] = re.findall(r'(?m)^version = "(.+)"', (ROOT / "Cargo.toml").read_text("utf-8"))
+    releases = {it: had for it, had in releases.items() if ".".join(map(str, it)) != version}
     now = names(files)
     return {name: it for it in sorted(releases) for name in sorted(now - releases[it])}
 

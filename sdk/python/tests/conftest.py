@@ -1,10 +1,14 @@
 import json
+import os
 import subprocess
+import sys
 import time
 from contextlib import ExitStack
 
 import pytest
 from vpod._programs import program
+
+PYTEST = [sys.executable, "-m", "pytest", "-q"]
 
 
 def eventually(look):
@@ -16,14 +20,22 @@ def eventually(look):
 
 @pytest.fixture
 def serve(tmp_path):
-    """Starts a server with any flags, and returns its address."""
+    """Starts a server with any flags, and returns its address. `facts` has each ready file's."""
 
     def start(*flags):
         ready = tmp_path / f"ready-{time.monotonic_ns()}"
         own = [program("vpod-server"), "--ephemeral", "--free-addresses", f"--ready-file={ready}"]
-        ends.enter_context(subprocess.Popen([*own, *flags], cwd=tmp_path, stdin=subprocess.PIPE))
+        # A server that a test kills leaves its data folder.
+        variables = os.environ | {"TMPDIR": str(tmp_path)}
+        server = subprocess.Popen(
+            [*own, *flags], cwd=tmp_path, env=variables, stdin=subprocess.PIPE
+        )
+        ends.enter_context(server)
         eventually(ready.exists)
-        return json.loads(ready.read_bytes())["listen"]
+        facts = json.loads(ready.read_bytes())
+        start.facts[facts["listen"]] = facts
+        return facts["listen"]
 
+    start.facts = {}
     with ExitStack() as ends:
         yield start

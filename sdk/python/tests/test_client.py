@@ -1,8 +1,11 @@
 """The client, without the fixture."""
 
 import gc
+import os
+import resource
 import socket
 import subprocess
+import sys
 import threading
 import zipfile
 from contextlib import suppress
@@ -136,6 +139,72 @@ def test_a_start_that_fails_says_why(tmp_path, monkeypatch):
     assert "pdos" in str(refusal(vpod.start, config=tmp_path / "bad.toml"))
     monkeypatch.setenv("VPOD_BIN", str(tmp_path))
     assert "no vpod-server" in str(refusal(vpod.start))
+
+
+def test_a_full_temporary_folder_is_named_as_the_cause():
+    # No file can grow, as on a full disk.
+    script = """if True:
+        import resource, signal, vpod
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        vpod.start()
+    """
+    ran = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
+    assert "VpodError: the server did not start: it needs a temporary folder" in ran.stderr
+
+
+def test_a_trace_that_cannot_be_written_leaves_the_old_one(client, tmp_path):
+    trace = tmp_path / "trace.zip"
+    trace.write_bytes(b"old")
+    trace.chmod(0o640)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            client.pods().save_trace(trace)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (trace.read_bytes(), os.listdir(tmp_path)) == (b"old", ["trace.zip"])
+
+    (tmp_path / "link").symlink_to(trace)
+    client.pods().save_trace(tmp_path / "link")
+    assert zipfile.is_zipfile(trace) and trace.stat().st_mode & 0o777 == 0o640
+
+
+def test_pods_takes_a_list_and_an_empty_one_is_not_all(client):
+    assert client.pods([1, 3]).addresses == client.pods(1, 3).addresses == client.addresses[::2]
+    with pytest.raises(ValueError, match="no pod to choose"):
+        client.pods([])
+    with pytest.raises(TypeError, match="'1,2' is not"):
+        client.pods("1,2")
+
+
+def test_a_long_list_of_pods_says_that_it_is_cut():
+    with vpod.start(22) as client:
+        assert str(refusal(client.pod, 23)).endswith("19, 20 and 2 more")
+
+
+def test_a_check_of_nothing_is_refused(client):
+    pods = client.pods()
+    for nothing in {}, {"rules": []}, {"order": []}, {"egg_pilots": []}, {"egg_fields": []}:
+        assert refusal(pods.verify, **nothing).code == "invalid_argument"
+    with pytest.raises(ValueError, match="exactly one condition"):
+        pods.wait()
+    with pytest.raises(ValueError, match="at least 1"):
+        pods.log(limit=0)
+
+
+def test_a_leases_token_is_in_no_repr(client):
+    with client.lease() as leased:
+        access = leased._servers[0].access
+        assert access.lease not in repr(access) + repr(leased)
+
+
+def test_a_server_whose_client_is_dropped_ends():
+    client = vpod.start(1)
+    process = client._scope.own_server._process
+    del client
+    gc.collect()
+    assert process.poll() == 0
 
 
 def test_a_pod_keeps_its_server_and_its_lease_alive():

@@ -3,13 +3,12 @@
 import os
 import re
 import socket
-import sys
+import subprocess
 
 import pytest
-from conftest import eventually
+from conftest import PYTEST, eventually
 from vpod._programs import program, vpodctl
 
-PYTEST = [sys.executable, "-m", "pytest", "-q"]
 DIRTY = """
 import pytest
 from vpod.v1.fleet_service_pb2 import AddPodsRequest
@@ -87,7 +86,7 @@ def test_a_failure_shows_the_faulty_pod_that_busier_ones_hide(pytester):
     )
 
 
-def test_under_lease_run_it_wipes_and_uses_the_given_pods(pytester, serve):
+def test_under_lease_run_with_wipe_it_wipes_and_uses_the_given_pods(pytester, serve):
     ctl = program("vpodctl"), "--server", serve("--pods=4")
     pytester.makepyfile("""
         import os, pytest
@@ -103,9 +102,13 @@ def test_under_lease_run_it_wipes_and_uses_the_given_pods(pytester, serve):
         def test_too_many(vpod): pass
 
         def test_beyond(vpod): vpod.pod(3)
+
+        @pytest.mark.vpod(pods=1)
+        def test_beyond_the_marker(vpod): vpod.pod(2)
     """)
-    result = pytester.run(*ctl, "lease", "run", "--pod=3,4", "--", *PYTEST)
-    result.assert_outcomes(passed=2, errors=1, failed=1)
+    result = pytester.run(*ctl, "lease", "run", "--pod=3,4", "--wipe", "--", *PYTEST)
+    result.assert_outcomes(passed=2, errors=1, failed=2)
+    result.stdout.fnmatch_lines(["E*no pod 2; this client's pods are 1, since the test asks for 1"])
     result.stdout.fnmatch_lines(["*needs 3 pods, and got 2*", "*the lease has*", "*lab: 3, 4."])
     shared = pytester.run(*ctl, "lease", "run", "--", *PYTEST, "-n2")
     shared.stdout.fnmatch_lines(["*would share the given pods*"])
@@ -176,6 +179,88 @@ def test_a_lease_across_servers_is_one_set_of_pods(pytester, serve, tmp_path):
     result.stdout.fnmatch_lines(["  pod bay2/1 at *power off"])
     [trace] = (pytester.path / "vpod-traces").iterdir()
     assert "bay2/1" in vpodctl(["log", trace, "--kind=power"], os.environ)
+
+
+def test_toml_numbers_and_the_home_folder_work_as_options(pytester):
+    options = "vpod_pods = 2\nvpod_speed = 2.5\nvpod_seed = '0'\nvpod_traces = '~/x'"
+    pytester.makepyprojecttoml(f"[tool.pytest]\n{options}")
+    pytester.makepyfile("""
+        def test_it(vpod):
+            assert (len(vpod.addresses), vpod.pod(1).status().clock.speed, vpod.seed) == (2, 2.5, 0)
+
+        def test_fails(vpod): assert False
+    """)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1, failed=1)
+    # pytester makes its own folder the home folder.
+    assert len(list(pytester.path.glob("x/*.zip"))) == 1
+
+
+@pytest.mark.parametrize("line", ["vpod_speed = 2,5", "vpod_pods = 0", "vpod_seed = -1"])
+def test_a_bad_option_is_named(pytester, line):
+    pytester.makeini(f"[pytest]\n{line}")
+    pytester.makepyfile("def test_it(vpod): pass")
+    name, value = line.split(" = ")
+    pytester.runpytest_subprocess().stderr.fnmatch_lines([f"ERROR: {name} takes *, not '{value}'"])
+
+
+def test_frozen_time_neither_ends_a_call_nor_keeps_a_watch_going(pytester):
+    pytester.makepyfile("""
+        import pytest
+        from freezegun import freeze_time
+
+        @pytest.fixture(autouse=True)
+        def frozen():
+            with freeze_time("2020-01-01"):
+                yield
+
+        def test_it(vpod, tmp_path):
+            vpod.pod(1).power_off()
+            vpod.pods().save_trace(tmp_path / "trace.zip")
+            with pytest.raises(Exception, match="the watch's time is over"):
+                next(vpod.pod(1).watch(kinds=["power"], within=0.05))
+    """)
+    pytester.runpytest_subprocess(timeout=120).assert_outcomes(passed=1)
+
+
+def test_a_test_may_close_its_channel(pytester):
+    pytester.makepyfile("""
+        import pytest
+        from vpod.v1.server_service_pb2 import GetServerRequest
+        from vpod.v1.server_service_pb2_grpc import ServerServiceStub
+
+        @pytest.mark.parametrize("passes", [True, False, True])
+        def test_it(vpod, passes):
+            with vpod.channel as channel:
+                assert ServerServiceStub(channel).GetServer(GetServerRequest()).pod_count == 8
+            assert passes
+    """)
+    result = pytester.runpytest_subprocess()
+    result.assert_outcomes(passed=2, failed=1)
+    result.stdout.fnmatch_lines(["To see the run: *"])
+
+
+def test_a_run_that_does_not_use_the_fixture_does_not_import_grpc(pytester):
+    pytester.makepyfile("""
+        import sys
+
+        def test_it():
+            assert "vpod.plugin" in sys.modules and "grpc" not in sys.modules
+    """)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+def test_the_terminals_interrupt_does_not_reach_the_server(pytester):
+    pytester.makepyfile("""
+        import os, signal
+
+        def test_it(vpod):
+            # A debugger's prompt survives it too.
+            signal.signal(signal.SIGINT, lambda *_: None)
+            os.killpg(0, signal.SIGINT)
+            vpod.vpodctl("console", "mission", "--drive-clock", "--all")
+    """)
+    ran = subprocess.run(PYTEST, start_new_session=True, capture_output=True, text=True)
+    assert "1 passed" in ran.stdout, ran.stdout
 
 
 def test_a_killed_run_leaves_no_server(pytester):

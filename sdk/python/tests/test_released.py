@@ -4,11 +4,11 @@ import inspect
 from pathlib import Path
 
 import vpod
-from vpod import _words, plugin
+from vpod import _options, _words
 
 
 def offered():
-    yield from (f"option {it}" for it in plugin.OPTIONS)
+    yield from (f"option {it}" for it in _options.OPTIONS)
     for kind in _words.FaultOptions, _words.Settings:
         yield from (f"{kind.__name__} {it}" for it in kind.__annotations__)
     things = {name: getattr(vpod, name) for name in vpod.__all__}

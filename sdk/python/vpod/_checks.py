@@ -1,13 +1,18 @@
 """What a test asks of pods: waits, checks, events and traces."""
 
-import time
+import os
+import tempfile
 from collections.abc import Generator, Iterable
+from contextlib import ExitStack
 from pathlib import Path
 
+from . import _whole_file
 from . import _words as words
 from ._connection import Connection, File
 from ._errors import VpodError
 from ._messages import build, each, egg_field, named_event, pattern, seconds
+from ._real_time import monotonic
+from ._redaction import Redactor, encodable
 from ._selection import Selection, position
 from ._watch import follow
 from .v1 import check_service_pb2 as check
@@ -20,6 +25,10 @@ from .v1.trace_service_pb2 import SaveTraceRequest
 __tracebackhide__ = True
 
 TRACE_TIMEOUT = 600.0
+# A request takes more than a trace keeps, so that the server hides secrets before it cuts.
+SENT_FAILURE_CHARACTERS = 64 * 1024
+SENT_OUTPUT_BYTES = 2 * 1024 * 1024
+KEPT_FAILURE_CHARACTERS = 16 * 1024
 
 
 class Checks:
@@ -155,6 +164,8 @@ class Checks:
         self, *, kinds: Iterable[words.EventKind] = (), after: str | None = None, limit: int = 1000
     ) -> list[Event]:
         """The newest events of each server, up to `limit`, oldest first."""
+        if limit < 1:
+            raise ValueError(f"limit is at least 1, not {limit}")
 
         def newest(server: Connection, pods: PodSelector) -> list[Event]:
             request = build(ListEventsRequest, pods=pods, kinds=kinds, newest_first=True)
@@ -182,18 +193,38 @@ class Checks:
         server, pods = self._selection.only_part("watch")
         cursor = position(after or self.cursor(), server)
         request = build(WatchRequest, pods=pods, kinds=kinds, after_cursor=cursor)
-        return follow(self._selection, request, time.monotonic() + seconds(within))
+        return follow(self._selection, request, monotonic() + seconds(within))
 
     def save_trace(self, file: File, *, after: str | None = None, failure: str = "") -> None:
         """Saves the run, for `vpodctl trace show`. `failure` says why it failed."""
-        path, after = Path(file).absolute(), after or self._selection.scope.start
+        self._save_trace(file, after, failure, "")
+
+    def _save_trace(self, file: File, after: str | None, failure: str, output: str) -> None:
+        path = Path(os.path.expanduser(file)).absolute()
         path.parent.mkdir(parents=True, exist_ok=True)
-        # The server keeps no more than this.
-        failure = failure.replace("\0", "")[:16384].encode(errors="replace").decode()
+        after = after or self._selection.scope.start
+        failure = encodable(failure.replace("\0", "")[:SENT_FAILURE_CHARACTERS])
+        output = output.encode()[-SENT_OUTPUT_BYTES:].decode(errors="ignore")
         if self._selection.is_of_lab:
-            flags = [f"--failure={failure}"] if failure else []
+            self._save_lab_trace(path, after, failure, output)
+            return
+        server, pods = self._selection.only_part("")
+        request = build(SaveTraceRequest, pods=pods, after_cursor=after, failure=failure)
+        if server.knows("SaveTraceRequest.command_output"):
+            request.command_output = output
+        responses = server.stream(request, TRACE_TIMEOUT)
+        _whole_file.write(path, b"".join(it.data for it in responses))
+
+    def _save_lab_trace(self, path: Path, after: str | None, failure: str, output: str) -> None:
+        # Other users can read a command line.
+        failure = Redactor(self._selection.parts).redact(failure)[:KEPT_FAILURE_CHARACTERS]
+        flags = [f"--failure={failure}"] if failure else []
+        with ExitStack() as ends:
+            if output:
+                draft = tempfile.TemporaryDirectory(
+                    prefix=_whole_file.DRAFT_PREFIX, dir=path.parent
+                )
+                output_file = Path(ends.enter_context(draft), "output.txt")
+                output_file.write_bytes(output.encode())
+                flags.append(f"--command-output={output_file}")
             self._selection.vpodctl("trace", "save", path, *flags, after=after)
-        else:
-            server, pods = self._selection.only_part("")
-            request = build(SaveTraceRequest, pods=pods, after_cursor=after, failure=failure)
-            path.write_bytes(b"".join(it.data for it in server.stream(request, TRACE_TIMEOUT)))

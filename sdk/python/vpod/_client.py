@@ -5,7 +5,8 @@ import os
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import fields
+from dataclasses import fields, replace
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,9 +15,10 @@ from google.protobuf.message import Message
 from typing_extensions import Self
 
 from . import _leases, _programs
-from ._connection import Access, Connection, File
+from ._connection import Access, Connection, File, open_channel
 from ._errors import VpodError
 from ._messages import build
+from ._own_server import OwnServer
 from ._pods import PodHandle, PodSet
 from ._selection import Member, Scope, Selection
 from ._words import Duration
@@ -24,6 +26,8 @@ from .v1.fleet_service_pb2 import ListPodsRequest
 from .v1.lease_service_pb2 import AcquireLeaseRequest
 
 __tracebackhide__ = True
+
+SHOWN_PODS = 20
 
 
 def list_members(server: Connection) -> Iterator[Member]:
@@ -61,18 +65,28 @@ class Client:
         """The seed of the first server. The same seed gives the same faults."""
         return int(self._servers[0].about.seed)
 
-    @property
+    @cached_property
     def channel(self) -> grpc.Channel:
         """For the stubs of `vpod.v1`. Unlike `call`, it adds no token and no lease."""
-        return self._only_server("channel").channel
+        server = self._only_server("channel")
+        # Not the one that the client calls on, since a test may close it.
+        channel = open_channel(server.access, server.address)
+        self._scope.ends.callback(channel.close)
+        return channel
 
     def pod(self, number: int) -> PodHandle:
         """One pod. Under a lease, and in the fixture, pod n is the nth pod given."""
         return PodHandle(self._select([number]))
 
-    def pods(self, *numbers: int) -> PodSet:
-        """These pods, or with no numbers all."""
-        return PodSet(self._select(numbers or self._pods))
+    def pods(self, *numbers: int | Iterable[int]) -> PodSet:
+        """These pods, as in `pods(1, 2)` or `pods([1, 2])`. With no argument, all."""
+        chosen: list[int] = []
+        for it in numbers or [self._pods]:
+            if isinstance(it, Iterable) and not isinstance(it, str):
+                chosen += it
+            else:
+                chosen.append(it)
+        return PodSet(self._select(chosen))
 
     def call(self, request: Message) -> Any:
         """Makes the call that takes this request of `vpod.v1`. A stream is an iterator."""
@@ -80,10 +94,8 @@ class Client:
 
     def vpodctl(self, *words: File | float) -> str:
         """Runs vpodctl on the same server, and returns its output. A failure raises."""
-        first = self._servers[0]
-        variables = os.environ if first.name else _programs.environment(first.access)
         texts = [str(it) if isinstance(it, int | float) else it for it in words]
-        return _programs.vpodctl(texts, variables)
+        return _programs.vpodctl(texts, self._servers[0].variables, self._scope.failed_commands)
 
     def lease(
         self,
@@ -117,13 +129,23 @@ class Client:
     def __repr__(self) -> str:
         return f"<{len(self._pods)} pods at {self.server}>"
 
-    def _select(self, numbers: Iterable[int]) -> Selection:
+    def _without_lease(self) -> "Client":
+        """Reading needs no lease, and a call that brings a lost one is refused."""
+        servers = {it: it.with_lease(None) for it in self._servers}
+        pods = {number: replace(it, server=servers[it.server]) for number, it in self._pods.items()}
+        return Client(list(servers.values()), pods, self._scope)
+
+    def _select(self, numbers: list[int]) -> Selection:
         for number in numbers:
+            if not isinstance(number, int):
+                raise TypeError(f"a pod's number is an int, and {number!r} is not")
             if number not in self._pods:
-                known = ", ".join(map(str, list(self._pods)[:20]))
-                cause = f"there is no pod {number!r}; the pods are {known}"
-                if self._servers[0].access.lease:
-                    cause += ", all that the lease has (see its count)"
+                known = ", ".join(map(str, list(self._pods)[:SHOWN_PODS])) or "none"
+                if len(self._pods) > SHOWN_PODS:
+                    known += f" and {len(self._pods) - SHOWN_PODS} more"
+                cause = f"there is no pod {number}; this client's pods are {known}"
+                if self._scope.why_no_more_pods:
+                    cause += f", {self._scope.why_no_more_pods}"
                 raise VpodError(cause, "not_found", "POD_NOT_FOUND")
         return Selection([self._pods[it] for it in numbers], self._scope)
 
@@ -133,20 +155,21 @@ class Client:
         return self._servers[0]
 
 
-def client_of(servers: list[Connection], ends: ExitStack) -> Client:
+def client_of(servers: list[Connection], ends: ExitStack, own: OwnServer | None = None) -> Client:
     """Takes over `ends` if it succeeds."""
     members = [it for server in servers for it in list_members(server)]
     is_leased = servers[0].access.lease
     pods = dict(enumerate(members, 1)) if is_leased else {it.number: it for it in members}
-    return Client(servers, pods, Scope(ends.pop_all()))
+    limit = "all that the lease has (see its count)" if is_leased else ""
+    return Client(servers, pods, Scope(ends.pop_all(), own_server=own, why_no_more_pods=limit))
 
 
-def reach(accesses: dict[str, Access], ends: ExitStack) -> Client:
+def reach(accesses: dict[str, Access], ends: ExitStack, own: OwnServer | None = None) -> Client:
     servers = []
     for name, access in accesses.items():
         servers.append(Connection(access, name))
         ends.callback(servers[-1].channel.close)
-    return client_of(servers, ends)
+    return client_of(servers, ends, own)
 
 
 def start(
@@ -158,9 +181,11 @@ def start(
 ) -> Client:
     """Starts a server of its own, with as many pods as the config file has, or else eight."""
     pods = 8 if pods is None and config is None else pods
-    flags = {"pods": pods, "speed": speed, "seed": seed, "config": config and os.fspath(config)}
+    config = config and os.path.expanduser(config)
     with ExitStack() as ends:
-        return reach({"": ends.enter_context(_programs.server(flags))}, ends)
+        server = OwnServer({"pods": pods, "speed": speed, "seed": seed, "config": config})
+        ends.enter_context(server.running())
+        return reach({"": server.wait_until_ready()}, ends, server)
 
 
 def connect(
@@ -185,5 +210,7 @@ def connect(
         for name in (it.name for it in fields(access) if not getattr(access, it.name)):
             setattr(access, name, os.environ.get(f"VPOD_{name.upper()}"))
         access.server = access.server or "127.0.0.1:7501"
+    if "=" in (access.lease or ""):
+        raise ValueError("this lease spans several servers, which needs `vpodctl lease run`")
     with ExitStack() as ends:
         return reach(accesses, ends)

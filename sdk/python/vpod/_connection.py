@@ -3,8 +3,9 @@
 import copy
 import json
 import os
+import threading
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from ._errors import VpodError, from_grpc
+from ._real_time import monotonic
 from ._words import MISSING_UP_TO
 from .v1.server_service_pb2 import GetServerRequest
 
@@ -21,6 +23,8 @@ __tracebackhide__ = True
 File = str | os.PathLike[str]
 # Beyond the time for which a request asks to wait.
 TIMEOUT = 30.0
+# Windows does not interrupt a wait for Ctrl+C, so no wait is longer than this.
+WAIT_STEP = 0.1
 OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.max_receive_message_length", -1),
@@ -34,22 +38,26 @@ class Access:
     """The way to one server, in the words of vpodctl's flags."""
 
     server: str
-    lease: str | None = None
+    lease: str | None = field(default=None, repr=False)
     token_file: File | None = None
     ca: File | None = None
     client_cert: File | None = None
     client_key: File | None = None
 
 
+# Those by which vpodctl finds its servers.
+VARIABLES = ["VPOD_LAB", *(f"VPOD_{it.name.upper()}" for it in fields(Access))]
+
+
 def names_in(message: Message) -> Iterator[str]:
     yield message.DESCRIPTOR.name
-    for field, value in message.ListFields():
-        yield f"{message.DESCRIPTOR.name}.{field.name}"
-        for item in value if field.is_repeated else [value]:
-            if field.message_type:
+    for member, value in message.ListFields():
+        yield f"{message.DESCRIPTOR.name}.{member.name}"
+        for item in value if member.is_repeated else [value]:
+            if member.message_type:
                 yield from names_in(item)
-            elif field.enum_type and item in field.enum_type.values_by_number:
-                yield field.enum_type.values_by_number[item].name
+            elif member.enum_type and item in member.enum_type.values_by_number:
+                yield member.enum_type.values_by_number[item].name
 
 
 def method_of(request: Message) -> Any:
@@ -75,43 +83,83 @@ class Connection:
         """Only one of a lease's several servers has a name."""
         self.access, self.name = access, name
         self.address = access.server.split("://")[-1].rstrip("/")
+        # A test may change the variables later, as for its console.
+        self._lab_variables = {it: os.environ.get(it, "") for it in VARIABLES}
         self._token = ""
         if access.token_file:
             data = Path(access.token_file).read_bytes()
             self._token = data.decode(json.detect_encoding(data)).strip()
+        self.secrets = [it for it in (self._token, access.lease) if it]
         self.channel = open_channel(access, self.address)
         self._version: tuple[int, ...] = ()
         self.about = self.call(GetServerRequest())
         self._version = tuple(map(int, self.about.version.split("-")[0].split(".")))
 
-    def with_lease(self, token: str) -> "Connection":
+    @property
+    def variables(self) -> dict[str, str]:
+        """For a vpodctl that is to reach this server, or all of its lease's, and no other."""
+        if self.name:
+            return (
+                self._lab_variables
+                if self.access.lease
+                else self._lab_variables | {"VPOD_LEASE": ""}
+            )
+        values = vars(self.access).items()
+        return {"VPOD_LAB": ""} | {f"VPOD_{key.upper()}": os.fspath(it or "") for key, it in values}
+
+    def knows(self, name: str) -> bool:
+        """Whether the server's release has this message, field or value of an enum."""
+        return not self._version or self._version > MISSING_UP_TO.get(name, ())
+
+    def with_lease(self, token: str | None) -> "Connection":
         other = copy.copy(self)
-        other.access = Access(**vars(self.access) | {"lease": token})
+        other.access = replace(self.access, lease=token)
+        other.secrets = [*self.secrets, token] if token else self.secrets
         return other
 
     def call(self, request: Message) -> Any:
         if method_of(request).server_streaming:
             return self.stream(request, None)
         wait = getattr(request, "timeout", None)
-        timeout = TIMEOUT + (wait.ToTimedelta().total_seconds() if wait else 0)
+        deadline = monotonic() + TIMEOUT + (wait.ToTimedelta().total_seconds() if wait else 0)
+        response = self._begin(request)
+        done = threading.Event()
+        response.add_done_callback(lambda _: done.set())
         try:
-            return self._begin(request, timeout)
-        except grpc.RpcError as error:
-            raise from_grpc(error, self.address) from None
-
-    def stream(self, request: Message, timeout: float | None) -> Generator[Any, None, None]:
-        responses = self._begin(request, timeout)
-        try:
-            yield from responses
+            while not done.wait(WAIT_STEP):
+                if monotonic() > deadline:
+                    raise self._silence()
+            return response.result()
         except grpc.RpcError as error:
             raise from_grpc(error, self.address) from None
         finally:
+            response.cancel()
+
+    def stream(self, request: Message, timeout: float | None) -> Generator[Any, None, None]:
+        responses = self._begin(request)
+        timer = threading.Timer(timeout or 0, responses.cancel)
+        timer.daemon = True
+        if timeout is not None:
+            timer.start()
+        try:
+            yield from responses
+        except grpc.RpcError as error:
+            if responses.cancelled():
+                raise self._silence() from None
+            raise from_grpc(error, self.address) from None
+        finally:
+            timer.cancel()
             responses.cancel()
 
-    def _begin(self, request: Message, timeout: float | None) -> Any:
+    def _silence(self) -> VpodError:
+        cause = f"no answer from {self.address}: it was silent for too long"
+        return VpodError(cause, "deadline_exceeded")
+
+    def _begin(self, request: Message) -> Any:
+        """gRPC gets no time limit, since it would add it to a time that a test may have frozen."""
         # An older server would pass over a field that it does not know.
         for name in names_in(request):
-            if self._version and self._version <= MISSING_UP_TO.get(name, ()):
+            if not self.knows(name):
                 old = f"the server at {self.address} is vPOD {self.about.version}"
                 raise VpodError(f"{old}, which is too old for {name}; update it", "unimplemented")
         method = method_of(request)
@@ -123,4 +171,7 @@ class Connection:
         )
         headers = {"authorization": self._token and f"Bearer {self._token}"}
         headers["vpod-lease"] = self.access.lease or ""
-        return call(request, timeout, tuple(it for it in headers.items() if it[1]))
+        metadata = tuple(it for it in headers.items() if it[1])
+        if isinstance(call, grpc.UnaryUnaryMultiCallable):
+            return call.future(request, metadata=metadata)
+        return call(request, metadata=metadata)

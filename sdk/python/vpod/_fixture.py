@@ -1,26 +1,20 @@
-"""Fresh pods for one test after another, and the report of one that failed."""
+"""Fresh pods for one test after another."""
 
 import os
-import re
-import shlex
-import subprocess
 import warnings
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from hashlib import sha256
-from pathlib import Path
 
 from ._client import Client, connect, list_members, start
-from ._connection import Connection, File
+from ._connection import File
 from ._errors import VpodError
-from ._pods import PodSet
+from ._report import Reporter
 from ._selection import Scope
+from .v1.lease_service_pb2 import RenewLeaseRequest
 
 __tracebackhide__ = True
 
-SHOWN_EVENTS, FAULTY_PODS, EVENTS_OF_EACH = 40, 4, 10
-quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+LEASE_VARIABLES = "VPOD_LEASED_SERVERS", "VPOD_LEASE"
 
 
 @dataclass(frozen=True)
@@ -34,23 +28,49 @@ class Options:
 class Fixture:
     def __init__(self, workers: int = 1) -> None:
         self._workers = workers
-        self._is_given = bool(os.environ.get("VPOD_LEASED_ADDRESSES"))
+        # Only a lease gives pods. An address or a server may have been exported for other work.
+        self._lease_variables = [it for it in LEASE_VARIABLES if os.environ.get(it)]
+        self._is_given = bool(self._lease_variables)
         self._is_run = self._is_given and os.environ.get("VPOD_RUN") == "1"
+        self._lease_wipes = False
         self._client: Client | None = None
         self._options = Options()
         self._test_ends = ExitStack()
 
     def begin(self, options: Options) -> Client:
         self._end_test()
+        last_client = self._client
         client, cursor = self._given(options) if self._is_given else self._own(options)
         members = list(client._pods.values())
-        if options.pods is not None and self._is_given:
-            if options.pods > len(members):
-                raise VpodError(f"the test needs {options.pods} pods, and got {len(members)}")
+        is_new_server = not self._is_given and client is not last_client
+        scope = Scope(
+            self._test_ends,
+            start=cursor,
+            verify_start=cursor if self._is_run else None,
+            server_log_start=None if is_new_server else cursor,
+            own_server=client._scope.own_server,
+            why_no_more_pods=self._why_no_more_pods(options, client),
+        )
+        if self._is_given:
             members = members[: options.pods]
         # A test that closes this one ends no server.
-        scope = Scope(self._test_ends, cursor, cursor if self._is_run else None)
         return Client(client._servers, dict(enumerate(members, 1)), scope)
+
+    def reporter(self, client: Client) -> Reporter:
+        return Reporter(client, self._is_given, self._is_run)
+
+    def close(self) -> None:
+        self._end_test()
+        client, self._client = self._client, None
+        if client:
+            client.close()
+
+    def _why_no_more_pods(self, options: Options, whole: Client) -> str:
+        if self._is_given and options.pods is not None and options.pods < len(whole._pods):
+            return f"since the test asks for {options.pods}"
+        if self._is_run:
+            return "all that the run has"
+        return whole._scope.why_no_more_pods
 
     def _end_test(self) -> None:
         """Gives back the leases that it left. What fails here has no test to blame."""
@@ -62,15 +82,40 @@ class Fixture:
             raise VpodError("the workers of xdist would share the given pods; run with -n 0")
         if options.seed is not None or options.config:
             warnings.warn("vpod: the pods were given, so seed and config are unused", stacklevel=1)
-        self._client = self._client or connect()
+        self._client = self._client or self._connect_to_lease()
+        count = len(self._client._pods)
+        if options.pods is not None and options.pods > count:
+            raise VpodError(f"the test needs {options.pods} pods, and got {count}")
         pods = self._client.pods()
-        cursor = pods.cursor() if self._is_run else pods.restore(wipe=True)
+        cursor = pods.cursor() if self._is_run else pods.restore(wipe=self._lease_wipes)
         if options.speed is not None:
             if self._is_run:
                 for pod in map(self._client.pod, self._client._pods):
                     self._test_ends.callback(pod.set_clock_speed, pod.status().clock.speed)
             pods.set_clock_speed(options.speed)
         return self._client, cursor
+
+    def _connect_to_lease(self) -> Client:
+        """Each server confirms its part of the lease, and says if it was taken with --wipe."""
+        try:
+            with ExitStack() as on_failure:
+                client = on_failure.enter_context(connect())
+                renewals = [
+                    it.call(RenewLeaseRequest(token=it.access.lease or ""))
+                    for it in client._servers
+                ]
+                on_failure.pop_all()
+        except (VpodError, OSError, ValueError) as error:
+            names = " and ".join(self._lease_variables)
+            message = (
+                f"the lease in {names} cannot be confirmed, so no pod was touched: {error}\n"
+                f"Use `vpodctl lease run`, or unset {names} for a server of the tests' own."
+            )
+            if isinstance(error, VpodError):
+                raise VpodError(message, error.code, error.reason) from None
+            raise VpodError(message) from None
+        self._lease_wipes = all(it.lease.wipe for it in renewals)
+        return client
 
     def _own(self, options: Options) -> tuple[Client, str]:
         if (client := self._client) and options == self._options:
@@ -81,64 +126,3 @@ class Fixture:
         self.close()
         self._client, self._options = start(**vars(options)), options
         return self._client, self._client.pods().cursor()
-
-    def report(self, client: Client, test: str, failure: str, folder: Path) -> str:
-        again = "" if self._is_given else f"; --vpod-seed={client.seed} gives the same faults"
-        lines = [f"The seed was {client.seed}{again}."]
-        pods = client._pods
-        if any(number != it.number or it.server.name for number, it in pods.items()):
-            names = ", ".join(name_of(it.server, it.number) for it in pods.values())
-            lines.append(f"The test's pods, from 1, have these names in the lab: {names}.")
-        try:
-            lines += last_events(client)
-        except VpodError as error:
-            lines.append(f"The events cannot be read: {error}")
-        # `vpodctl run` and `explore` leave their own.
-        if not self._is_run:
-            trace = folder / file_name(test)
-            try:
-                client.pods().save_trace(trace, failure=failure)
-                lines.append(f"To see the run: vpodctl trace show {quote([str(trace)])}")
-            except (VpodError, OSError) as error:
-                lines.append(f"No trace was saved: {error}")
-        return "\n".join(lines)
-
-    def close(self) -> None:
-        self._end_test()
-        client, self._client = self._client, None
-        if client:
-            client.close()
-
-
-def name_of(server: Connection, pod: int) -> str:
-    return f"{server.name}/{pod}".lstrip("/")
-
-
-def last_events(client: Client) -> list[str]:
-    def shown(server: Connection, pods: PodSet, limit: int) -> Iterator[str]:
-        for it in pods.log(limit=limit):
-            pod, time = name_of(server, it.pod), it.clock_elapsed.ToTimedelta()
-            yield f"  pod {pod} at {time.total_seconds():.3f}s: {it.text}"
-
-    events: list[str] = []
-    faulty: list[int] = []
-    for server in client._servers:
-        if own := {it.number: key for key, it in client._pods.items() if it.server is server}:
-            pods = client.pods(*own.values())
-            events += shown(server, pods, SHOWN_EVENTS)
-            faulty += sorted({own[it.pod] for it in pods.log(kinds=["fault"])})
-    if not events:
-        return ["The pods had no events."]
-    lines = ["The last events, each at its pod's own time:", *events]
-    # A pod that hangs falls silent, so the others' events crowd out its own.
-    for key in faulty[:FAULTY_PODS]:
-        pod = client._pods[key]
-        lines.append(f"The last of pod {name_of(pod.server, pod.number)}, which had a fault:")
-        lines += shown(pod.server, client.pods(key), EVENTS_OF_EACH)
-    return lines
-
-
-def file_name(test: str) -> str:
-    """The hash keeps apart tests whose names differ only in what is cut or replaced."""
-    plain = re.sub(r"[^A-Za-z0-9_]+", "-", test.rpartition("::")[2]).strip("-")[:80]
-    return f"{plain}-{sha256(test.encode()).hexdigest()[:8]}.zip"

@@ -1,19 +1,15 @@
-"""Runs vpod-server and vpodctl."""
+"""Finds the programs, and runs vpodctl."""
 
 import importlib.metadata
-import json
 import os
 import shutil
 import subprocess
-import tempfile
-import time
-import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections import deque
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from ._connection import TIMEOUT, Access, File
+from ._connection import File
 from ._errors import VpodError
 
 __tracebackhide__ = True
@@ -35,52 +31,23 @@ def program(name: str) -> str:
     raise VpodError(f"there is no {name} in {folder or 'PATH'}; set VPOD_BIN to its folder")
 
 
-def environment(access: Access) -> dict[str, str]:
-    """For a vpodctl that is to reach this server and no other."""
-    own = {f"VPOD_{name.upper()}": os.fspath(it or "") for name, it in vars(access).items()}
-    return {name: it for name, it in {**os.environ, "VPOD_LAB": "", **own}.items() if it}
-
-
-def vpodctl(words: Sequence[File], variables: Mapping[str, str]) -> str:
+def vpodctl(
+    words: Sequence[File], variables: Mapping[str, str], failures: deque[str] | None = None
+) -> str:
+    """An empty value removes a variable. If it fails, `failures` gets all that it printed."""
     ran = subprocess.run(
         [program("vpodctl"), *words],
-        env=variables,
+        env={name: it for name, it in {**os.environ, **variables}.items() if it},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
+        errors="replace",
     )
-    if ran.returncode:
-        cause = ran.stderr.removeprefix("error: ").strip()
-        cause = cause or f"vpodctl exited with {ran.returncode}\n{ran.stdout}".strip()
-        raise VpodError(cause, CODES.get(ran.returncode, "unknown"))
-    return ran.stdout
-
-
-@contextmanager
-def server(flags: Mapping[str, object]) -> Iterator[Access]:
-    ready = Path(tempfile.gettempdir(), f"vpod-{uuid.uuid4().hex}.json")
-    command = [program("vpod-server"), "--isolated", "--record", f"--ready-file={ready}"]
-    command += [f"--{name}={it}" for name, it in flags.items() if it is not None]
-    with tempfile.TemporaryFile() as errors:
-        # Such a server exits when its input closes, also if the tests are killed.
-        process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=errors
-        )
-        try:
-            deadline = time.monotonic() + TIMEOUT
-            while not ready.exists():
-                if process.poll() is not None or time.monotonic() > deadline:
-                    errors.seek(0)
-                    cause = errors.read().decode(errors="replace").strip() or "it is not ready"
-                    raise VpodError(f"the server did not start: {cause}")
-                time.sleep(0.001)
-            facts = json.loads(ready.read_bytes())
-            yield Access(facts["listen"], token_file=facts["tokenFile"])
-        finally:
-            # A forked child of the tests may hold the input open, and so on Unix it gets a signal.
-            if os.name == "posix":
-                process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.communicate(timeout=TIMEOUT)
-            process.kill()
-            process.wait()
+    if ran.returncode == 0:
+        return ran.stdout
+    # Its words are left out, since they may have a key that no server knows.
+    outcome = f"vpodctl exited with {ran.returncode}\n{ran.stdout}{ran.stderr}".strip()
+    if failures is not None:
+        failures.append(outcome)
+    cause = ran.stderr.removeprefix("error: ").strip() or outcome
+    raise VpodError(cause, CODES.get(ran.returncode, "unknown"))

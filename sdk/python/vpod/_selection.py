@@ -1,10 +1,10 @@
 """Pods of one server, or of the several that a lease spans."""
 
-import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from google.protobuf.message import Message
@@ -12,6 +12,7 @@ from google.protobuf.message import Message
 from . import _programs
 from ._connection import Connection, File
 from ._messages import build
+from ._own_server import OwnServer
 from .v1.common_pb2 import PodSelector
 
 __tracebackhide__ = True
@@ -32,6 +33,13 @@ class Scope:
     # In a fixture, the test's start: for the log and traces, and for Verify without a restore.
     start: str | None = None
     verify_start: str | None = None
+    # A new server's log counts from its start, where its adapter may have said what is wrong.
+    server_log_start: str | None = None
+    own_server: OwnServer | None = None
+    # The end of the message about a pod that the client does not have.
+    why_no_more_pods: str = ""
+    # What the last runs of vpodctl that failed have printed, for a failed test's trace.
+    failed_commands: deque[str] = field(default_factory=lambda: deque(maxlen=20))
 
 
 class Selection:
@@ -75,7 +83,7 @@ class Selection:
     def vpodctl(self, *words: File, after: str | None) -> None:
         pods = ",".join(f"{it.server.name}/{it.number}" for it in self.members)
         flags = [f"--pod={pods}", *([f"--after={after}"] if after else [])]
-        _programs.vpodctl([*words, *flags], os.environ)
+        _programs.vpodctl([*words, *flags], self.members[0].server.variables)
 
 
 def position(cursor: str | None, server: Connection) -> str | None:
