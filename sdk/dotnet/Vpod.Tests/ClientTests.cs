@@ -96,6 +96,21 @@ internal static class ClientTests
         Equal("INVALID_FIELD", (await Refusal(stale.NextAsync)).Reason);
     }
 
+    public static async Task NothingIsNeitherAllPodsNorACheckThatHolds()
+    {
+        using VpodClient vpod = await VpodClient.StartAsync(new() { Pods = 22 });
+        Has((await Thrown<ArgumentException>(() => vpod.Pods([]).PowerOffAsync())).Message, "no pod to choose");
+        Has((await Refusal(() => vpod.Pod(23).PowerOffAsync())).Message, "19, 20 and 2 more");
+        PodSet pods = vpod.Pods();
+        await Thrown<ArgumentException>(() => pods.WaitAsync());
+        await Thrown<ArgumentException>(() => pods.LogAsync(limit: 0));
+        Func<Task>[] checks = [() => pods.VerifyAsync(), () => pods.VerifyAsync([]), () => pods.VerifyAsync(order: []), () => pods.VerifyAsync(eggPilots: [])];
+        foreach (Func<Task> check in checks)
+        {
+            Equal("invalid_argument", (await Refusal(check)).Code);
+        }
+    }
+
     public static async Task AStartThatFailsSaysWhy()
     {
         File.WriteAllText("bad.toml", "pdos = 3");

@@ -1,5 +1,6 @@
 using System;
 using System.Diagnostics;
+using System.Globalization;
 using System.IO;
 using System.Threading.Tasks;
 using Vpod.V1;
@@ -10,7 +11,7 @@ namespace Vpod.Tests;
 /// <summary>Each of these runs alone, under the command that its name says.</summary>
 internal static class GivenTests
 {
-    /// <summary>Its last pod is on a server with TLS and a token. The lease may span another.</summary>
+    /// <summary>Its last pod is on a server with TLS and a token. The lease wipes, and may span another server.</summary>
     public static async Task UnderLeaseRun()
     {
         using var fixture = new VpodFixture();
@@ -31,6 +32,8 @@ internal static class GivenTests
         string report = (await Refusal(() => fixture.RunAsync(vpod => vpod.Pods().VerifyAsync(message: MungaMessage.Run)))).Message;
         Has(report, "To see the run");
         Has(report, "these names in the lab");
+        using var smaller = new VpodFixture(new() { Pods = 1 });
+        Has((await Refusal(() => smaller.RunAsync(vpod => vpod.Pod(2).RebootAsync()))).Message, "are 1, since the test asks for 1");
     }
 
     public static async Task UnderRun()
@@ -45,6 +48,55 @@ internal static class GivenTests
             await vpod.Pod(1).VerifyAsync(message: MungaMessage.Run, times: 0);
         });
     }
+
+    /// <summary>The lease has one pod of bay1, whose process is BAY1, and one of bay2.</summary>
+    public static async Task WithAServerDown()
+    {
+        using var fixture = new VpodFixture();
+        string report = (await Refusal(() => fixture.RunAsync(async vpod =>
+        {
+            await vpod.Pod(2).ProvisionAsync(ReportTests.Key);
+            await vpod.Pod(2).PowerOffAsync();
+            await Refusal(() => vpod.VpodctlAsync("status", "--pod=bay2/99"));
+            Process.GetProcessById(int.Parse(Environment.GetEnvironmentVariable("BAY1")!, CultureInfo.InvariantCulture)).Kill();
+            await Refusal(() => vpod.Pod(1).WaitAsync(power: Power.Off));
+            throw new InvalidOperationException(ReportTests.KeyDigits);
+        }))).Message;
+        Has(report, "of bay1 cannot be hidden: no answer");
+        Has(report, "The last events of bay2");
+        Has(report, "The trace is not complete");
+        Has(ReportTests.TextOfTrace(report), "vpodctl exited with");
+        Lacks(report + ReportTests.TextOfTrace(report), ReportTests.KeyDigits);
+    }
+
+    /// <summary>It takes the lease itself, since lease run would stop it at once.</summary>
+    public static async Task WithALostLease()
+    {
+        using VpodClient lab = await VpodClient.StartAsync();
+        Lease lease = (await lab.Api.AcquireLeaseAsync(new() { Holder = "me", Count = 1 })).Lease!;
+        Environment.SetEnvironmentVariable("VPOD_SERVER", lab.Server);
+        Environment.SetEnvironmentVariable("VPOD_LEASE", lease.Token);
+        using var fixture = new VpodFixture();
+        string report = (await Refusal(() => fixture.RunAsync(async vpod =>
+        {
+            await vpod.Pod(1).PowerOffAsync();
+            await vpod.Api.ReleaseLeaseAsync(new() { Token = lease.Token });
+            await vpod.Pod(1).PowerOnAsync();
+        }))).Message;
+        Has(report, "power off");
+        Has(report, "To see the run");
+    }
+
+    /// <summary>The folder "full" is on a disk that has only trace.zip, and no space left.</summary>
+    public static async Task WithAFullDisk()
+    {
+        using VpodClient vpod = await VpodClient.StartAsync();
+        await Thrown<IOException>(() => vpod.Pods().SaveTraceAsync("full/trace.zip"));
+        Equal(("old", 1), (File.ReadAllText("full/trace.zip"), Directory.GetFiles("full").Length));
+    }
+
+    public static async Task WithAFullTemporaryFolder() =>
+        Has((await Refusal(() => VpodClient.StartAsync())).Message, "No space left");
 
     public static async Task WithAnUntrustedServer() =>
         Equal("unavailable", (await Refusal(() => VpodClient.ConnectAsync())).Code);

@@ -15,15 +15,19 @@ internal static class Program
 
     public static void Has(string text, string part) => Assert(text.Contains(part), $"\"{part}\" is not in: {text}");
 
+    public static void Lacks(string text, string part) => Assert(!text.Contains(part), $"\"{part}\" is in: {text}");
+
     public static void Assert(bool holds, string otherwise) => _ = holds ? 0 : throw new InvalidOperationException(otherwise);
 
-    public static async Task<VpodException> Refusal(Func<Task> work)
+    public static Task<VpodException> Refusal(Func<Task> work) => Thrown<VpodException>(work);
+
+    public static async Task<T> Thrown<T>(Func<Task> work) where T : Exception
     {
         try
         {
             await work();
         }
-        catch (VpodException error)
+        catch (T error)
         {
             return error;
         }

@@ -41,6 +41,11 @@ typed 'dotnet new'
 blocks README.md csharp >first/Program.cs
 typed 'dotnet (add|run)'
 cd first
+dotnet publish --no-restore --disable-build-servers --verbosity quiet --output published
+for program in {bin/Release/net10.0,published}/vpod-programs/{vpod-server,vpodctl}; do
+    [[ $(stat -c %A "$program") == *r?x ]] || fail "other users cannot run $program"
+done
+passed ".NET: the built and the published programs are executable for other users"
 sed -i 's/"stop"/"abort"/' Program.cs
 exits 134 dotnet run --no-restore --disable-build-servers
 has "$said" "Program.cs:line 9"

@@ -1,4 +1,5 @@
 using System;
+using System.Linq;
 using System.Runtime.Serialization;
 using System.Security.Cryptography.X509Certificates;
 
@@ -8,6 +9,9 @@ namespace Vpod;
 [DataContract]
 public sealed class ConnectOptions
 {
+    /// <summary>Under a lease that spans servers, vpodctl's variables. A test may change them later, as for its console.</summary>
+    private (string Name, string? Value)[]? labVariables;
+
     /// <summary>Such as "127.0.0.1:7501". If null, whatever is not given comes from vpodctl's variables, as lease run sets them.</summary>
     [DataMember(Name = "server")] public string? Server { get; set; }
 
@@ -43,7 +47,11 @@ public sealed class ConnectOptions
         if (Server is null && Variable("VPOD_LEASED_SERVERS") is { } json)
         {
             ConnectOptions[] several = Json.Read<ConnectOptions[]>(json);
-            Array.ForEach(several, it => it.ClientCertificate = ClientCertificate);
+            foreach (ConnectOptions each in several)
+            {
+                each.ClientCertificate = ClientCertificate;
+                each.labVariables = [.. Variables().Select(it => (it.Name, Variable(it.Name)))];
+            }
             return several;
         }
         if (Server is null)
@@ -55,13 +63,24 @@ public sealed class ConnectOptions
             own.ClientCert ??= Variable("VPOD_CLIENT_CERT");
             own.ClientKey ??= Variable("VPOD_CLIENT_KEY");
         }
+        if (own.Lease?.Contains('=') == true)
+        {
+            throw new ArgumentException("this lease spans several servers, which needs `vpodctl lease run`");
+        }
         return [own];
     }
 
-    /// <summary>For a vpodctl that is to reach this server and no other.</summary>
-    internal (string Name, string? Value)[] Variables() => Name is not null ? [] :
-    [
-        ("VPOD_LAB", null), ("VPOD_SERVER", Server), ("VPOD_LEASE", Lease), ("VPOD_TOKEN_FILE", TokenFile),
-        ("VPOD_CA", Ca), ("VPOD_CLIENT_CERT", ClientCert), ("VPOD_CLIENT_KEY", ClientKey),
-    ];
+    /// <summary>For a vpodctl that is to reach this server, or all of its lease's, and no other.</summary>
+    internal (string Name, string? Value)[] Variables()
+    {
+        if (labVariables is not null)
+        {
+            return Lease is null ? [.. labVariables, ("VPOD_LEASE", null)] : labVariables;
+        }
+        return
+        [
+            ("VPOD_LAB", null), ("VPOD_SERVER", Server), ("VPOD_LEASE", Lease), ("VPOD_TOKEN_FILE", TokenFile),
+            ("VPOD_CA", Ca), ("VPOD_CLIENT_CERT", ClientCert), ("VPOD_CLIENT_KEY", ClientKey),
+        ];
+    }
 }

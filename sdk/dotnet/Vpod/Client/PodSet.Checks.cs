@@ -1,14 +1,12 @@
 using System;
 using System.Collections.Generic;
-using System.IO;
 using System.Linq;
-using System.Text;
 using System.Threading.Tasks;
 using Vpod.V1;
 
 namespace Vpod;
 
-// What a test asks of pods: waits, checks, events and traces.
+// What a test asks of pods: waits, checks and events.
 public partial class PodSet
 {
     /// <summary>The present moment, for the argument <c>after</c>. Each command returns its own too.</summary>
@@ -59,7 +57,7 @@ public partial class PodSet
         IReadOnlyList<string>? order = null, IReadOnlyList<string>? eggFields = null, IReadOnlyList<string>? noEggFields = null,
         IReadOnlyList<string>? eggPilots = null, bool faultsFired = false, bool nothingUnexpected = false, string? after = null, TimeSpan? within = null)
     {
-        after ??= Selection.VerifyStart;
+        after ??= Selection.Scope.VerifyStart;
         EventPattern?[] named =
         [
             message is null ? null : new() { Message = message.Value },
@@ -109,9 +107,13 @@ public partial class PodSet
     /// <summary>The newest events of each server, up to <paramref name="limit"/>, oldest first.</summary>
     public async Task<IReadOnlyList<Event>> LogAsync(IReadOnlyList<EventKind>? kinds = null, string? after = null, int limit = 1000)
     {
+        if (limit < 1)
+        {
+            throw new ArgumentException($"limit is at least 1, not {limit}");
+        }
         async Task<List<Event>> NewestAsync(VpodApi api, PodSelector pods)
         {
-            var request = new ListEventsRequest { Pods = pods, Kinds = kinds ?? [], AfterCursor = Selection.Position(after ?? Selection.Start, api), NewestFirst = true };
+            var request = new ListEventsRequest { Pods = pods, Kinds = kinds ?? [], AfterCursor = Selection.Position(after ?? Selection.Scope.Start, api), NewestFirst = true };
             var events = new List<Event>();
             for (bool hasMore = true; hasMore && events.Count < limit; hasMore = request.PageToken.Length > 0)
             {
@@ -132,30 +134,6 @@ public partial class PodSet
         (VpodApi api, PodSelector pods) = Selection.OnlyPart("a watch");
         string cursor = Selection.Position(after ?? await CursorAsync().ConfigureAwait(false), api);
         return new(api, new() { Pods = pods, Kinds = kinds ?? [], AfterCursor = cursor }, within ?? VpodApi.Patience);
-    }
-
-    /// <summary>Saves the run, for vpodctl trace show. <paramref name="failure"/> says why it failed.</summary>
-    public async Task SaveTraceAsync(string file, string? after = null, string failure = "")
-    {
-        string path = Path.GetFullPath(file);
-        after ??= Selection.Start;
-        Directory.CreateDirectory(Path.GetDirectoryName(path)!);
-        // The server keeps no more than this, and takes only whole characters.
-        byte[] bytes = Encoding.UTF8.GetBytes(failure.Replace("\0", ""));
-        failure = Encoding.UTF8.GetString(bytes, 0, Math.Min(bytes.Length, 16384));
-        if (Selection.IsOfLab)
-        {
-            await Selection.VpodctlAsync(["trace", "save", path, .. failure.Length > 0 ? [$"--failure={failure}"] : (string[])[]], after).ConfigureAwait(false);
-            return;
-        }
-        (VpodApi api, PodSelector pods) = Selection.Parts[0];
-        using var stream = await api.SaveTraceAsync(new() { Pods = pods, AfterCursor = after ?? "", Failure = failure }).ConfigureAwait(false);
-        using var whole = new MemoryStream();
-        while ((await stream.NextAsync().ConfigureAwait(false))?.Data is { } data)
-        {
-            whole.Write(data, 0, data.Length);
-        }
-        File.WriteAllBytes(path, whole.ToArray());
     }
 
     private async Task JudgeInLabAsync(Expectation[] rules, string? after, TimeSpan? within)

@@ -41,19 +41,28 @@ internal static class Programs
         }
         catch (Win32Exception error)
         {
-            throw new VpodException($"cannot start {start.FileName}; set VPOD_BIN to its folder: {error.Message}", cause: error);
+            string advice = File.Exists(start.FileName) ? "its owner must let this user run it" : "set VPOD_BIN to its folder";
+            throw new VpodException($"cannot start {start.FileName}; {advice}: {error.Message}", cause: error);
         }
     }
 
-    public static async Task<string> VpodctlAsync(IEnumerable<string> words, (string, string?)[] variables)
+    /// <summary>If it fails, <paramref name="failures"/> gets all that it printed.</summary>
+    public static async Task<string> VpodctlAsync(IEnumerable<string> words, (string, string?)[] variables, LastTexts? failures = null)
     {
         using Process process = Start("vpodctl", words, variables);
         process.StandardInput.Close();
         string[] texts = await Task.WhenAll(process.StandardOutput.ReadToEndAsync(), process.StandardError.ReadToEndAsync()).ConfigureAwait(false);
         process.WaitForExit();
+        if (process.ExitCode == 0)
+        {
+            return texts[0];
+        }
+        // Its words are left out, since they may have a key that no server knows.
+        string outcome = $"vpodctl exited with {process.ExitCode}\n{texts[0]}{texts[1]}".Trim();
+        failures?.Add(outcome);
         string code = process.ExitCode switch { 2 => "invalid_argument", 3 => "failed_precondition", 4 => "unavailable", _ => "unknown" };
-        string cause = texts[1].Length > 0 ? Regex.Replace(texts[1], "^error: ", "") : $"vpodctl exited with {process.ExitCode}\n{texts[0]}";
-        return process.ExitCode == 0 ? texts[0] : throw new VpodException(cause.Trim(), code);
+        string cause = texts[1].Length > 0 ? Regex.Replace(texts[1], "^error: ", "").Trim() : outcome;
+        throw new VpodException(cause, code);
     }
 
     /// <summary>For pasting into a shell.</summary>

@@ -16,18 +16,14 @@ internal sealed class Member(VpodApi api, uint number, string address)
 }
 
 /// <summary>Pods of one server, or of the several that a lease spans.</summary>
-internal sealed class Selection(Member[] members)
+internal sealed class Selection(Member[] members, Scope scope)
 {
     public Member[] Members { get; } = members.Length > 0 ? members : throw new ArgumentException("there is no pod to choose");
 
     public (VpodApi Api, PodSelector Pods)[] Parts { get; } =
         [.. members.GroupBy(it => it.Api, it => it.Number).Select(it => (it.Key, new PodSelector { Numbers = [.. it] }))];
 
-    /// <summary>In a fixture, the test's start, for the log and traces.</summary>
-    public string? Start { get; set; }
-
-    /// <summary>The same for Verify, if no restore was there.</summary>
-    public string? VerifyStart { get; set; }
+    public Scope Scope => scope;
 
     /// <summary>Then vpodctl does what needs the events of all the servers.</summary>
     public bool IsOfLab => Parts[0].Api.Options.Name is not null;
@@ -51,6 +47,6 @@ internal sealed class Selection(Member[] members)
     public Task<string> VpodctlAsync(IEnumerable<string> words, string? after)
     {
         string pods = string.Join(",", Members.Select(it => $"{it.Api.Options.Name}/{it.Number}"));
-        return Programs.VpodctlAsync([.. words, $"--pod={pods}", .. after is null ? (string[])[] : [$"--after={after}"]], []);
+        return Programs.VpodctlAsync([.. words, $"--pod={pods}", .. after is null ? (string[])[] : [$"--after={after}"]], Parts[0].Api.Options.Variables());
     }
 }

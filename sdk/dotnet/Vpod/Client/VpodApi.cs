@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Generic;
 using System.IO;
 using System.Linq;
 using System.Net;
@@ -23,6 +24,17 @@ public sealed partial class VpodApi
     {
         (Options, Http) = (options, Open(options));
         token = options.TokenFile is { } file ? File.ReadAllText(file).Trim() : null;
+        Secrets = [.. new[] { token, options.Lease }.OfType<string>().Where(it => it.Length > 0)];
+    }
+
+    private VpodApi(VpodApi leased)
+    {
+        Options = leased.Options.Copy();
+        Options.Lease = null;
+        Http = leased.Http;
+        About = leased.About;
+        Secrets = leased.Secrets;
+        token = leased.token;
     }
 
     internal ConnectOptions Options { get; }
@@ -31,7 +43,11 @@ public sealed partial class VpodApi
 
     internal GetServerResponse About { get; set; } = new();
 
+    internal IReadOnlyList<string> Secrets { get; }
+
     private string Address => Http.BaseAddress!.Authority;
+
+    internal VpodApi WithoutLease() => new(this);
 
     private static HttpClient Open(ConnectOptions options)
     {

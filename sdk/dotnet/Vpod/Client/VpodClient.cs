@@ -12,15 +12,17 @@ namespace Vpod;
 /// <summary>The pods that were there when it started, connected or took its lease.</summary>
 public sealed class VpodClient : IDisposable
 {
+    private const int ShownPods = 20;
+
     private readonly VpodApi[] servers;
     private readonly SortedDictionary<int, Member> pods = [];
     private readonly ConcurrentStack<IDisposable> owned = new();
-    private string? start, verifyStart;
 
     /// <summary>If the pods were given, pod n is the nth of them.</summary>
-    internal VpodClient(VpodApi[] servers, IEnumerable<Member> members, bool areGiven)
+    internal VpodClient(VpodApi[] servers, IEnumerable<Member> members, bool areGiven, Scope scope)
     {
         this.servers = servers;
+        Scope = scope;
         foreach (Member member in members)
         {
             pods.Add(areGiven ? pods.Count + 1 : (int)member.Number, member);
@@ -41,6 +43,10 @@ public sealed class VpodClient : IDisposable
 
     internal IReadOnlyCollection<Member> Members => pods.Values;
 
+    internal IReadOnlyList<VpodApi> Servers => servers;
+
+    internal Scope Scope { get; }
+
     /// <summary>Starts a server of its own, which ends with the client.</summary>
     public static async Task<VpodClient> StartAsync(StartOptions? options = null)
     {
@@ -54,11 +60,14 @@ public sealed class VpodClient : IDisposable
     /// <summary>One pod. Under a lease, and in the fixture, pod n is the nth pod given.</summary>
     public PodHandle Pod(int number) => new(Select([Find(number)]));
 
-    /// <summary>These pods, or with no numbers all.</summary>
-    public PodSet Pods(params int[] numbers) => new(Select(numbers.Length == 0 ? pods.Values : numbers.Select(Find)));
+    /// <summary>All the pods.</summary>
+    public PodSet Pods() => new(Select(pods.Values));
+
+    /// <summary>These pods. An empty array is refused.</summary>
+    public PodSet Pods(params int[] numbers) => new(Select(numbers.Select(Find)));
 
     /// <summary>Runs vpodctl on the same server, and returns its output. A failure throws.</summary>
-    public Task<string> VpodctlAsync(params string[] words) => Programs.VpodctlAsync(words, servers[0].Options.Variables());
+    public Task<string> VpodctlAsync(params string[] words) => Programs.VpodctlAsync(words, servers[0].Options.Variables(), Scope.FailedCommands);
 
     /// <summary>Takes free pods, and renews the lease until the client that it returns is disposed of.</summary>
     public async Task<VpodClient> LeaseAsync(uint count = 1, TimeSpan? within = null, TimeSpan? ttl = null, bool wipe = false, string? holder = null)
@@ -90,10 +99,17 @@ public sealed class VpodClient : IDisposable
         }
     }
 
-    internal VpodClient ForTest(int count, string start, bool isRestored) =>
-        new(servers, pods.Values.Take(count), true) { start = start, verifyStart = isRestored ? null : start };
+    internal VpodClient ForTest(int count, Scope scope) => new(servers, pods.Values.Take(count), true, scope);
 
-    internal Selection Select(IEnumerable<Member> members) => new([.. members]) { Start = start, VerifyStart = verifyStart };
+    /// <summary>A test's client, for its report. Reading needs no lease, and a call that brings a lost one is refused.</summary>
+    internal VpodClient WithoutLease()
+    {
+        var unleased = servers.ToDictionary(it => it, it => it.WithoutLease());
+        var members = pods.Values.Select(it => new Member(unleased[it.Api], it.Number, it.Address));
+        return new([.. servers.Select(it => unleased[it])], members, true, Scope);
+    }
+
+    internal Selection Select(IEnumerable<Member> members) => new([.. members], Scope);
 
     internal static async Task<List<Member>> ListAsync(VpodApi api)
     {
@@ -124,7 +140,9 @@ public sealed class VpodClient : IDisposable
                 api.About = await api.GetServerAsync(new()).ConfigureAwait(false);
                 members.AddRange(await ListAsync(api).ConfigureAwait(false));
             }
-            var client = new VpodClient([.. servers], members, accesses[0].Lease is not null);
+            bool isLeased = accesses[0].Lease is not null;
+            var scope = new Scope { OwnServer = own as OwnServer, WhyNoMorePods = isLeased ? "all that the lease has (see its count)" : null };
+            var client = new VpodClient([.. servers], members, isLeased, scope);
             owned.ForEach(client.owned.Push);
             owned.Clear();
             return client;
@@ -137,8 +155,20 @@ public sealed class VpodClient : IDisposable
 
     private Member Find(int number)
     {
-        string limit = servers[0].Options.Lease is null ? "" : ", all that the lease has (see its count)";
-        return pods.TryGetValue(number, out Member? found) ? found
-            : throw new VpodException($"there is no pod {number}; the pods are {string.Join(", ", pods.Keys.Take(20))}{limit}", "not_found", "POD_NOT_FOUND");
+        if (pods.TryGetValue(number, out Member? found))
+        {
+            return found;
+        }
+        string known = pods.Count == 0 ? "none" : string.Join(", ", pods.Keys.Take(ShownPods));
+        if (pods.Count > ShownPods)
+        {
+            known += $" and {pods.Count - ShownPods} more";
+        }
+        string cause = $"there is no pod {number}; this client's pods are {known}";
+        if (Scope.WhyNoMorePods is { } why)
+        {
+            cause += $", {why}";
+        }
+        throw new VpodException(cause, "not_found", "POD_NOT_FOUND");
     }
 }

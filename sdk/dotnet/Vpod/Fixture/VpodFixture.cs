@@ -1,5 +1,4 @@
 using System;
-using System.Collections.Generic;
 using System.IO;
 using System.Linq;
 using System.Runtime.CompilerServices;
@@ -26,6 +25,8 @@ public sealed class FixtureOptions : StartOptions
 /// </summary>
 public class VpodFixture : IDisposable
 {
+    private static readonly string[] LeaseVariables = ["VPOD_LEASED_SERVERS", "VPOD_LEASE"];
+
     /// <summary>All the fixtures of a process share the given pods, so their tests take turns.</summary>
     private static readonly SemaphoreSlim GivenTurn = new(1);
 
@@ -34,7 +35,11 @@ public class VpodFixture : IDisposable
 
     private readonly FixtureOptions options;
     private readonly SemaphoreSlim ownTurn = new(1);
-    private readonly bool isGiven = ConnectOptions.Variable("VPOD_LEASED_ADDRESSES") is not null;
+
+    /// <summary>Only a lease gives pods. An address or a server may have been exported for other work.</summary>
+    private readonly string[] leaseVariables = [.. LeaseVariables.Where(it => ConnectOptions.Variable(it) is not null)];
+
+    private bool leaseWipes;
     private VpodClient? whole, current;
     private string cursor = "";
 
@@ -46,12 +51,14 @@ public class VpodFixture : IDisposable
     /// <summary>The server starts with the first test.</summary>
     public VpodFixture(FixtureOptions options) => this.options = options;
 
-    private bool IsRun => isGiven && ConnectOptions.Variable("VPOD_RUN") == "1";
+    private bool IsGiven => leaseVariables.Length > 0;
+
+    private bool IsRun => IsGiven && ConnectOptions.Variable("VPOD_RUN") == "1";
 
     /// <summary>Runs a test on fresh pods. Its failure gains the seed and the last events, and leaves a trace.</summary>
     public async Task RunAsync(Func<VpodClient, Task> test, [CallerMemberName] string name = "")
     {
-        SemaphoreSlim turn = isGiven ? GivenTurn : ownTurn;
+        SemaphoreSlim turn = IsGiven ? GivenTurn : ownTurn;
         // The test runs in its framework's own context.
         await turn.WaitAsync().ConfigureAwait(true);
         try
@@ -64,9 +71,7 @@ public class VpodFixture : IDisposable
             // Frameworks throw these to end a test that has not failed.
             catch (Exception failure) when (!Regex.IsMatch(failure.GetType().Name, "^(Assert)?(Ignore|Skip|Inconclusive|Success)Exception$"))
             {
-                string report = await ReportAsync(name, failure.Message).ConfigureAwait(false);
-                var refusal = failure as VpodException;
-                throw new VpodException($"{failure.Message}\n{report}", refusal?.Code ?? "unknown", refusal?.Reason ?? "", failure);
+                throw await WithReportAsync(name, failure).ConfigureAwait(false);
             }
         }
         finally
@@ -78,8 +83,13 @@ public class VpodFixture : IDisposable
     /// <summary>The first half of <see cref="RunAsync"/>, for a framework's set-up: it returns fresh pods.</summary>
     public async Task<VpodClient> BeginAsync()
     {
+        if (options.Pods < 1)
+        {
+            throw new ArgumentException($"Pods takes a whole number from 1, not {options.Pods}");
+        }
         EndTest();
-        if (isGiven)
+        bool isNewServer = false;
+        if (IsGiven)
         {
             await BeginGivenAsync().ConfigureAwait(false);
         }
@@ -89,37 +99,23 @@ public class VpodFixture : IDisposable
             whole = null;
             whole = await VpodClient.StartAsync(options).ConfigureAwait(false);
             cursor = whole.Api.About.Cursor;
+            isNewServer = true;
         }
-        int count = whole!.Members.Count, wanted = isGiven ? options.Pods ?? count : count;
-        return current = wanted <= count ? whole.ForTest(wanted, cursor, !IsRun) : throw new VpodException($"the test needs {wanted} pods, and got {count}");
+        int count = IsGiven ? options.Pods ?? whole!.Members.Count : whole!.Members.Count;
+        var scope = new Scope
+        {
+            Start = cursor,
+            VerifyStart = IsRun ? cursor : null,
+            ServerLogStart = isNewServer ? null : cursor,
+            OwnServer = whole!.Scope.OwnServer,
+            WhyNoMorePods = WhyNoMorePods(count, whole),
+        };
+        current = whole.ForTest(count, scope);
+        return current;
     }
 
     /// <summary>The second half, for the tear-down of a failed test: it saves the trace, and returns the text to show.</summary>
-    public async Task<string> ReportAsync(string name, string failure)
-    {
-        VpodClient client = current ?? throw new InvalidOperationException("no test has begun");
-        List<string> lines = [$"The seed was {client.Seed}{(isGiven ? "" : $"; VPOD_SEED={client.Seed} gives the same faults")}."];
-        if (client.Members.Where((it, index) => it.Number != index + 1 || it.Api.Options.Name is not null).Any())
-        {
-            lines.Add($"The test's pods, from 1, have these names in the lab: {string.Join(", ", client.Members.Select(it => LastEvents.Name(it.Api, it.Number)))}.");
-        }
-        string trace = Path.GetFullPath(Path.Combine(options.Traces, FileName(name)));
-        try
-        {
-            lines.AddRange(await LastEvents.LinesAsync(client).ConfigureAwait(false));
-            // vpodctl run and explore leave their own.
-            if (!IsRun)
-            {
-                await client.Pods().SaveTraceAsync(trace, failure: $"{name}: {failure}").ConfigureAwait(false);
-                lines.Add($"To see the run: {Programs.Shown("vpodctl")} trace show \"{trace}\"");
-            }
-        }
-        catch (Exception error) when (error is VpodException or IOException or UnauthorizedAccessException)
-        {
-            lines.Add($"No trace was saved: {error.Message}");
-        }
-        return string.Join("\n", lines);
-    }
+    public Task<string> ReportAsync(string name, string failure) => NewReporter().ReportAsync(name, failure, Files.FullPath(options.Traces));
 
     /// <summary>Ends its server.</summary>
     public void Dispose()
@@ -130,11 +126,28 @@ public class VpodFixture : IDisposable
         GC.SuppressFinalize(this);
     }
 
-    /// <summary>Tests may share a name, as the cases of one method do.</summary>
-    private static string FileName(string test)
+    private Reporter NewReporter() => new(current?.WithoutLease() ?? throw new InvalidOperationException("no test has begun"), IsGiven, IsRun);
+
+    private async Task<VpodException> WithReportAsync(string name, Exception failure)
     {
-        string plain = Regex.Replace(test, "[^A-Za-z0-9_]+", "-").Trim('-');
-        return $"{plain.Substring(0, Math.Min(plain.Length, 80))}-{Guid.NewGuid().ToString("N").Substring(0, 8)}.zip";
+        Reporter reporter = NewReporter();
+        string report = await reporter.ReportAsync(name, failure.Message, Files.FullPath(options.Traces)).ConfigureAwait(false);
+        string message = await reporter.RedactAsync(failure.Message).ConfigureAwait(false);
+        // Frameworks print the inner exception too. One that has a secret is replaced by its text, with its stack.
+        string original = failure.ToString();
+        string redacted = await reporter.RedactAsync(original).ConfigureAwait(false);
+        Exception inner = redacted == original ? failure : new VpodException(redacted);
+        var refusal = failure as VpodException;
+        return new($"{message}\n{report}", refusal?.Code ?? "unknown", refusal?.Reason ?? "", inner);
+    }
+
+    private string? WhyNoMorePods(int count, VpodClient all)
+    {
+        if (count < all.Members.Count)
+        {
+            return $"since the test asks for {count}";
+        }
+        return IsRun ? "all that the run has" : all.Scope.WhyNoMorePods;
     }
 
     /// <summary>Gives back the leases that it left.</summary>
@@ -156,8 +169,12 @@ public class VpodFixture : IDisposable
         {
             Console.Error.WriteLine("vpod: the pods were given, so Seed and Config are unused");
         }
-        whole ??= await VpodClient.ConnectAsync(new() { ClientCertificate = options.ClientCertificate }).ConfigureAwait(false);
-        cursor = await (IsRun ? whole.Pods().CursorAsync() : whole.Pods().RestoreAsync(wipe: true)).ConfigureAwait(false);
+        whole ??= await ConnectToLeaseAsync().ConfigureAwait(false);
+        if (options.Pods > whole.Members.Count)
+        {
+            throw new VpodException($"the test needs {options.Pods} pods, and got {whole.Members.Count}");
+        }
+        cursor = await (IsRun ? whole.Pods().CursorAsync() : whole.Pods().RestoreAsync(leaseWipes)).ConfigureAwait(false);
         if (IsRun && (options.Speed ?? speedOfRun).HasValue)
         {
             speedOfRun ??= (await whole.Pod(1).StatusAsync().ConfigureAwait(false)).Clock!.Speed;
@@ -165,6 +182,28 @@ public class VpodFixture : IDisposable
         if ((options.Speed ?? speedOfRun) is { } speed)
         {
             await whole.Pods().SetClockSpeedAsync(speed).ConfigureAwait(false);
+        }
+    }
+
+    /// <summary>Each server confirms its part of the lease, and says if it was taken with --wipe.</summary>
+    private async Task<VpodClient> ConnectToLeaseAsync()
+    {
+        VpodClient? client = null;
+        try
+        {
+            client = await VpodClient.ConnectAsync(new() { ClientCertificate = options.ClientCertificate }).ConfigureAwait(false);
+            var renewals = client.Servers.Select(it => it.RenewLeaseAsync(new() { Token = it.Options.Lease ?? "" }));
+            leaseWipes = (await Task.WhenAll(renewals).ConfigureAwait(false)).All(it => it.Lease!.Wipe);
+            return client;
+        }
+        catch (Exception error) when (error is VpodException or IOException or UnauthorizedAccessException or ArgumentException)
+        {
+            client?.Dispose();
+            string names = string.Join(" and ", leaseVariables);
+            string message = $"the lease in {names} cannot be confirmed, so no pod was touched: {error.Message}\n"
+                + $"Use `vpodctl lease run`, or unset {names} for a server of the tests' own.";
+            var refusal = error as VpodException;
+            throw new VpodException(message, refusal?.Code ?? "unknown", refusal?.Reason ?? "", error);
         }
     }
 

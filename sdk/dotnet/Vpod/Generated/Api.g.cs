@@ -10,7 +10,7 @@ public sealed partial class VpodApi
     /// <summary>Returns once the condition has held for each pod: now, or at any moment since the cursor. Running out is DEADLINE_EXCEEDED with the reason WAIT_TIMEOUT, and a message with the pods' state and last events.</summary>
     public Task<global::Vpod.V1.WaitResponse> WaitAsync(global::Vpod.V1.WaitRequest request, CancellationToken cancel = default) =>
         CallAsync<global::Vpod.V1.WaitResponse>("CheckService/Wait", request, cancel);
-    /// <summary>Checks each pod's past. A miss is FAILED_PRECONDITION with the reason EXPECTATION_FAILED, and a message with the nearest thing that did happen. If the only trouble is that a rule cannot be judged, it is CANNOT_TELL.</summary>
+    /// <summary>Checks each pod's past. A miss is FAILED_PRECONDITION with the reason EXPECTATION_FAILED, and a message with the nearest thing that did happen. If the only trouble is that something cannot be judged, it is CANNOT_TELL.</summary>
     public Task<global::Vpod.V1.VerifyResponse> VerifyAsync(global::Vpod.V1.VerifyRequest request, CancellationToken cancel = default) =>
         CallAsync<global::Vpod.V1.VerifyResponse>("CheckService/Verify", request, cancel);
     /// <summary>Stops the clock.</summary>
@@ -103,13 +103,19 @@ public sealed partial class VpodApi
     /// <summary>Returns the dialect that its pods speak.</summary>
     public Task<global::Vpod.V1.GetDialectResponse> GetDialectAsync(global::Vpod.V1.GetDialectRequest request, CancellationToken cancel = default) =>
         CallAsync<global::Vpod.V1.GetDialectResponse>("ServerService/GetDialect", request, cancel);
+    /// <summary>Puts &lt;hidden&gt; in the place of each key, passphrase and token that the server has known since its start.</summary>
+    public Task<global::Vpod.V1.RedactTextResponse> RedactTextAsync(global::Vpod.V1.RedactTextRequest request, CancellationToken cancel = default) =>
+        CallAsync<global::Vpod.V1.RedactTextResponse>("ServerService/RedactText", request, cancel);
+    /// <summary>Returns the server's recent warnings and errors and its adapter's output, whatever its log level, with secrets hidden. Pods' events are not among them.</summary>
+    public Task<global::Vpod.V1.GetServerLogResponse> GetServerLogAsync(global::Vpod.V1.GetServerLogRequest request, CancellationToken cancel = default) =>
+        CallAsync<global::Vpod.V1.GetServerLogResponse>("ServerService/GetServerLog", request, cancel);
     /// <summary>Stores a session key, as the key exchange would.</summary>
     public Task<global::Vpod.V1.ProvisionResponse> ProvisionAsync(global::Vpod.V1.ProvisionRequest request, CancellationToken cancel = default) =>
         CallAsync<global::Vpod.V1.ProvisionResponse>("SiteService/Provision", request, cancel);
     /// <summary>Drops the key and the registered apps. Extracted packages stay.</summary>
     public Task<global::Vpod.V1.ReprovisionResponse> ReprovisionAsync(global::Vpod.V1.ReprovisionRequest request, CancellationToken cancel = default) =>
         CallAsync<global::Vpod.V1.ReprovisionResponse>("SiteService/Reprovision", request, cancel);
-    /// <summary>Streams a zip of what the server has kept. Join the data of all responses. What is gone is marked in the trace, and is no error.</summary>
+    /// <summary>Streams a zip of what the server has kept. Join the data of all responses. What is gone is marked in the trace, and is no error. Each secret that the server knows is hidden, as by RedactText.</summary>
     public Task<ResponseStream<global::Vpod.V1.SaveTraceResponse>> SaveTraceAsync(global::Vpod.V1.SaveTraceRequest request, CancellationToken cancel = default) =>
         StreamAsync<global::Vpod.V1.SaveTraceResponse>("TraceService/SaveTrace", request, cancel);
 }

@@ -1760,6 +1760,9 @@ namespace Vpod.V1
         /// <summary>Wait up to this long, in real time, for what has not come yet. A miss that no later event can mend fails at once.</summary>
         public System.TimeSpan? Timeout { get => _timeout is null ? null : Json.ToTimeSpan(_timeout); set => _timeout = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "timeout", EmitDefaultValue = false)] private string? _timeout;
+        /// <summary>The same check goes to pods of other servers too. It is then no miss if these pods had no console or no fault: the caller decides that from console_contact and has_faults of all the responses.</summary>
+        public bool SpansServers { get => _spansServers; set => _spansServers = value; }
+        [DataMember(Name = "spansServers", EmitDefaultValue = false)] private bool _spansServers;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1775,6 +1778,12 @@ namespace Vpod.V1
         /// <summary>With return_partial_success, each pod's first breach of each rule, up to 500.</summary>
         public IReadOnlyList<global::Vpod.V1.Breach> Breaches { get => (_breaches ?? []); set => _breaches = [.. value]; }
         [DataMember(Name = "breaches", EmitDefaultValue = false)] private global::Vpod.V1.Breach[]? _breaches;
+        /// <summary>Whether a console came to any of the pods, in the span that was checked.</summary>
+        public global::Vpod.V1.ConsoleContact ConsoleContact { get => Json.ToEnum<global::Vpod.V1.ConsoleContact>(_consoleContact); set => _consoleContact = Json.Text(value); }
+        [DataMember(Name = "consoleContact", EmitDefaultValue = false)] private string? _consoleContact;
+        /// <summary>One of the pods has a fault, or had one that fired in that span. Set only if faults_fired was expected.</summary>
+        public bool? HasFaults { get => _hasFaults; set => _hasFaults = value; }
+        [DataMember(Name = "hasFaults", EmitDefaultValue = false)] private bool? _hasFaults;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1805,7 +1814,7 @@ namespace Vpod.V1
         /// <summary>Things happened in an order.</summary>
         public global::Vpod.V1.OrderExpectation? Order { get => _order; set => _order = value; }
         [DataMember(Name = "order", EmitDefaultValue = false)] private global::Vpod.V1.OrderExpectation? _order;
-        /// <summary>An egg came, and the kept one has a field.</summary>
+        /// <summary>An egg came, and each one that came has a field.</summary>
         public global::Vpod.V1.EggFieldExpectation? EggField { get => _eggField; set => _eggField = value; }
         [DataMember(Name = "eggField", EmitDefaultValue = false)] private global::Vpod.V1.EggFieldExpectation? _eggField;
         /// <summary>No frame or call was unexpected, and no half egg was thrown away. True is the only valid value.</summary>
@@ -1817,10 +1826,10 @@ namespace Vpod.V1
         /// <summary>Each pilot had answered a StateQuery at most this long, in real time, before its egg came. It is judged as a rule is.</summary>
         public System.TimeSpan? CheckedWithin { get => _checkedWithin is null ? null : Json.ToTimeSpan(_checkedWithin); set => _checkedWithin = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "checkedWithin", EmitDefaultValue = false)] private string? _checkedWithin;
-        /// <summary>An egg came, and the kept one has exactly these pilots.</summary>
+        /// <summary>An egg came, and each one that came has exactly these pilots.</summary>
         public global::Vpod.V1.EggPilotsExpectation? EggPilots { get => _eggPilots; set => _eggPilots = value; }
         [DataMember(Name = "eggPilots", EmitDefaultValue = false)] private global::Vpod.V1.EggPilotsExpectation? _eggPilots;
-        /// <summary>Each fault that the pod has now has fired. True is the only valid value.</summary>
+        /// <summary>Each fault that the pod has now has fired, and some selected pod has a fault or had one that fired. True is the only valid value.</summary>
         public bool? FaultsFired { get => _faultsFired; set => _faultsFired = value; }
         [DataMember(Name = "faultsFired", EmitDefaultValue = false)] private bool? _faultsFired;
         /// <summary>The message as proto3 JSON.</summary>
@@ -1880,7 +1889,19 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>What a console must keep to. A rule judges the selected pods' events by what their pilots had answered, also before the cursor. Assumed peers are exempt.</summary>
+    /// <summary>Whether a console came. For several pods, the highest of their values holds.</summary>
+    public enum ConsoleContact
+    {
+        /// <summary>Not set.</summary>
+        [EnumMember(Value = "CONSOLE_CONTACT_UNSPECIFIED")] Unspecified = 0,
+        /// <summary>None connected, but one may have tried while the Munga port was closed.</summary>
+        [EnumMember(Value = "CONSOLE_CONTACT_UNKNOWN")] Unknown = 1,
+        /// <summary>None connected, though the Munga port was open the whole time.</summary>
+        [EnumMember(Value = "CONSOLE_CONTACT_ABSENT")] Absent = 2,
+        /// <summary>One connected on some link, or was still connected from before.</summary>
+        [EnumMember(Value = "CONSOLE_CONTACT_CONNECTED")] Connected = 3,
+    }
+    /// <summary>What a console must keep to. A rule judges the selected pods' events by what their pilots had answered, also before the cursor. Assumed peers are exempt. No rule holds if no console connected to any of the selected pods.</summary>
     public enum Rule
     {
         /// <summary>Not set.</summary>
@@ -2863,6 +2884,45 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
+    /// <summary>The request of RedactText.</summary>
+    [DataContract] public sealed partial class RedactTextRequest
+    {
+        /// <summary>Texts that may hold secrets. Send them before you shorten them.</summary>
+        public IReadOnlyList<string> Texts { get => (_texts ?? []); set => _texts = [.. value]; }
+        [DataMember(Name = "texts", EmitDefaultValue = false)] private string[]? _texts;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The response of RedactText.</summary>
+    [DataContract] public sealed partial class RedactTextResponse
+    {
+        /// <summary>The same texts in the same order, with the secrets hidden.</summary>
+        public IReadOnlyList<string> Texts { get => (_texts ?? []); set => _texts = [.. value]; }
+        [DataMember(Name = "texts", EmitDefaultValue = false)] private string[]? _texts;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The request of GetServerLog.</summary>
+    [DataContract] public sealed partial class GetServerLogRequest
+    {
+        /// <summary>Begin at the time of this cursor's event. If empty, at the server's start. While the adapter is down, its last lines from before then are given too.</summary>
+        public string AfterCursor { get => _afterCursor ?? ""; set => _afterCursor = value; }
+        [DataMember(Name = "afterCursor", EmitDefaultValue = false)] private string? _afterCursor;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The response of GetServerLog.</summary>
+    [DataContract] public sealed partial class GetServerLogResponse
+    {
+        /// <summary>Oldest first, each with its time in UTC and its level. The server keeps 2,000 lines, in at most 512 KiB.</summary>
+        public IReadOnlyList<string> Lines { get => (_lines ?? []); set => _lines = [.. value]; }
+        [DataMember(Name = "lines", EmitDefaultValue = false)] private string[]? _lines;
+        /// <summary>0 if no line since the cursor is missing. Otherwise, how many lines the server has dropped since its start.</summary>
+        public ulong DroppedLines { get => Json.ToUInt64(_droppedLines); set => _droppedLines = Json.Text(value); }
+        [DataMember(Name = "droppedLines", EmitDefaultValue = false)] private string? _droppedLines;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
 }
 
 // vpod/v1/site_service.proto
@@ -2951,6 +3011,9 @@ namespace Vpod.V1
         /// <summary>Why the run failed, for people. It is cut at 16 KiB. With it the run counts as over, so none-stranded is judged too.</summary>
         public string Failure { get => _failure ?? ""; set => _failure = value; }
         [DataMember(Name = "failure", EmitDefaultValue = false)] private string? _failure;
+        /// <summary>What the console's command printed. The trace has its last 1 MiB as output.txt, after a mark if more was given.</summary>
+        public string CommandOutput { get => _commandOutput ?? ""; set => _commandOutput = value; }
+        [DataMember(Name = "commandOutput", EmitDefaultValue = false)] private string? _commandOutput;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }

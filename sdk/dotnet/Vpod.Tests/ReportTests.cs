@@ -1,0 +1,101 @@
+using System;
+using System.Diagnostics;
+using System.IO;
+using System.IO.Compression;
+using System.Linq;
+using System.Text.RegularExpressions;
+using System.Threading.Tasks;
+using static Vpod.Tests.Program;
+
+namespace Vpod.Tests;
+
+/// <summary>The report and the trace of a failed test.</summary>
+internal static class ReportTests
+{
+    internal static readonly byte[] Key = [.. Enumerable.Range(100, 32).Select(it => (byte)it)];
+    internal static readonly string KeyDigits = BitConverter.ToString(Key).Replace("-", "");
+
+    public static async Task EachFailureHasATraceOfItsOwnWithAUsableName()
+    {
+        string folder = Path.GetRandomFileName();
+        using var fixture = new VpodFixture(new() { Traces = folder });
+        await Refusal(() => fixture.RunAsync(Fail, "::"));
+        await Refusal(() => fixture.RunAsync(Fail, "::"));
+        Equal(2, Directory.GetFiles(folder, "test-*.zip").Length);
+    }
+
+    public static async Task ATildeIsTheHomeFolder()
+    {
+        string home = Environment.GetFolderPath(Environment.SpecialFolder.UserProfile);
+        // The way back up keeps the trace out of the real home folder.
+        string up = string.Concat(home.Split('/').Skip(1).Select(_ => "/.."));
+        string folder = Path.GetFullPath(Path.GetRandomFileName());
+        using var fixture = new VpodFixture(new() { Traces = $"~{up}{folder}" });
+        await Refusal(() => fixture.RunAsync(Fail));
+        Equal(1, Directory.GetFiles(folder).Length);
+    }
+
+    public static async Task NoKeyIsInTheReportOrTheTrace()
+    {
+        using var fixture = new VpodFixture();
+        VpodException failure = await Refusal(() => fixture.RunAsync(async vpod =>
+        {
+            await vpod.Pod(1).ProvisionAsync(Key);
+            throw new InvalidOperationException($"wrong key {KeyDigits}");
+        }));
+        foreach (string text in (string[])[failure.ToString(), TextOfTrace(failure.Message)])
+        {
+            Has(text, "wrong key <hidden>");
+            Lacks(text, KeyDigits);
+        }
+        Has(failure.InnerException!.Message, nameof(NoKeyIsInTheReportOrTheTrace));
+    }
+
+    public static async Task TheTraceHasWhatAFailedVpodctlPrinted()
+    {
+        using var fixture = new VpodFixture();
+        VpodException failure = await Refusal(() => fixture.RunAsync(async vpod =>
+        {
+            await Refusal(() => vpod.VpodctlAsync("status", "--pod=99"));
+            await Fail(vpod);
+        }));
+        Has(TextOfTrace(failure.Message), "vpodctl exited with 1\nerror: ");
+    }
+
+    public static async Task TheReportHasWhatTheAdapterPrinted()
+    {
+        File.WriteAllText("adapter.sh", $"echo the wire DLL is missing >&2\nexec python3 '{Root}/examples/adapter/munga.py'\n");
+        File.WriteAllText("adapter.toml", "adapter = 'sh adapter.sh'");
+        using var fixture = new VpodFixture(new() { Config = "adapter.toml" });
+        string report = (await Refusal(() => fixture.RunAsync(Fail))).Message;
+        Has(report, "The server's log:");
+        Has(report, "the wire DLL is missing");
+    }
+
+    public static async Task TheReportHasWhatAServerPrintedBeforeItDied()
+    {
+        using var fixture = new VpodFixture();
+        VpodException failure = await Refusal(() => fixture.RunAsync(async vpod =>
+        {
+            string ready = Directory.GetFiles(Path.GetTempPath(), "vpod-*.json").Select(File.ReadAllText).Single(it => it.Contains(vpod.Server));
+            using var kill = Process.Start("sh", $"-c \"kill {Regex.Match(ready, @"processId\D+(\d+)").Groups[1]}\"");
+            // The server answers until it has seen the signal.
+            for (var waited = Stopwatch.StartNew(); waited.Elapsed.TotalMinutes < 1;)
+            {
+                await vpod.Pods().CursorAsync();
+            }
+        }));
+        Has(failure.Message, "The server has exited with 0. It printed:");
+        Has(failure.Message, "on SIGTERM");
+        await fixture.RunAsync(vpod => vpod.Pod(1).RebootAsync());
+    }
+
+    /// <summary>All the entries of the trace that a report names.</summary>
+    internal static string TextOfTrace(string report)
+    {
+        using var trace = new ZipArchive(File.OpenRead(Regex.Match(report, "trace show \"(.*)\"").Groups[1].Value));
+        return string.Concat(trace.Entries.Select(it => new StreamReader(it.Open()).ReadToEnd()));
+    }
+
+    private static Task Fail(VpodClient vpod) => throw new InvalidOperationException("it failed");
+}
