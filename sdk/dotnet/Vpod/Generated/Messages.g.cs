@@ -163,7 +163,7 @@ namespace Vpod.V1
         /// <summary>Output only. The fault in a few words.</summary>
         public string Description { get => _description ?? ""; set => _description = value; }
         [DataMember(Name = "description", EmitDefaultValue = false)] private string? _description;
-        /// <summary>For a link fault, the link. Munga by default.</summary>
+        /// <summary>For a link fault, the link. By default the launcher if the trigger waits for a call, and else Munga.</summary>
         public global::Vpod.V1.Link Link { get => Json.ToEnum<global::Vpod.V1.Link>(_link); set => _link = Json.Text(value); }
         [DataMember(Name = "link", EmitDefaultValue = false)] private string? _link;
         /// <summary>For a link fault, the bytes that it meets. By default both ways for bandwidth and stall, and from the pod for the others.</summary>
@@ -932,7 +932,7 @@ namespace Vpod.V1
         /// <summary>Something that people should know.</summary>
         public global::Vpod.V1.NoticeEvent? Notice { get => _notice; set => _notice = value; }
         [DataMember(Name = "notice", EmitDefaultValue = false)] private global::Vpod.V1.NoticeEvent? _notice;
-        /// <summary>Events came too fast to keep.</summary>
+        /// <summary>Events came too fast to keep, or an adapter lost input.</summary>
         public global::Vpod.V1.LeftOutEvent? LeftOut { get => _leftOut; set => _leftOut = value; }
         [DataMember(Name = "leftOut", EmitDefaultValue = false)] private global::Vpod.V1.LeftOutEvent? _leftOut;
         /// <summary>The pod told a console something new about its state.</summary>
@@ -1299,13 +1299,13 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Stands for events that a flood produced faster than the journal takes them. Changes of power, game and state are never left out.</summary>
+    /// <summary>Stands for events that a flood produced faster than the journal takes them. Changes of power, game and state are never left out. With a cause, it stands for input that an adapter may have lost, and that the pod then never got.</summary>
     [DataContract] public sealed partial class LeftOutEvent
     {
         /// <summary>Their kind.</summary>
         public global::Vpod.V1.EventKind Kind { get => Json.ToEnum<global::Vpod.V1.EventKind>(_kind); set => _kind = Json.Text(value); }
         [DataMember(Name = "kind", EmitDefaultValue = false)] private string? _kind;
-        /// <summary>How many.</summary>
+        /// <summary>How many or, with a cause, on how many connections.</summary>
         public long Count { get => Json.ToInt64(_count); set => _count = Json.Text(value); }
         [DataMember(Name = "count", EmitDefaultValue = false)] private string? _count;
         /// <summary>If they were frames, their message.</summary>
@@ -1314,6 +1314,9 @@ namespace Vpod.V1
         /// <summary>They were unexpected frames or calls, or half eggs thrown away.</summary>
         public bool Unexpected { get => _unexpected; set => _unexpected = value; }
         [DataMember(Name = "unexpected", EmitDefaultValue = false)] private bool _unexpected;
+        /// <summary>How the adapter failed. Empty for a flood.</summary>
+        public string Cause { get => _cause ?? ""; set => _cause = value; }
+        [DataMember(Name = "cause", EmitDefaultValue = false)] private string? _cause;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1542,7 +1545,7 @@ namespace Vpod.Contract
     /// <summary>Input that the adapter could not use.</summary>
     [DataContract] internal sealed partial class Unexpected
     {
-        /// <summary>What is wrong with it, for people.</summary>
+        /// <summary>What is wrong with it, for people. Start it with "the adapter threw" if your own code failed: the pod's status then has a warning.</summary>
         public string Cause { get => _cause ?? ""; set => _cause = value; }
         [DataMember(Name = "cause", EmitDefaultValue = false)] private string? _cause;
         /// <summary>Munga: its bytes, of which the log keeps the first.</summary>
@@ -2062,6 +2065,9 @@ namespace Vpod.V1
         /// <summary>The journal position that it reflects.</summary>
         public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
         [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
+        /// <summary>Why some of its text is unreadable. Empty if all of it could be read.</summary>
+        public string Warning { get => _warning ?? ""; set => _warning = value; }
+        [DataMember(Name = "warning", EmitDefaultValue = false)] private string? _warning;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2336,7 +2342,7 @@ namespace Vpod.V1
         /// <summary>Also drop the registered apps.</summary>
         public bool WipeApps { get => _wipeApps; set => _wipeApps = value; }
         [DataMember(Name = "wipeApps", EmitDefaultValue = false)] private bool _wipeApps;
-        /// <summary>Also empty the games root.</summary>
+        /// <summary>Also empty the games root. If that is a folder of the user's, only what vPOD installed goes.</summary>
         public bool WipeGames { get => _wipeGames; set => _wipeGames = value; }
         [DataMember(Name = "wipeGames", EmitDefaultValue = false)] private bool _wipeGames;
         /// <summary>The message as proto3 JSON.</summary>
@@ -2351,6 +2357,9 @@ namespace Vpod.V1
         /// <summary>A journal position at which the command has taken effect.</summary>
         public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
         [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
+        /// <summary>What a wipe left in a games root that is a folder of the user's, for people.</summary>
+        public IReadOnlyList<string> Warnings { get => (_warnings ?? []); set => _warnings = [.. value]; }
+        [DataMember(Name = "warnings", EmitDefaultValue = false)] private string[]? _warnings;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2619,6 +2628,9 @@ namespace Vpod.V1
         /// <summary>A journal position at which its pods are restored.</summary>
         public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
         [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
+        /// <summary>What a wipe left in a games root that is a folder of the user's, for people.</summary>
+        public IReadOnlyList<string> Warnings { get => (_warnings ?? []); set => _warnings = [.. value]; }
+        [DataMember(Name = "warnings", EmitDefaultValue = false)] private string[]? _warnings;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
