@@ -24,6 +24,7 @@ enum Subject {
     Message(MessageKind),
     Call(String),
     State(MissionState),
+    Install(v1::InstallPhase),
 }
 
 impl Pattern {
@@ -54,6 +55,12 @@ impl Pattern {
             let state = state.ok_or_else(|| invalid(".state", "is no known state"))?;
             subjects.push(Subject::State(state));
         }
+        if pattern.install_phase != 0 {
+            if pattern.install_phase() == v1::InstallPhase::Unspecified {
+                return Err(invalid(".install_phase", "is no known phase"));
+            }
+            subjects.push(Subject::Install(pattern.install_phase()));
+        }
         match pattern.kind() {
             EventKind::Unspecified if pattern.kind != 0 => {
                 return Err(invalid(".kind", "is no known kind"));
@@ -79,6 +86,7 @@ impl Pattern {
             (Subject::Message(kind), Detail::Frame(frame)) => frame.message == i32::from(*kind),
             (Subject::Call(method), Detail::Call(call)) => call.method == *method,
             (Subject::State(state), Detail::State(change)) => change.state == i32::from(*state),
+            (Subject::Install(phase), Detail::Install(install)) => install.phase() == *phase,
             _ => self.matches_kind(entry),
         };
         is_subject && (self.text.is_empty() || entry.text().to_lowercase().contains(&self.text))
@@ -130,6 +138,7 @@ impl Subject {
             Self::Message(_) => Some(EventKind::Frame),
             Self::Call(_) => Some(EventKind::Call),
             Self::State(_) => Some(EventKind::State),
+            Self::Install(_) => Some(EventKind::Install),
         }
     }
 }
@@ -142,6 +151,7 @@ impl fmt::Display for Pattern {
             Subject::Message(kind) => write!(out, "the message {kind}"),
             Subject::Call(method) => write!(out, "the call {method}"),
             Subject::State(state) => write!(out, "the entry to {state}"),
+            Subject::Install(phase) => write!(out, "an install that is {}", enum_words(phase)),
         }?;
         if !self.text.is_empty() {
             write!(out, " with {:?}", self.text)?;

@@ -43,6 +43,9 @@ struct ExpectationFlags {
     /// The game entered this state
     #[arg(long, value_parser = api_enum::<v1::MissionState>())]
     state: Vec<i32>,
+    /// An install was in this phase, such as complete
+    #[arg(long, value_name = "PHASE", value_parser = api_enum::<v1::InstallPhase>())]
+    install_phase: Vec<i32>,
     /// An event of this kind happened
     #[arg(long, value_parser = api_enum::<v1::EventKind>())]
     kind: Vec<i32>,
@@ -92,7 +95,7 @@ impl ExpectationFlags {
                 }
             )*};
         }
-        each!(message, method, state, kind);
+        each!(message, method, state, install_phase, kind);
         if events.is_empty() && self.text.is_some() {
             events.push(narrowed());
         }
