@@ -16,7 +16,8 @@ use crate::model::Refusal;
 use crate::server::runtime::{Instance, Wipe, handover, run_to_completion};
 use crate::util::text::short_list;
 
-/// How often a queued caller retries the restores that failed at a lease's end.
+/// How often a queued caller retries the restores that failed at a lease's end, and looks whether
+/// a mission has ended.
 const RESTORE_RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -208,8 +209,12 @@ impl Fleet {
                 Wanted::Pods(numbers) => reserved.extend(numbers),
             }
         }
+        // A lease ends with a restore, so it takes a pod out of a mission only if it names that pod.
+        let spares_missions = matches!(request.wanted, Wanted::Count(_));
         let is_free = |instance: &Arc<Instance>| {
-            !reserved.contains(&instance.number()) && handover::is_available(instance)
+            !reserved.contains(&instance.number())
+                && handover::is_available(instance)
+                && !(spares_missions && handover::is_in_mission(instance))
         };
         let pods: Arc<[_]> = candidates.into_iter().filter(is_free).take(count).collect();
         if pods.len() < count {
@@ -248,6 +253,8 @@ impl Fleet {
     fn queue_timeout(&self, ticket: u64, timeout: Duration) -> Refusal {
         let mut unrestored = self.all();
         unrestored.retain(|it| handover::is_unrestored(it));
+        let mut in_mission = self.all();
+        in_mission.retain(|it| handover::is_available(it) && handover::is_in_mission(it));
         let table = self.leases.lock();
         let describe = |lease: &Lease| format!("{} has {}", lease.holder, lease.pods.len());
         let mut held = Vec::from_iter(table.held.values().map(describe));
@@ -264,6 +271,12 @@ impl Fleet {
         if !unrestored.is_empty() {
             let pods = pods_were(unrestored.iter().map(|it| it.number()).collect());
             message += &format!("; {pods} not restored after the last lease (see the status)");
+        }
+        let request = table.queue.get(&ticket);
+        let wants_any = request.is_some_and(|it| matches!(it.wanted, Wanted::Count(_)));
+        if wants_any && !in_mission.is_empty() {
+            let pods = pods_were(in_mission.iter().map(|it| it.number()).collect());
+            message += &format!("; {pods} in a mission, which only a lease that names them ends");
         }
         Refusal::new(Reason::WaitTimeout, message)
     }

@@ -13,6 +13,10 @@ pub fn is_available(instance: &Instance) -> bool {
     })
 }
 
+pub fn is_in_mission(instance: &Instance) -> bool {
+    instance.read(|pod, _| pod.game.is_in_mission())
+}
+
 pub fn is_unrestored(instance: &Instance) -> bool {
     instance.read(|_, state| state.failed_restore.is_some())
 }

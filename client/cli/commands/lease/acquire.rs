@@ -18,7 +18,7 @@ const SLACK: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct LeaseFlags {
-    /// How many pods, whichever are free
+    /// How many pods, whichever are free and in no mission
     #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u32).range(1..))]
     pub(super) count: u32,
     /// These very pods

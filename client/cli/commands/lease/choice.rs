@@ -131,17 +131,13 @@ impl LeaseFlags {
         let rooms = servers.iter().map(async |(server, size)| {
             let list = self.in_time(server, deadline, async { Ok(server.list_leases().await?) });
             let list = list.await.map_err(|failure| server.prefix(failure))?;
-            let leased: usize = list.leases.iter().map(|it| it.pod_numbers.len()).sum();
+            let pods = async { Ok(server.list_pods(&Default::default()).await?) };
+            let pods = self.in_time(server, deadline, pods).await;
+            let pods = pods.map_err(|failure| server.prefix(failure))?.pods;
+            let free = pods.iter().filter(|pod| is_free(pod)).count() as u32;
             let is_next =
                 list.waiting_holders.is_empty() || list.waiting_holders == [self.holder()];
-            Ok((
-                if is_next {
-                    size.saturating_sub(leased as u32)
-                } else {
-                    0
-                },
-                *size,
-            ))
+            Ok((if is_next { free } else { 0 }, *size))
         });
         try_join_all(rooms).await
     }
@@ -166,6 +162,12 @@ impl LeaseFlags {
         }
         std::future::pending().await
     }
+}
+
+/// Whether a server would give this pod to a lease that asks for a number of pods.
+fn is_free(pod: &v1::Pod) -> bool {
+    let is_in_mission = pod.state().known().is_some_and(|it| it.can_be_stopped());
+    pod.lease_holder.is_empty() && !is_in_mission
 }
 
 /// `rooms` has each server's free pods, and all its pods. If enough are free, those are taken.
