@@ -22,6 +22,8 @@ use self::failure::{Exit, Failure, Outcome};
 use crate::util::secrets;
 
 pub fn main() -> ExitCode {
+    #[cfg(unix)]
+    crate::client::run::process::run_if_keeper();
     match run().and(output::finish()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {

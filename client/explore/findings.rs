@@ -93,7 +93,15 @@ pub fn group<'a>(tried: &'a [Tried], accepted: &[String]) -> Vec<Finding<'a>> {
             Some(finding) => {
                 finding.cases.push(case);
                 // Only a case that was run again has kept its output and its trace.
-                let rank = |status, case: &Tried| (status, case.trial.trace.is_empty());
+                // A scenario in which the command reaches no pod cannot tell it from no command.
+                let rank = |status, case: &Tried| {
+                    let trial = &case.trial;
+                    (
+                        status,
+                        trial.evidence.trace.is_empty(),
+                        !trial.has_connected,
+                    )
+                };
                 if rank(status, case) < rank(finding.status, finding.example.0) {
                     (finding.status, finding.example) = (status, (case, symptom));
                 }

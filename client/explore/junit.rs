@@ -1,62 +1,135 @@
-//! An exploration as JUnit XML: a test for each case.
+//! Test results as JUnit XML, in the form of Jenkins' `junit-10.xsd`.
 
-use quick_xml::escape::escape;
+use serde::Serialize;
 
-use super::cases::Case;
-use super::findings::{Finding, Status, Tried, of_case};
 use crate::util::text::printable;
 
-pub fn to_xml(tried: &[Tried], not_run: &[Case], findings: &[Finding]) -> String {
-    let (mut tests, mut failures, mut skipped) = (String::new(), 0, not_run.len());
-    for case in tried {
-        let own = of_case(findings, case);
-        let body = match own.first() {
-            Some(finding) if finding.status == Status::Repeated => {
-                failures += 1;
-                let details = Vec::from_iter(case.symptoms.iter().map(|(it, _)| text(&it.details)));
-                let (id, title, details) =
-                    (text(&finding.id), text(&finding.title), details.join("\n"));
-                format!(r#"<failure type="{id}" message="{title}">{details}</failure>"#)
-            }
-            Some(finding) => format!(
-                "<system-out>{}: {}</system-out>",
-                finding.status,
-                text(&finding.id)
-            ),
-            None if case.never_fired() => {
-                skipped += 1;
-                r#"<skipped message="its fault never fired"/>"#.to_owned()
-            }
-            None if !case.trial.doubts.is_empty() => {
-                skipped += 1;
-                format!(r#"<skipped message="{}"/>"#, text(&case.trial.doubts[0]))
-            }
-            None => String::new(),
-        };
-        tests += &test(&case.name(), case.trial.seconds, &body);
-    }
-    for case in not_run {
-        tests += &test(&case.line(), 0.0, r#"<skipped message="it was not run"/>"#);
-    }
-    let count = tried.len() + not_run.len();
-    format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n<testsuite name=\"vpodctl explore\" \
-         tests=\"{count}\" failures=\"{failures}\" skipped=\"{skipped}\">\n{tests}</testsuite>\n</testsuites>\n"
-    )
+const SUITE_NAME: &str = "vpodctl explore";
+
+pub struct Test {
+    pub name: String,
+    pub seconds: f64,
+    pub verdict: Verdict,
 }
 
-fn test(name: &str, seconds: f64, body: &str) -> String {
-    let name = text(name);
-    format!(
-        "<testcase classname=\"explore\" name=\"{name}\" time=\"{seconds:.3}\">{body}</testcase>\n"
-    )
+/// Each is the element that a test case holds.
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// The test passed, with this to say.
+    SystemOut(String),
+    /// The test found something.
+    Failure(Problem),
+    /// The test could not be carried out.
+    Error(Problem),
+    Skipped {
+        #[serde(rename = "@message")]
+        reason: String,
+    },
+    #[serde(skip)]
+    Passed,
 }
 
-/// XML has no way to write most control characters.
-fn text(text: &str) -> String {
-    Vec::from_iter(
-        text.lines()
-            .map(|line| escape(printable(line)).into_owned()),
-    )
-    .join("\n")
+#[derive(Serialize)]
+pub struct Problem {
+    #[serde(rename = "@type")]
+    kind: String,
+    #[serde(rename = "@message")]
+    message: String,
+    #[serde(rename = "$text")]
+    details: String,
+}
+
+impl Problem {
+    pub fn new(kind: &str, message: &str, details: &str) -> Self {
+        Self {
+            kind: xml_text(kind),
+            message: xml_text(message),
+            details: xml_text(details),
+        }
+    }
+}
+
+impl Verdict {
+    pub fn passed_with(remark: &str) -> Self {
+        Self::SystemOut(xml_text(remark))
+    }
+
+    pub fn skipped(reason: &str) -> Self {
+        Self::Skipped {
+            reason: xml_text(reason),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename = "testsuites")]
+struct Suites<'a> {
+    testsuite: Suite<'a>,
+}
+
+#[derive(Serialize)]
+struct Suite<'a> {
+    #[serde(rename = "@name")]
+    name: &'a str,
+    #[serde(rename = "@tests")]
+    tests: usize,
+    #[serde(rename = "@failures")]
+    failures: usize,
+    #[serde(rename = "@errors")]
+    errors: usize,
+    #[serde(rename = "@skipped")]
+    skipped: usize,
+    #[serde(rename = "@time")]
+    time: String,
+    testcase: Vec<Case<'a>>,
+}
+
+#[derive(Serialize)]
+struct Case<'a> {
+    #[serde(rename = "@classname")]
+    class_name: &'a str,
+    #[serde(rename = "@name")]
+    name: String,
+    #[serde(rename = "@time")]
+    time: String,
+    #[serde(rename = "$value", skip_serializing_if = "Option::is_none")]
+    verdict: Option<&'a Verdict>,
+}
+
+pub fn to_xml(tests: &[Test]) -> String {
+    let count = |is_counted: fn(&Verdict) -> bool| {
+        let counted = tests.iter().filter(|test| is_counted(&test.verdict));
+        counted.count()
+    };
+    let cases = tests.iter().map(|test| Case {
+        class_name: "explore",
+        name: xml_text(&test.name),
+        time: format!("{:.3}", test.seconds),
+        verdict: Some(&test.verdict).filter(|it| !matches!(it, Verdict::Passed)),
+    });
+    let seconds: f64 = tests.iter().map(|test| test.seconds).sum();
+    let testsuite = Suite {
+        name: SUITE_NAME,
+        tests: tests.len(),
+        failures: count(|it| matches!(it, Verdict::Failure(_))),
+        errors: count(|it| matches!(it, Verdict::Error(_))),
+        skipped: count(|it| matches!(it, Verdict::Skipped { .. })),
+        time: format!("{seconds:.3}"),
+        testcase: cases.collect(),
+    };
+    let mut xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n".to_owned();
+    let mut serializer = quick_xml::se::Serializer::new(&mut xml);
+    serializer.indent(' ', 2);
+    let written = Suites { testsuite }.serialize(serializer);
+    written.expect("all the names are valid in XML");
+    xml + "\n"
+}
+
+/// XML has no way to write most control characters, or the last two of the basic plane.
+fn xml_text(text: &str) -> String {
+    let lines = Vec::from_iter(text.lines().map(printable));
+    lines
+        .join("\n")
+        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -2,6 +2,7 @@
 
 pub mod cases;
 pub mod findings;
+pub mod folder;
 pub mod junit;
 pub mod record;
 pub mod symptoms;

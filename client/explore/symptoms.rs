@@ -1,5 +1,7 @@
 //! Judges one run: what the command did wrong, given what its pods did to it.
 
+use std::ffi::OsString;
+
 use super::cases::{Case, Class};
 use super::record::{Record, Stage};
 use crate::api::v1::{self, MungaMessage};
@@ -18,9 +20,23 @@ pub struct Trial {
     /// Why the scenario's own expectations did not hold.
     pub unmet: Option<String>,
     pub seconds: f64,
-    pub output: Vec<u8>,
-    /// Empty unless something went wrong.
+    /// Whether the command connected to any pod.
+    pub has_connected: bool,
+    /// It is empty unless something went wrong.
+    pub evidence: Evidence,
+}
+
+/// What a report shows of a run. None of it holds a secret.
+#[derive(Default)]
+pub struct Evidence {
+    pub output: String,
     pub trace: Vec<u8>,
+    /// The end of the server's log, with its heading.
+    pub server_log: Vec<String>,
+    /// The words of the command.
+    pub command: Vec<OsString>,
+    /// The scenario that repeats the run needs a secret, so its file must be private.
+    pub scenario_has_secret: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -37,8 +53,15 @@ pub struct Symptom {
 pub enum Check {
     Nothing,
     Rule(String),
-    /// A line that must hold if the command exits with 0.
-    IfSuccess(String),
+    /// If the command exits with 0, this pod must have flown.
+    Flew {
+        pod: u32,
+    },
+    /// If the command exits with 0, this pod must have completed so many installs.
+    Installed {
+        pod: u32,
+        count: usize,
+    },
 }
 
 pub const HANGS: &str = "hangs";
@@ -152,11 +175,11 @@ fn needless_failure(case: &Case, trial: &Trial) -> Symptom {
 }
 
 fn false_success(record: &Record, sound: &Record) -> Vec<Symptom> {
-    let symptom = |what: &str, title: &str, details, line| Symptom {
+    let symptom = |what: &str, title: &str, details, check| Symptom {
         id: format!("hides-a-failed-{what}"),
         title: format!("the command exits with 0 though {title}"),
         details,
-        check: Check::IfSuccess(line),
+        check,
     };
     let has_any_flown = record.pods.values().any(|pod| pod.has_flown);
     let pairs = || {
@@ -169,21 +192,23 @@ fn false_success(record: &Record, sound: &Record) -> Vec<Symptom> {
         sound.has_flown && !pod.has_flown && (record.pilots.contains(number) || !has_any_flown)
     });
     let grounded = grounded.map(|(number, ..)| {
-        let line = format!("verify --pod {number} --state running-mission");
         let details = format!("pod {number} never flew\n{}", pods_at_the_end(record));
         symptom(
             "mission",
             "a pilot never reached RunningMission",
             details,
-            line,
+            Check::Flew { pod: *number },
         )
     });
     let bare = pairs().find(|(_, pod, sound)| pod.installs_completed < sound.installs_completed);
     let bare = bare.map(|(number, pod, sound)| {
         let (done, due) = (pod.installs_completed, sound.installs_completed);
-        let line = format!("verify --pod {number} --kind install --text complete --at-least {due}");
+        let check = Check::Installed {
+            pod: *number,
+            count: due,
+        };
         let details = format!("pod {number} completed {done} of {due} installs");
-        symptom("install", "an install never completed", details, line)
+        symptom("install", "an install never completed", details, check)
     });
     grounded.into_iter().chain(bare).collect()
 }

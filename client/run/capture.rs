@@ -1,69 +1,166 @@
-//! Keeps the start and the end of a command's output, however much it prints.
+//! Keeps the start and the end of a program's output, however much it prints.
 
 use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::{Child, ChildStderr, ChildStdout};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::timeout;
 
-/// Of the start, and again of the end.
+use crate::util::{os, text};
+
+/// How much is kept of the start, and again of the end.
 const KEPT_BYTES: usize = 256 << 10;
-/// A process that has escaped its tree can keep a pipe open.
+/// A process that has escaped its tree, such as Wine's server, can keep a pipe open for good.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
+/// No pipe holds more, so anything further comes from such a process.
+const MAX_DRAINED_BYTES: usize = 1 << 20;
 
+/// Each stream is read by a thread of its own, so a slow reader of the echo stalls nothing else.
 #[derive(Default)]
 pub struct Capture {
-    stdout: Option<ChildStdout>,
-    stderr: Option<ChildStderr>,
+    kept: Arc<Mutex<Kept>>,
+    readers: Vec<watch::Receiver<Progress>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    bytes_read: usize,
+    is_echoing: bool,
+}
+
+impl Capture {
+    /// Returns a standard output and a standard error whose bytes are only kept.
+    pub fn silently(&mut self) -> io::Result<(Stdio, Stdio)> {
+        let (reader, writer) = io::pipe()?;
+        self.follow(reader, io::sink())?;
+        Ok((writer.try_clone()?.into(), writer.into()))
+    }
+
+    /// Returns a standard output and a standard error whose bytes are also passed on to these files.
+    pub fn echoing_to(&mut self, stdout: File, stderr: File) -> io::Result<(Stdio, Stdio)> {
+        // One stream for both keeps the order of the lines, as after `2>&1`.
+        if os::is_same_file(&stdout, &stderr) {
+            let stream = self.stream_to(stdout)?;
+            return Ok((stream.try_clone()?.into(), stream.into()));
+        }
+        let stdout = self.stream_to(stdout)?;
+        let stderr = self.stream_to(stderr)?;
+        Ok((stdout.into(), stderr.into()))
+    }
+
+    fn stream_to(&mut self, echo: File) -> io::Result<File> {
+        let Some((reader, writer)) = os::stream_like(&echo)? else {
+            let remark = b"[what the command wrote to the terminal is not kept]\n";
+            self.kept.lock().push(remark);
+            return Ok(echo);
+        };
+        self.follow(reader, echo)?;
+        Ok(writer)
+    }
+
+    fn follow(
+        &mut self,
+        mut reader: impl Read + Send + 'static,
+        mut echo: impl Write + Send + 'static,
+    ) -> io::Result<()> {
+        let kept = self.kept.clone();
+        let (progress, observer) = watch::channel(Progress::default());
+        self.readers.push(observer);
+        std::thread::Builder::new().spawn(move || {
+            let mut buffer = [0; 16 << 10];
+            while let Ok(count @ 1..) = reader.read(&mut buffer) {
+                kept.lock().push(&buffer[..count]);
+                progress.send_modify(|progress| {
+                    progress.bytes_read += count;
+                    progress.is_echoing = true;
+                });
+                // Closing the stream tells the program that its reader has left, as a pipe would.
+                if echo.write_all(&buffer[..count]).is_err() {
+                    return;
+                }
+                progress.send_modify(|progress| progress.is_echoing = false);
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Waits for what the program wrote last, and returns the text. Call it once the program has ended.
+    pub async fn finish(&mut self) -> String {
+        for mut reader in self.readers.drain(..) {
+            let limit = reader.borrow().bytes_read + MAX_DRAINED_BYTES;
+            loop {
+                let change = timeout(DRAIN_TIMEOUT, reader.changed()).await;
+                let progress = *reader.borrow();
+                let is_over = match change {
+                    Ok(Ok(())) => progress.bytes_read > limit,
+                    Ok(Err(_closed)) => true,
+                    Err(_silence) => !progress.is_echoing,
+                };
+                if is_over {
+                    break;
+                }
+            }
+        }
+        self.kept.lock().to_text()
+    }
+}
+
+#[derive(Default)]
+struct Kept {
     start: Vec<u8>,
     end: VecDeque<u8>,
     left_out: usize,
 }
 
-impl Capture {
-    /// It gets nothing of a child whose output is not piped.
-    pub fn of(child: &mut Child) -> Self {
-        Self {
-            stdout: child.stdout.take(),
-            stderr: child.stderr.take(),
-            ..Self::default()
-        }
+impl Kept {
+    fn push(&mut self, bytes: &[u8]) {
+        let room = KEPT_BYTES - self.start.len();
+        let (start, end) = bytes.split_at(bytes.len().min(room));
+        self.start.extend(start);
+        self.end.extend(end);
+        let excess = self.end.len().saturating_sub(KEPT_BYTES);
+        self.end.drain(..excess);
+        self.left_out += excess;
     }
 
-    /// Returns once both pipes have closed. Cancelling it loses nothing.
-    pub async fn follow(&mut self) {
-        while self.stdout.is_some() || self.stderr.is_some() {
-            let bytes = tokio::select! {
-                bytes = read(&mut self.stdout) => bytes,
-                bytes = read(&mut self.stderr) => bytes,
-            };
-            let (start, end) = bytes.split_at(bytes.len().min(KEPT_BYTES - self.start.len()));
-            self.start.extend(start);
-            self.end.extend(end);
-            self.left_out += self
-                .end
-                .drain(..self.end.len().saturating_sub(KEPT_BYTES))
-                .len();
+    fn to_text(&self) -> String {
+        let end = Vec::from(self.end.clone());
+        if self.left_out == 0 {
+            return text::decode(&[&self.start[..], &end[..]].concat()).into_owned();
         }
-    }
-
-    pub async fn finish(mut self) -> Vec<u8> {
-        let _ = tokio::time::timeout(DRAIN_TIMEOUT, self.follow()).await;
-        if self.left_out > 0 {
-            (self.start).extend(format!("\n[{} bytes are left out]\n", self.left_out).bytes());
-        }
-        self.start.extend(self.end);
-        self.start
+        // The two lines at the cut go too, since half of a key would no longer be found and hidden.
+        let is_line_end = |byte: &u8| *byte == b'\n';
+        let start_length = self.start.iter().rposition(is_line_end).unwrap_or(0);
+        let end_offset = end.iter().position(is_line_end).unwrap_or(end.len());
+        let left_out = self.left_out + self.start.len() - start_length + end_offset;
+        format!(
+            "{}\n[{left_out} bytes are left out]{}",
+            text::decode(&self.start[..start_length]),
+            text::decode(&end[end_offset..])
+        )
     }
 }
 
-async fn read(pipe: &mut Option<impl AsyncRead + Unpin>) -> Vec<u8> {
-    let Some(open) = pipe else {
-        return std::future::pending().await;
-    };
-    let mut bytes = Vec::with_capacity(16 << 10);
-    if !matches!(open.read_buf(&mut bytes).await, Ok(1..)) {
-        *pipe = None;
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_keeps_whole_lines_of_its_start_and_its_end() {
+        let mut kept = Kept::default();
+        for number in 0..100_000 {
+            kept.push(format!("line {number:06}\n").as_bytes());
+        }
+        let text = kept.to_text();
+        let (whole, marks): (Vec<_>, Vec<_>) = text.lines().partition(|line| line.len() == 11);
+        assert_eq!(whole[0], "line 000000");
+        assert_eq!(whole[whole.len() - 1], "line 099999");
+        let missing = (100_000 - whole.len()) * 12 - 1;
+        assert_eq!(marks, [format!("[{missing} bytes are left out]")]);
     }
-    bytes
 }

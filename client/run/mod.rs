@@ -2,6 +2,9 @@
 
 pub mod capture;
 pub mod process;
+pub mod running_time;
 pub mod scenario;
 pub mod server;
 pub mod signals;
+pub mod write_access;
+pub mod written_secrets;

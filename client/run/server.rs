@@ -1,19 +1,20 @@
 //! A `vpod-server` that belongs to one run, and ends with it.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use tempfile::TempDir;
-use tokio::process::{ChildStdin, Command};
+use tokio::process::{Child, ChildStdin, Command};
 use tokio::time::timeout;
 
-use super::process::Process;
-use crate::util::text;
+use super::capture::Capture;
+use super::process::shield_from_ctrl_c;
+use super::signals::Interrupt;
+use crate::util::scratch::ScratchFolder;
 
 const READY_POLL: Duration = Duration::from_millis(1);
 /// The server takes up to 2 s, and then removes its pods' games.
@@ -22,18 +23,25 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("cannot start vpod-server, which must be beside vpodctl or on PATH: {0}")]
-    Spawn(#[from] io::Error),
-    /// With its exit code.
-    #[error("the server did not start:\n  {}", .1.trim().replace('\n', "\n  "))]
-    Exited(Option<i32>, String),
+    Spawn(io::Error),
+    #[error("cannot start a server: {0}")]
+    Io(#[from] io::Error),
+    #[error("the server did not start:\n  {}", errors.trim().replace('\n', "\n  "))]
+    Exited { code: Option<i32>, errors: String },
+    #[error("interrupted")]
+    Interrupted,
 }
 
 pub struct OwnServer {
     pub listen: SocketAddr,
-    process: Process,
-    /// An ephemeral server exits when this closes, also if `vpodctl` is killed.
+    process: ServerProcess,
+}
+
+struct ServerProcess {
+    child: Child,
+    /// An ephemeral server cleans up and exits when this closes, also if `vpodctl` is killed.
     stdin: Option<ChildStdin>,
-    _folder: TempDir,
+    errors: Capture,
 }
 
 #[derive(serde::Deserialize)]
@@ -48,34 +56,72 @@ fn program() -> PathBuf {
 }
 
 impl OwnServer {
-    pub async fn start(flags: &[OsString]) -> Result<Self, StartError> {
-        let folder = TempDir::with_prefix("vpod-run-")?;
-        let file = |name| folder.path().join(name);
+    /// If this fails, the server has ended and left nothing behind.
+    pub async fn start(flags: &[OsString], interrupt: &Interrupt) -> Result<Self, StartError> {
+        let folder = ScratchFolder::new()?;
+        let ready_file = folder.path().join("ready.json");
+        let mut process = ServerProcess::spawn(flags, &ready_file)?;
+        let ready = tokio::select! {
+            ready = process.wait_until_ready(&ready_file) => ready,
+            _ = interrupt.wait() => Err(StartError::Interrupted),
+        };
+        match ready {
+            Ok(Ready { listen }) => Ok(Self { listen, process }),
+            Err(error) => {
+                process.stop().await;
+                Err(error)
+            }
+        }
+    }
+
+    /// Returns what the server printed if it had ended before it was asked to.
+    pub async fn stop(mut self) -> Option<String> {
+        let Ok(Some(status)) = self.process.child.try_wait() else {
+            self.process.stop().await;
+            return None;
+        };
+        let errors = self.process.errors.finish().await;
+        Some(format!("{status}\n{errors}"))
+    }
+}
+
+impl ServerProcess {
+    fn spawn(flags: &[OsString], ready_file: &Path) -> Result<Self, StartError> {
+        let mut errors = Capture::default();
+        let (_, stderr) = errors.silently()?;
         let mut command = Command::new(program());
         command.args(["--isolated", "--record", "--ready-file"]);
-        command.arg(file("ready")).args(flags);
-        command.stdin(Stdio::piped()).stdout(Stdio::null());
-        let mut process = Process::start_helper(command.stderr(File::create(file("errors"))?))?;
-        let stdin = process.child.stdin.take();
-        let ready: Ready = loop {
-            if let Ok(bytes) = fs::read(file("ready")) {
-                break serde_json::from_slice(&bytes).map_err(io::Error::other)?;
-            }
-            if let Ok(status) = timeout(READY_POLL, process.child.wait()).await {
-                let errors = text::decode(&fs::read(file("errors"))?).into_owned();
-                return Err(StartError::Exited(status?.code(), errors));
-            }
-        };
+        command.arg(ready_file).args(flags);
+        command.stdin(Stdio::piped());
+        command.stdout(Stdio::null());
+        command.stderr(stderr);
+        shield_from_ctrl_c(&mut command);
+        let mut child = command.spawn().map_err(StartError::Spawn)?;
         Ok(Self {
-            listen: ready.listen,
-            process,
-            stdin,
-            _folder: folder,
+            stdin: child.stdin.take(),
+            child,
+            errors,
         })
     }
 
-    pub async fn stop(mut self) {
+    async fn wait_until_ready(&mut self, ready_file: &Path) -> Result<Ready, StartError> {
+        loop {
+            if let Ok(bytes) = fs::read(ready_file) {
+                return Ok(serde_json::from_slice(&bytes).map_err(io::Error::other)?);
+            }
+            if let Ok(status) = timeout(READY_POLL, self.child.wait()).await {
+                return Err(StartError::Exited {
+                    code: status?.code(),
+                    errors: self.errors.finish().await,
+                });
+            }
+        }
+    }
+
+    async fn stop(mut self) {
         self.stdin = None;
-        let _ = timeout(EXIT_TIMEOUT, self.process.child.wait()).await;
+        if timeout(EXIT_TIMEOUT, self.child.wait()).await.is_err() {
+            let _ = self.child.kill().await;
+        }
     }
 }

@@ -8,21 +8,14 @@ use std::process::{Child, Command, Stdio};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use crate::util::os::{adopt_orphans, kill_children};
+use crate::util::os::{adopt_orphans, kill_children, own_program};
 
 /// The server's handle on an app's processes. Empty, because the supervisor does the work.
 pub struct ProcessTree;
 
 impl ProcessTree {
     pub fn supervisor_command() -> io::Result<Command> {
-        // This link works even after an upgrade has replaced the executable.
-        let mut command = if cfg!(target_os = "linux") {
-            Command::new("/proc/self/exe")
-        } else {
-            Command::new(std::env::current_exe()?)
-        };
-        command.arg0("vpod-keeper");
-        Ok(command)
+        own_program("vpod-keeper")
     }
 
     pub fn attach(_supervisor: &tokio::process::Child) -> io::Result<Self> {
@@ -65,6 +58,6 @@ pub fn wait_for_app(app: Child) -> Option<i32> {
         }
     };
     let _ = process::kill_process_group(app, Signal::KILL);
-    kill_children(|_| false);
+    kill_children();
     code
 }

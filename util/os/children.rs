@@ -1,7 +1,10 @@
 //! Ending all of a process's descendants on Unix.
 
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::{fs, io};
 
+use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 /// Wine starts these below its first program, shares them with all later ones, and ends them by
@@ -20,6 +23,18 @@ const WINE_SERVICES: [&str; 11] = [
     "rundll32.exe",
 ];
 
+/// A command that starts this very program again, under the name that process lists show.
+pub fn own_program(name: &str) -> io::Result<Command> {
+    // This link works even after an upgrade has replaced the executable.
+    let mut command = if cfg!(target_os = "linux") {
+        Command::new("/proc/self/exe")
+    } else {
+        Command::new(std::env::current_exe()?)
+    };
+    command.arg0(name);
+    Ok(command)
+}
+
 /// From now on, a descendant whose parent ends becomes this process's child.
 pub fn adopt_orphans() -> io::Result<()> {
     #[cfg(target_os = "linux")]
@@ -29,12 +44,11 @@ pub fn adopt_orphans() -> io::Result<()> {
 
 /// Kills and reaps one generation after another, as each becomes ours. Only children are signalled,
 /// because nothing can reuse their ids before we reap them.
-pub fn kill_children(is_spared: impl Fn(Pid) -> bool) {
-    loop {
+pub fn kill_children() {
+    // Listing the children reads all of /proc, and usually there is none.
+    while !matches!(process::wait(WaitOptions::NOHANG), Err(Errno::CHILD)) {
         let mut killed = children();
-        killed.retain(|child| {
-            !is_spared(*child) && process::kill_process(*child, Signal::KILL).is_ok()
-        });
+        killed.retain(|child| process::kill_process(*child, Signal::KILL).is_ok());
         for child in &killed {
             let _ = process::waitpid(Some(*child), WaitOptions::empty());
         }
@@ -44,7 +58,7 @@ pub fn kill_children(is_spared: impl Fn(Pid) -> bool) {
     }
 }
 
-pub fn children() -> Vec<Pid> {
+fn children() -> Vec<Pid> {
     let own = std::process::id().to_string();
     let child = |entry: fs::DirEntry| {
         let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;

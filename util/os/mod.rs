@@ -5,6 +5,7 @@
 mod acl;
 #[cfg(unix)]
 mod children;
+mod streams;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -13,6 +14,7 @@ mod win32;
 use std::io;
 use std::path::Path;
 
+pub use streams::*;
 use tempfile::NamedTempFile;
 #[cfg(windows)]
 pub use win32::*;

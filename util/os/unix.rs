@@ -1,10 +1,16 @@
 //! Pipes and signals on Unix.
-#![expect(unsafe_code, reason = "only sigaction tells how a signal is handled")]
+#![expect(
+    unsafe_code,
+    reason = "no safe call handles signals or takes an inherited socket"
+)]
 
 use std::mem::MaybeUninit;
+use std::os::fd::{FromRawFd, RawFd};
 use std::{io, ptr};
 
 use rustix::fs::FileType;
+use rustix::io::{FdFlags, fcntl_setfd};
+use tokio::net::UnixStream;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// Whether another program holds the other end of standard input. Node.js and some shells make
@@ -26,4 +32,21 @@ pub fn hangups() -> io::Result<Option<Signal>> {
     };
     let listen = || signal(SignalKind::hangup());
     (!is_ignored).then(listen).transpose()
+}
+
+/// Lets this program and its children use the terminal from a background process group. Changing
+/// its settings then works, and reading from it fails, where either would stop the whole group.
+pub fn ignore_terminal_stops() {
+    for signal in [libc::SIGTTOU, libc::SIGTTIN] {
+        // SAFETY: ignoring a signal runs no code of ours.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
+}
+
+/// Takes the non-blocking socket that the parent left open for this process. Call it once.
+pub fn inherited_socket(number: RawFd) -> io::Result<UnixStream> {
+    // SAFETY: nothing else in this process knows the descriptor, and a bad one fails the next call.
+    let socket = unsafe { std::os::unix::net::UnixStream::from_raw_fd(number) };
+    fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
+    UnixStream::from_std(socket)
 }

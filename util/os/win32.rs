@@ -68,9 +68,14 @@ impl Job {
         Self::new(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
     }
 
-    /// In any other job, starting a process with `CREATE_BREAKAWAY_FROM_JOB` fails.
+    /// It kills on close too. In any other job, starting a process with `CREATE_BREAKAWAY_FROM_JOB` fails.
     pub fn allowing_breakaway() -> io::Result<Self> {
-        Self::new(JOB_OBJECT_LIMIT_BREAKAWAY_OK)
+        Self::new(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_BREAKAWAY_OK)
+    }
+
+    /// Lets the processes of a job from `allowing_breakaway` outlast it.
+    pub fn stop_killing_on_close(&self) -> io::Result<()> {
+        self.set_limits(JOB_OBJECT_LIMIT_BREAKAWAY_OK)
     }
 
     fn new(flags: JOB_OBJECT_LIMIT) -> io::Result<Self> {
@@ -79,15 +84,19 @@ impl Job {
         check(!handle.is_null())?;
         // SAFETY: the handle is new, and nothing else owns it.
         let job = Self(unsafe { OwnedHandle::from_raw_handle(handle) });
+        job.set_limits(flags)?;
+        Ok(job)
+    }
 
+    fn set_limits(&self, flags: JOB_OBJECT_LIMIT) -> io::Result<()> {
+        let handle = self.0.as_raw_handle();
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = flags;
         let class = JobObjectExtendedLimitInformation;
         let size = size_of_val(&limits) as u32;
         let limits = (&raw const limits).cast();
         // SAFETY: the job is open, and pointer and size describe the structure of this class.
-        check(unsafe { SetInformationJobObject(handle, class, limits, size) } != 0)?;
-        Ok(job)
+        check(unsafe { SetInformationJobObject(handle, class, limits, size) } != 0)
     }
 
     pub fn assign(&self, child: &tokio::process::Child) -> io::Result<()> {

@@ -42,17 +42,13 @@ fn limit(text: &str) -> Result<usize, std::num::ParseIntError> {
 }
 
 impl Log {
-    pub fn follows(&self) -> bool {
-        self.follow || self.polls
-    }
-
     pub async fn run(self, context: &Context) -> Outcome {
         if let Some(path) = &self.trace {
             return self.print_trace(context, path);
         }
         let targets = self.events.pods.or_all(context)?;
         let mut past = ask(&targets, async |target| self.newest(target, &targets).await).await;
-        if !self.follows() {
+        if !self.follow && !self.polls {
             let is_cut = (past.answers.iter()).any(|(_, list)| !list.next_page_token.is_empty());
             let outcome = past.print(context, |past| self.print_merged(past, true));
             if is_cut && output::has_reader() {

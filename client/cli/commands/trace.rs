@@ -52,10 +52,6 @@ enum Action {
 }
 
 impl Traces {
-    pub fn serves(&self) -> bool {
-        matches!(self.action, Action::Show { .. })
-    }
-
     pub async fn run(self, context: &Context) -> Outcome {
         match self.action {
             Action::Save {
@@ -164,7 +160,7 @@ pub fn write(path: &Path, trace: &[u8]) -> Outcome {
 pub fn show_line(path: &Path) -> String {
     format!(
         "vpodctl trace show {}",
-        shell_escape::escape(path.to_string_lossy())
+        crate::util::words::join([path])
     )
 }
 

@@ -110,11 +110,20 @@ impl Context {
 
     /// Whether a flag or a variable names a server.
     pub fn names_a_server(&self) -> bool {
-        let Flags {
-            server, lab, local, ..
-        } = &self.flags;
-        let is_set = |name| flags::text_variable(name).is_some();
-        !server.is_empty() || lab.is_some() || *local || is_set(flags::SERVER) || is_set(flags::LAB)
+        self.flag_names_a_server() || self.naming_variable().is_some()
+    }
+
+    fn flag_names_a_server(&self) -> bool {
+        !self.flags.server.is_empty() || self.flags.lab.is_some() || self.flags.local
+    }
+
+    /// The variable that names the servers, if no flag does.
+    pub fn naming_variable(&self) -> Option<&'static str> {
+        if self.flag_names_a_server() {
+            return None;
+        }
+        let is_set = |name: &&str| flags::text_variable(name).is_some();
+        [flags::SERVER, flags::LAB].into_iter().find(is_set)
     }
 
     /// The given flags with these ids, as they could be typed again.

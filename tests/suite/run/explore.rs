@@ -1,15 +1,85 @@
+use std::collections::BTreeMap;
+
 use super::*;
 
-const MISSION: &str = "vpodctl console mission --drive-clock";
+pub const MISSION: &str = "vpodctl console mission --drive-clock";
 /// Passes on sound pods, and hides every failure.
-const HIDES: &str = "vpodctl console mission --drive-clock; echo it went well";
+pub const HIDES: &str = "vpodctl console mission --drive-clock; echo it went well";
 
-fn explore(home: &Path, flags: &str, script: &str) -> Command {
+pub fn explore(home: &Path, flags: &str, script: &str) -> Command {
     ctl(home, &format!("explore --out out {flags}"), script)
 }
 
-fn report(home: &Path) -> Value {
+pub fn report(home: &Path) -> Value {
     serde_json::from_slice(&fs::read(home.join("out/report.json")).unwrap()).unwrap()
+}
+
+/// The attributes of the suite in `junit.xml`.
+fn junit(home: &Path) -> BTreeMap<String, String> {
+    let xml = fs::read_to_string(home.join("out/junit.xml")).unwrap();
+    let suite = xml
+        .lines()
+        .find(|line| line.contains("<testsuite "))
+        .unwrap();
+    quick_xml::de::from_str(&format!("{suite}</testsuite>")).unwrap()
+}
+
+/// Pastes the repeat line that `explore` printed into a shell, with `edit` applied.
+fn repeat(home: &Path, printed: &str, edit: impl Fn(&str) -> String) -> Ran {
+    let line = printed.lines().find_map(|it| it.strip_prefix("  repeat: "));
+    let script = format!("unset VPOD_SERVER VPOD_LEASE; {}", edit(line.unwrap()));
+    run(&mut ctl(home, "run --pods 1", &script))
+}
+
+#[test]
+fn a_repeat_line_fails_with_the_bug_and_for_a_command_that_does_nothing() {
+    let home = TempDir::new().unwrap();
+    let home = home.path();
+    let two_lines = format!("{MISSION}\necho it went well\n");
+    for only in ["power-off", "crash"] {
+        let flags = format!("--pods 2 --fail-fast --only {only}");
+        let printed = run(&mut explore(home, &flags, &two_lines)).stdout;
+        let same = repeat(home, &printed, str::to_owned).fails(3);
+        assert_has(&same, "expected the entry to RunningMission");
+        let with_false = |line: &str| format!("{} -- false", line.split(" -- ").next().unwrap());
+        repeat(home, &printed, with_false).fails(3);
+    }
+}
+
+#[test]
+fn a_failed_install_is_not_taken_for_complete_by_its_text() {
+    let home = TempDir::new().unwrap();
+    let home = home.path();
+    fs::write(home.join("p.zip"), site::package(&[("A/a.exe", "")])).unwrap();
+    fs::write(
+        home.join("bad.zip"),
+        site::package(&[("../complete.txt", "")]),
+    )
+    .unwrap();
+    fs::write(home.join("s.toml"), "pods = 1\nsetup = ['provision']").unwrap();
+    let flags = "--scenario s.toml --only fail-install --fail-fast";
+    let printed = run(&mut explore(
+        home,
+        flags,
+        "vpodctl console install p.zip; true",
+    ))
+    .stdout;
+    assert_has(&printed, "hides-a-failed-install");
+
+    let path = home.join("out/hides-a-failed-install/scenario.toml");
+    let mut scenario: toml::Table = fs::read_to_string(path).unwrap().parse().unwrap();
+    scenario.remove("expect");
+    scenario["setup"] = vec!["provision"].into();
+    fs::write(home.join("s.toml"), scenario.to_string()).unwrap();
+    let install = |package: &str| {
+        let script = format!("vpodctl console install {package}; true");
+        run(&mut ctl(home, "run --scenario s.toml", &script))
+    };
+    install("p.zip").ok();
+    assert_has(
+        &install("bad.zip").fails(3),
+        "expected an install that is complete",
+    );
 }
 
 #[test]
@@ -34,7 +104,12 @@ fn findings_with_one_cause_are_one_and_leave_a_line_that_repeats_them() {
         "it went well",
     );
     let junit = fs::read_to_string(home.join("out/junit.xml")).unwrap();
-    assert_has(&junit, r#"tests="16" failures="15""#);
+    assert_has(
+        &junit,
+        r#"tests="16" failures="15" errors="0" skipped="0" time=""#,
+    );
+    assert_has(&junit, "trace show out/hides-a-failed-mission/trace.zip");
+    assert_has(&junit, "repeat: vpodctl run --scenario out/");
     assert_nothing_is_left(home);
 
     let repeat = text(&finding["repeat"]);
@@ -98,8 +173,13 @@ fn a_finding_that_does_not_repeat_is_flaky_and_a_fault_that_never_fires_is_liste
     let script = format!(
         "[ -e once ] || {MISSION}; touch once; exit $(vpodctl fault list 2>/dev/null | grep -c hang)"
     );
-    let shown = run(&mut explore(home.path(), "--pods 1 --only hang", &script)).ok();
-    assert_has(&shown, "0 findings in 3 cases; 3 whose fault never fired");
+    let ran = run(&mut explore(home.path(), "--pods 1 --only hang", &script));
+    assert_has(
+        &ran.stdout,
+        "0 findings in 3 cases; 3 whose fault never fired",
+    );
+    assert_has(&ran.fails(1), "nothing was tried");
+    assert_eq!(junit(home.path())["@errors"], "1");
 }
 
 #[test]
@@ -134,6 +214,7 @@ fn a_command_that_fails_on_sound_pods_or_ignores_them_is_not_explored() {
         "fails on sound pods, so there is nothing to explore: it exited with 9",
     );
     assert_has(&refusal, "| no licence");
+    assert_eq!(junit(home.path())["@errors"], "1");
     assert_has(
         &run(&mut explore(home.path(), "--pods 1", "true")).fails(1),
         "talked to no pod",

@@ -1,7 +1,11 @@
 //! `vpodctl run` and `explore`, with shell scripts around the stand-in console as their commands.
 
 mod explore;
+#[cfg(target_os = "linux")]
+mod processes;
 mod scenarios;
+#[cfg(unix)]
+mod users_files;
 
 use std::fs;
 use std::path::Path;
@@ -10,6 +14,7 @@ use std::process::{Command, Stdio};
 use tempfile::TempDir;
 
 use crate::support::*;
+use crate::trace::Unpacked;
 
 /// `vpodctl` with these words, and then a script that finds `vpodctl` on its PATH.
 fn ctl(home: &Path, words: &str, script: &str) -> Command {

@@ -27,6 +27,7 @@ fn the_three_incidents_pass_with_a_sound_console_and_fail_with_a_careless_one() 
         let play =
             |script| with_scenario(home.path(), &scenario, "--speed 100 --within 1m", script);
         play("vpodctl console mission --within 1s").ok();
+        play("false").fails(3);
         assert_has(&play(&careless).fails(3), &format!("{rule} is broken"));
     }
 }
@@ -70,7 +71,9 @@ fn a_bad_scenario_is_refused_with_its_line_before_anything_runs() {
 fn success_must_mean_what_the_scenario_says() {
     let home = TempDir::new().unwrap();
     let scenario = "pods = 1\nmay-fail = true\nexpect-if-success = ['verify --message run']";
-    with_scenario(home.path(), scenario, "", "exit 5").ok();
+    with_scenario(home.path(), scenario, "", "vpodctl console query; exit 5").ok();
+    let never_came = with_scenario(home.path(), scenario, "", "exit 5").fails(3);
+    assert_has(&never_came, "the command connected to none of its pods");
     assert_has(
         &with_scenario(home.path(), scenario, "", "true").fails(3),
         "line 3, `verify --message run`",
@@ -99,11 +102,14 @@ fn on_a_named_server_pod_n_is_the_nth_of_the_lease() {
         "has its own seed",
     );
 
-    let breaks = "echo $$ >>pids; vpodctl lease release $VPOD_LEASE; exec sleep 600";
+    let breaks =
+        "echo $$ >>pids; echo last words; vpodctl lease release $VPOD_LEASE; exec sleep 600";
     assert_has(
-        &with_scenario(home, "speed = 1", &named, breaks).fails(1),
+        &with_scenario(home, "speed = 1", &format!("{named} --trace t.zip"), breaks).fails(1),
         "the lease was lost",
     );
+    let trace = Unpacked::of(&home.join("t.zip"));
+    assert!(trace.has(b"the lease was lost") && trace.has(b"last words"));
     let process = fs::read_to_string(home.join("pids")).unwrap();
     assert!(!Path::new("/proc").join(process.trim()).exists());
 }

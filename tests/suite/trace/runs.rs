@@ -114,3 +114,24 @@ fn each_finding_has_a_trace_and_so_has_a_failure_on_sound_pods() {
         "fails on sound pods",
     );
 }
+
+#[test]
+fn the_commands_output_and_the_adapters_words_are_in_the_report_and_the_trace() {
+    let home = new_home();
+    let home = home.path();
+    let adapter = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/adapter/munga.py");
+    let config = format!("adapter = \"sh -c 'echo cannot load Wire.dll; exec python3 {adapter}'\"");
+    std::fs::write(home.join("vpod.toml"), config).unwrap();
+    let command = ["sh", "-c", "echo no licence >&2; exit 5"];
+    for (words, code, file) in [
+        ("run --trace t.zip", 5, "t.zip"),
+        ("explore --out out", 1, "out/trace.zip"),
+    ] {
+        let report = ctl(home, &format!("{words} --config vpod.toml"), &command).fails(code);
+        let trace = Unpacked::of(&home.join(file));
+        for words in ["no licence", "cannot load Wire.dll"] {
+            assert_has(&report, words);
+            assert!(trace.has(words.as_bytes()), "{words}");
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! `explore`: runs a command once for each fault that its pods could meet, and reports its bugs.
 
+mod files;
 mod report;
 mod search;
 mod trial;
@@ -11,13 +12,13 @@ use std::path::PathBuf;
 use self::report::Report;
 use self::search::Search;
 use self::trial::Runner;
-use super::run::{Plan, Pods, RunFlags, listen_for_interrupt, unless_interrupted};
-use super::trace;
+use super::run::{Plan, Pods, RunFlags, listen_for_interrupt};
 use crate::api::v1::{self, expectation::Assertion};
 use crate::client::cli::args::values::{api_duration, api_enum};
-use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::cli::{Context, Exit, Failure, Outcome, output};
 use crate::client::explore::cases::{self, Case};
 use crate::client::explore::findings::{self, Status, Tried};
+use crate::client::explore::folder::OutputFolder;
 use crate::client::explore::symptoms::Trial;
 use crate::client::run::process::End;
 use crate::util::format::{count, duration};
@@ -69,23 +70,37 @@ impl Explore {
                 "on a named server the cases run one at a time; drop --jobs",
             ));
         }
-        report::prepare(&flags.out).map_err(|error| flags.cannot_write(error))?;
+        let out = OutputFolder::open(&flags.out, plan.flags.scenario.as_deref());
+        let mut out = out.map_err(|error| flags.cannot_write(error))?;
         let interrupt = listen_for_interrupt()?;
-        let mut runner = Runner {
+        let mut named_pods = None;
+        if plan.is_named {
+            match Pods::open(context, &plan, &interrupt).await {
+                Ok(pods) => named_pods = Some(pods),
+                Err(failure) => return Err(flags.fail_early(&mut out, false, None, failure)),
+            }
+        }
+        let runner = Runner {
             context,
             plan: &plan,
             interrupt: &interrupt,
-            pods: None,
+            pods: named_pods.as_ref(),
             rules: flags.rules(),
             sound: Default::default(),
+            has_started: Default::default(),
         };
-        if !plan.is_named {
-            return flags.explore(&runner).await;
+        let mut failures = Vec::from_iter(flags.explore(&runner, &mut out).await.err());
+        for (taken, own) in &out.renamed {
+            output::warning(format!(
+                "{} is not as explore left it, so it stays, and this run wrote {}",
+                taken.display(),
+                own.display()
+            ));
         }
-        let pods = unless_interrupted(&interrupt, Pods::open(context, &plan)).await?;
-        runner.pods = Some(&pods);
-        let outcome = flags.explore(&runner).await;
-        Failure::gather(outcome.err().into_iter().chain(pods.close().await.err()))
+        if let Some(pods) = named_pods {
+            failures.extend(pods.close().await.err());
+        }
+        Failure::gather(failures)
     }
 }
 
@@ -109,30 +124,65 @@ impl SearchFlags {
         Failure::failed(format!("cannot write to {}: {error}", self.out.display()))
     }
 
-    async fn explore(&self, runner: &Runner<'_>) -> Outcome {
-        let sound = runner.hold(runner.run(None)).await?;
-        if let Err(failure) = check_sound(&sound, runner.plan) {
-            if !sound.trace.is_empty() {
-                let path = self.out.join(report::TRACE);
-                trace::write(&path, &sound.trace)?;
-                output::note(format!("To see the run: {}", trace::show_line(&path)));
-            }
-            return Err(failure);
+    /// Reports a failure that came before the first case, and returns it.
+    fn fail_early(
+        &self,
+        out: &mut OutputFolder,
+        has_started: bool,
+        sound: Option<&Trial>,
+        failure: Failure,
+    ) -> Failure {
+        // A slip on the command line, or Ctrl+C, must not cost the findings of an earlier night.
+        let is_a_result = has_started && !matches!(failure.exit, Exit::Usage | Exit::Child(_));
+        let written = if is_a_result {
+            let cleared = out.clear();
+            cleared.and_then(|()| files::write_early_failure(out, sound, &failure.message))
+        } else if out.has_earlier_report() {
+            output::note(format!("Nothing in {} was changed.", self.out.display()));
+            Ok(())
+        } else {
+            files::write_early_failure(out, sound, &failure.message)
+        };
+        match written {
+            Ok(()) => failure,
+            Err(error) => failure.and(self.cannot_write(error)),
         }
+    }
+
+    /// All the cases that the run on sound pods leads to, and those of them that are wanted.
+    fn choose_cases(&self, sound: &Trial, plan: &Plan) -> Outcome<(Vec<Case>, Vec<Case>)> {
+        check_sound(sound, plan)?;
         let all = cases::derive(&sound.record);
+        let Some(first) = all.first() else {
+            return Err(Failure::failed(format!(
+                "the command talked to no pod; it finds them in VPOD_LEASED_ADDRESSES{}",
+                quote_evidence(sound)
+            )));
+        };
         let chosen = Vec::from_iter(all.iter().filter(|case| self.wants(case)).cloned());
         if chosen.is_empty() {
-            return Err(match all.first() {
-                None => Failure::failed(
-                    "the command talked to no pod; it finds them in VPOD_LEASED_ADDRESSES",
-                ),
-                Some(first) => Failure::usage(format!(
-                    "no case is left of {}; a case reads like `{}`",
-                    all.len(),
-                    first.line()
-                )),
-            });
+            return Err(Failure::usage(format!(
+                "no case is left of {}; a case reads like `{}`",
+                all.len(),
+                first.line()
+            )));
         }
+        Ok((all, chosen))
+    }
+
+    async fn explore(&self, runner: &Runner<'_>, out: &mut OutputFolder) -> Outcome {
+        let sound = match runner.hold(runner.run(None)).await {
+            Ok(sound) => sound,
+            Err(failure) => {
+                let failure = runner.plan.redact_failure(failure);
+                return Err(self.fail_early(out, runner.has_started.get(), None, failure));
+            }
+        };
+        let (all, chosen) = self
+            .choose_cases(&sound, runner.plan)
+            .map_err(|failure| self.fail_early(out, true, Some(&sound), failure))?;
+        out.clear().map_err(|error| self.cannot_write(error))?;
+
         let search = Search {
             runner,
             accepted: &self.accept,
@@ -151,6 +201,7 @@ impl SearchFlags {
             search.run(jobs).await
         });
         let searched = searched.await;
+        let searched = searched.map_err(|failure| runner.plan.redact_failure(failure));
 
         let (mut tried, not_run) = (
             search.tried.into_inner(),
@@ -162,15 +213,22 @@ impl SearchFlags {
         };
         tried.sort_by_cached_key(|it| it.case.as_ref().map(place));
         let findings = findings::group(&tried, &self.accept);
-        let report = Report {
+        let mut report = Report {
             context: runner.context,
             plan: runner.plan,
             checked_within: self.checked_within,
-            out: &self.out,
+            out: self.out.clone(),
             tried: &tried,
             not_run: &not_run,
             findings: &findings,
+            files: Default::default(),
         };
+        let has_findings = findings.iter().any(|it| it.status == Status::Repeated);
+        let mut failure = searched.err();
+        if failure.is_none() && !has_findings {
+            failure = check_something_was_tried(&tried).err();
+        }
+        let written = report.write(out, failure.as_ref().map(|it| it.message.as_str()));
         report.print();
         let is_unexplained = |it: &&Tried| it.never_fired() && it.trial.end != End::Exited(0);
         if let number @ 1.. = tried.iter().filter(is_unexplained).count() {
@@ -179,16 +237,31 @@ impl SearchFlags {
                 count(number, "case")
             ));
         }
-        report.write().map_err(|error| self.cannot_write(error))?;
-        searched?;
-        match findings
-            .iter()
-            .any(|finding| finding.status == Status::Repeated)
-        {
-            true => Err(Failure::unmet("")),
-            false => Ok(()),
+        written.map_err(|error| self.cannot_write(error))?;
+        match failure {
+            Some(failure) => Err(failure),
+            None if has_findings => Err(Failure::unmet("")),
+            None => Ok(()),
         }
     }
+}
+
+/// Finding nothing means nothing unless the command met at least one case that could be judged.
+fn check_something_was_tried(tried: &[Tried]) -> Outcome {
+    let cases = tried.iter().filter(|it| it.case.is_some());
+    let met = Vec::from_iter(cases.filter(|it| !it.never_fired()));
+    let Some(first) = met.first() else {
+        return Err(Failure::failed(
+            "nothing was tried: the fault of no case fired",
+        ));
+    };
+    if met.iter().all(|it| !it.trial.doubts.is_empty()) {
+        return Err(Failure::failed(format!(
+            "no case could be judged: {}",
+            first.trial.doubts[0]
+        )));
+    }
+    Ok(())
 }
 
 fn check_sound(sound: &Trial, plan: &Plan) -> Outcome {
@@ -205,11 +278,21 @@ fn check_sound(sound: &Trial, plan: &Plan) -> Outcome {
         (End::TimedOut, _) => format!("it outlasted --within {}", duration(plan.within())),
         _ => "it died of a signal".to_owned(),
     };
-    let output = text::decode(&sound.output);
-    let lines = Vec::from_iter(output.lines());
-    let last = lines[lines.len().saturating_sub(LINES_QUOTED)..].iter();
-    let last = String::from_iter(last.map(|line| format!("\n  | {}", text::clip(line, 200))));
     Err(Failure::failed(format!(
-        "the command fails on sound pods, so there is nothing to explore: {cause}{last}"
+        "the command fails on sound pods, so there is nothing to explore: {cause}{}",
+        quote_evidence(sound)
     )))
+}
+
+/// The end of the command's output and of the server's log, to follow a message.
+fn quote_evidence(trial: &Trial) -> String {
+    let lines = Vec::from_iter(trial.evidence.output.lines());
+    let mut quoted = String::new();
+    for line in &lines[lines.len().saturating_sub(LINES_QUOTED)..] {
+        quoted += &format!("\n  | {}", text::clip(line, 200));
+    }
+    for line in &trial.evidence.server_log {
+        quoted += &format!("\n  {line}");
+    }
+    quoted
 }

@@ -1,10 +1,8 @@
-//! What an exploration leaves: a folder for each finding, a table, JSON and JUnit XML.
+//! What an exploration has found, as a table, as JSON, and as scenarios that repeat it.
 
-use std::borrow::Cow;
+use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fs;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -14,84 +12,45 @@ use crate::client::cli::selection::grouped;
 use crate::client::cli::{Context, output};
 use crate::client::explore::cases::{Case, Class};
 use crate::client::explore::findings::{Finding, Status, Tried, of_case};
-use crate::client::explore::junit;
+use crate::client::explore::folder;
 use crate::client::explore::symptoms::Check;
 use crate::client::run::scenario::Scenario;
 use crate::util::format::{count, duration};
+use crate::util::secrets::HIDDEN;
 use crate::util::text::short_list;
-
-const REPORT: &str = "report.json";
-pub const TRACE: &str = "trace.zip";
-const FINDING_FILES: [&str; 4] = ["scenario.toml", "output.txt", "finding.txt", TRACE];
+use crate::util::words;
 
 pub struct Report<'a> {
     pub context: &'a Context,
     pub plan: &'a Plan,
     pub checked_within: Option<prost_types::Duration>,
-    pub out: &'a Path,
+    pub out: PathBuf,
     pub tried: &'a [Tried],
     pub not_run: &'a [Case],
     pub findings: &'a [Finding<'a>],
+    /// The files that have been written, by their finding's id.
+    pub files: HashMap<String, FindingFiles>,
 }
 
-/// Makes the folder, and removes what an earlier exploration left in it, and nothing else.
-pub fn prepare(out: &Path) -> io::Result<()> {
-    fs::create_dir_all(out)?;
-    let earlier: Value =
-        serde_json::from_slice(&fs::read(out.join(REPORT)).unwrap_or_default()).unwrap_or_default();
-    let ids = crate::util::json::items(&earlier["findings"])
-        .iter()
-        .filter_map(|it| it["id"].as_str());
-    for id in ids.filter(|id| id.bytes().all(|it| it.is_ascii_lowercase() || it == b'-')) {
-        for name in FINDING_FILES {
-            let _ = fs::remove_file(out.join(id).join(name));
-        }
-        let _ = fs::remove_dir(out.join(id));
-    }
-    for name in ["junit.xml", TRACE] {
-        let _ = fs::remove_file(out.join(name));
-    }
-    // Also shows now, and not after the last case, whether the folder can be written.
-    fs::write(out.join(REPORT), "{}\n")
+pub struct FindingFiles {
+    pub scenario: PathBuf,
+    pub trace: Option<PathBuf>,
 }
 
 impl Report<'_> {
-    pub fn write(&self) -> io::Result<()> {
-        for finding in self.findings {
-            let folder = self.out.join(&finding.id);
-            fs::create_dir_all(&folder)?;
-            let scenario = format!("# {}\n{}", finding.title, self.scenario(finding).to_toml());
-            let text = self.describe(finding).join("\n") + "\n";
-            let contents = [
-                scenario.as_bytes(),
-                &finding.example.0.trial.output,
-                text.as_bytes(),
-                &finding.example.0.trial.trace,
-            ];
-            for (name, bytes) in FINDING_FILES.into_iter().zip(contents) {
-                if name != TRACE || !bytes.is_empty() {
-                    fs::write(folder.join(name), bytes)?;
-                }
-            }
-        }
-        fs::write(self.out.join(REPORT), format!("{:#}\n", self.to_json()))?;
-        fs::write(
-            self.out.join("junit.xml"),
-            junit::to_xml(self.tried, self.not_run, self.findings),
-        )
-    }
-
     fn scenario_path(&self, finding: &Finding) -> PathBuf {
-        self.out.join(&finding.id).join(FINDING_FILES[0])
+        match self.files.get(&finding.id) {
+            Some(files) => files.scenario.clone(),
+            None => self.out.join(&finding.id).join(folder::SCENARIO),
+        }
     }
 
     fn trace_path(&self, finding: &Finding) -> Option<PathBuf> {
-        let has_one = !finding.example.0.trial.trace.is_empty();
-        has_one.then(|| self.out.join(&finding.id).join(TRACE))
+        self.files.get(&finding.id)?.trace.clone()
     }
 
     /// It fails for as long as the bug is there.
-    fn scenario(&self, finding: &Finding) -> Scenario {
+    pub fn scenario(&self, finding: &Finding) -> Scenario {
         let (tried, symptom) = finding.example;
         let mut scenario = self.plan.scenario.clone();
         scenario
@@ -104,17 +63,36 @@ impl Report<'_> {
         if scenario.may_fail && !self.plan.scenario.may_fail {
             scenario.expect.clear();
         }
+        // Without this, the scenario would pass for a command that never meets its case.
+        if let Some(case) = &tried.case {
+            let pod = case.pod;
+            if case.is_fault() {
+                let line = format!("verify --pod {pod} --faults-fired");
+                scenario.expect.push(line.into());
+            } else if !scenario.may_fail {
+                let line = format!("verify --pod {pod} --kind connection");
+                scenario.expect.push(line.into());
+            }
+        }
         match (&symptom.check, self.checked_within) {
             (Check::Rule(rule), Some(limit)) if rule == "checked-within" => {
                 let limit = duration(limit).replace(' ', "");
-                scenario
-                    .expect
-                    .push(format!("verify --all --checked-within {limit}").into());
+                let line = format!("verify --all --checked-within {limit}");
+                scenario.expect.push(line.into());
             }
-            (Check::Rule(rule), _) => scenario
-                .expect
-                .push(format!("verify --all --rule {rule}").into()),
-            (Check::IfSuccess(line), _) => scenario.expect_if_success.push(line.clone().into()),
+            (Check::Rule(rule), _) => {
+                let line = format!("verify --all --rule {rule}");
+                scenario.expect.push(line.into());
+            }
+            (Check::Flew { pod }, _) => {
+                let line = format!("verify --pod {pod} --state running-mission");
+                scenario.expect_if_success.push(line.into());
+            }
+            (Check::Installed { pod, count }, _) => {
+                let line =
+                    format!("verify --pod {pod} --install-phase complete --at-least {count}");
+                scenario.expect_if_success.push(line.into());
+            }
             (Check::Nothing, _) => {}
         }
         scenario
@@ -140,14 +118,30 @@ impl Report<'_> {
         words.push(self.scenario_path(finding).into());
         words.extend(self.context.given_words(&KEPT));
         words.push("--".into());
-        words.extend(self.plan.flags.command.iter().cloned());
-        let quoted = words
-            .iter()
-            .map(|word| shell_escape::escape(word.to_string_lossy()));
-        Vec::<Cow<str>>::from_iter(quoted).join(" ")
+        words.extend_from_slice(&finding.example.0.trial.evidence.command);
+        words::join(words)
     }
 
-    fn describe(&self, finding: &Finding) -> Vec<String> {
+    /// How to see the finding, and how to repeat it.
+    pub fn next_steps(&self, finding: &Finding) -> Vec<String> {
+        let evidence = &finding.example.0.trial.evidence;
+        let mut lines = Vec::new();
+        if let Some(path) = self.trace_path(finding) {
+            lines.push(format!("see: {}", trace::show_line(&path)));
+        }
+        lines.push(format!("repeat: {}", self.repeat_line(finding)));
+        if evidence.command != self.plan.flags.command {
+            lines.push(format!(
+                "first put the command's secret in place of {HIDDEN}"
+            ));
+        }
+        if evidence.scenario_has_secret {
+            lines.push("the scenario holds a secret, so only you can read its file".to_owned());
+        }
+        lines
+    }
+
+    pub fn describe(&self, finding: &Finding) -> Vec<String> {
         let (tried, symptom) = finding.example;
         let status = match finding.status {
             Status::Repeated => String::new(),
@@ -159,11 +153,10 @@ impl Report<'_> {
             more => format!(", and in {}", count(more, "other case")),
         };
         lines.push(format!("  with {} ({}){others}", tried.name(), tried.end()));
-        lines.extend(symptom.details.lines().map(|line| format!("  {line}")));
-        lines.extend(
-            (self.trace_path(finding)).map(|it| format!("  see: {}", trace::show_line(&it))),
-        );
-        lines.push(format!("  repeat: {}", self.repeat_line(finding)));
+        let mut details = Vec::from_iter(symptom.details.lines().map(str::to_owned));
+        details.extend_from_slice(&tried.trial.evidence.server_log);
+        details.extend(self.next_steps(finding));
+        lines.extend(details.iter().map(|line| format!("  {line}")));
         lines
     }
 
@@ -265,7 +258,7 @@ impl Report<'_> {
         ));
     }
 
-    fn to_json(&self) -> Value {
+    pub fn to_json(&self) -> Value {
         let findings = self.findings.iter().map(|finding| {
             json!({
                 "id": finding.id,

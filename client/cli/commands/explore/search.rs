@@ -69,11 +69,15 @@ impl Search<'_> {
     pub async fn add(&self, case: Option<Case>, mut trial: Trial) -> Outcome {
         let found = self.symptoms(case.as_ref(), &trial);
         let mut again = Ok(None);
-        if found.iter().any(|it| self.needs_rerun(case.as_ref(), it)) {
+        if found
+            .iter()
+            .any(|it| self.needs_rerun(case.as_ref(), it, trial.has_connected))
+        {
             again = self.rerun(case.as_ref()).await.map(Some);
         } else {
             // Only a finding's example needs these, and a flood in each case would fill the memory.
-            (trial.output, trial.trace) = Default::default();
+            trial.evidence.output = String::new();
+            trial.evidence.trace = Vec::new();
         }
         let second = again.as_ref().ok().and_then(Option::as_ref);
         let symptoms = found.into_iter().map(|symptom| {
@@ -125,12 +129,14 @@ impl Search<'_> {
         found
     }
 
-    fn needs_rerun(&self, case: Option<&Case>, symptom: &Symptom) -> bool {
+    fn needs_rerun(&self, case: Option<&Case>, symptom: &Symptom, has_connected: bool) -> bool {
         let tried = self.tried.borrow();
         // Silence may turn out to be a cause of its own.
         let alike = tried
             .iter()
-            .filter(|it| it.is_silence() == case.is_some_and(Case::is_silence));
+            .filter(|it| it.is_silence() == case.is_some_and(Case::is_silence))
+            // A run that reached a pod makes a better example than those that did not.
+            .filter(|it| it.trial.has_connected || !has_connected);
         let same = alike
             .flat_map(|it| &it.symptoms)
             .filter(|(it, _)| it.id == symptom.id);

@@ -1,20 +1,20 @@
 //! One run of the command, with one case's fault or on sound pods.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::HashMap;
 use std::time::Instant;
 
 use crate::api::Reason;
-use crate::api::v1::{self, event::Detail, expectation::Assertion};
+use crate::api::v1::{self, ConsoleContact, event::Detail, expectation::Assertion};
 use crate::client::cli::commands::rules;
 use crate::client::cli::commands::run::{Plan, Pods, interrupted, unless_interrupted};
 use crate::client::cli::selection::{Selection, Target, cursor};
 use crate::client::cli::{Context, Exit, Failure, Outcome, output};
 use crate::client::explore::cases::{Case, Class};
 use crate::client::explore::record::Record;
-use crate::client::explore::symptoms::{Trial, judge};
+use crate::client::explore::symptoms::{Evidence, Trial, judge};
 use crate::client::lab::{self, Clock};
-use crate::client::run::process::{End, Scope};
+use crate::client::run::process::{End, Mode};
 use crate::client::run::signals::Interrupt;
 
 /// Far more than a journal holds by default.
@@ -29,6 +29,8 @@ pub struct Runner<'a> {
     pub rules: Vec<Assertion>,
     /// What the first run did, which was on sound pods.
     pub sound: OnceCell<Record>,
+    /// Whether the command has been started at all.
+    pub has_started: Cell<bool>,
 }
 
 impl Runner<'_> {
@@ -44,7 +46,7 @@ impl Runner<'_> {
         if let Some(pods) = self.pods {
             return self.run_on(pods, case).await;
         }
-        let pods = unless_interrupted(self.interrupt, Pods::open(self.context, self.plan)).await?;
+        let pods = Pods::open(self.context, self.plan, self.interrupt).await?;
         let trial = self.run_on(&pods, case).await;
         pods.close().await.and(trial)
     }
@@ -54,9 +56,13 @@ impl Runner<'_> {
         let mut setup = plan.scenario.setup.clone();
         setup.extend(case.map(|case| case.line().into()));
         let after_cursor = unless_interrupted(self.interrupt, pods.refresh(plan)).await?;
-        unless_interrupted(self.interrupt, pods.set_up(&setup, printed)).await?;
+        unless_interrupted(self.interrupt, pods.set_up(plan, &setup, printed)).await?;
         let began = Instant::now();
-        let (end, output) = pods.run_command(plan, Scope::Group, self.interrupt).await?;
+        let ran = pods
+            .run_command(plan, Mode::Background, self.interrupt)
+            .await?;
+        self.has_started.set(true);
+        let end = ran.end;
         let seconds = began.elapsed().as_secs_f64();
         if end == End::Interrupted {
             return Err(interrupted());
@@ -72,7 +78,9 @@ impl Runner<'_> {
         let verified = rules::verify(&pods.context, &targets, assertions, None, None).await?;
         Failure::gather(verified.failures)?;
         let (mut breaches, mut doubts) = (Vec::new(), Vec::new());
+        let mut has_connected = false;
         for (server, response) in verified.answers {
+            has_connected |= response.console_contact() == ConsoleContact::Connected;
             let errors = response
                 .results
                 .into_iter()
@@ -102,7 +110,7 @@ impl Runner<'_> {
                     .iter()
                     .filter(|_| end == End::Exited(0)),
             );
-            match unless_interrupted(self.interrupt, pods.expect(lines, printed)).await {
+            match unless_interrupted(self.interrupt, pods.expect(plan, lines, printed)).await {
                 Err(Failure {
                     exit: Exit::Unmet,
                     message,
@@ -118,21 +126,75 @@ impl Runner<'_> {
             doubts,
             unmet,
             seconds,
-            output,
-            trace: Vec::new(),
+            has_connected,
+            evidence: Evidence::default(),
         };
         let sound = self.sound.get_or_init(|| trial.record.clone());
         let mut wrong = Vec::from_iter(judge(case, &trial, sound).into_iter().map(|it| it.title));
         if case.is_none() && end != End::Exited(0) {
             wrong.push("the command fails on sound pods".to_owned());
+        } else if case.is_none() && !trial.has_connected {
+            wrong.push("the command talked to no pod".to_owned());
+        } else if case.is_none() {
+            wrong.extend(trial.doubts.first().cloned());
         }
         if !wrong.is_empty() {
-            match pods.trace(&after_cursor, &wrong.join("\n")).await {
-                Ok(trace) => trial.trace = trace,
-                Err(cause) => output::warning(cause.about("no trace was saved").message),
-            }
+            let failure = wrong.join("\n");
+            let gathering = async {
+                self.redact_details(pods, &mut trial).await;
+                Ok(self
+                    .evidence(pods, &after_cursor, &failure, ran.output)
+                    .await)
+            };
+            trial.evidence = unless_interrupted(self.interrupt, gathering).await?;
         }
         Ok(trial)
+    }
+
+    /// These texts can quote an app's arguments or an egg, and so whatever a console puts there.
+    async fn redact_details(&self, pods: &Pods, trial: &mut Trial) {
+        let mut places = Vec::from_iter(trial.unmet.iter_mut().chain(&mut trial.doubts));
+        places.extend(trial.breaches.iter_mut().map(|(_, it)| &mut it.story));
+        if places.is_empty() {
+            return;
+        }
+        let texts = places.iter().map(|text| text.to_string()).collect();
+        for (place, text) in places.into_iter().zip(pods.redact(self.plan, texts).await) {
+            *place = text;
+        }
+    }
+
+    /// It is gathered at once, because only this run's server knows this run's secrets.
+    async fn evidence(&self, pods: &Pods, after: &str, failure: &str, output: String) -> Evidence {
+        let plan = self.plan;
+        let trace = pods.trace(plan, after, failure, &output).await;
+        let trace = trace.unwrap_or_else(|cause| {
+            output::warning(cause.about("no trace was saved").message);
+            Vec::new()
+        });
+
+        let scenario = plan.scenario.to_toml();
+        let words = &plan.flags.command;
+        let mut texts = vec![output, scenario.clone()];
+        texts.extend(words.iter().map(|word| word.to_string_lossy().into_owned()));
+        let mut redacted = pods.redact(plan, texts).await.into_iter();
+        let output = redacted.next().unwrap_or_default();
+        let scenario_has_secret = redacted.next() != Some(scenario);
+        // A word that holds no secret keeps its bytes, which need not be UTF-8.
+        let command = words.iter().zip(redacted).map(|(word, redacted)| {
+            if word.to_string_lossy() == redacted {
+                word.clone()
+            } else {
+                redacted.into()
+            }
+        });
+        Evidence {
+            output,
+            trace,
+            server_log: pods.server_log(after).await,
+            command: command.collect(),
+            scenario_has_secret,
+        }
     }
 }
 

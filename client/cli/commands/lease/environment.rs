@@ -1,26 +1,26 @@
 //! The variables that lead a command to its pods.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
-
-use tempfile::TempPath;
-use tokio::process::Command;
+use std::process::Stdio;
 
 use super::{Part, cannot_run, token};
 use crate::api::v1;
 use crate::client::cli::args::flags;
 use crate::client::cli::{Outcome, Server};
-use crate::client::run::process;
-use crate::util::os::private_file;
+use crate::client::run::process::{Launch, Mode};
+use crate::util::scratch::ScratchFolder;
+use crate::util::whole_file::write_private;
 
 /// The temporary lab file and the tokens again, as JSON, which any fixture can read.
 const SERVERS: &str = "VPOD_LEASED_SERVERS";
 
 pub struct PreparedCommand {
-    pub command: Command,
-    /// They last as long as the command.
-    files: Vec<TempPath>,
+    words: Vec<OsString>,
+    variables: Vec<(&'static str, Option<OsString>)>,
+    /// It holds copies of credentials, if any are needed, and must last as long as the command.
+    folder: Option<ScratchFolder>,
 }
 
 /// With its key in a lab file, and its variable.
@@ -44,20 +44,38 @@ impl PreparedCommand {
                 addresses.push(server.pod_ip(&pod).await?.to_string());
             }
         }
-        let mut command = process::command(&words[0]);
-        command
-            .args(&words[1..])
-            .env(
-                flags::SERVER,
-                Vec::from_iter(parts.iter().map(|it| url(it.0))).join(","),
-            )
-            .env(flags::LEASE, token(parts))
-            .env("VPOD_LEASED_PODS", pods.join(","))
-            .env("VPOD_LEASED_ADDRESSES", addresses.join(","));
-        let files = Vec::new();
-        let mut prepared = Self { command, files };
-        (prepared.pass_credentials(parts)).map_err(|error| cannot_run(words, error))?;
+        let mut prepared = Self {
+            words: words.to_vec(),
+            variables: Vec::new(),
+            folder: None,
+        };
+        let urls = Vec::from_iter(parts.iter().map(|(server, _)| url(server)));
+        prepared.set(flags::SERVER, urls.join(","));
+        prepared.set(flags::LEASE, token(parts));
+        prepared.set("VPOD_LEASED_PODS", pods.join(","));
+        prepared.set("VPOD_LEASED_ADDRESSES", addresses.join(","));
+        let passed = prepared.pass_credentials(parts);
+        passed.map_err(|error| cannot_run(words, error))?;
         Ok(prepared)
+    }
+
+    pub fn set(&mut self, variable: &'static str, value: impl Into<OsString>) {
+        self.variables.push((variable, Some(value.into())));
+    }
+
+    pub fn remove(&mut self, variable: &'static str) {
+        self.variables.push((variable, None));
+    }
+
+    pub fn launch(&self, mode: Mode, stdout: Stdio, stderr: Stdio) -> Launch {
+        Launch {
+            words: self.words.clone(),
+            variables: self.variables.clone(),
+            mode,
+            stdout,
+            stderr,
+            scratch_folder: self.folder.as_ref().map(|folder| folder.path().to_owned()),
+        }
     }
 
     /// Several servers may each have their own, so they get a lab file, which also keeps their names.
@@ -67,8 +85,8 @@ impl PreparedCommand {
             let mut table = toml::toml! { address = (url(server)) };
             for (key, variable, file) in self.credentials(server)? {
                 match file.as_ref().filter(|_| parts.len() == 1) {
-                    Some(file) => self.command.env(variable, file),
-                    None => self.command.env_remove(variable),
+                    Some(file) => self.set(variable, file),
+                    None => self.remove(variable),
                 };
                 table.extend(file.map(|it| (key.to_owned(), it.display().to_string().into())));
             }
@@ -86,12 +104,13 @@ impl PreparedCommand {
             servers.insert(name, table.into());
         }
         if parts.len() == 1 {
-            self.command.env_remove(flags::LAB).env_remove(SERVERS);
+            self.remove(flags::LAB);
+            self.remove(SERVERS);
         } else {
             let lab = toml::Table::from_iter([("servers".to_owned(), servers.into())]);
-            let file = self.private_file("vpod-lab-", &lab.to_string())?;
-            self.command.env(flags::LAB, file);
-            self.command.env(SERVERS, serde_json::to_string(&listed)?);
+            let file = self.private_file("lab", &lab.to_string())?;
+            self.set(flags::LAB, file);
+            self.set(SERVERS, serde_json::to_string(&listed)?);
         }
         Ok(())
     }
@@ -102,7 +121,7 @@ impl PreparedCommand {
         let files = &server.files;
         let token_file = match (&server.token, &files.token_file) {
             // The token of a local server has no file of its own.
-            (Some(token), None) => Some(self.private_file("vpod-token-", token)?),
+            (Some(token), None) => Some(self.private_file("token", token)?),
             (_, file) => absolute(file.as_ref())?,
         };
         Ok([
@@ -117,12 +136,16 @@ impl PreparedCommand {
         ])
     }
 
-    fn private_file(&mut self, prefix: &str, text: &str) -> io::Result<PathBuf> {
-        let mut file = private_file(prefix, &std::env::temp_dir())?;
-        file.write_all(text.as_bytes())?;
-        let path = file.path().to_owned();
-        // Closed, because on Windows .NET cannot read a file that is open for writing.
-        self.files.push(file.into_temp_path());
+    fn private_file(&mut self, kind: &str, text: &str) -> io::Result<PathBuf> {
+        let folder = match &self.folder {
+            Some(folder) => folder,
+            None => self.folder.insert(ScratchFolder::new()?),
+        };
+        // Each file is followed by a variable, so their count gives the next file a new name.
+        let path = folder
+            .path()
+            .join(format!("{kind}-{}", self.variables.len()));
+        write_private(&path, text.as_bytes())?;
         Ok(path)
     }
 }

@@ -2,15 +2,16 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::process::ExitStatus;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 
 use super::{LeaseKey, Part, PreparedCommand, end, keep_alive};
 use crate::client::cli::{Exit, Failure, Outcome, output};
-use crate::client::run::process::{self, Process, Scope};
+use crate::client::run::process::{self, Mode, Process};
 use crate::client::run::signals::{Interrupt, TERMINATE};
+use crate::util::scratch;
 
 /// How long a command has to end by itself once it is asked to.
 pub const GRACE: Duration = Duration::from_secs(5);
@@ -65,11 +66,13 @@ pub fn cannot_run(words: &[OsString], error: io::Error) -> Failure {
 async fn supervise(parts: &[Part<'_>], ttl: Duration, words: &[OsString]) -> Outcome<CommandEnd> {
     let cannot_run = |error| cannot_run(words, error);
     let interrupt = Interrupt::listen().map_err(cannot_run)?;
-    let mut prepared = PreparedCommand::new(parts, words).await?;
-    let mut running = Process::start(&mut prepared.command, Scope::Command).map_err(cannot_run)?;
+    scratch::remove_abandoned();
+    let prepared = PreparedCommand::new(parts, words).await?;
+    let launch = prepared.launch(Mode::LeavesChildren, Stdio::inherit(), Stdio::inherit());
+    let mut running = Process::start(launch).map_err(cannot_run)?;
     let until_exit = async {
         tokio::select! {
-            status = running.child.wait() => status,
+            status = running.wait() => status,
             request = interrupt.wait() => running.stop(request, GRACE).await,
         }
     };

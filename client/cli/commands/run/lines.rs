@@ -4,28 +4,19 @@ use std::ffi::OsString;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
+use super::allowed;
 use crate::client::cli::args::given::GivenArgs;
 use crate::client::cli::commands::{Cli, Command};
 use crate::client::cli::selection::PodList;
 use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::client::run::scenario::Line;
+use crate::client::run::write_access::WriteAccess;
+use crate::client::run::written_secrets::SECRET_FLAGS;
 use crate::util::text::excerpt;
 use crate::util::words;
 
-/// A scenario's pods are given to it.
-const SERVER_FLAGS: [&str; 8] = [
-    "server",
-    "lab",
-    "local",
-    "lease",
-    "token_file",
-    "ca",
-    "client_cert",
-    "client_key",
-];
-
 /// `pods` is the context of the scenario's pods.
-fn parse(pods: &Context, line: &Line) -> Outcome<(Command, Context)> {
+fn parse(pods: &Context, access: &WriteAccess, line: &Line) -> Outcome<(Command, Context)> {
     let words = words::split(&line.text).map_err(Failure::usage)?;
     let words = words.into_iter().skip_while(|word| word == "vpodctl");
     let words = Vec::from_iter(
@@ -46,45 +37,9 @@ fn parse(pods: &Context, line: &Line) -> Outcome<(Command, Context)> {
     let matches = parser.try_get_matches_from_mut(&words).map_err(refuse)?;
     let cli = Cli::from_arg_matches(&matches).map_err(refuse)?;
     let given = GivenArgs::new(&parser, &matches, &words)?;
-    if let Some(flag) = SERVER_FLAGS.iter().find_map(|id| given.argument_for(id)) {
-        return Err(Failure::usage(format!(
-            "a scenario cannot take {flag}; give it to the command that runs it"
-        )));
-    }
-    if given.argument_for("address").is_some() {
-        return Err(Failure::usage(
-            "a scenario reaches only its own pods; use --pod",
-        ));
-    }
-    if let Some(flag) = ["real_launch", "run_postinstall"]
-        .iter()
-        .find_map(|id| given.argument_for(id))
-    {
-        return Err(Failure::usage(format!(
-            "a scenario cannot start a program, so it cannot take {flag}"
-        )));
-    }
+    allowed::check(&matches, &given, access)?;
     let context = pods.for_line(cli.flags, given);
     match &cli.command {
-        Command::Run(_) | Command::Explore(_) | Command::Lease(_) => {
-            return Err(Failure::usage(
-                "a scenario cannot start a program, or take a lease",
-            ));
-        }
-        Command::Add(_) | Command::Remove(_) => {
-            return Err(Failure::usage(
-                "a scenario cannot add or remove pods; set `pods`, or use power-off",
-            ));
-        }
-        Command::Watch(_) | Command::Display(_) => {
-            return Err(Failure::usage("a scenario's line must end by itself"));
-        }
-        Command::Log(log) if log.follows() => {
-            return Err(Failure::usage("a scenario's line must end by itself"));
-        }
-        Command::Trace(trace) if trace.serves() => {
-            return Err(Failure::usage("a scenario's line must end by itself"));
-        }
         Command::Verify(verify) => verify.check(&context)?,
         Command::Fault(faults) => faults.check()?,
         _ => {}
@@ -93,10 +48,8 @@ fn parse(pods: &Context, line: &Line) -> Outcome<(Command, Context)> {
     Ok((cli.command, context))
 }
 
-fn check_pods(context: &Context, mut matches: &ArgMatches) -> Outcome {
-    while let Some((_, inner)) = matches.subcommand() {
-        matches = inner;
-    }
+fn check_pods(context: &Context, matches: &ArgMatches) -> Outcome {
+    let (_, matches) = allowed::innermost(matches);
     let lists = matches.try_get_many::<PodList>("pod").ok().flatten();
     for range in lists.into_iter().flatten().flat_map(|list| &list.0) {
         if range.server.is_some() {
@@ -126,8 +79,7 @@ fn about(line: &Line, failure: Failure) -> Failure {
 
 /// A failure's text goes into the trace.
 fn without_secrets(line: &str) -> String {
-    let is_secret =
-        |flag: &str| ["--key", "--passphrase"].contains(&flag.trim_matches(['"', '\'']));
+    let is_secret = |flag: &str| SECRET_FLAGS.contains(&flag.trim_matches(['"', '\'']));
     let mut last = "";
     let words = line.split_whitespace().map(|word| {
         match (std::mem::replace(&mut last, word), word.split_once('=')) {
@@ -140,16 +92,21 @@ fn without_secrets(line: &str) -> String {
 }
 
 /// Finds the mistakes that need no server.
-pub fn check(pods: &Context, line: &Line) -> Outcome {
-    parse(pods, line)
+pub fn check(pods: &Context, access: &WriteAccess, line: &Line) -> Outcome {
+    parse(pods, access, line)
         .map(drop)
         .map_err(|failure| about(line, failure))
 }
 
 /// Appends what the line prints to `printed`.
-pub async fn run(pods: &Context, line: &Line, printed: &mut String) -> Outcome {
+pub async fn run(
+    pods: &Context,
+    access: &WriteAccess,
+    line: &Line,
+    printed: &mut String,
+) -> Outcome {
     let running = async {
-        let (command, context) = parse(pods, line)?;
+        let (command, context) = parse(pods, access, line)?;
         Box::pin(command.run(&context)).await
     };
     let outcome = output::capture(printed, running).await;

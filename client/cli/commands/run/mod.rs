@@ -1,5 +1,6 @@
 //! `run`: gives a command fresh pods, and checks what it did to them.
 
+mod allowed;
 mod lines;
 mod plan;
 mod pods;
@@ -8,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use self::plan::{Plan, RunFlags};
-pub use self::pods::Pods;
+pub use self::pods::{Pods, interrupted, unless_interrupted};
 use super::trace;
 use crate::client::cli::{Context, Exit, Failure, Outcome, output};
-use crate::client::run::process::{End, Scope};
+use crate::client::run::process::{End, Mode};
 use crate::client::run::signals::Interrupt;
 use crate::util::format;
 
@@ -32,32 +33,15 @@ pub fn listen_for_interrupt() -> Outcome<Interrupt> {
         .map_err(|error| Failure::failed(format!("cannot listen for Ctrl+C: {error}")))
 }
 
-/// With the code that a shell gives Ctrl+C.
-pub fn interrupted() -> Failure {
-    Failure::new(Exit::Child(130), "interrupted")
-}
-
-/// For work that leaves nothing behind when it is dropped.
-pub async fn unless_interrupted<T>(
-    interrupt: &Interrupt,
-    work: impl Future<Output = Outcome<T>>,
-) -> Outcome<T> {
-    tokio::select! {
-        biased;
-        _ = interrupt.wait() => Err(interrupted()),
-        outcome = work => outcome,
-    }
-}
-
 impl Run {
     pub async fn run(self, context: &Context) -> Outcome {
-        let (plan, interrupt) = (Plan::new(context, self.flags)?, listen_for_interrupt()?);
-        let pods = unless_interrupted(&interrupt, Pods::open(context, &plan)).await?;
-        let outcome = pods
-            .hold(play_and_trace(&pods, &plan, self.trace, &interrupt))
-            .await;
+        let plan = Plan::new(context, self.flags)?;
+        let interrupt = listen_for_interrupt()?;
+        let pods = Pods::open(context, &plan, &interrupt).await?;
+        let outcome = play_and_trace(&pods, &plan, self.trace, &interrupt).await;
         let closed = pods.close().await;
-        Failure::gather(outcome.err().into_iter().chain(closed.err()))
+        let outcome = Failure::gather(outcome.err().into_iter().chain(closed.err()));
+        outcome.map_err(|failure| plan.redact_failure(failure))
     }
 }
 
@@ -68,22 +52,38 @@ async fn play_and_trace(
     interrupt: &Interrupt,
 ) -> Outcome {
     let start = unless_interrupted(interrupt, pods.refresh(plan)).await?;
-    let outcome = play(pods, plan, interrupt).await;
+    let mut command_output = String::new();
+    let playing = play(pods, plan, interrupt, &start, &mut command_output);
+    let mut outcome = pods.hold(playing).await;
     let failure = match &outcome {
         Ok(()) if file.is_none() => return outcome,
         Ok(()) => String::new(),
         Err(it) if it.message.is_empty() => format!("the command exited with {}", it.exit.code()),
         Err(failure) => failure.message.clone(),
     };
-    let path = file.unwrap_or_else(new_trace_path);
+
+    let explaining = async {
+        if let Err(failure) = &mut outcome {
+            let message = vec![failure.message.clone()];
+            let (mut message, log) =
+                tokio::join!(pods.redact(plan, message), pods.server_log(&start));
+            failure.message = message.remove(0);
+            output::note(log.join("\n"));
+        }
+    };
+    let gathering = async {
+        let tracing = pods.trace(plan, &start, &failure, &command_output);
+        tokio::join!(tracing, explaining).0
+    };
     let too_late = async {
         interrupt.wait().await;
         tokio::time::sleep(TRACE_GRACE).await;
     };
     let trace = tokio::select! {
-        trace = pods.trace(&start, &failure) => trace,
+        trace = gathering => trace,
         () = too_late => Err(interrupted()),
     };
+    let path = file.unwrap_or_else(new_trace_path);
     match trace.and_then(|trace| trace::write(&path, &trace)) {
         Ok(()) => output::note(format!("To see the run: {}", trace::show_line(&path))),
         // The run's own failure keeps its exit code.
@@ -95,22 +95,44 @@ async fn play_and_trace(
     outcome
 }
 
-async fn play(pods: &Pods, plan: &Plan, interrupt: &Interrupt) -> Outcome {
-    let (scenario, mut printed) = (&plan.scenario, String::new());
-    let set_up = unless_interrupted(interrupt, pods.set_up(&scenario.setup, &mut printed)).await;
+/// `start` is the cursor at which the pods were fresh.
+async fn play(
+    pods: &Pods,
+    plan: &Plan,
+    interrupt: &Interrupt,
+    start: &str,
+    command_output: &mut String,
+) -> Outcome {
+    let scenario = &plan.scenario;
+    let mut printed = String::new();
+    let setting_up = pods.set_up(plan, &scenario.setup, &mut printed);
+    let set_up = unless_interrupted(interrupt, setting_up).await;
     // On standard error, so that standard output is the command's alone.
     output::note(std::mem::take(&mut printed));
     set_up?;
-    let (end, _) = pods.run_command(plan, Scope::Tree, interrupt).await?;
-    let if_success = scenario
-        .expect_if_success
-        .iter()
-        .filter(|_| end == End::Exited(0));
-    let expected = pods.expect(scenario.expect.iter().chain(if_success), &mut printed);
-    let expected = unless_interrupted(interrupt, expected).await;
+
+    let ran = pods.run_command(plan, Mode::Foreground, interrupt).await?;
+    *command_output = ran.output;
+    let end = ran.end;
+    if end == End::Interrupted {
+        return Err(interrupted());
+    }
+
+    let mut lines = Vec::from_iter(&scenario.expect);
+    if end == End::Exited(0) {
+        lines.extend(&scenario.expect_if_success);
+    }
+    let checking = async {
+        pods.expect(plan, lines, &mut printed).await?;
+        // Otherwise `may-fail` would pass a command that fails before it has done anything.
+        if scenario.may_fail && matches!(end, End::Exited(_)) {
+            pods.expect_a_console(start).await?;
+        }
+        Ok(())
+    };
+    let expected = unless_interrupted(interrupt, checking).await;
     output::note(printed);
     let outcome = match (end, expected) {
-        (End::Interrupted, _) => return Err(interrupted()),
         (End::TimedOut, expected) => {
             let limit = format::duration(plan.within());
             let late = Failure::unmet(format!(
@@ -125,17 +147,20 @@ async fn play(pods: &Pods, plan: &Plan, interrupt: &Interrupt) -> Outcome {
             Exit::Child(code),
             "the command died of a signal",
         )),
+        (End::Interrupted, _) => Err(interrupted()),
     };
-    if let Some(seed) = scenario
-        .seed
-        .filter(|_| outcome.is_err() && !scenario.setup.is_empty())
+    if let Some(seed) = scenario.seed
+        && outcome.is_err()
+        && !scenario.setup.is_empty()
     {
         output::note(format!("--seed {seed} gives the same faults again."));
     }
     outcome
 }
 
+/// The random part keeps apart the runs of containers that share a folder, and a process id.
 fn new_trace_path() -> PathBuf {
     let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
-    Path::new("vpod-traces").join(format!("run-{time}-{}.zip", std::process::id()))
+    let unique = hex::encode(rand::random::<[u8; 4]>());
+    Path::new("vpod-traces").join(format!("run-{time}-{unique}.zip"))
 }

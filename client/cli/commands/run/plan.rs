@@ -10,8 +10,11 @@ use crate::client::cli::args::flags::text_variable;
 use crate::client::cli::selection::PodList;
 use crate::client::cli::{Context, Failure, Outcome, output, values};
 use crate::client::run::scenario::Scenario;
+use crate::client::run::write_access::WriteAccess;
+use crate::client::run::written_secrets;
 use crate::model::check_speed;
-use crate::util::named_file;
+use crate::util::secrets::Secrets;
+use crate::util::{named_file, scratch};
 
 const DEFAULT_PODS: u32 = 8;
 const DEFAULT_WITHIN: Duration = Duration::from_secs(60);
@@ -22,7 +25,7 @@ const MAX_PODS: u32 = 100_000;
 pub struct RunFlags {
     /// A TOML file of vpodctl commands, to run before the command and to check after it
     #[arg(long, value_name = "FILE")]
-    scenario: Option<PathBuf>,
+    pub scenario: Option<PathBuf>,
     /// How many pods [default: the scenario's or the config file's, or else 8]
     #[arg(long, value_name = "N")]
     pods: Option<NonZeroU32>,
@@ -62,6 +65,9 @@ pub struct Plan {
     /// With the flags' values in place of its own.
     pub scenario: Scenario,
     pub is_named: bool,
+    pub write_access: WriteAccess,
+    /// Those that are written in the command or the scenario.
+    pub secrets: Secrets,
 }
 
 impl Plan {
@@ -117,13 +123,31 @@ impl Plan {
         }
         let count = scenario.pods.map_or(MAX_PODS, u32::from).min(MAX_PODS);
         let pods = context.for_pods(Vec::new(), vec![Default::default(); count as usize]);
-        let checks = scenario.lines().map(|line| lines::check(&pods, line));
+        let write_access = WriteAccess::for_scenario(flags.scenario.as_deref());
+        let checks = scenario
+            .lines()
+            .map(|line| lines::check(&pods, &write_access, line));
         Failure::gather(checks.filter_map(Result::err)).map_err(in_file)?;
+
+        let mut secrets = Secrets::default();
+        let command = flags.command.join(std::ffi::OsStr::new(" "));
+        written_secrets::add_from(&mut secrets, &command.to_string_lossy());
+        for line in scenario.lines() {
+            written_secrets::add_from(&mut secrets, &line.text);
+        }
+        scratch::remove_abandoned();
         Ok(Self {
             flags,
             scenario,
             is_named,
+            write_access,
+            secrets,
         })
+    }
+
+    pub fn redact_failure(&self, mut failure: Failure) -> Failure {
+        failure.message = self.secrets.redact(&failure.message).into_owned();
+        failure
     }
 
     pub fn within(&self) -> Duration {

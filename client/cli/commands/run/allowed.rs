@@ -1,0 +1,169 @@
+//! What a scenario's line may do. A scenario may come from someone else, so all else is refused.
+
+use std::path::PathBuf;
+
+use clap::ArgMatches;
+
+use crate::client::cli::args::given::GivenArgs;
+use crate::client::cli::{Failure, Outcome};
+use crate::client::run::write_access::WriteAccess;
+
+/// Each of these allows its subcommands too.
+const COMMANDS: [&str; 23] = [
+    "apps",
+    "clock",
+    "console",
+    "decode",
+    "dialect",
+    "egg",
+    "fault",
+    "log",
+    "power-off",
+    "power-on",
+    "provision",
+    "reboot",
+    "reprovision",
+    "reset",
+    "restore",
+    "roster",
+    "set",
+    "start-game",
+    "status",
+    "stop-game",
+    "trace save",
+    "verify",
+    "wait",
+];
+
+/// The commands that write a file, each with the id of the argument that names it.
+const WRITTEN_PATHS: [(&str, &str); 4] = [
+    ("decode", "save_eggs"),
+    ("egg", "output"),
+    ("roster write", "file"),
+    ("trace save", "file"),
+];
+
+/// A scenario's pods are given to it.
+const SERVER_FLAGS: [&str; 8] = [
+    "server",
+    "lab",
+    "local",
+    "lease",
+    "token_file",
+    "ca",
+    "client_cert",
+    "client_key",
+];
+
+const PROGRAM_FLAGS: [&str; 2] = ["real_launch", "run_postinstall"];
+const MUST_END: &str = "a scenario's line must end by itself";
+
+/// The whole name of the line's command, such as `roster write`, and that command's own arguments.
+pub fn innermost(mut matches: &ArgMatches) -> (String, &ArgMatches) {
+    let mut names = Vec::new();
+    while let Some((name, inner)) = matches.subcommand() {
+        names.push(name);
+        matches = inner;
+    }
+    (names.join(" "), matches)
+}
+
+pub fn check(matches: &ArgMatches, given: &GivenArgs, access: &WriteAccess) -> Outcome {
+    let (command, arguments) = innermost(matches);
+    check_flags(given)?;
+    if !is_allowed(&command) {
+        return Err(Failure::usage(why_not(&command)));
+    }
+    let written = WRITTEN_PATHS.iter().filter(|(name, _)| *name == command);
+    for path in written.filter_map(|(_, id)| arguments.get_one::<PathBuf>(id)) {
+        if !access.allows(path) {
+            return Err(Failure::usage(format!(
+                "a scenario writes only below its own folder or the present one, and {} is elsewhere",
+                path.display()
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn is_allowed(command: &str) -> bool {
+    let group = command.split(' ').next().unwrap_or_default();
+    COMMANDS.contains(&command) || COMMANDS.contains(&group)
+}
+
+fn why_not(command: &str) -> String {
+    match command.split(' ').next() {
+        Some("run" | "explore" | "lease") => {
+            "a scenario cannot start a program, or take a lease".to_owned()
+        }
+        Some("add" | "remove") => {
+            "a scenario cannot add or remove pods; set `pods`, or use power-off".to_owned()
+        }
+        Some("watch" | "display" | "trace") => MUST_END.to_owned(),
+        _ => format!("a scenario can use only {}", COMMANDS.join(", ")),
+    }
+}
+
+fn check_flags(given: &GivenArgs) -> Outcome {
+    let first_given = |ids: &[&str]| ids.iter().find_map(|id| given.argument_for(id));
+    if let Some(flag) = first_given(&SERVER_FLAGS) {
+        return Err(Failure::usage(format!(
+            "a scenario cannot take {flag}; give it to the command that runs it"
+        )));
+    }
+    if let Some(flag) = first_given(&PROGRAM_FLAGS) {
+        return Err(Failure::usage(format!(
+            "a scenario cannot start a program, so it cannot take {flag}"
+        )));
+    }
+    if first_given(&["address"]).is_some() {
+        return Err(Failure::usage(
+            "a scenario reaches only its own pods; use --pod",
+        ));
+    }
+    if first_given(&["follow", "polls"]).is_some() {
+        return Err(Failure::usage(MUST_END));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::any::TypeId;
+    use std::collections::BTreeSet;
+
+    use clap::{Command, CommandFactory};
+
+    use super::*;
+    use crate::client::cli::commands::Cli;
+
+    /// Each argument that takes a path, after the whole name of its command.
+    fn path_arguments(command: &Command, name: &str) -> Vec<(String, String)> {
+        let mut found = Vec::new();
+        for inner in command.get_subcommands() {
+            let name = format!("{name} {}", inner.get_name()).trim().to_owned();
+            for argument in inner.get_arguments().filter(|it| !it.is_global_set()) {
+                if argument.get_value_parser().type_id() == TypeId::of::<PathBuf>() {
+                    found.push((name.clone(), argument.get_id().to_string()));
+                }
+            }
+            found.extend(path_arguments(inner, &name));
+        }
+        found
+    }
+
+    /// A new argument that takes a path fails this test until it is in one of the two lists.
+    #[test]
+    fn every_path_of_an_allowed_command_is_known_to_be_written_or_only_read() {
+        let mut root = Cli::command();
+        root.build();
+        let mut paths = path_arguments(&root, "");
+        paths.retain(|(command, _)| is_allowed(command));
+        for (command, id) in WRITTEN_PATHS {
+            let place = paths.iter().position(|it| it.0 == command && it.1 == id);
+            paths.remove(place.unwrap());
+        }
+        let only_read = BTreeSet::from_iter(paths.iter().map(|(name, id)| format!("{name}: {id}")));
+        assert_eq!(Vec::from_iter(only_read), [""; 0]);
+    }
+}
