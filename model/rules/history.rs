@@ -101,10 +101,10 @@ impl History {
                 history.busy.push(at.position);
                 history.has_fault_fired = false;
             }
-            Detail::LeftOut(gap) if is_lost_input(detail) => {
-                if is_judged && gap.kind() == EventKind::Frame {
-                    history.lost_input = Some((at, describe::event(detail)));
-                }
+            Detail::LeftOut(gap)
+                if is_judged && is_lost_input(detail) && gap.kind() == EventKind::Frame =>
+            {
+                history.lost_input = Some((at, describe::event(detail)));
             }
             Detail::LeftOut(gap)
                 if gap.kind() == EventKind::Report || gap.message() == MungaMessage::Run =>

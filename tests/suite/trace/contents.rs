@@ -109,7 +109,9 @@ fn after_a_cursor_it_starts_with_the_chosen_pods_as_they_were_then() {
 fn what_the_server_has_dropped_is_marked_and_a_quiet_pod_loses_nothing() {
     let config = "[limits]\njournal = '48KiB'\negg-history = '4KiB'\nrecording = '32KiB'";
     let server = Server::configured("--pods 2 --record --no-manage", config);
-    server.ctl("fault add --pod 1 ignore --message suspend").ok();
+    server
+        .ctl("fault add --pod 1 ignore --message suspend")
+        .ok();
     server.console(2).query();
     let mut console = server.console(1);
     for round in 0..80 {
