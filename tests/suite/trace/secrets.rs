@@ -156,3 +156,25 @@ fn a_labs_trace_hides_the_keys_of_all_its_servers_even_a_lost_ones() {
     offline(home.path(), &save).fails(4);
     assert_hidden();
 }
+
+#[test]
+fn a_labs_servers_redact_an_output_that_is_larger_than_one_request() {
+    let servers = [Server::start(""), Server::start("")];
+    write_lab_file(&servers);
+    let key = hex::encode(provision(&servers[1], 1));
+    let padding = "-".repeat(200);
+    let output = format!("{key} {padding}\n").repeat(17_000);
+    fs::write(servers[0].path("out.txt"), output).unwrap();
+
+    let save = "--lab lab.toml --timeout 60s trace save t.zip --command-output out.txt";
+    offline(servers[0].home.path(), save).ok();
+    let kept = Unpacked::of(&servers[0].path("t.zip")).text("output.txt");
+    let lines = Vec::from_iter(kept.lines());
+    assert_eq!(lines[0], "[earlier output was left out]");
+    assert!(lines.len() > 4000);
+    assert!(
+        lines[1..]
+            .iter()
+            .all(|line| *line == format!("<hidden> {padding}"))
+    );
+}
