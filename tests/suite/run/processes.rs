@@ -75,10 +75,13 @@ fn the_next_run_clears_what_a_killed_one_left_and_nothing_else() {
     let home = server.home.path();
     let named = format!("run --server {} --pods 1", server.listen());
     fs::create_dir(home.join("vpod-run-mine")).unwrap();
-    // A copy of a run's folder has no lock, like that of a run that was killed with its keeper.
-    let script = "cp -r $(dirname $VPOD_TOKEN_FILE) vpod-run-killed
-        env -u VPOD_SERVER -u VPOD_LEASE vpodctl run --pods 1 -- true && test -s $VPOD_TOKEN_FILE";
-    run(&mut ctl(home, &named, script)).ok();
+    let kills_both = "kill -STOP $PPID; kill -KILL $(cut -d' ' -f4 /proc/$PPID/stat) $PPID";
+    run(&mut ctl(home, &named, kills_both));
+    assert_eq!(leftovers(home).len(), 2);
+
+    let script = "env -u VPOD_SERVER -u VPOD_LEASE vpodctl run --pods 1 -- true";
+    let script = format!("{script} && test -s $VPOD_TOKEN_FILE");
+    run(&mut ctl(home, &named, &script)).ok();
     assert_eq!(leftovers(home), ["vpod-run-mine"]);
 }
 
