@@ -56,6 +56,7 @@ internal static class UsersPodsTests
         using VpodClient users = await VpodClient.StartAsync(new() { Pods = 2 });
         await users.Pods().ProvisionAsync(ReportTests.Key);
         await users.VpodctlAsync("console", "install", "game.zip", "--all", "--drive-clock", "--exe=Mine/mine.exe", "--name=Mine", $"--key={ReportTests.KeyDigits}");
+        await users.Pods().VerifyAsync(installPhase: InstallPhase.Complete, times: 1);
         string folder = (await users.Api.GetServerAsync(new())).DataDir;
         Equal(2, Directory.GetFiles(folder, "mine.exe", SearchOption.AllDirectories).Count(it => File.ReadAllText(it) == Game));
         string before = Contents(folder);

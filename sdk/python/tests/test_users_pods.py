@@ -47,6 +47,7 @@ def users(serve, pytester, tmp_path):
         key = client.pods().provision().hex()
         install = "console", "install", tmp_path / "game.zip", "--all", "--drive-clock"
         client.vpodctl(*install, "--exe=Mine/mine.exe", "--name=Mine", f"--key={key}")
+        client.pods().verify(install_phase="complete", times=1)
         yield UsersServer(client, Path(serve.facts[address]["dataDir"]))
 
 

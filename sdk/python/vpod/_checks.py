@@ -93,6 +93,7 @@ class Checks:
         message: words.MungaMessage | None = None,
         method: str | None = None,
         state: words.MissionState | None = None,
+        install_phase: words.InstallPhase | None = None,
         kind: words.EventKind | None = None,
         text: str | None = None,
         times: int | None = None,
@@ -114,10 +115,13 @@ class Checks:
                 raise ValueError("times excludes at_least and at_most")
             at_least = at_most = times
         counted = {"message": message, "method": method, "state": state, "kind": kind}
+        counted["install_phase"] = install_phase
         events = [{name: it} for name, it in counted.items() if it is not None]
         events = events or ([] if text is None else [{}])
         if not events and (at_least is not None or at_most is not None):
-            raise ValueError("say what to count, with message, method, state, kind or text")
+            raise ValueError(
+                "say what to count, with message, method, state, install_phase, kind or text"
+            )
         asked: list[tuple[str, object]] = []
         for event in (build(check.EventPattern, **it, text=text) for it in events):
             count = check.CountExpectation(event=event, at_least=at_least, at_most=at_most)

@@ -55,7 +55,8 @@ public partial class PodSet
         IReadOnlyList<Rule>? rules = null, TimeSpan? checkedWithin = null, MungaMessage? message = null, string? method = null,
         MissionState? state = null, EventKind? kind = null, string? text = null, uint? times = null, uint? atLeast = null, uint? atMost = null,
         IReadOnlyList<string>? order = null, IReadOnlyList<string>? eggFields = null, IReadOnlyList<string>? noEggFields = null,
-        IReadOnlyList<string>? eggPilots = null, bool faultsFired = false, bool nothingUnexpected = false, string? after = null, TimeSpan? within = null)
+        IReadOnlyList<string>? eggPilots = null, bool faultsFired = false, bool nothingUnexpected = false, string? after = null, TimeSpan? within = null,
+        InstallPhase? installPhase = null)
     {
         after ??= Selection.Scope.VerifyStart;
         EventPattern?[] named =
@@ -63,8 +64,9 @@ public partial class PodSet
             message is null ? null : new() { Message = message.Value },
             method is null ? null : new() { Method = method },
             state is null ? null : new() { State = state.Value },
+            installPhase is null ? null : new() { InstallPhase = installPhase.Value },
             kind is null ? null : new() { Kind = kind.Value },
-            text is null || (message, method, state, kind) != default ? null : new(),
+            text is null || (message, method, state, installPhase, kind) != default ? null : new(),
         ];
         List<EventPattern> events = [.. named.OfType<EventPattern>()];
         events.ForEach(it => it.Text = text ?? "");
@@ -74,7 +76,7 @@ public partial class PodSet
         }
         if (events.Count == 0 && (times ?? atLeast ?? atMost).HasValue)
         {
-            throw new ArgumentException("say what to count, with message, method, state, kind or text");
+            throw new ArgumentException("say what to count, with message, method, state, installPhase, kind or text");
         }
         Expectation?[] ruled =
         [

@@ -1742,6 +1742,9 @@ namespace Vpod.V1
         /// <summary>Its text has this in it, in any letter case.</summary>
         public string Text { get => _text ?? ""; set => _text = value; }
         [DataMember(Name = "text", EmitDefaultValue = false)] private string? _text;
+        /// <summary>An install's event in this phase. Each install is complete or failed once.</summary>
+        public global::Vpod.V1.InstallPhase InstallPhase { get => Json.ToEnum<global::Vpod.V1.InstallPhase>(_installPhase); set => _installPhase = Json.Text(value); }
+        [DataMember(Name = "installPhase", EmitDefaultValue = false)] private string? _installPhase;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2550,7 +2553,7 @@ namespace Vpod.V1
         /// <summary>A name that others see when they are refused.</summary>
         public string Holder { get => _holder ?? ""; set => _holder = value; }
         [DataMember(Name = "holder", EmitDefaultValue = false)] private string? _holder;
-        /// <summary>How many pods, whichever are free.</summary>
+        /// <summary>How many pods, whichever are free and in no mission.</summary>
         public uint Count { get => _count; set => _count = value; }
         [DataMember(Name = "count", EmitDefaultValue = false)] private uint _count;
         /// <summary>These very pods, in place of a count.</summary>
