@@ -23,9 +23,10 @@ internal static class GivenTests
                 Equal(false, (await vpod.Pod(2).StatusAsync()).Provisioning!.Provisioned);
                 await vpod.Pods().ProvisionAsync();
                 string start = await (await vpod.Pods().AddFaultAsync(Faults.Refuse())).RemoveAsync();
+                await vpod.Pod(1).AddFaultAsync(Faults.DelayEggAck(TimeSpan.FromMilliseconds(1)));
                 await vpod.VpodctlAsync("console", "mission", "--drive-clock");
                 await vpod.Pods().WaitAsync(MissionState.RunningMission, after: start);
-                await vpod.Pods().VerifyAsync([Rule.All], eggPilots: vpod.Addresses, after: start);
+                await vpod.Pods().VerifyAsync([Rule.All], eggPilots: vpod.Addresses, faultsFired: true, after: start);
                 Equal("EXPECTATION_FAILED", (await Refusal(() => vpod.Pod(2).VerifyAsync(checkedWithin: new TimeSpan(10)))).Reason);
             });
         }

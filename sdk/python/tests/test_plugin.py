@@ -162,9 +162,11 @@ def test_a_lease_across_servers_is_one_set_of_pods(pytester, serve, tmp_path):
         def test_passes(vpod):
             start = vpod.pods().cursor()
             vpod.pods(2, 3).add_fault("refuse").remove()
+            vpod.pod(1).add_fault("delay-egg-ack", delay=0.001)
             vpod.vpodctl("console", "mission", "--drive-clock")
             vpod.pods().wait(state="running-mission", after=start)
             vpod.pods().verify(rules=["all"], egg_pilots=vpod.addresses, after=start)
+            vpod.pods().verify(faults_fired=True, after=start)
             with pytest.raises(VpodError) as raised:
                 vpod.pod(3).verify(checked_within=1e-6)
             assert raised.value.reason == "EXPECTATION_FAILED"

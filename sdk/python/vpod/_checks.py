@@ -135,13 +135,15 @@ class Checks:
             asked += [("egg_field", egg_field(it, absent)) for it in fields]
         if egg_pilots is not None:
             asked.append(("egg_pilots", check.EggPilotsExpectation(addresses=each(egg_pilots))))
-        asked += [("faults_fired", True)] * faults_fired
         asked += [("nothing_unexpected", True)] * nothing_unexpected
         rule_words = each(rules)
         flags = [f"--rule={it}" for it in rule_words]
         if checked_within is not None:
             flags.append(f"--checked-within={seconds(checked_within):f}s")
+        if faults_fired:
+            flags.append("--faults-fired")
         if not self._selection.is_of_lab:
+            asked += [("faults_fired", True)] * faults_fired
             asked += [("rule", it) for it in rule_words]
             asked += [("checked_within", checked_within)] * (checked_within is not None)
             flags = []

@@ -67,7 +67,9 @@ async fn supervise(parts: &[Part<'_>], ttl: Duration, words: &[OsString]) -> Out
     let cannot_run = |error| cannot_run(words, error);
     let interrupt = Interrupt::listen().map_err(cannot_run)?;
     scratch::remove_abandoned();
-    let prepared = PreparedCommand::new(parts, words).await?;
+    let mut prepared = PreparedCommand::new(parts, words).await?;
+    // These pods are not those of a `run` around this command, so a fixture must restore them.
+    prepared.remove("VPOD_RUN");
     let launch = prepared.launch(Mode::LeavesChildren, Stdio::inherit(), Stdio::inherit());
     let mut running = Process::start(launch).map_err(cannot_run)?;
     let until_exit = async {

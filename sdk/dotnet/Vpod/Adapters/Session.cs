@@ -96,7 +96,9 @@ internal sealed class Session : IDisposable
         {
             string text = $"{error.GetType().Name}: {error.Message}";
             bool mayBeGone = messages.HasEnded || console?.HasEnded == true || socketDelay is not null;
-            if (mayBeGone && error is IOException or SocketException or ObjectDisposedException)
+            // .NET reports a missing DLL as an IOException too.
+            bool isMissingFile = error is FileNotFoundException or FileLoadException;
+            if (mayBeGone && !isMissingFile && error is IOException or SocketException or ObjectDisposedException)
             {
                 // Many libraries throw at a connection's normal end.
                 UnlessEnded(() => Request(new() { Note = new() { Text = text } }));

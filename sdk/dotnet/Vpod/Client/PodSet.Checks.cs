@@ -82,6 +82,7 @@ public partial class PodSet
         [
             .. (rules ?? []).Select(it => new Expectation { Rule = it }),
             checkedWithin is null ? null : new() { CheckedWithin = checkedWithin },
+            faultsFired ? new() { FaultsFired = true } : null,
         ];
         Expectation?[] all =
         [
@@ -90,7 +91,6 @@ public partial class PodSet
             .. (eggFields ?? []).Select(it => new Expectation { EggField = Words.EggField(it, false) }),
             .. (noEggFields ?? []).Select(it => new Expectation { EggField = Words.EggField(it, true) }),
             eggPilots is null ? null : new() { EggPilots = new() { Addresses = eggPilots } },
-            faultsFired ? new() { FaultsFired = true } : null,
             nothingUnexpected ? new() { NothingUnexpected = true } : null,
             .. Selection.IsOfLab ? [] : ruled,
         ];
@@ -140,7 +140,12 @@ public partial class PodSet
 
     private async Task JudgeInLabAsync(Expectation[] rules, string? after, TimeSpan? within)
     {
-        var flags = rules.Select(it => it.Rule is { } rule ? Words.Flag(rule) : $"--checked-within={Json.Text(it.CheckedWithin!.Value)}");
+        var flags = rules.Select(it => it switch
+        {
+            { Rule: { } rule } => Words.Flag(rule),
+            { CheckedWithin: { } limit } => $"--checked-within={Json.Text(limit)}",
+            _ => "--faults-fired",
+        });
         try
         {
             await Selection.VpodctlAsync(["verify", .. flags, $"--within={Json.Text(within ?? default)}"], after).ConfigureAwait(false);
