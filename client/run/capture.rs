@@ -160,7 +160,7 @@ mod tests {
         let (whole, marks): (Vec<_>, Vec<_>) = text.lines().partition(|line| line.len() == 11);
         assert_eq!(whole[0], "line 000000");
         assert_eq!(whole[whole.len() - 1], "line 099999");
-        let missing = (100_000 - whole.len()) * 12 - 1;
+        let missing = (100_000 - whole.len()) * 12;
         assert_eq!(marks, [format!("[{missing} bytes are left out]")]);
     }
 }

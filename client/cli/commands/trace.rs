@@ -158,10 +158,7 @@ pub fn write(path: &Path, trace: &[u8]) -> Outcome {
 }
 
 pub fn show_line(path: &Path) -> String {
-    format!(
-        "vpodctl trace show {}",
-        crate::util::words::join([path])
-    )
+    format!("vpodctl trace show {}", crate::util::words::join([path]))
 }
 
 pub fn refusal(path: &Path, error: ReadError) -> Failure {

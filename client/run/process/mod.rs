@@ -29,7 +29,9 @@ pub struct Launch {
     pub mode: Mode,
     pub stdout: Stdio,
     pub stderr: Stdio,
-    /// A folder of credentials that only the command needs. It goes even if this program is killed.
+    /// A folder of credentials that only the command needs. On Unix it goes even if this program
+    /// is killed.
+    #[cfg_attr(windows, expect(dead_code, reason = "a job cannot remove files"))]
     pub scratch_folder: Option<PathBuf>,
 }
 

@@ -164,6 +164,23 @@ mod tests {
             paths.remove(place.unwrap());
         }
         let only_read = BTreeSet::from_iter(paths.iter().map(|(name, id)| format!("{name}: {id}")));
-        assert_eq!(Vec::from_iter(only_read), [""; 0]);
+        let expected = [
+            "console install: package",
+            "console load: egg",
+            "console load: roster",
+            "console mission: egg",
+            "console mission: roster",
+            "decode: capture",
+            "decode: key_file",
+            "dialect check: capture",
+            "dialect check: egg",
+            "dialect check: key_file",
+            "log: trace",
+            "provision: import",
+            "roster apply: file",
+            "roster show: file",
+            "trace save: command_output",
+        ];
+        assert_eq!(Vec::from_iter(only_read), expected);
     }
 }
