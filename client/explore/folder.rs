@@ -101,11 +101,11 @@ impl OutputFolder {
         Ok(self.path.join(name))
     }
 
-    /// `junit.xml`, or else `junit-2.xml`, and so on.
+    /// `junit.xml` or, if that is the user's, `junit-2.xml`, and so on.
     fn free_name(&mut self, wanted: &Path) -> PathBuf {
         let mut name = wanted.to_owned();
         let mut number = 1;
-        while self.path.join(&name).symlink_metadata().is_ok() {
+        while self.path.join(&name).symlink_metadata().is_ok() && !self.inventory.owns(&name) {
             number += 1;
             let stem = wanted.file_stem().unwrap_or_default().display();
             name = wanted.with_file_name(format!("{stem}-{number}"));

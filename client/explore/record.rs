@@ -54,11 +54,16 @@ pub struct Record {
 }
 
 impl Record {
-    /// `statuses` are those of the pods that the command was given, in order.
-    pub fn new(statuses: Vec<v1::Pod>, events: &[v1::Event]) -> Self {
+    /// `statuses` are those of the pods that the command was given, in order. `start_states` are
+    /// their states before the first event, and may be empty if all waited for an egg.
+    pub fn new(
+        statuses: Vec<v1::Pod>,
+        start_states: &[MissionState],
+        events: &[v1::Event],
+    ) -> Self {
         let places = BTreeMap::from_iter(statuses.iter().map(|it| it.number).zip(1..));
         let mut record = Self::default();
-        let mut states = BTreeMap::new();
+        let mut states = BTreeMap::from_iter((1..).zip(start_states.iter().copied()));
         let (mut last_fault, mut last_faulted, mut last_loaded) = (None, None, None);
         for event in events {
             let (Some(&number), Some(detail)) = (places.get(&event.pod), &event.detail) else {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +17,7 @@ use crate::util::{os, text};
 const KEPT_BYTES: usize = 256 << 10;
 /// A process that has escaped its tree, such as Wine's server, can keep a pipe open for good.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
+const FULL_STREAM_PAUSE: Duration = Duration::from_millis(2);
 /// No pipe holds more, so anything further comes from such a process.
 const MAX_DRAINED_BYTES: usize = 1 << 20;
 
@@ -54,13 +55,15 @@ impl Capture {
     }
 
     fn stream_to(&mut self, echo: File) -> io::Result<File> {
-        let Some((reader, writer)) = os::stream_like(&echo)? else {
+        // A program that draws, or reads single keys, works only on the terminal itself.
+        if echo.is_terminal() {
             let remark = b"[what the command wrote to the terminal is not kept]\n";
             self.kept.lock().push(remark);
             return Ok(echo);
-        };
+        }
+        let (reader, writer) = io::pipe()?;
         self.follow(reader, echo)?;
-        Ok(writer)
+        Ok(os::pipe_end_as_file(writer))
     }
 
     fn follow(
@@ -80,7 +83,7 @@ impl Capture {
                     progress.is_echoing = true;
                 });
                 // Closing the stream tells the program that its reader has left, as a pipe would.
-                if echo.write_all(&buffer[..count]).is_err() {
+                if write_all_waiting(&mut echo, &buffer[..count]).is_err() {
                     return;
                 }
                 progress.send_modify(|progress| progress.is_echoing = false);
@@ -89,8 +92,9 @@ impl Capture {
         Ok(())
     }
 
-    /// Waits for what the program wrote last, and returns the text. Call it once the program has ended.
-    pub async fn finish(&mut self) -> String {
+    /// Waits until what the program wrote last is kept and passed on. Call it once the program has
+    /// ended. It lasts for as long as the echo's reader stalls.
+    pub async fn drain(&mut self) {
         for mut reader in self.readers.drain(..) {
             let limit = reader.borrow().bytes_read + MAX_DRAINED_BYTES;
             loop {
@@ -106,8 +110,27 @@ impl Capture {
                 }
             }
         }
+    }
+
+    pub fn text(&self) -> String {
         self.kept.lock().to_text()
     }
+}
+
+/// Like `write_all`, also for a stream that another program has made non-blocking.
+fn write_all_waiting(stream: &mut impl Write, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match stream.write(bytes) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(count) => bytes = &bytes[count..],
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                std::thread::sleep(FULL_STREAM_PAUSE);
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
 }
 
 #[derive(Default)]

@@ -80,7 +80,8 @@ impl OwnServer {
             self.process.stop().await;
             return None;
         };
-        let errors = self.process.errors.finish().await;
+        self.process.errors.drain().await;
+        let errors = self.process.errors.text();
         Some(format!("{status}\n{errors}"))
     }
 }
@@ -110,9 +111,10 @@ impl ServerProcess {
                 return Ok(serde_json::from_slice(&bytes).map_err(io::Error::other)?);
             }
             if let Ok(status) = timeout(READY_POLL, self.child.wait()).await {
+                self.errors.drain().await;
                 return Err(StartError::Exited {
                     code: status?.code(),
-                    errors: self.errors.finish().await,
+                    errors: self.errors.text(),
                 });
             }
         }

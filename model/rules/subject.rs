@@ -16,7 +16,7 @@ pub fn missing_console(contact: ConsoleContact) -> Option<Refusal> {
         )),
         ConsoleContact::Unknown => Some(Refusal::new(
             Reason::CannotTell,
-            "cannot tell whether a console came: none connected, but none of the selected pods could be reached the whole time",
+            "cannot tell whether a console came: none connected, but one may have tried a pod that could not be reached",
         )),
     }
 }

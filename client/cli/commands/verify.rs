@@ -145,7 +145,7 @@ impl ExpectationFlags {
                         match context.given_pod(number)? {
                             // A number would mean another pod on each server.
                             Some(pod) if context.servers()?.len() > 1 => {
-                                pilots.addresses.push(pod.address.clone())
+                                pilots.addresses.push(pod.address.to_string())
                             }
                             pod => pilots.pod_numbers.push(pod.map_or(number, |it| it.number)),
                         }

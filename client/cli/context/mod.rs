@@ -6,6 +6,7 @@ pub mod token;
 
 use std::cell::OnceCell;
 use std::ffi::OsString;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -32,12 +33,24 @@ pub struct Context {
     given_pods: Option<Rc<[GivenPod]>>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct GivenPod {
     /// Its server's place among the scenario's.
     pub server: usize,
     pub number: u32,
-    pub address: String,
+    pub address: Ipv4Addr,
+    pub launcher_port: u16,
+}
+
+impl Default for GivenPod {
+    fn default() -> Self {
+        Self {
+            server: 0,
+            number: 0,
+            address: Ipv4Addr::UNSPECIFIED,
+            launcher_port: 0,
+        }
+    }
 }
 
 impl Context {
@@ -92,6 +105,10 @@ impl Context {
             dialect: OnceCell::new(),
             given_pods,
         }
+    }
+
+    pub fn given_pods(&self) -> &[GivenPod] {
+        self.given_pods.as_deref().unwrap_or_default()
     }
 
     /// The pod that a scenario means by a number. `None` outside a scenario.

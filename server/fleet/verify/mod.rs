@@ -114,7 +114,7 @@ impl Fleet {
         spans_servers: bool,
     ) -> Result<Verdicts, CursorError> {
         let mut starts = HashMap::new();
-        let mut console_contact = ConsoleContact::Unknown;
+        let mut console_contact = ConsoleContact::Absent;
         for instance in instances {
             instance.read(|_, state| {
                 let start = after.unwrap_or(state.history_start);

@@ -176,8 +176,8 @@ fn a_console_or_a_fault_on_one_server_is_enough_and_on_none_is_a_miss() {
     assert_has(&miss, "none of the selected pods has a fault");
 
     lab.ctl("power-off --pod bay1/all").ok();
-    lab.ctl("verify --all --rule all").fails(3);
-    let unsure = lab.ctl("verify --pod bay1/all --rule all").fails(1);
+    lab.ctl("verify --pod bay2/all --rule all").fails(3);
+    let unsure = lab.ctl("verify --all --rule all").fails(1);
     assert_has(&unsure, "cannot tell whether a console came");
 
     std::thread::scope(|scope| {

@@ -36,13 +36,13 @@ fn a_repeat_line_fails_with_the_bug_and_for_a_command_that_does_nothing() {
     let home = TempDir::new().unwrap();
     let home = home.path();
     let two_lines = format!("{MISSION}\necho it went well\n");
-    for only in ["power-off", "crash"] {
+    for (only, code_of_false) in [("power-off", 1), ("crash", 3)] {
         let flags = format!("--pods 2 --fail-fast --only {only}");
         let printed = run(&mut explore(home, &flags, &two_lines)).stdout;
         let same = repeat(home, &printed, str::to_owned).fails(3);
         assert_has(&same, "expected the entry to RunningMission");
         let with_false = |line: &str| format!("{} -- false", line.split(" -- ").next().unwrap());
-        repeat(home, &printed, with_false).fails(3);
+        repeat(home, &printed, with_false).fails(code_of_false);
     }
 }
 

@@ -116,7 +116,7 @@ fn time_for_which_the_run_is_stopped_does_not_count() {
 }
 
 #[test]
-fn a_command_keeps_its_terminal_and_its_output_still_reaches_the_trace() {
+fn a_command_keeps_its_terminal_and_the_trace_marks_what_it_lacks() {
     let home = TempDir::new().unwrap();
     let home = home.path();
     let script =
@@ -124,7 +124,7 @@ fn a_command_keeps_its_terminal_and_its_output_still_reaches_the_trace() {
     let (code, shown) = in_a_terminal(&ctl(home, "run --pods 1 --trace t.zip", script));
     assert_eq!(code, Some(5), "{shown}");
     assert_has(&shown, "on a 42-column terminal\r\n");
-    assert!(Unpacked::of(&home.join("t.zip")).has(b"on a 42-column terminal\n"));
+    assert!(Unpacked::of(&home.join("t.zip")).has(b"to the terminal is not kept"));
 }
 
 #[test]
@@ -147,4 +147,29 @@ fn a_temporary_folder_that_cannot_be_used_is_named() {
     let full = "trap '' XFSZ; ulimit -f 0; exec \"$0\" run -- true";
     let refusal = run(program("sh", home.path()).args(["-c", full, VPODCTL])).fails(1);
     assert_has(&refusal, "File too large");
+}
+
+#[test]
+fn a_reader_that_stalls_does_not_keep_the_run_past_its_limit() {
+    let home = TempDir::new().unwrap();
+    let mut command = ctl(home.path(), "run --pods 1 --within 200ms", "yes");
+    let mut vpodctl = command.stdout(Stdio::piped()).spawn().unwrap();
+    let status = eventually("the run's end", || vpodctl.try_wait().unwrap());
+    assert_eq!(status.code(), Some(3));
+}
+
+#[test]
+fn output_to_a_stream_that_does_not_block_arrives_whole() {
+    let home = TempDir::new().unwrap();
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    rustix::io::ioctl_fionbio(&writer, true).unwrap();
+    let script = "head -c 100000 /dev/zero; touch full; head -c 900000 /dev/zero";
+    let mut command = ctl(home.path(), "run --pods 1", script);
+    let mut vpodctl = command.stdout(writer).spawn().unwrap();
+    drop(command);
+    eventually("a full pipe", || {
+        fs::remove_file(home.path().join("full")).ok()
+    });
+    assert_eq!(reader.read_to_end(&mut Vec::new()).unwrap(), 1_000_000);
+    assert!(vpodctl.wait().unwrap().success());
 }

@@ -27,7 +27,8 @@ fn the_three_incidents_pass_with_a_sound_console_and_fail_with_a_careless_one() 
         let play =
             |script| with_scenario(home.path(), &scenario, "--speed 100 --within 1m", script);
         play("vpodctl console mission --within 1s").ok();
-        play("false").fails(3);
+        // With a pod off, there is no telling whether the command tried that one.
+        play("false").fails(if name == "dead-pilot" { 1 } else { 3 });
         assert_has(&play(&careless).fails(3), &format!("{rule} is broken"));
     }
 }
@@ -112,4 +113,51 @@ fn on_a_named_server_pod_n_is_the_nth_of_the_lease() {
     assert!(trace.has(b"the lease was lost") && trace.has(b"last words"));
     let process = fs::read_to_string(home.join("pids")).unwrap();
     assert!(!Path::new("/proc").join(process.trim()).exists());
+}
+
+#[test]
+fn the_setups_console_is_not_taken_for_the_command() {
+    let home = TempDir::new().unwrap();
+    let home = home.path();
+    let scenario =
+        "pods = 2\nsetup = ['console configure', 'status']\nexpect = ['verify --rule all']";
+    let said = with_scenario(home, scenario, "", "true").fails(3);
+    assert_has(&said, "the command connected to none of its pods");
+    with_scenario(home, scenario, "", "vpodctl console query").ok();
+    let explored = run(&mut ctl(
+        home,
+        "explore --scenario s.toml --out out",
+        "true",
+    ));
+    assert_has(&explored.fails(1), "talked to no pod");
+    assert_eq!(fs::read_dir(home.join("console")).unwrap().count(), 0);
+}
+
+#[test]
+fn what_a_scenario_prints_has_no_secret() {
+    let home = TempDir::new().unwrap();
+    let ran = with_scenario(home.path(), "pods = 1\nsetup = ['status']", "", "true");
+    assert_has(&ran.stderr, "<hidden>");
+    let mistyped = format!("setup = ['provision --all --kye {}']", "ab".repeat(32));
+    let refusal = with_scenario(home.path(), mistyped, "", "true").fails(2);
+    assert!(!refusal.contains("abab"), "{refusal}");
+}
+
+#[test]
+fn on_a_named_server_a_scenario_wipes_only_with_the_flag() {
+    let server = Server::start("");
+    let named = format!("--server {}", server.listen());
+    for line in ["restore --wipe-key", "reprovision", "console reconfigure"] {
+        let scenario = format!("pods = 1\nsetup = ['{line}']");
+        let refusal = with_scenario(server.home.path(), scenario, &named, "true").fails(2);
+        assert_has(&refusal, "only if you give --wipe");
+    }
+    let scenario = "pods = 1\nsetup = ['restore --wipe']";
+    with_scenario(
+        server.home.path(),
+        scenario,
+        &format!("{named} --wipe"),
+        "true",
+    )
+    .ok();
 }

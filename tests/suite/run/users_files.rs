@@ -103,6 +103,11 @@ fn explore_replaces_nothing_if_it_cannot_start_or_its_folder_is_in_use() {
     run(&mut explore(home, "--pods 1 --only no-such-case", MISSION)).fails(2);
     assert_eq!(contents(&home.join("out")), before);
 
+    let finding = contents(&home.join(FINDING));
+    run(&mut explore(home, "--pods 1", "./no-such-script")).fails(1);
+    assert_unchanged(&finding);
+    assert_has(text(&report(home)["error"]), "it exited with 127");
+
     let second = "vpodctl explore --out out -- true 2>second; exit 9";
     run(&mut explore(home, "--pods 1", second)).fails(1);
     let refusal = fs::read_to_string(home.join("second")).unwrap();

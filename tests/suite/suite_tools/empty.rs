@@ -7,7 +7,6 @@ const NO_CONSOLE: &str = "no console connected to any of the selected pods";
 #[test]
 fn no_rule_passes_if_no_console_came() {
     let server = Server::start("--pods 3");
-    server.ctl("power-off --pod 2").ok();
     for flags in ["--rule all", "--rule none-stranded", "--checked-within 1s"] {
         let miss = server.ctl(&format!("verify --all {flags}")).fails(3);
         assert_has(&miss, NO_CONSOLE);
@@ -52,7 +51,8 @@ fn a_console_that_was_turned_away_has_come() {
 #[test]
 fn of_pods_that_could_not_be_reached_a_rule_cannot_tell() {
     let server = Server::start("--pods 2");
-    server.ctl("power-off --all").ok();
+    // A console may try this pod first, and give up.
+    server.ctl("power-off --pod 1").ok();
     let unsure = "cannot tell whether a console came";
     assert_has(&server.ctl("verify --all --rule all").fails(1), unsure);
     server.ctl("power-on --all").ok();

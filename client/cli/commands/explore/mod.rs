@@ -132,17 +132,14 @@ impl SearchFlags {
         sound: Option<&Trial>,
         failure: Failure,
     ) -> Failure {
-        // A slip on the command line, or Ctrl+C, must not cost the findings of an earlier night.
+        // A slip on the command line, or Ctrl+C, is no result that could replace an earlier one.
         let is_a_result = has_started && !matches!(failure.exit, Exit::Usage | Exit::Child(_));
-        let written = if is_a_result {
-            let cleared = out.clear();
-            cleared.and_then(|()| files::write_early_failure(out, sound, &failure.message))
-        } else if out.has_earlier_report() {
+        if !is_a_result && out.has_earlier_report() {
             output::note(format!("Nothing in {} was changed.", self.out.display()));
-            Ok(())
-        } else {
-            files::write_early_failure(out, sound, &failure.message)
-        };
+            return failure;
+        }
+        // The folders of earlier findings stay, since this run has not looked for them.
+        let written = files::write_early_failure(out, sound, &failure.message);
         match written {
             Ok(()) => failure,
             Err(error) => failure.and(self.cannot_write(error)),

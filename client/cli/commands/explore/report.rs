@@ -135,6 +135,11 @@ impl Report<'_> {
                 "first put the command's secret in place of {HIDDEN}"
             ));
         }
+        if !finding.example.0.trial.has_connected {
+            let remark =
+                "the command reaches no pod here, so once it is mended the scenario cannot tell";
+            lines.push(remark.to_owned());
+        }
         if evidence.scenario_has_secret {
             lines.push("the scenario holds a secret, so only you can read its file".to_owned());
         }

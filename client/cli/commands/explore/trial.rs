@@ -52,11 +52,19 @@ impl Runner<'_> {
     }
 
     async fn run_on(&self, pods: &Pods, case: Option<&Case>) -> Outcome<Trial> {
-        let (plan, printed) = (self.plan, &mut String::new());
-        let mut setup = plan.scenario.setup.clone();
-        setup.extend(case.map(|case| case.line().into()));
-        let after_cursor = unless_interrupted(self.interrupt, pods.refresh(plan)).await?;
-        unless_interrupted(self.interrupt, pods.set_up(plan, &setup, printed)).await?;
+        let plan = self.plan;
+        let printed = &mut String::new();
+        let preparing = async {
+            let fresh_cursor = pods.refresh(plan).await?;
+            pods.set_up(plan, &plan.scenario.setup, printed).await?;
+            let after_cursor = pods.command_start(plan, &fresh_cursor).await?;
+            let start_states = start_states(pods, plan).await?;
+            let case_line = case.map(|case| case.line().into());
+            pods.set_up(plan, case_line.as_slice(), printed).await?;
+            Ok((fresh_cursor, after_cursor, start_states))
+        };
+        let (fresh_cursor, after_cursor, start_states) =
+            unless_interrupted(self.interrupt, preparing).await?;
         let began = Instant::now();
         let ran = pods
             .run_command(plan, Mode::Background, self.interrupt)
@@ -75,7 +83,8 @@ impl Runner<'_> {
             .then_some(Assertion::NothingUnexpected(true));
         let assertions = self.rules.iter().cloned().chain(any).collect();
         let targets = Selection::default().or_all(&pods.context)?;
-        let verified = rules::verify(&pods.context, &targets, assertions, None, None).await?;
+        let after = Some(after_cursor.as_str());
+        let verified = rules::verify(&pods.context, &targets, assertions, after, None).await?;
         Failure::gather(verified.failures)?;
         let (mut breaches, mut doubts) = (Vec::new(), Vec::new());
         let mut has_connected = false;
@@ -94,7 +103,7 @@ impl Runner<'_> {
                     .map(|it| (server.pods_label(&[it.pod]), it)),
             );
         }
-        let record = record(&pods.context, &targets, &after_cursor).await?;
+        let record = record(&pods.context, &targets, &after_cursor, &start_states).await?;
 
         let mut unmet = None;
         let (scenario, class) = (&plan.scenario, case.map_or(Class::Harmless, Case::class));
@@ -143,7 +152,7 @@ impl Runner<'_> {
             let gathering = async {
                 self.redact_details(pods, &mut trial).await;
                 Ok(self
-                    .evidence(pods, &after_cursor, &failure, ran.output)
+                    .evidence(pods, &fresh_cursor, &failure, ran.output)
                     .await)
             };
             trial.evidence = unless_interrupted(self.interrupt, gathering).await?;
@@ -198,8 +207,25 @@ impl Runner<'_> {
     }
 }
 
+/// Each pod's state, if the setup may have left one in a mission.
+async fn start_states(pods: &Pods, plan: &Plan) -> Outcome<Vec<v1::MissionState>> {
+    let mut states = Vec::new();
+    if plan.setup_acts_as_console {
+        for server in pods.context.servers()? {
+            let list = server.list_pods(&Default::default()).await?;
+            states.extend(list.pods.iter().map(v1::Pod::state));
+        }
+    }
+    Ok(states)
+}
+
 /// The pods of several servers go by their ids, and their events by one clock.
-async fn record(context: &Context, targets: &[Target<'_>], after: &str) -> Outcome<Record> {
+async fn record(
+    context: &Context,
+    targets: &[Target<'_>],
+    after: &str,
+    start_states: &[v1::MissionState],
+) -> Outcome<Record> {
     let ids = lab::pod_ids(&context.clients()?);
     let (mut statuses, mut events, mut addresses) = (Vec::new(), Vec::new(), HashMap::new());
     for (place, Target { server, pods }) in targets.iter().enumerate() {
@@ -232,5 +258,5 @@ async fn record(context: &Context, targets: &[Target<'_>], after: &str) -> Outco
         }
         event
     });
-    Ok(Record::new(statuses, &Vec::from_iter(events)))
+    Ok(Record::new(statuses, start_states, &Vec::from_iter(events)))
 }

@@ -56,7 +56,18 @@ const SERVER_FLAGS: [&str; 8] = [
 ];
 
 const PROGRAM_FLAGS: [&str; 2] = ["real_launch", "run_postinstall"];
+const WIPING_COMMANDS: [&str; 2] = ["reprovision", "console reconfigure"];
+const WIPE_FLAGS: [&str; 4] = ["wipe", "wipe_key", "wipe_apps", "wipe_games"];
 const MUST_END: &str = "a scenario's line must end by itself";
+
+/// What an allowed line does, as far as its run must know.
+pub struct Effects {
+    /// It connects to pods, which must not be taken for the command's doing.
+    pub acts_as_console: bool,
+    pub judges_rules: bool,
+    /// It drops keys, apps or games.
+    pub wipes: bool,
+}
 
 /// The whole name of the line's command, such as `roster write`, and that command's own arguments.
 pub fn innermost(mut matches: &ArgMatches) -> (String, &ArgMatches) {
@@ -68,7 +79,7 @@ pub fn innermost(mut matches: &ArgMatches) -> (String, &ArgMatches) {
     (names.join(" "), matches)
 }
 
-pub fn check(matches: &ArgMatches, given: &GivenArgs, access: &WriteAccess) -> Outcome {
+pub fn check(matches: &ArgMatches, given: &GivenArgs, access: &WriteAccess) -> Outcome<Effects> {
     let (command, arguments) = innermost(matches);
     check_flags(given)?;
     if !is_allowed(&command) {
@@ -83,7 +94,12 @@ pub fn check(matches: &ArgMatches, given: &GivenArgs, access: &WriteAccess) -> O
             )));
         }
     }
-    Ok(())
+    let has_flag = |id: &&str| given.argument_for(id).is_some();
+    Ok(Effects {
+        acts_as_console: command.starts_with("console "),
+        judges_rules: command == "verify" && ["rule", "checked_within"].iter().any(has_flag),
+        wipes: WIPING_COMMANDS.contains(&command.as_str()) || WIPE_FLAGS.iter().any(has_flag),
+    })
 }
 
 fn is_allowed(command: &str) -> bool {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
-use super::allowed;
+use super::allowed::{self, Effects};
 use crate::client::cli::args::given::GivenArgs;
 use crate::client::cli::commands::{Cli, Command};
 use crate::client::cli::selection::PodList;
@@ -12,11 +12,16 @@ use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::client::run::scenario::Line;
 use crate::client::run::write_access::WriteAccess;
 use crate::client::run::written_secrets::SECRET_FLAGS;
+use crate::util::secrets::hide_key_like_words;
 use crate::util::text::excerpt;
 use crate::util::words;
 
 /// `pods` is the context of the scenario's pods.
-fn parse(pods: &Context, access: &WriteAccess, line: &Line) -> Outcome<(Command, Context)> {
+fn parse(
+    pods: &Context,
+    access: &WriteAccess,
+    line: &Line,
+) -> Outcome<(Command, Context, Effects)> {
     let words = words::split(&line.text).map_err(Failure::usage)?;
     let words = words.into_iter().skip_while(|word| word == "vpodctl");
     let words = Vec::from_iter(
@@ -37,7 +42,7 @@ fn parse(pods: &Context, access: &WriteAccess, line: &Line) -> Outcome<(Command,
     let matches = parser.try_get_matches_from_mut(&words).map_err(refuse)?;
     let cli = Cli::from_arg_matches(&matches).map_err(refuse)?;
     let given = GivenArgs::new(&parser, &matches, &words)?;
-    allowed::check(&matches, &given, access)?;
+    let effects = allowed::check(&matches, &given, access)?;
     let context = pods.for_line(cli.flags, given);
     match &cli.command {
         Command::Verify(verify) => verify.check(&context)?,
@@ -45,7 +50,7 @@ fn parse(pods: &Context, access: &WriteAccess, line: &Line) -> Outcome<(Command,
         _ => {}
     }
     check_pods(&context, &matches)?;
-    Ok((cli.command, context))
+    Ok((cli.command, context, effects))
 }
 
 fn check_pods(context: &Context, matches: &ArgMatches) -> Outcome {
@@ -64,14 +69,14 @@ fn check_pods(context: &Context, matches: &ArgMatches) -> Outcome {
     Ok(())
 }
 
-fn about(line: &Line, failure: Failure) -> Failure {
+pub fn about(line: &Line, failure: Failure) -> Failure {
     let place = match line.number {
         0 => String::new(),
         number => format!("line {number}, "),
     };
     let message = format!(
         "{place}`{}`:\n  {}",
-        excerpt(&without_secrets(&line.text)),
+        excerpt(&hide_key_like_words(&without_secrets(&line.text))),
         failure.message.replace('\n', "\n  ")
     );
     Failure { message, ..failure }
@@ -92,9 +97,9 @@ fn without_secrets(line: &str) -> String {
 }
 
 /// Finds the mistakes that need no server.
-pub fn check(pods: &Context, access: &WriteAccess, line: &Line) -> Outcome {
+pub fn check(pods: &Context, access: &WriteAccess, line: &Line) -> Outcome<Effects> {
     parse(pods, access, line)
-        .map(drop)
+        .map(|(_, _, effects)| effects)
         .map_err(|failure| about(line, failure))
 }
 
@@ -106,7 +111,7 @@ pub async fn run(
     printed: &mut String,
 ) -> Outcome {
     let running = async {
-        let (command, context) = parse(pods, access, line)?;
+        let (command, context, _) = parse(pods, access, line)?;
         Box::pin(command.run(&context)).await
     };
     let outcome = output::capture(printed, running).await;

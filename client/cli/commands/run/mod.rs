@@ -107,9 +107,9 @@ async fn play(
     let mut printed = String::new();
     let setting_up = pods.set_up(plan, &scenario.setup, &mut printed);
     let set_up = unless_interrupted(interrupt, setting_up).await;
-    // On standard error, so that standard output is the command's alone.
-    output::note(std::mem::take(&mut printed));
+    show(pods, plan, interrupt, std::mem::take(&mut printed)).await;
     set_up?;
+    let start = unless_interrupted(interrupt, pods.command_start(plan, start)).await?;
 
     let ran = pods.run_command(plan, Mode::Foreground, interrupt).await?;
     *command_output = ran.output;
@@ -124,14 +124,13 @@ async fn play(
     }
     let checking = async {
         pods.expect(plan, lines, &mut printed).await?;
-        // Otherwise `may-fail` would pass a command that fails before it has done anything.
-        if scenario.may_fail && matches!(end, End::Exited(_)) {
-            pods.expect_a_console(start).await?;
+        if plan.needs_a_console && matches!(end, End::Exited(_)) {
+            pods.expect_a_console(&start).await?;
         }
         Ok(())
     };
     let expected = unless_interrupted(interrupt, checking).await;
-    output::note(printed);
+    show(pods, plan, interrupt, printed).await;
     let outcome = match (end, expected) {
         (End::TimedOut, expected) => {
             let limit = format::duration(plan.within());
@@ -156,6 +155,18 @@ async fn play(
         output::note(format!("--seed {seed} gives the same faults again."));
     }
     outcome
+}
+
+/// Shows what a scenario's lines printed. It goes to standard error, so that standard output is
+/// the command's alone.
+async fn show(pods: &Pods, plan: &Plan, interrupt: &Interrupt, printed: String) {
+    if printed.is_empty() {
+        return;
+    }
+    tokio::select! {
+        redacted = pods.redact(plan, vec![printed]) => output::note(redacted.concat()),
+        _ = interrupt.wait() => {}
+    }
 }
 
 /// The random part keeps apart the runs of containers that share a folder, and a process id.

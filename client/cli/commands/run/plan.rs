@@ -66,6 +66,10 @@ pub struct Plan {
     pub scenario: Scenario,
     pub is_named: bool,
     pub write_access: WriteAccess,
+    pub setup_acts_as_console: bool,
+    /// Whether the run itself must check that the command came. `may-fail` would pass one that fails
+    /// at once, and a rule would take the setup's console for the command.
+    pub needs_a_console: bool,
     /// Those that are written in the command or the scenario.
     pub secrets: Secrets,
 }
@@ -124,10 +128,26 @@ impl Plan {
         let count = scenario.pods.map_or(MAX_PODS, u32::from).min(MAX_PODS);
         let pods = context.for_pods(Vec::new(), vec![Default::default(); count as usize]);
         let write_access = WriteAccess::for_scenario(flags.scenario.as_deref());
-        let checks = scenario
-            .lines()
-            .map(|line| lines::check(&pods, &write_access, line));
-        Failure::gather(checks.filter_map(Result::err)).map_err(in_file)?;
+        let keeps_data = is_named && !flags.wipe;
+        let mut effects = Vec::new();
+        let mut failures = Vec::new();
+        for line in scenario.lines() {
+            match lines::check(&pods, &write_access, line) {
+                Ok(effect) if effect.wipes && keeps_data => {
+                    let refusal = Failure::usage(
+                        "on a named server, a scenario drops keys, apps or games only if you give --wipe",
+                    );
+                    failures.push(lines::about(line, refusal));
+                }
+                Ok(effect) => effects.push(effect),
+                Err(failure) => failures.push(failure),
+            }
+        }
+        Failure::gather(failures).map_err(in_file)?;
+        let of_setup = &effects[..scenario.setup.len()];
+        let setup_acts_as_console = of_setup.iter().any(|it| it.acts_as_console);
+        let judges_rules = effects.iter().any(|it| it.judges_rules);
+        let needs_a_console = scenario.may_fail || (setup_acts_as_console && judges_rules);
 
         let mut secrets = Secrets::default();
         let command = flags.command.join(std::ffi::OsStr::new(" "));
@@ -141,6 +161,8 @@ impl Plan {
             scenario,
             is_named,
             write_access,
+            setup_acts_as_console,
+            needs_a_console,
             secrets,
         })
     }

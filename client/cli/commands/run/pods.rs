@@ -17,8 +17,9 @@ use crate::api::v1::{self, ConsoleContact, expectation::Assertion};
 use crate::client::cli::commands::lease::{self, LeaseFlags, PreparedCommand};
 use crate::client::cli::commands::{rules, trace};
 use crate::client::cli::context::GivenPod;
-use crate::client::cli::selection::{PodList, PodRange, Selection, Target, cursor};
+use crate::client::cli::selection::{PodList, PodRange, Replies, Selection, Target, cursor};
 use crate::client::cli::{Context, Exit, Failure, Outcome, output};
+use crate::client::console::keys;
 use crate::client::lab::trace::redact_by_all;
 use crate::client::run::capture::Capture;
 use crate::client::run::process::{End, Mode, Process};
@@ -146,7 +147,7 @@ impl Pods {
         self.lost.get_or_init(|| place);
         self.lease_ended.cancel();
         // The work still collects the command's output. Whatever else it waits for is pointless.
-        let _ = tokio::time::timeout(lease::GRACE + SHORT_GRACE, work).await;
+        let _ = tokio::time::timeout(lease::GRACE + 2 * SHORT_GRACE, work).await;
         Err(cause.about("the lease was lost, so the command was stopped"))
     }
 
@@ -156,6 +157,10 @@ impl Pods {
                 return lease::release_after_run(&self.parts(), self.lost.get().copied()).await;
             }
             Origin::Own(own) => {
+                // No pod will have these addresses and keys again.
+                for pod in self.context.given_pods() {
+                    let _ = keys::remove((pod.address, pod.launcher_port).into());
+                }
                 // An open connection would make the server wait for its client.
                 drop((self.context, self.observer));
                 if let Some(last_words) = own.stop().await {
@@ -282,13 +287,27 @@ impl Pods {
         sections.into_iter().flatten().flatten().collect()
     }
 
-    /// Fails if no console has connected to any of the pods since `after`.
-    pub async fn expect_a_console(&self, after: &str) -> Outcome {
+    /// The cursor after which a console on the pods is the command, and not a line of the setup.
+    /// `start` is the one from before the setup.
+    pub async fn command_start(&self, plan: &Plan, start: &str) -> Outcome<String> {
+        if !plan.setup_acts_as_console {
+            return Ok(start.to_owned());
+        }
+        Ok(self.settle(start).await?.cursor())
+    }
+
+    /// Every answer of Verify waits for the pods' input and tells of the console, whatever it was asked.
+    async fn settle(&self, after: &str) -> Outcome<Replies<'_, v1::VerifyResponse>> {
         let targets = Selection::default().or_all(&self.context)?;
-        // Every answer of Verify tells of the console, whatever it was asked.
         let anything = vec![Assertion::NothingUnexpected(true)];
         let replies = rules::verify(&self.context, &targets, anything, Some(after), None).await?;
-        Failure::gather(replies.failures)?;
+        Failure::gather(replies.failures.clone())?;
+        Ok(replies)
+    }
+
+    /// Fails if no console has connected to any of the pods since `after`.
+    pub async fn expect_a_console(&self, after: &str) -> Outcome {
+        let replies = self.settle(after).await?;
         let contacts = replies.answers.iter().map(|(_, it)| it.console_contact());
         let contact = contacts.max().unwrap_or_default();
         if missing_console(contact).is_none() {
@@ -300,7 +319,7 @@ impl Pods {
                 "{cause}, so the scenario has shown nothing; it finds them in VPOD_LEASED_ADDRESSES"
             )),
             _ => Failure::failed(format!(
-                "{cause}, and since none could be reached, there is no telling whether it tried"
+                "{cause}, but it may have tried one that could not be reached"
             )),
         })
     }
@@ -355,7 +374,18 @@ impl Pods {
             process.stop(request, grace).await.map(|_| end)
         };
         let mut end = ending.await.map_err(cannot_run)?;
-        let output = capture.finish().await;
+        // A slow reader of the output is waited for, unless the run has been told to end.
+        let has_waited_enough = async {
+            if matches!(end, End::Exited(_) | End::Died(_)) {
+                interrupt.wait().await;
+            }
+            tokio::time::sleep(SHORT_GRACE).await;
+        };
+        tokio::select! {
+            () = capture.drain() => {}
+            () = has_waited_enough => {}
+        }
+        let output = capture.text();
         // The terminal's Ctrl+C may have ended the command before this program has seen it.
         tokio::task::yield_now().await;
         if interrupt.is_set() {
@@ -376,7 +406,8 @@ async fn list_pods(clients: &[Arc<Client>]) -> Outcome<Vec<GivenPod>> {
             pods.push(GivenPod {
                 server,
                 number: pod.number,
-                address: client.pod_ip(&pod).await?.to_string(),
+                address: client.pod_ip(&pod).await?,
+                launcher_port: pod.ports.unwrap_or_default().launcher as u16,
             });
         }
     }

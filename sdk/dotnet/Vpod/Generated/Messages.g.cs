@@ -1900,10 +1900,10 @@ namespace Vpod.V1
     {
         /// <summary>Not set.</summary>
         [EnumMember(Value = "CONSOLE_CONTACT_UNSPECIFIED")] Unspecified = 0,
-        /// <summary>None connected, but one may have tried while the Munga port was closed.</summary>
-        [EnumMember(Value = "CONSOLE_CONTACT_UNKNOWN")] Unknown = 1,
         /// <summary>None connected, though the Munga port was open the whole time.</summary>
-        [EnumMember(Value = "CONSOLE_CONTACT_ABSENT")] Absent = 2,
+        [EnumMember(Value = "CONSOLE_CONTACT_ABSENT")] Absent = 1,
+        /// <summary>None connected, but one may have tried a closed Munga port and given up.</summary>
+        [EnumMember(Value = "CONSOLE_CONTACT_UNKNOWN")] Unknown = 2,
         /// <summary>One connected on some link, or was still connected from before.</summary>
         [EnumMember(Value = "CONSOLE_CONTACT_CONNECTED")] Connected = 3,
     }
