@@ -70,9 +70,8 @@ internal static class UsersPodsTests
 
     private static string Contents(string folder)
     {
-        // .NET cannot open the empty file that the server keeps locked.
-        static string Bytes(string file) => new FileInfo(file).Length == 0 ? "" : Convert.ToBase64String(File.ReadAllBytes(file));
-        string[] files = Directory.GetFiles(folder, "*", SearchOption.AllDirectories);
+        static string Bytes(string file) => Convert.ToBase64String(File.ReadAllBytes(file));
+        string[] files = Directory.GetFiles(Path.Combine(folder, "pods"), "*", SearchOption.AllDirectories);
         return string.Join("\n", files.OrderBy(it => it, StringComparer.Ordinal).Select(it => $"{it} {Bytes(it)}"));
     }
 
