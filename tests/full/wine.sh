@@ -9,7 +9,7 @@ source "$VPOD_ROOT/tests/full/lib/checks.sh"
 # Wine binds every UDP socket to all addresses, so this needs a network of its own. For the same
 # reason only a broadcast reply is sure to reach its pod.
 if [[ ${1-} != --inside ]]; then
-    "$VPOD_ROOT/.ci/need" wine zip unshare ip
+    "$VPOD_ROOT/.ci/need" wine zip unzip unshare ip
     built=$("$VPOD_ROOT/.ci/windows-build")
     as_root=()
     ((EUID == 0)) || as_root=(--map-root-user)

@@ -32,12 +32,19 @@ passed "its command can read the token as .NET does"
 ctl lease run --pod 2 -- endless.cmd >endless.log 2>&1 &
 holder=$!
 eventually games_running 2
-token_files=(prefix/drive_c/users/*/Temp/vpod-token-*)
+token_files=(prefix/drive_c/users/*/Temp/vpod-*/token-*)
 is_private "${token_files[0]}"
 ctl lease release --force 3 # the third lease of this server
 wait "$holder" && fail "the loss of the lease is no failure"
 eventually games_running 0
 passed "a lost lease stops what a script has started"
+
+exits 7 windows ./vpodctl.exe run --pods 2 --trace run.zip -- suite own
+has "$said" "[own] [] on pods 1,2"
+has "$(unzip -p run.zip output.txt)" "[own] [] on pods 1,2"
+exits 3 windows ./vpodctl.exe run --pods 1 --within 1s -- endless.cmd
+eventually games_running 0
+passed "run has a server of its own, keeps its command's output, and ends its tree"
 
 # 0x98000011 is SIO_TCP_INITIAL_RTO. Wine only logs the call, and is quick to refuse without it.
 trace=$(WINEDEBUG=trace+winsock ctl console query --pod 1 2>&1)
