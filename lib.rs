@@ -4,18 +4,24 @@
 //! interface. `docs/architecture.md` maps the modules.
 
 #[doc(hidden)]
+#[path = "common/api/mod.rs"]
 pub mod api;
 #[doc(hidden)]
 pub mod client;
 #[doc(hidden)]
+#[path = "common/model/mod.rs"]
 pub mod model;
 #[doc(hidden)]
 pub mod server;
 #[doc(hidden)]
+#[path = "common/trace/mod.rs"]
 pub mod trace;
 #[doc(hidden)]
+#[path = "common/util/mod.rs"]
 pub mod util;
 #[doc(hidden)]
+#[path = "common/web/mod.rs"]
 pub mod web;
 #[doc(hidden)]
+#[path = "common/wire/mod.rs"]
 pub mod wire;

@@ -25,7 +25,7 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 #[test]
 fn every_file_of_the_page_is_served_under_the_content_policy() {
     let server = Server::start("");
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("web/page");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("common/web/page");
     for file in files_under(&folder) {
         let name = file.strip_prefix(&folder).unwrap().to_str().unwrap();
         let reply = get(&server, &format!("/{}", name.replace('\\', "/")), &[]);

@@ -5,7 +5,7 @@ mod adapter;
 mod baselines;
 mod checks;
 mod control;
-#[path = "../tests/endurance/cpu.rs"]
+#[path = "../endurance/cpu.rs"]
 pub mod cpu;
 mod explore;
 mod figures;
@@ -16,7 +16,7 @@ mod lewis;
 mod query;
 mod scale;
 mod sdk;
-#[path = "../tests/suite/support/mod.rs"]
+#[path = "../suite/support/mod.rs"]
 pub mod support;
 mod trace;
 

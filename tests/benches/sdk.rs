@@ -12,7 +12,7 @@ pub fn measure() {
     if python.exists() {
         let mut command = Command::new(python);
         time(
-            command.arg(root.join("benches/fixtures/time_fixture.py")),
+            command.arg(root.join("tests/benches/fixtures/time_fixture.py")),
             &["Python"],
         );
     } else {
@@ -23,7 +23,7 @@ pub fn measure() {
     }
     let mut build = Command::new("dotnet");
     build.args("build --disable-build-servers --configuration Release".split(' '));
-    match build.arg(root.join("benches/fixtures/Fixtures")).output() {
+    match build.arg(root.join("tests/benches/fixtures/Fixtures")).output() {
         Ok(built) => drop(Ran::from(built).ok()),
         Err(_) => return report("C#", "not run, since dotnet is not on PATH"),
     }
