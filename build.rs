@@ -31,6 +31,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     config.boxed(".vpod.v1.FleetEvent.pod");
     config.boxed(".vpod.v1.FaultEvent.fault");
     config.boxed(".vpod.v1.ProvisioningEvent.network");
+    // The list of all rules is computed from this enum.
+    config.type_attribute(".vpod.v1.Rule", "#[derive(strum::VariantArray)]");
     // For the server's ready file.
     config.type_attribute(".vpod.v1.Ports", "#[derive(serde::Serialize)]");
     tonic_prost_build::configure()

@@ -47,9 +47,9 @@ pub(super) struct Load {
 pub(super) struct PodHistory {
     pub loads: Vec<Load>,
     answers: Vec<Answer>,
-    /// Where each mission began, and each restore.
+    /// The position of each mission's start, and of each restore.
     busy: Vec<u64>,
-    /// With the entry to it, or with the moment since then at which a console left.
+    /// The pod's state, and when the pod entered it or, if later, when a console last disconnected.
     pub state: Option<(MissionState, Moment)>,
     pub has_fault_fired: bool,
     /// Why events that the rules need may be missing.
@@ -59,7 +59,8 @@ pub(super) struct PodHistory {
     pub name: Option<String>,
 }
 
-/// Give it the events of the pods and of their pilots, oldest first.
+/// The evidence that rules are judged by. It takes the events of the pods and of their pilots,
+/// oldest first.
 #[derive(Default)]
 pub struct History(HashMap<u32, PodHistory>);
 
@@ -72,11 +73,9 @@ impl History {
             Detail::Report(report) => history.answer(at, report),
             Detail::Egg(egg) => history.load(pod, at, egg, is_judged),
             Detail::Frame(frame) if is_judged && is_run(frame) => {
-                history
-                    .loads
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|it| it.runs.push(at));
+                if let Some(load) = history.loads.last_mut() {
+                    load.runs.push(at);
+                }
             }
             Detail::State(change) => {
                 history.state = Some((change.state(), at));
@@ -115,7 +114,7 @@ impl History {
         }
     }
 
-    /// For a pod of a lab, which stories do not call by its number.
+    /// Sets the name that stories use for a pod of a lab, in place of its number.
     pub fn set_name(&mut self, pod: u32, name: String) {
         self.0.entry(pod).or_default().name = Some(name);
     }
@@ -191,7 +190,8 @@ fn is_run(frame: &v1::FrameEvent) -> bool {
 
 impl PodHistory {
     fn answer(&mut self, at: Moment, report: &v1::ReportEvent) {
-        let (state, game) = (report.state(), report.game());
+        let state = report.state();
+        let game = report.game();
         self.answers.push(Answer { at, state, game });
         if let Some(load) = self
             .loads

@@ -7,6 +7,8 @@ mod tests;
 
 use std::time::Duration;
 
+use strum::VariantArray;
+
 use history::{Answer, Load};
 pub use history::{History, Moment};
 pub use subject::{missing_console, missing_faults};
@@ -17,7 +19,8 @@ use crate::util::text::printable;
 
 /// An egg's event lists no more pilots than this.
 pub const MAX_LISTED_PILOTS: usize = 64;
-const PILOTS_TOLD: usize = 8;
+/// A breach's story has a line for at most this many pilots.
+const MAX_PILOTS_IN_STORY: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
@@ -36,17 +39,30 @@ pub struct Breach {
     pub at: Moment,
     /// False if the history cannot tell.
     pub is_certain: bool,
-    /// Its later lines are indented.
+    /// The explanation for the user. Each line after the first is indented.
     pub story: String,
 }
 
 impl Rule {
-    pub const ALL: [Self; 4] = [
-        Self::LaunchBarrier,
-        Self::LivePilots,
-        Self::OneGame,
-        Self::NoneStranded,
-    ];
+    /// The number of values of `v1::Rule`, without Unspecified and All.
+    const COUNT: usize = v1::Rule::VARIANTS.len() - 2;
+
+    /// Every rule that `v1::Rule` names, in its order. The list is computed from that enum, so that
+    /// a rule added to `proto/` cannot be left out.
+    pub const ALL: [Self; Self::COUNT] = {
+        let mut all = [Self::LaunchBarrier; Self::COUNT];
+        let mut filled = 0;
+        let mut values = v1::Rule::VARIANTS;
+        while let [value, rest @ ..] = values {
+            if let [rule] = Self::single(*value) {
+                all[filled] = *rule;
+                filled += 1;
+            }
+            values = rest;
+        }
+        assert!(filled == Self::COUNT, "a value of v1::Rule has no rule");
+        all
+    };
 
     pub fn name(self) -> &'static str {
         match self {
@@ -58,15 +74,23 @@ impl Rule {
         }
     }
 
-    /// Empty for an unspecified one.
+    /// The rules that a value of the API stands for. Unspecified stands for none.
     pub fn of(rule: v1::Rule) -> &'static [Self] {
+        if rule == v1::Rule::All {
+            &Self::ALL
+        } else {
+            Self::single(rule)
+        }
+    }
+
+    /// The one rule that a value names. The slice is empty for Unspecified and All.
+    const fn single(rule: v1::Rule) -> &'static [Self] {
         match rule {
-            v1::Rule::Unspecified => &[],
+            v1::Rule::Unspecified | v1::Rule::All => &[],
             v1::Rule::LaunchBarrier => &[Self::LaunchBarrier],
             v1::Rule::LivePilots => &[Self::LivePilots],
             v1::Rule::OneGame => &[Self::OneGame],
             v1::Rule::NoneStranded => &[Self::NoneStranded],
-            v1::Rule::All => &Self::ALL,
         }
     }
 }
@@ -106,7 +130,9 @@ impl History {
         });
         let breaches = moments.filter_map(|(load, at)| {
             let mission = Mission::of(self, load, at);
-            mission.check(rule).or_else(|| mission.doubt(rule))
+            mission
+                .check(rule)
+                .or_else(|| mission.check_unjudged_pilots(rule))
         });
         let unseen_run = history.gap.as_ref().zip(history.loads.last());
         let unseen_run = unseen_run.filter(|_| rule == Rule::LaunchBarrier);
@@ -142,7 +168,7 @@ fn cannot_tell(rule: Rule, load: &Load, cause: &str) -> Breach {
     }
 }
 
-/// Its pod may be on a server whose events the history does not have.
+/// Whether the pilot's pod may be on a server whose events the history does not have.
 fn is_elsewhere(pilot: &v1::EggPilot) -> bool {
     pilot.pod == 0 && !pilot.assumed && !pilot.other_server.is_empty()
 }
@@ -153,9 +179,9 @@ struct Mission<'a> {
     load: &'a Load,
     /// What is judged: the egg, or a Run.
     at: Moment,
-    /// Without the assumed peers, and those that are elsewhere.
+    /// The egg's pilots, except assumed peers and those that may be on another server.
     pilots: Vec<Pilot<'a>>,
-    /// The first of its eggs. Stories count time from there.
+    /// The mission's earliest egg. Stories count time from there.
     first: &'a Load,
 }
 
@@ -190,7 +216,8 @@ impl<'a> Mission<'a> {
     }
 
     fn check(&self, rule: Rule) -> Option<Breach> {
-        let (load, at) = (self.load, self.at);
+        let load = self.load;
+        let at = self.at;
         if load.pilots.is_empty() {
             let cause = match load.pilot_count {
                 0 => "the egg has no readable pilots; see egg.summary in the dialect".to_owned(),
@@ -219,14 +246,18 @@ impl<'a> Mission<'a> {
             ));
         }
         let others = self.pilots.iter().filter(|it| !std::ptr::eq(*it, culprit));
-        let lines = [culprit].into_iter().chain(others).take(PILOTS_TOLD);
+        let lines = [culprit]
+            .into_iter()
+            .chain(others)
+            .take(MAX_PILOTS_IN_STORY);
         // An egg's rules are about its whole mission, whichever pod is asked.
         let until = if rule == Rule::LaunchBarrier {
             Some(at)
         } else {
             None
         };
-        let lines = String::from_iter(lines.map(|it| format!("\n  {}", self.tell(it, until))));
+        let lines =
+            String::from_iter(lines.map(|it| format!("\n  {}", self.describe_pilot(it, until))));
         Some(Breach {
             rule,
             pod: load.pod,
@@ -236,10 +267,12 @@ impl<'a> Mission<'a> {
         })
     }
 
-    /// For a rule that the pilots who can be judged have kept.
-    fn doubt(&self, rule: Rule) -> Option<Breach> {
+    /// Reports "cannot tell" if some pilot cannot be judged. It is called when the others have kept
+    /// the rule.
+    fn check_unjudged_pilots(&self, rule: Rule) -> Option<Breach> {
         if let Some(pilot) = self.load.pilots.iter().find(|it| is_elsewhere(it)) {
-            let (address, server) = (printable(&pilot.address), printable(&pilot.other_server));
+            let address = printable(&pilot.address);
+            let server = printable(&pilot.other_server);
             let cause = format!(
                 "{address} may be a pod of {server}; `vpodctl verify` judges across those servers of a lab that answer, and have not restarted"
             );
@@ -271,11 +304,9 @@ impl<'a> Mission<'a> {
                 .is_some_and(|at| at < self.at)
         };
         let late = self.pilots.iter().find(|it| !is_ready(it))?;
-        let (pod, time, name) = (
-            self.history.name(self.load.pod),
-            self.time(self.at),
-            &late.name,
-        );
+        let pod = self.history.name(self.load.pod);
+        let time = self.time(self.at);
+        let name = &late.name;
         Some((
             late,
             format!("{pod} got Run at {time}, before {name} had answered WaitingForLaunch"),
@@ -302,7 +333,11 @@ impl<'a> Mission<'a> {
     }
 
     fn other_game(&self) -> Option<(&Pilot<'a>, String)> {
-        let games = || (self.pilots.iter()).filter_map(|it| Some((it, self.idle_answer(it)?.game)));
+        let games = || {
+            self.pilots
+                .iter()
+                .filter_map(|it| Some((it, self.idle_answer(it)?.game)))
+        };
         let count = |game| games().filter(|(_, own)| *own == game).count();
         let (odd, game) = games().min_by_key(|(_, game)| count(*game))?;
         let (other, usual) = games().find(|(_, own)| *own != game)?;
@@ -327,7 +362,8 @@ impl<'a> Mission<'a> {
                 Some(age) => format!("had last answered {} before the egg", duration(age)),
                 None => "had never answered when the egg came".to_owned(),
             };
-            let (name, limit) = (&pilot.name, duration(limit));
+            let name = &pilot.name;
+            let limit = duration(limit);
             Some((pilot, format!("{name} {what}, and the limit is {limit}")))
         })
     }
@@ -338,7 +374,7 @@ impl<'a> Mission<'a> {
     }
 
     /// What a pilot had got and answered by a Run, or else by its egg.
-    fn tell(&self, pilot: &Pilot, run: Option<Moment>) -> String {
+    fn describe_pilot(&self, pilot: &Pilot, run: Option<Moment>) -> String {
         let egg = pilot
             .load
             .map(|it| it.at)

@@ -126,3 +126,16 @@ fn each_mistake_breaks_its_rule_and_no_other() {
         assert_eq!(broken(script), [rule], "{script}");
     }
 }
+
+#[test]
+fn all_includes_every_rule_of_the_api() {
+    let all = Rule::of(v1::Rule::All);
+    for &value in <v1::Rule as strum::VariantArray>::VARIANTS {
+        if matches!(value, v1::Rule::Unspecified | v1::Rule::All) {
+            continue;
+        }
+        let rules = Rule::of(value);
+        assert_eq!(rules.len(), 1, "{value:?}");
+        assert!(all.contains(&rules[0]), "{value:?}");
+    }
+}
