@@ -110,8 +110,9 @@ fn valid_names(root: &MessageDescriptor, path: &Path) -> Option<String> {
     let mut kind = Kind::Message(root.clone());
     for segment in path {
         if let (Kind::Message(message), Segment::Map { key }) = (&kind, segment)
-            && let Some(field) =
-                (message.get_field_by_json_name(key)).or_else(|| message.get_field_by_name(key))
+            && let Some(field) = message
+                .get_field_by_json_name(key)
+                .or_else(|| message.get_field_by_name(key))
         {
             kind = field.kind();
         }

@@ -60,7 +60,8 @@ impl Clock {
     }
 
     pub(super) fn set_real_time(&mut self, cx: &mut Context, real: Instant) {
-        (self.real, cx.now) = (real, self.read(real));
+        self.real = real;
+        cx.now = self.read(real);
     }
 
     pub fn set_paused(&mut self, cx: &mut Context, paused: bool) -> bool {
@@ -82,7 +83,8 @@ impl Clock {
 
     /// Makes the clock read the time up to which the timers have run.
     pub fn follow_timers(&mut self, cx: &Context) {
-        (self.base, self.since) = (cx.now, self.real);
+        self.base = cx.now;
+        self.since = self.real;
     }
 
     pub(super) fn restart(&mut self, cx: &mut Context) {
@@ -94,7 +96,8 @@ impl Clock {
     fn adjust(&mut self, cx: &mut Context, paused: bool, speed: f64) -> bool {
         let changed = (paused, speed) != (self.paused, self.speed);
         if changed {
-            (self.paused, self.speed) = (paused, speed);
+            self.paused = paused;
+            self.speed = speed;
             self.announce(cx);
         }
         changed

@@ -96,12 +96,14 @@ fn settings(now: &v1::Settings) -> String {
         &on.join(", ")
     };
     let game = now.game().known().map_or("", |game| game.name());
-    let (host_id, role) = (now.host_id(), enum_words(now.role()));
+    let host_id = now.host_id();
+    let role = enum_words(now.role());
     format!("settings: {game}, host id {host_id}, role {role}; on: {on}")
 }
 
 fn connection(event: &v1::ConnectionEvent) -> String {
-    let (link, id) = (enum_words(event.link()), event.connection);
+    let link = enum_words(event.link());
+    let id = event.connection;
     let name = format!("{link} connection {id}");
     if event.open {
         format!("{name} from {}", event.remote_address)

@@ -36,7 +36,8 @@ impl Lease {
 
     pub fn begin(&mut self, cx: &mut Context, id: u32, holder: &str) {
         emit(cx, Change::Acquired, holder.to_owned());
-        (self.holder, self.id) = (Some(holder.to_owned()), Some(id));
+        self.holder = Some(holder.to_owned());
+        self.id = Some(id);
     }
 
     /// Takes the pod from its holder, before it is restored.

@@ -70,14 +70,17 @@ impl Provisioning {
         identity: &Arc<Identity>,
         reply: Result<Network, impl Display>,
     ) {
-        let is_current = (self.identity()).is_some_and(|own| Arc::ptr_eq(own, identity));
+        let is_current = self
+            .identity()
+            .is_some_and(|own| Arc::ptr_eq(own, identity));
         if !is_current || cx.facts.power != Power::On || !cx.spec.managed {
             return;
         }
         match reply {
             Ok(network) if self.assignment() == Some(&network) => {}
             Ok(network) => {
-                (self.network, self.assigned) = (Some(Box::new(network)), true);
+                self.network = Some(Box::new(network));
+                self.assigned = true;
                 self.emit(cx, Step::Assigned, String::new());
             }
             Err(cause) => self.emit(cx, Step::Rejected, cause.to_string()),

@@ -40,7 +40,7 @@ impl Rebuilt {
         if let Detail::Fleet(fleet) = detail
             && fleet.change() != v1::fleet_event::Change::Restored
         {
-            *pod = (fleet.pod.clone()).map(|status| Self::new(*status, time));
+            *pod = fleet.pod.clone().map(|status| Self::new(*status, time));
         }
         if let Some(own) = pod {
             own.change(detail, time);
@@ -61,7 +61,9 @@ impl Rebuilt {
             let passed = time.duration_since(self.time).unwrap_or_default();
             let passed = Duration::try_from_secs_f64(passed.as_secs_f64() * clock.speed);
             let reading = Duration::try_from(clock.elapsed.unwrap_or_default());
-            let reading = (reading.unwrap_or_default()).saturating_add(passed.unwrap_or_default());
+            let reading = reading
+                .unwrap_or_default()
+                .saturating_add(passed.unwrap_or_default());
             clock.elapsed = Some(duration_to_proto(reading));
         }
         let is_refusing = pod.faults.iter().any(|fault| {
@@ -75,7 +77,9 @@ impl Rebuilt {
         });
         let has_key = pod.provisioning.as_ref().is_some_and(|it| it.provisioned);
         let is_listening = pod.power() == Power::On && has_key && !is_refusing;
-        (pod.launcher.iter_mut()).for_each(|launcher| launcher.listening = is_listening);
+        pod.launcher
+            .iter_mut()
+            .for_each(|launcher| launcher.listening = is_listening);
         pod
     }
 
@@ -128,7 +132,9 @@ impl Rebuilt {
             }
             other => {
                 let is_real = pod.settings.as_ref().is_some_and(|it| it.real_launch());
-                (pod.launcher.iter_mut()).for_each(|it| change_launcher(it, other, is_real));
+                pod.launcher
+                    .iter_mut()
+                    .for_each(|it| change_launcher(it, other, is_real));
             }
         }
         pod.hung = !self.hangs.is_empty();
@@ -179,7 +185,8 @@ fn change_launcher(launcher: &mut v1::Launcher, detail: &Detail, is_real: bool) 
 
 fn change_apps(launcher: &mut v1::Launcher, event: &v1::AppEvent, real: bool) {
     use v1::app_event::Change;
-    let (launch_key, display_name) = (event.launch_key.clone(), event.display_name.clone());
+    let launch_key = event.launch_key.clone();
+    let display_name = event.display_name.clone();
     let is_its_process = |it: &v1::RunningApp| it.process_id == event.process_id;
     match event.change() {
         Change::Registered => {

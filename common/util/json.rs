@@ -8,7 +8,9 @@ use super::text::excerpt;
 pub fn member<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
     let members = object.as_object().filter(|_| !name.is_empty())?;
     let in_any_case = || members.iter().find(|(it, _)| it.eq_ignore_ascii_case(name));
-    (members.get(name)).or_else(|| in_any_case().map(|(_, value)| value))
+    members
+        .get(name)
+        .or_else(|| in_any_case().map(|(_, value)| value))
 }
 
 /// An array's items. PowerShell writes an array of one as that one, and an empty one as null.
@@ -43,7 +45,9 @@ pub struct Extent {
 }
 
 pub fn extent(text: &str) -> Extent {
-    let (mut depth, mut quoted, mut escaped) = (0_usize, false, false);
+    let mut depth = 0_usize;
+    let mut quoted = false;
+    let mut escaped = false;
     let mut extent = Extent::default();
     for byte in text.bytes() {
         match byte {

@@ -15,9 +15,10 @@ pub async fn run_blocking_if_large<T: Send + 'static>(
     bytes: usize,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {
-    match bytes > INLINE_BYTES {
-        true => run_blocking(work).await,
-        false => work(),
+    if bytes > INLINE_BYTES {
+        run_blocking(work).await
+    } else {
+        work()
     }
 }
 

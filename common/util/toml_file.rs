@@ -32,7 +32,8 @@ impl TomlError {
     pub fn syntax(source: &str, error: &toml::de::Error) -> Self {
         let line = error.span().map(|span| line_at(source, span.start));
         let quoted = line.and_then(|line| source.lines().nth(line - 1));
-        let (key, mut reason) = (String::new(), error.message().to_owned());
+        let key = String::new();
+        let mut reason = error.message().to_owned();
         if let Some(quoted) = quoted.map(str::trim).filter(|line| !line.is_empty()) {
             reason += &format!(", in `{}`", clip(quoted, 80));
             if quoted.contains('\\') && quoted.contains('"') {
@@ -56,7 +57,10 @@ pub fn parse_toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, TomlError> {
         toml::Deserializer::parse(&source).map_err(|error| TomlError::syntax(&source, &error))?;
     serde_path_to_error::deserialize(document).map_err(|error| TomlError {
         key: error.path().to_string().trim_matches('.').to_owned(),
-        line: (error.inner().span()).map(|span| line_at(&source, span.start)),
+        line: error
+            .inner()
+            .span()
+            .map(|span| line_at(&source, span.start)),
         reason: error.inner().message().to_owned(),
     })
 }

@@ -14,7 +14,8 @@ pub struct UnclosedQuote(char);
 /// start of a word or after `=`.
 pub fn split(line: &str) -> Result<Vec<String>, UnclosedQuote> {
     let mut words = Vec::new();
-    let (mut word, mut quote): (Option<String>, _) = (None, None);
+    let mut word: Option<String> = None;
+    let mut quote = None;
     for character in line.chars() {
         let starts_value = word.as_ref().is_none_or(|word| word.ends_with('='));
         match (quote, character) {

@@ -45,7 +45,8 @@ macro_rules! named_enum {
                 })+
                 let aliases = [$(concat!("" $(, " (", $alias, ")")*)),+];
                 let choices = Self::ALL.map(|choice| choice.key() + aliases[choice as usize]);
-                let (text, choices) = (excerpt(text), choices.join(", "));
+let text = excerpt(text);
+let choices = choices.join(", ");
                 Err(format!("\"{text}\" is not a {}; choose from {choices}", $what))
             }
         }

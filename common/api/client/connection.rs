@@ -119,13 +119,16 @@ impl Client {
         timeout: Duration,
         lease: Option<&str>,
     ) -> Result<Self, ConfigError> {
-        let (address, files) = (config.address, config.files);
+        let address = config.address;
+        let files = config.files;
         let token = match &files.token_file {
             Some(file) => Some(credentials::read_token(file)?),
             None => record.and_then(|record| record.token.clone()),
         };
         let own_cert = record.and_then(|record| record.tls_cert.as_deref());
-        let tls = (address.tls).unwrap_or(files.ca.is_some() || own_cert.is_some());
+        let tls = address
+            .tls
+            .unwrap_or(files.ca.is_some() || own_cert.is_some());
         let scheme = if tls { "https" } else { "http" };
         // Pings find a link that went silent under a long call.
         let ping_interval = (timeout / 4).clamp(Duration::from_millis(50), Duration::from_secs(3));
@@ -201,7 +204,8 @@ impl Client {
     pub async fn receive<R>(&self, wait: Duration, call: impl Call<R>) -> Result<R, Error> {
         let result = tokio::time::timeout(wait + self.timeout, call).await;
         let result = result.map_err(|_| LinkError::Timeout(self.address.clone(), self.timeout))?;
-        (self.has_answered).fetch_or(result.is_ok(), Ordering::Relaxed);
+        self.has_answered
+            .fetch_or(result.is_ok(), Ordering::Relaxed);
         result.map_err(|status| Error::from_status(self, &status))
     }
 
@@ -209,9 +213,10 @@ impl Client {
     /// server's host.
     pub async fn pod_ip(&self, pod: &v1::Pod) -> Result<Ipv4Addr, Error> {
         let ip = pod.address.parse().unwrap_or(Ipv4Addr::UNSPECIFIED);
-        match ip.is_unspecified() {
-            true => self.host_ip().await,
-            false => Ok(ip),
+        if ip.is_unspecified() {
+            self.host_ip().await
+        } else {
+            Ok(ip)
         }
     }
 

@@ -128,8 +128,10 @@ impl Error {
         if let Some(error) = status.source() {
             return LinkError::from_transport(client, error).into();
         }
-        let (code, message) = (status.code(), status.message().to_owned());
-        let (address, info) = (client.address.clone(), status.get_details_error_info());
+        let code = status.code();
+        let message = status.message().to_owned();
+        let address = client.address.clone();
+        let info = status.get_details_error_info();
         if code == Code::Unauthenticated {
             return match &client.files.token_file {
                 Some(file) => Self::TokenRefused(address, file.clone()),
@@ -152,7 +154,8 @@ impl Error {
 
 impl LinkError {
     fn from_transport(client: &Client, error: &DynError) -> Self {
-        let (address, cause) = (client.address.clone(), root_cause(error));
+        let address = client.address.clone();
+        let cause = root_cause(error);
         if let Some(error) = causes(error).find_map(|error| error.downcast_ref()) {
             return Self::Tls(address, rustls::Error::clone(error));
         }

@@ -67,7 +67,8 @@ impl Client {
             };
             let page = self.call(self.journal().list_events(request)).await?;
             all.events.extend(page.events.into_iter().take(wanted));
-            (all.cursor, all.next_page_token) = (page.cursor, page.next_page_token);
+            all.cursor = page.cursor;
+            all.next_page_token = page.next_page_token;
             if all.next_page_token.is_empty() || all.events.len() == limit {
                 return Ok(all);
             }

@@ -22,9 +22,10 @@ impl FromStr for PodAddress {
             Some((ip, port)) => (ip, Some(port.parse().map_err(|_| FORM)?)),
             None => (text.trim(), None),
         };
-        let ip = match ip.eq_ignore_ascii_case("localhost") {
-            true => Ipv4Addr::LOCALHOST,
-            false => ip.parse().map_err(|_| FORM)?,
+        let ip = if ip.eq_ignore_ascii_case("localhost") {
+            Ipv4Addr::LOCALHOST
+        } else {
+            ip.parse().map_err(|_| FORM)?
         };
         Ok(Self { ip, port })
     }

@@ -52,7 +52,8 @@ impl<'a> Watcher<'a> {
         match &update {
             Ok(Update::Events(response)) => {
                 advance(&mut self.request, response);
-                (self.has_started, self.retry_delay) = (true, Duration::ZERO);
+                self.has_started = true;
+                self.retry_delay = Duration::ZERO;
             }
             Ok(_) => {}
             // The caller's own cursor is never replaced by a guess.
@@ -90,7 +91,9 @@ impl<'a> Watcher<'a> {
         if !self.retry_delay.is_zero() {
             tokio::time::sleep(self.retry_delay).await;
         }
-        let (client, mut journal, mut polls) = (self.client, self.client.journal(), None);
+        let client = self.client;
+        let mut journal = self.client.journal();
+        let mut polls = None;
         if self.with_polls {
             let pods = self.request.pods.clone();
             let request = v1::WatchPollsRequest { pods };

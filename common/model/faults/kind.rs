@@ -117,9 +117,10 @@ impl fmt::Display for FaultKind {
         match self {
             Self::Transfer(link, direction, fault) => {
                 write!(out, "{fault} on {}", enum_words(link))?;
-                match *direction == fault.default_direction() {
-                    true => Ok(()),
-                    false => write!(out, " ({})", enum_words(direction)),
+                if *direction == fault.default_direction() {
+                    Ok(())
+                } else {
+                    write!(out, " ({})", enum_words(direction))
                 }
             }
             Self::SlowClose(link, delay) => {

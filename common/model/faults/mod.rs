@@ -50,7 +50,8 @@ impl ActiveFault {
 
     /// Gives the fault one chance, and says whether its trigger is due.
     fn check_trigger(&mut self) -> bool {
-        let (trigger, fired) = (self.fault.trigger, self.fault.message.fire_count);
+        let trigger = self.fault.trigger;
+        let fired = self.fault.message.fire_count;
         (trigger.cue.is_some() || self.count_chance())
             && trigger.times.is_none_or(|times| fired < times)
             && trigger.probability.is_none_or(|p| self.rng.random_bool(p))
@@ -117,7 +118,8 @@ impl Faults {
 
     pub(super) fn end_hangs(&mut self, ids: &[u32]) {
         let ended = self.active.iter().filter(|it| ids.contains(&it.fault.id()));
-        (self.events).extend(ended.map(|it| event(Change::Ended, &it.fault)));
+        self.events
+            .extend(ended.map(|it| event(Change::Ended, &it.fault)));
     }
 
     pub(super) fn set_state(&mut self, state: Option<MissionState>) {
@@ -129,7 +131,8 @@ impl Faults {
     pub(super) fn cue(&mut self, cue: Cue, waits: impl Fn(u32) -> bool) -> Vec<(u32, Duration)> {
         let mut timers = Vec::new();
         for active in self.active.iter_mut().filter(|it| !it.is_armed) {
-            let (id, trigger) = (active.fault.id(), active.fault.trigger);
+            let id = active.fault.id();
+            let trigger = active.fault.trigger;
             let is_its =
                 trigger.cue == Some(cue) && trigger.state.is_none_or(|it| Some(it) == self.state);
             if is_its && !waits(id) && active.count_chance() {
@@ -139,9 +142,10 @@ impl Faults {
                         (&active.fault.kind, cue),
                         (FaultKind::Hang(_), Cue::Message(_) | Cue::Call(_))
                     );
-                match follows || !trigger.delay.is_zero() {
-                    true => timers.push((id, trigger.delay)),
-                    false => active.is_armed = true,
+                if follows || !trigger.delay.is_zero() {
+                    timers.push((id, trigger.delay));
+                } else {
+                    active.is_armed = true;
                 }
             }
         }

@@ -84,9 +84,12 @@ impl Trigger {
             Cue::Entry(state) => format!("entering {state}"),
         });
         let parts = [
-            cue.map(|cue| match self.delay.is_zero() {
-                true => format!("on {cue}"),
-                false => format!("{} after {cue}", format_duration(self.delay)),
+            cue.map(|cue| {
+                if self.delay.is_zero() {
+                    format!("on {cue}")
+                } else {
+                    format!("{} after {cue}", format_duration(self.delay))
+                }
             }),
             self.state.map(|state| format!("while in {state}")),
             (self.skip > 0).then(|| format!("skipping {}", self.skip)),

@@ -59,7 +59,9 @@ impl Game {
             (_, None) => log(cx, &format!("in {state}"), true),
             _ if self.is_hung() && !ends_mission => log(cx, "ignored: the game hangs", false),
             (Message::EggFile(chunk), Some(_)) => {
-                let (index, size, total) = (chunk.index, chunk.data.len(), chunk.egg_length);
+                let index = chunk.index;
+                let size = chunk.data.len();
+                let total = chunk.egg_length;
                 log(
                     cx,
                     &format!("chunk {index}, {size} of {total} bytes"),

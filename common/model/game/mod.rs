@@ -71,7 +71,8 @@ impl Game {
     }
 
     pub(super) fn announce(&self, cx: &mut Context, cause: &str) {
-        let (running, cause) = (self.state.is_some(), cause.to_owned());
+        let running = self.state.is_some();
+        let cause = cause.to_owned();
         cx.emit(Detail::Game(v1::GameEvent { running, cause }));
     }
 
@@ -98,7 +99,8 @@ impl Game {
         cx.timers.cancel(|timer| timer == Timer::State);
         self.hung_by.clear();
         (self.loading_time_over, self.peers) = Default::default();
-        (cx.facts.state, cx.told) = (state, None);
+        cx.facts.state = state;
+        cx.told = None;
         std::mem::replace(&mut self.state, state)
     }
 
@@ -139,7 +141,8 @@ impl Game {
     /// Gives the hangs in the present state their chance, or `only` the one with that id.
     pub(super) fn try_hangs(&mut self, cx: &mut Context, only: Option<u32>) {
         let Some(state) = self.state else { return };
-        (self.hung_by).extend(cx.with_faults(|faults| faults.hangs_in(state, only)));
+        self.hung_by
+            .extend(cx.with_faults(|faults| faults.hangs_in(state, only)));
         if self.is_hung() {
             cx.timers.cancel(|timer| timer == Timer::State);
         }
@@ -197,9 +200,10 @@ impl Game {
     /// Leaves LoadingMission if nothing holds the pod there any more.
     fn finish_loading(&mut self, cx: &mut Context) -> Result<(), Exit> {
         let has_peers = !cx.settings.wait_for_peers || self.peers.all_present();
-        match self.loading_time_over && has_peers && !self.is_hung() {
-            true => self.enter(cx, WaitingForLaunch),
-            false => Ok(()),
+        if self.loading_time_over && has_peers && !self.is_hung() {
+            self.enter(cx, WaitingForLaunch)
+        } else {
+            Ok(())
         }
     }
 
@@ -245,9 +249,10 @@ impl Game {
         if !self.peers.update(address, is_present) {
             return Ok(());
         }
-        match self.peers.logs_updates() {
-            true => self.emit_missing_peers(cx),
-            false => cx.left_out.push(EventKind::Peers),
+        if self.peers.logs_updates() {
+            self.emit_missing_peers(cx);
+        } else {
+            cx.left_out.push(EventKind::Peers);
         }
         self.finish_loading(cx)
     }

@@ -45,7 +45,8 @@ impl Peers {
         mut is_present: impl FnMut(Ipv4Addr) -> bool,
     ) -> bool {
         let mut seen: HashSet<&String> = assumed.iter().collect();
-        let (mut awaited, mut missing) = (HashMap::new(), BTreeSet::new());
+        let mut awaited = HashMap::new();
+        let mut missing = BTreeSet::new();
         let pilots = self.pilots.iter().enumerate();
         for (index, pilot) in pilots.filter(|(_, pilot)| seen.insert(pilot)) {
             let address = pilot.parse().ok();

@@ -81,10 +81,14 @@ impl Apps {
     fn names(&self, list: AppList) -> HashSet<String> {
         let both = |key: Uuid, name: &str| [key.to_string(), logged(name).to_lowercase()];
         match list {
-            AppList::Registered => (self.registered.iter())
+            AppList::Registered => self
+                .registered
+                .iter()
                 .flat_map(|app| both(app.launch_key, &app.display_name))
                 .collect(),
-            AppList::Running => (self.launches.iter())
+            AppList::Running => self
+                .launches
+                .iter()
                 .filter(|each| each.process_id.is_some())
                 .flat_map(|each| both(each.key, &each.name))
                 .collect(),
@@ -137,8 +141,10 @@ impl Apps {
             let by_key: HashMap<_, _> = before.iter().map(|app| (app.launch_key, app)).collect();
             let event = |change, app: &App| app_event(change, app.launch_key, &app.display_name);
             let dropped = before.iter().filter(|app| !kept.contains(&app.launch_key));
-            let added =
-                (own.registered.iter()).filter(|app| by_key.get(&app.launch_key) != Some(app));
+            let added = own
+                .registered
+                .iter()
+                .filter(|app| by_key.get(&app.launch_key) != Some(app));
             (dropped.map(|app| event(Change::Unregistered, app)))
                 .chain(added.map(|app| event(Change::Registered, app)))
                 .collect()
@@ -244,7 +250,8 @@ impl Apps {
         list: AppList,
         change: impl FnOnce(&mut Self) -> Vec<v1::AppEvent>,
     ) -> bool {
-        let (before, first) = (self.names(list), cx.events.len());
+        let before = self.names(list);
+        let first = cx.events.len();
         for event in change(self) {
             cx.emit(Detail::App(event));
         }

@@ -143,7 +143,8 @@ impl Installs {
                 return Some(InstallFault::Fail);
             }
             if *phase == Phase::Extracting && install.progress.phase == Phase::Receiving {
-                let (slow, began) = (cx.with_faults(Faults::slow_extract), cx.now);
+                let slow = cx.with_faults(Faults::slow_extract);
+                let began = cx.now;
                 install.pace = slow.map(|(fault, duration)| Pace {
                     fault,
                     began,

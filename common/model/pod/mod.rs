@@ -140,7 +140,8 @@ impl Pod {
             })
         });
         let change = change.into();
-        (self.context).emit(Detail::Fleet(v1::FleetEvent { change, pod }));
+        self.context
+            .emit(Detail::Fleet(v1::FleetEvent { change, pod }));
     }
 
     pub fn update_settings(&mut self, settings: Settings) -> Outcome {
@@ -151,7 +152,8 @@ impl Pod {
     fn replace_settings(&mut self, settings: Settings) -> bool {
         let changed = settings != self.context.settings;
         if changed {
-            (self.context).emit(Detail::Settings(Box::new(settings.to_proto())));
+            self.context
+                .emit(Detail::Settings(Box::new(settings.to_proto())));
             self.context.settings = settings;
             self.with_game(Game::settings_changed);
         }
@@ -170,7 +172,9 @@ impl Pod {
             let message = format!("the limit is {limit} faults on a pod (limits.faults)");
             return Err(Refusal::limit(message));
         }
-        let (id, seed, number) = (fault.id(), cx.config.seed, cx.spec.number);
+        let id = fault.id();
+        let seed = cx.config.seed;
+        let number = cx.spec.number;
         cx.with_faults(|faults| faults.add(fault, seed, number));
         self.game.try_hangs(cx, Some(id));
         self.sync_ports();
@@ -251,7 +255,8 @@ impl Pod {
 
     /// The key is now on disk, with its network, or is gone from there.
     pub fn set_credentials(&mut self, credentials: Credentials, network: Option<Network>) {
-        (self.provisioning).replace(&mut self.context, credentials, network);
+        self.provisioning
+            .replace(&mut self.context, credentials, network);
         self.sync_ports();
         let cx = &mut self.context;
         for link in [Link::Launcher, Link::Provisioning] {

@@ -128,7 +128,8 @@ impl Pod {
     /// Asks for whatever makes the sockets match the model.
     pub(super) fn sync_ports(&mut self) {
         for port in Port::ALL {
-            let (serves, cx) = (self.serves(port), &mut self.context);
+            let serves = self.serves(port);
+            let cx = &mut self.context;
             let link = port.link().filter(|_| serves);
             let refused = link.is_some_and(|link| cx.with_faults(|it| it.closes_port(link)));
             self.ports.set_wanted(cx, port, serves && !refused);
@@ -186,7 +187,8 @@ impl Pod {
         if was_running {
             self.game.announce(&mut self.context, cause);
         }
-        (self.connections).close_all(&mut self.context, Link::Munga, cause);
+        self.connections
+            .close_all(&mut self.context, Link::Munga, cause);
     }
 
     fn set_power(&mut self, power: Power) {

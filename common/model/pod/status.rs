@@ -18,13 +18,17 @@ impl Pod {
     /// Without the passphrase, for what may be passed on to others.
     pub fn public_status(&self, real: Instant) -> v1::Pod {
         let mut status = self.status(real);
-        (status.provisioning.iter_mut()).for_each(|it| it.passphrase = String::new());
+        status
+            .provisioning
+            .iter_mut()
+            .for_each(|it| it.passphrase = String::new());
         status
     }
 
     /// The registered apps can be far larger than all the rest.
     pub fn status_without_apps(&self, real: Instant) -> v1::Pod {
-        let (cx, game) = (&self.context, &self.game);
+        let cx = &self.context;
+        let game = &self.game;
         let launcher = || v1::Launcher {
             listening: self.ports.is_open(Port::Launcher),
             connection_count: self.connections.count(Link::Launcher) as u32,

@@ -192,10 +192,8 @@ impl Driver {
             Input::Occupy(port) if self.occupied.remove(&port) => pod.ports.retry(&mut pod.context),
             Input::Occupy(port) => drop(self.occupied.insert(port)),
             Input::Transfer(length) => {
-                let (path, counts) = (
-                    (Link::Munga, Direction::FromPod),
-                    &mut ByteCounts::default(),
-                );
+                let path = (Link::Munga, Direction::FromPod);
+                let counts = &mut ByteCounts::default();
                 self.observed.shaping =
                     pod.context.with_faults(|it| it.shape(path, length, counts));
             }
@@ -306,7 +304,8 @@ impl Driver {
                 break;
             }
             let is_present = |address| self.present.contains(&address);
-            (self.pod).with_game(|game, cx| game.scan_peers(cx, is_present));
+            self.pod
+                .with_game(|game, cx| game.scan_peers(cx, is_present));
         }
         for outgoing in sends {
             self.observed.messages.push(outgoing.message);

@@ -23,7 +23,8 @@ use inputs::{Input, PEERS, inputs};
 
 /// After each input and each timer.
 fn check_state(driver: &Driver) {
-    let (pod, watcher) = (&driver.pod, &driver.watcher);
+    let pod = &driver.pod;
+    let watcher = &driver.watcher;
     assert_eq!(
         (watcher.power, watcher.state),
         (pod.power(), pod.game.state())
@@ -106,7 +107,10 @@ fn check_rebuilt(driver: &Driver) {
         launcher.listening = false;
         launcher.running_apps.sort_by_key(|it| it.process_id);
         // The setting may change between a real launch and its start.
-        (launcher.running_apps.iter_mut()).for_each(|it| it.real = false);
+        launcher
+            .running_apps
+            .iter_mut()
+            .for_each(|it| it.real = false);
         let apps = std::mem::take(&mut launcher.apps).into_iter();
         let apps = BTreeSet::from_iter(apps.map(|it| (it.launch_key, it.display_name)));
         (pod, apps)
@@ -178,7 +182,8 @@ fn check_fired(driver: &mut Driver) {
     };
     let passes = !seen.shaping.reset && seen.shaping.close_after != Some(0);
     for fault in &fired {
-        let (effect, alone) = (fault.effect.as_ref().unwrap(), alike(fault) == 1);
+        let effect = fault.effect.as_ref().unwrap();
+        let alone = alike(fault) == 1;
         let has_acted = match effect {
             FaultEffect::Hang(_) | FaultEffect::StallInstall(_) => true,
             FaultEffect::Crash(_) => alone && happened("game exited (crash)") == 1,

@@ -46,10 +46,12 @@ impl Watcher {
         Rebuilt::apply(&mut self.rebuilt, &event.detail, time, event.clock_elapsed);
         for change in event.app_changes {
             let names = &mut self.apps[change.list as usize];
-            assert!(match change.listed {
-                true => names.insert(change.name),
-                false => names.remove(&change.name),
-            });
+            let has_changed = if change.listed {
+                names.insert(change.name)
+            } else {
+                names.remove(&change.name)
+            };
+            assert!(has_changed);
         }
         match &event.detail {
             Detail::Power(event) => {
@@ -80,7 +82,8 @@ impl Watcher {
 
     fn see_state(&mut self, event: &v1::StateEvent) {
         assert!(self.hangs.is_empty(), "a hung game moved");
-        let (from, to) = (event.previous().known(), event.state().known().unwrap());
+        let from = event.previous().known();
+        let to = event.state().known().unwrap();
         assert_eq!(from, self.state);
         let is_allowed = match to {
             WaitingForEgg | EndingMission | AbortingMission => from != Some(to),

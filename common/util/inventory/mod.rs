@@ -168,7 +168,8 @@ impl Inventory {
         }
         let mut left = Left::default();
         self.remove_entry(&key, &mut left)?;
-        (self.entries).retain(|other, _| !is_within(other, &key) || left.keys.contains(other));
+        self.entries
+            .retain(|other, _| !is_within(other, &key) || left.keys.contains(other));
         Ok(left.sorted_paths())
     }
 

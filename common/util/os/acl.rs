@@ -63,7 +63,8 @@ pub fn create_private(path: &Path) -> io::Result<File> {
 }
 
 fn parse_descriptor(text: &str) -> io::Result<LocalMemory> {
-    let (text, mut descriptor) = (wide(text), ptr::null_mut());
+    let text = wide(text);
+    let mut descriptor = ptr::null_mut();
     // SAFETY: `text` ends in a zero, and the size may be left out.
     let parsed = unsafe {
         ConvertStringSecurityDescriptorToSecurityDescriptorW(
@@ -87,7 +88,8 @@ fn user_id() -> io::Result<String> {
     #[repr(C)]
     struct UserWithSid(TOKEN_USER, [u8; SECURITY_MAX_SID_SIZE as usize]);
     let mut user = UserWithSid(TOKEN_USER::default(), [0; _]);
-    let (out, mut size) = ((&raw mut user).cast(), size_of::<UserWithSid>() as u32);
+    let out = (&raw mut user).cast();
+    let mut size = size_of::<UserWithSid>() as u32;
     let token = token.as_raw_handle();
     // SAFETY: the token is open, and `out` is aligned and as long as `size` says.
     check(unsafe { GetTokenInformation(token, TokenUser, out, size, &mut size) } != 0)?;

@@ -114,7 +114,8 @@ impl Job {
         let mut counts = JOBOBJECT_BASIC_ACCOUNTING_INFORMATION::default();
         let class = JobObjectBasicAccountingInformation;
         let size = size_of_val(&counts) as u32;
-        let (job, out) = (self.0.as_raw_handle(), (&raw mut counts).cast());
+        let job = self.0.as_raw_handle();
+        let out = (&raw mut counts).cast();
         // SAFETY: the job is open, and pointer and size describe the structure of this class.
         check(unsafe { QueryInformationJobObject(job, class, out, size, ptr::null_mut()) } != 0)?;
         Ok(counts.ActiveProcesses)

@@ -96,10 +96,13 @@ impl Overlay {
 
     fn note_lines(&mut self, key: &str, value: &Spanned<DeValue>, source: &str) {
         let parts: Vec<_> = match value.get_ref() {
-            DeValue::Array(items) => (items.iter().enumerate())
+            DeValue::Array(items) => items
+                .iter()
+                .enumerate()
                 .map(|(index, item)| (format!("{key}[{index}]"), item))
                 .collect(),
-            DeValue::Table(table) => (table.iter())
+            DeValue::Table(table) => table
+                .iter()
                 .map(|(name, item)| (join(key, name.get_ref()), item))
                 .collect(),
             _ => Vec::new(),

@@ -44,7 +44,8 @@ impl Assembler {
         chunk: EggChunk,
         limit: usize,
     ) -> Result<Option<Vec<u8>>, AssemblyError> {
-        let (index, length) = (chunk.index, chunk.egg_length);
+        let index = chunk.index;
+        let length = chunk.egg_length;
         let earlier = self.partial.take();
         if length as usize > limit {
             return Err(AssemblyError::TooLarge { length, limit });
@@ -78,8 +79,10 @@ impl Assembler {
 
 impl PartialEgg {
     fn continued_by(self, chunk: EggChunk) -> Result<Vec<u8>, AssemblyError> {
-        let (index, expected) = (chunk.index, self.next_index);
-        let (first, now) = (self.length, chunk.egg_length);
+        let index = chunk.index;
+        let expected = self.next_index;
+        let first = self.length;
+        let now = chunk.egg_length;
         if index > expected {
             Err(AssemblyError::Gap { index, expected })
         } else if index < expected {

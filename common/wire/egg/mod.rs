@@ -49,11 +49,15 @@ pub struct Field<'a> {
 /// Short, and safe to show.
 impl fmt::Display for Field<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (section, key, value) = (self.section, self.key, self.value);
-        f.write_str(&excerpt(&match section.is_empty() {
-            true => format!("{key}={value}"),
-            false => format!("[{section}] {key}={value}"),
-        }))
+        let section = self.section;
+        let key = self.key;
+        let value = self.value;
+        let line = if section.is_empty() {
+            format!("{key}={value}")
+        } else {
+            format!("[{section}] {key}={value}")
+        };
+        f.write_str(&excerpt(&line))
     }
 }
 
@@ -87,7 +91,8 @@ impl Format {
             let reason = format!("\"{label}\" is unknown; try utf-8, utf-16le or windows-1252");
             SettingError::new("egg.encoding", reason)
         })?;
-        let (separator, names) = (settings.line_separator, settings.summary);
+        let separator = settings.line_separator;
+        let names = settings.summary;
         check_distinct("egg", &[("line-separator", &separator)], &[])?;
         let keys = [
             ("adventure", &names.adventure),
@@ -116,7 +121,9 @@ impl Format {
         let mut mission = [[None; 2]; 3];
         let mut pilots = [Vec::new(), Vec::new()];
         for field in self.fields(&text) {
-            let (section, key, value) = (field.section, field.key, field.value);
+            let section = field.section;
+            let key = field.key;
+            let value = field.value;
             let is_outside = |expected: &str| usize::from(!section.eq_ignore_ascii_case(expected));
             if key.eq_ignore_ascii_case(&names.pilot) {
                 pilots[is_outside(&names.pilots_section)].push(value);
@@ -150,7 +157,11 @@ impl Format {
             format!("{}={scenario}", names.scenario),
             format!("[{}]", names.pilots_section),
         ];
-        lines.extend((pilots.iter()).map(|pilot| format!("{}={}", names.pilot, pilot.address)));
+        lines.extend(
+            pilots
+                .iter()
+                .map(|pilot| format!("{}={}", names.pilot, pilot.address)),
+        );
         for pilot in pilots {
             lines.push(format!("[{}]", pilot.address));
             lines.push(format!("{}={}", names.pilot_name, pilot.name));
@@ -183,7 +194,7 @@ impl Format {
     }
 
     fn split<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
-        (text.split(self.separator.as_str()))
+        text.split(self.separator.as_str())
             .flat_map(|part| part.split(['\n', '\r', '\0']))
             .map(str::trim)
             .filter(|line| !line.is_empty())

@@ -55,7 +55,7 @@ impl<'a> JsonField<'a> {
     }
 
     pub fn present(&self) -> Result<&'a Value, DecodeError> {
-        (self.value)
+        self.value
             .ok_or_else(|| self.error(format!("is missing ({})", describe_members(self.parent))))
     }
 
@@ -143,7 +143,8 @@ impl Codec {
     }
 
     pub(super) fn progress_to_json(&self, progress: &Progress) -> Value {
-        let (names, texts) = (&self.settings.progress, &self.settings.status);
+        let names = &self.settings.progress;
+        let texts = &self.settings.status;
         let status = match &progress.phase {
             Phase::Receiving => texts.receiving.clone(),
             Phase::Extracting => texts.extracting.clone(),
@@ -158,7 +159,8 @@ impl Codec {
     }
 
     pub(super) fn progress_from_json(&self, progress: &Value) -> Result<Progress, DecodeError> {
-        let (names, texts) = (&self.settings.progress, &self.settings.status);
+        let names = &self.settings.progress;
+        let texts = &self.settings.status;
         let at = |name| JsonField::member(progress, name, "launcher.progress");
         let phase = match at(&names.status).read::<String>()? {
             status if status == texts.receiving => Phase::Receiving,

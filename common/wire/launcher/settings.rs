@@ -137,8 +137,11 @@ impl Settings {
     }
 
     fn check_field_names(&self) -> Result<(), SettingError> {
-        let (envelope, app, running_app) = (&self.envelope, &self.app, &self.running_app);
-        let (progress, status) = (&self.progress, &self.status);
+        let envelope = &self.envelope;
+        let app = &self.app;
+        let running_app = &self.running_app;
+        let progress = &self.progress;
+        let status = &self.status;
         let request = [
             ("method", &envelope.method),
             ("arguments", &envelope.arguments),
@@ -202,7 +205,10 @@ impl Signature {
         if style == ArgStyle::ByPosition {
             return Ok(());
         }
-        let names: Vec<_> = (self.arguments.iter().enumerate())
+        let names: Vec<_> = self
+            .arguments
+            .iter()
+            .enumerate()
             .map(|(index, argument)| (format!("arguments[{index}].name"), &argument.name))
             .collect();
         check_distinct(&section, &names, &[])

@@ -34,7 +34,8 @@ fn text(frame: Vec<u8>) -> String {
 }
 
 fn calls() -> Vec<(Request, Reply)> {
-    let (launch_key, process_id) = (guid(), 4242);
+    let launch_key = guid();
+    let process_id = 4242;
     let app = App {
         launch_key,
         exe_file: "a.exe".to_owned(),

@@ -49,6 +49,8 @@ impl Layout {
     }
 
     pub(super) fn matches(&self, frame: &[u8]) -> bool {
-        (self.signature.iter()).all(|(offset, byte)| frame.get(*offset) == Some(byte))
+        self.signature
+            .iter()
+            .all(|(offset, byte)| frame.get(*offset) == Some(byte))
     }
 }

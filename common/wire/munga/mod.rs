@@ -200,7 +200,9 @@ impl Codec {
 
     /// Cuts up an egg that `check_egg` allows. An empty egg is one empty chunk.
     pub fn chunks<'a>(&self, egg: &'a [u8]) -> impl Iterator<Item = EggChunk<'a>> + use<'a> {
-        let pieces = (egg.chunks(self.chunks.size)).chain(egg.is_empty().then_some(egg));
+        let pieces = egg
+            .chunks(self.chunks.size)
+            .chain(egg.is_empty().then_some(egg));
         (0..).zip(pieces).map(|(index, data)| EggChunk {
             index,
             egg_length: clamp_u32(egg.len() as u64),
@@ -220,7 +222,8 @@ impl Codec {
             }
             _ => None,
         });
-        let (length, max) = (egg.len(), limits.fold(u32::MAX.into(), u64::min));
+        let length = egg.len();
+        let max = limits.fold(u32::MAX.into(), u64::min);
         if length as u64 > max {
             return Err(EggTooLong { length, max });
         }
@@ -253,7 +256,9 @@ impl Codec {
     pub fn rules_out(&self, start: &[u8]) -> bool {
         let contradicts =
             |(offset, byte): &(usize, u8)| start.get(*offset).is_some_and(|it| it != byte);
-        (self.layouts.iter()).all(|layout| layout.signature.iter().any(contradicts))
+        self.layouts
+            .iter()
+            .all(|layout| layout.signature.iter().any(contradicts))
     }
 
     /// The state that a console reads when a pod is in `state`.
@@ -269,7 +274,9 @@ impl Codec {
     }
 
     fn state(&self, number: u64) -> Result<MissionState, DecodeError> {
-        (self.numbered_states.iter().copied())
+        self.numbered_states
+            .iter()
+            .copied()
             .find(|&state| u64::from(self.states[state as usize]) == number)
             .ok_or(DecodeError::UnknownState(number))
     }
@@ -285,15 +292,18 @@ impl Codec {
         read: impl Fn(Holds) -> Option<u64>,
         rest: &'a [u8],
     ) -> Result<EggChunk<'a>, DecodeError> {
-        let (size, first) = (self.chunks.size, self.chunks.first_sequence);
+        let size = self.chunks.size;
+        let first = self.chunks.first_sequence;
         let index = match (read(Holds::Sequence), read(Holds::ChunkOffset).unwrap_or(0)) {
-            (Some(sequence), _) => (sequence.checked_sub(first.into()))
+            (Some(sequence), _) => sequence
+                .checked_sub(first.into())
                 .ok_or(DecodeError::EarlySequence { sequence, first })?,
             (None, offset) if offset % size as u64 == 0 => offset / size as u64,
             (None, offset) => return Err(DecodeError::UnevenOffset { offset, size }),
         };
         let egg_length = read(Holds::EggLength).unwrap_or(0);
-        let (room, size) = (rest.len(), size as u64);
+        let room = rest.len();
+        let size = size as u64;
         let announced = match read(Holds::ChunkLength) {
             Some(length) => length,
             None if self.chunks.padded => {

@@ -48,12 +48,15 @@ enum StateNumber {
 
 impl Codec {
     pub(in crate::wire) fn new(settings: Settings) -> Result<Self, SettingError> {
-        let (header_size, byte_order) = (settings.header_size, settings.byte_order);
+        let header_size = settings.header_size;
+        let byte_order = settings.byte_order;
         check_range(HEADER_SIZE, header_size, 4..=64)?;
         check_range(CHUNK_SIZE, settings.chunks.size, 1..=1 << 20)?;
         let header = compile_fields(HEADER, settings.header, 0, byte_order)?;
         let length = check_header(&header, header_size)?.clone();
-        let layouts = (settings.messages.into_iter())
+        let layouts = settings
+            .messages
+            .into_iter()
             .map(|(kind, message)| layout(kind, message, &header, header_size, byte_order))
             .collect::<Result<_, _>>()?;
         let (states, numbered_states) = number_states(&settings.states)?;
@@ -75,7 +78,8 @@ impl Codec {
 
     fn check_lengths(&self) -> Result<(), SettingError> {
         for layout in &self.layouts {
-            let (kind, size) = (layout.kind, layout.size());
+            let kind = layout.kind;
+            let size = layout.size();
             let Some(counted) = size.checked_sub(self.length.counts_from) else {
                 let reason =
                     format!("it counts from past the end of {kind}, which has {size} bytes");
@@ -96,7 +100,7 @@ impl Codec {
 
     fn check_numbers(&self) -> Result<(), SettingError> {
         let check_fits = |holds: Holds, key: &str, number: u32| {
-            let field = (self.layouts.iter()).find_map(|layout| layout.field(holds));
+            let field = self.layouts.iter().find_map(|layout| layout.field(holds));
             field.map_or(Ok(()), |field| field.check_fits(key, number.into()))
         };
         check_fits(Holds::ChunkLength, CHUNK_SIZE, self.chunks.size as u32)?;
@@ -119,7 +123,10 @@ impl Codec {
     fn check_identities(&self) -> Result<(), SettingError> {
         for (index, layout) in self.layouts.iter().enumerate() {
             let contradicts = |&(offset, byte): &(usize, u8)| {
-                (layout.signature.iter()).any(|&(at, own)| at == offset && own != byte)
+                layout
+                    .signature
+                    .iter()
+                    .any(|&(at, own)| at == offset && own != byte)
             };
             let mut earlier = self.layouts[..index].iter();
             if let Some(other) = earlier.find(|it| !it.signature.iter().any(contradicts)) {
@@ -141,7 +148,9 @@ fn compile_fields(
     base: usize,
     order: ByteOrder,
 ) -> Result<Vec<Field>, SettingError> {
-    (fields.into_iter().enumerate())
+    fields
+        .into_iter()
+        .enumerate()
         .map(|(index, field)| Field::new(format!("{list}[{index}]"), field, base, order))
         .collect()
 }
@@ -190,7 +199,8 @@ fn check_disjoint(fields: &[Field]) -> Result<(), SettingError> {
 }
 
 fn place(field: &Field) -> String {
-    let (name, last) = (&field.name, field.range().end - 1);
+    let name = &field.name;
+    let last = field.range().end - 1;
     format!("{name} (bytes {} to {last} of the frame)", field.offset)
 }
 

@@ -175,7 +175,9 @@ proptest! {
         sent.extend([Message::EggAck, Message::Stop { exit_code: 0 }, Message::Abort]);
         let stream: Vec<u8> = sent.iter().flat_map(|it| encoded(codec, *it)).collect();
 
-        let (mut start, mut end, mut received) = (0, 0, Vec::new());
+let mut start = 0;
+let mut end = 0;
+let mut received = Vec::new();
         for cut in cuts.iter().cycle().take(stream.len()) {
             end = stream.len().min(end + cut);
             while let Some(length) = codec.frame_length(&stream[start..end], LIMIT).unwrap() {

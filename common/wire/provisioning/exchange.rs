@@ -95,7 +95,8 @@ impl KeyPair {
     pub fn public_key_frame(&self) -> Vec<u8> {
         let digits =
             |number: &BoxedUint| BASE64_STANDARD.encode(number.to_be_bytes_trimmed_vartime());
-        let (modulus, exponent) = (digits(self.private.n()), digits(self.private.e()));
+        let modulus = digits(self.private.n());
+        let exponent = digits(self.private.e());
         format!(
             "<RSAKeyValue><Modulus>{modulus}</Modulus><Exponent>{exponent}</Exponent></RSAKeyValue>"
         )
@@ -138,8 +139,10 @@ mod tests {
             let rsa = format!("provisioning.rsa = {{ bits = 1024, padding = '{padding}' }}");
             dialect(&rsa).provisioning
         };
-        let (pair, console) = (format("pkcs1").generate_key_pair().unwrap(), format("oaep"));
-        let (frame, key) = (pair.public_key_frame(), SessionKey::random());
+        let pair = format("pkcs1").generate_key_pair().unwrap();
+        let console = format("oaep");
+        let frame = pair.public_key_frame();
+        let key = SessionKey::random();
         // About one in 118 random results has a key's length.
         let made_up = |sealed: &Vec<u8>| pair.private.pkcs1v15_decrypt(sealed).unwrap().len() == 32;
         let mut attempts = (0..10_000).map(|_| console.seal_session_key(&frame, &key).unwrap());

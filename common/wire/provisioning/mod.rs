@@ -85,7 +85,8 @@ pub struct Format {
 
 impl Format {
     pub(super) fn checked(self, secure: &secure::Format) -> Result<Self, SettingError> {
-        let (request_id, passphrase) = (self.request_id_length, self.passphrase_length);
+        let request_id = self.request_id_length;
+        let passphrase = self.passphrase_length;
         check_range("provisioning.request-id-length", request_id, 1..=64)?;
         check_range("provisioning.passphrase-length", passphrase, 1..=64)?;
         let rounds = self.key_derivation.rounds;
@@ -147,7 +148,9 @@ impl Format {
 
     pub fn decode_beacon(&self, datagram: &[u8]) -> Result<Beacon, DatagramError> {
         let rest = after_magic(datagram, &self.beacon_magic, "beacon-magic")?;
-        let (mac, id) = (rest.split_first_chunk()).ok_or(DatagramError::Short("MAC address"))?;
+        let (mac, id) = rest
+            .split_first_chunk()
+            .ok_or(DatagramError::Short("MAC address"))?;
         Ok(Beacon {
             mac: *mac,
             request_id: self.request_id(id)?.to_owned(),
@@ -176,7 +179,8 @@ impl Format {
 
     pub fn open_reply(&self, datagram: &[u8], key: &[u8; 32]) -> Result<Network, DatagramError> {
         let plain = self.decrypt_reply(datagram, key)?;
-        let (proof, rest) = (plain.split_at_checked(self.reply_proof.0.len()))
+        let (proof, rest) = plain
+            .split_at_checked(self.reply_proof.0.len())
             .ok_or(DatagramError::Short("proof"))?;
         if proof != self.reply_proof.0 {
             return Err(DatagramError::WrongPassphrase);

@@ -28,7 +28,8 @@ fn a_reply_has_the_known_bytes() {
         gateway: Ipv4Addr::UNSPECIFIED,
         dns: Ipv4Addr::UNSPECIFIED,
     };
-    let (reply, iv) = (bytes(REPLY), std::array::from_fn(|at| 0xa0 + at as u8));
+    let reply = bytes(REPLY);
+    let iv = std::array::from_fn(|at| 0xa0 + at as u8);
     assert_eq!(format.encode_reply("B4TZ", &key(), &iv, &network), reply);
     assert_eq!(format.reply_request_id(&reply), Ok("B4TZ"));
     assert_eq!(format.open_reply(&reply, &key()), Ok(network));
@@ -62,7 +63,8 @@ fn a_beacon_is_magic_mac_and_request_id() {
 #[test]
 fn random_words_follow_the_dialect() {
     let format = dialect("provisioning = { alphabet = 'xy', request-id-length = 6 }").provisioning;
-    let (id, passphrase) = (format.random_request_id(), format.random_passphrase());
+    let id = format.random_request_id();
+    let passphrase = format.random_passphrase();
     assert_eq!((id.len(), passphrase.len()), (6, 8));
     assert_eq!((id + &passphrase).replace(['x', 'y'], ""), "");
 }
@@ -74,7 +76,8 @@ fn a_session_key_crosses_under_either_padding() {
             "provisioning.rsa = {{ bits = {bits}, padding = '{padding}' }}"
         ))
         .provisioning;
-        let (pair, key) = (format.generate_key_pair().unwrap(), SessionKey::random());
+        let pair = format.generate_key_pair().unwrap();
+        let key = SessionKey::random();
         let frame = pair.public_key_frame();
         assert!(frame.ends_with(b"</Modulus><Exponent>AQAB</Exponent></RSAKeyValue>"));
         assert_eq!(public_key_bits(&frame).unwrap(), bits);

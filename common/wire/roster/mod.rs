@@ -70,7 +70,8 @@ impl Roster {
         game: Option<Game>,
     ) -> Result<(), RosterError> {
         let since = now.duration_since(self.written_at);
-        let (age, found) = (since.unsigned_abs(), self.game);
+        let age = since.unsigned_abs();
+        let found = self.game;
         match game {
             _ if age > max_age && since.is_negative() => Err(RosterError::FromTheFuture(age)),
             _ if age > max_age => Err(RosterError::Stale { age, max_age }),
@@ -124,9 +125,12 @@ impl Format {
         // A write that was cut short leaves half a character, or zeros, at the end.
         let text = text::decode(file);
         let json = text.trim_end_matches(['\0', char::REPLACEMENT_CHARACTER]);
-        let root: Value = serde_json::from_str(json).map_err(|error| match error.is_eof() {
-            true => RosterError::Truncated(file.len()),
-            false => RosterError::Unreadable(format!("bad JSON: {error}")),
+        let root: Value = serde_json::from_str(json).map_err(|error| {
+            if error.is_eof() {
+                RosterError::Truncated(file.len())
+            } else {
+                RosterError::Unreadable(format!("bad JSON: {error}"))
+            }
         })?;
         let names = &self.fields;
         let state = required(&root, &names.state, string)?;
@@ -149,9 +153,10 @@ impl Format {
     pub fn write(&self, roster: &Roster, launching: bool) -> Vec<u8> {
         let names = &self.fields;
         let slot = |slot: &Slot| json!({ &names.slot: slot.number, &names.name: slot.name });
-        let state = match launching {
-            true => self.launching.clone(),
-            false => format!("not-{}", self.launching),
+        let state = if launching {
+            self.launching.clone()
+        } else {
+            format!("not-{}", self.launching)
         };
         let file = json!({
             &names.session_key: roster.session_key,
@@ -166,7 +171,10 @@ impl Format {
 
     fn game(&self, value: &Value) -> Result<Game, &'static str> {
         let string = string(value)?;
-        let named = (self.games.iter()).find(|(_, it)| it.eq_ignore_ascii_case(&string));
+        let named = self
+            .games
+            .iter()
+            .find(|(_, it)| it.eq_ignore_ascii_case(&string));
         (named.map(|(game, _)| *game).or_else(|| string.parse().ok()))
             .ok_or("is none of the games in roster.games")
     }

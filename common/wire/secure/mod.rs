@@ -82,7 +82,8 @@ pub struct Format {
 
 impl Format {
     pub(super) fn new(settings: Settings) -> Result<Self, SettingError> {
-        let (width, order) = (settings.length_width, settings.byte_order);
+        let width = settings.length_width;
+        let order = settings.byte_order;
         Ok(Self {
             proof: settings.proof,
             length: Integer::new("secure.length-width", width, order)?,
@@ -116,7 +117,8 @@ impl Format {
 
     /// The prefix and the payload, not yet encrypted.
     pub fn frame(&self, payload: &[u8]) -> Result<Vec<u8>, FrameError> {
-        let (length, width) = (payload.len(), self.length.width);
+        let length = payload.len();
+        let width = self.length.width;
         if length as u64 > self.max_payload() {
             return Err(FrameError::TooWide { length, width });
         }

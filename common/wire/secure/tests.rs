@@ -114,7 +114,8 @@ proptest! {
     fn a_cipher_split_and_cloned_anywhere_gives_one_keystream(cuts in vec(0..50_usize, 0..8)) {
         let mut whole = vec![0; cuts.iter().sum()];
         Cipher::new(&key(), &[1; 16]).apply(&mut whole);
-        let (mut cipher, mut pieces) = (Cipher::new(&key(), &[1; 16]), Vec::new());
+let mut cipher = Cipher::new(&key(), &[1; 16]);
+let mut pieces = Vec::new();
         for cut in cuts {
             let mut piece = vec![0; cut];
             cipher = cipher.clone();
