@@ -3,11 +3,11 @@ import globals from "globals";
 import typescript from "typescript-eslint";
 
 export default [
-  { ignores: ["target", "fuzz/target", "examples/*/generated"] },
+  { ignores: ["target", "tests/fuzz/target", "examples/*/generated"] },
   js.configs.recommended,
   ...typescript.configs.strict.map((config) => ({ ...config, files: ["**/*.ts"] })),
   { rules: { eqeqeq: "error", "prefer-const": "error" } },
-  { files: ["web/page/**"], languageOptions: { globals: globals.browser } },
+  { files: ["common/web/page/**"], languageOptions: { globals: globals.browser } },
   // The tests also hold functions that run in the page.
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -3,6 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-cargo fmt --manifest-path fuzz/Cargo.toml --check
-cargo clippy --locked --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
-fuzz/run 3
+cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
+cargo clippy --locked --manifest-path tests/fuzz/Cargo.toml --all-targets -- -D warnings
+tests/fuzz/run 3

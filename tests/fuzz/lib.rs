@@ -6,7 +6,7 @@ use arbitrary::Arbitrary;
 use vpod::wire::dialect::Dialect;
 
 static DIALECTS: LazyLock<[Dialect; 2]> = LazyLock::new(|| {
-    let other = Dialect::parse(include_bytes!("../tests/suite/dialect/other.toml"));
+    let other = Dialect::parse(include_bytes!("../suite/dialect/other.toml"));
     [Dialect::builtin(), other.unwrap()]
 });
 

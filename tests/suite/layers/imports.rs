@@ -20,7 +20,8 @@ pub fn module_of(file: &str) -> Path {
 pub fn imports(sources: &[(String, String)]) -> BTreeSet<(String, Path)> {
     let mut index = Index::default();
     for (file, text) in sources {
-        (index.file, index.module) = (file.clone(), module_of(file));
+        index.file = file.clone();
+        index.module = module_of(file);
         index.visit_file(&syn::parse_file(text).unwrap_or_else(|error| panic!("{file}: {error}")));
     }
     let mut imports = BTreeSet::new();
@@ -77,9 +78,10 @@ impl Index {
             found.push(path.to_vec());
         }
         for at in (if is_relative { 1 } else { module.len() })..full.len() {
-            let (name, rest) = match self.names.contains_key(&full[..=at]) {
-                true => (full[..=at].to_vec(), &full[at + 1..]),
-                false => (join(&full[..at], "*"), &full[at..]),
+            let (name, rest) = if self.names.contains_key(&full[..=at]) {
+                (full[..=at].to_vec(), &full[at + 1..])
+            } else {
+                (join(&full[..at], "*"), &full[at..])
             };
             if is_bound(&name) {
                 let followed = [followed, std::slice::from_ref(&name)].concat();

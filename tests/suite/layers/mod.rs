@@ -54,13 +54,17 @@ fn the_source_keeps_to_its_layers() {
         let names = entries.map(|entry| entry.unwrap().file_name());
         Vec::from_iter(names.map(|name| format!("{folder}{}", name.display())))
     };
-    let mut pending = list("");
+    let mut pending = [list(""), list("common/")].concat();
     pending.retain(|top| root.join(top).join("mod.rs").exists());
     let mut sources = Vec::new();
     while let Some(path) = pending.pop() {
-        match path.ends_with(".rs") {
-            true => sources.push((path.clone(), fs::read_to_string(root.join(path)).unwrap())),
-            false => pending.extend(list(&format!("{path}/"))),
+        if path.ends_with(".rs") {
+            let text = fs::read_to_string(root.join(&path)).unwrap();
+            // `lib.rs` makes `common/X` the module `crate::X`, so the rules name it `X/`.
+            let name = path.strip_prefix("common/").unwrap_or(&path);
+            sources.push((name.to_owned(), text));
+        } else {
+            pending.extend(list(&format!("{path}/")));
         }
     }
     assert!(sources.iter().any(|(file, _)| file == "model/mod.rs"));

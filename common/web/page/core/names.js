@@ -1,4 +1,4 @@
-// Pods of several servers. The page knows each by one number, its id, as `api/client/pod_ids.rs` does.
+// Pods of several servers. The page knows each by one number, its id, as `common/api/client/pod_ids.rs` does.
 
 import { count } from "./format.js";
 import { SOURCE } from "./source.js";
