@@ -9,10 +9,10 @@ use crate::api::client::Client;
 use crate::api::v1;
 
 const SAMPLES: usize = 5;
-/// Two machines' clocks are taken to run apart by at most one part in so many.
+/// Two machines' clocks are taken to run apart by at most one second in this many seconds.
 const DRIFT: u32 = 5000;
 
-/// Taken once, so that setting this machine's clock cannot come between two measurements.
+/// This machine's clock is read once, so that setting it cannot come between two measurements.
 static EPOCH: LazyLock<(Instant, SystemTime)> =
     LazyLock::new(|| (Instant::now(), SystemTime::now()));
 
@@ -20,13 +20,13 @@ static EPOCH: LazyLock<(Instant, SystemTime)> =
 pub struct Clock {
     /// When the server started.
     pub start: SystemTime,
-    /// Of `start`: half of the quickest round trip.
+    /// The most by which `start` can be wrong, which is half of the quickest round trip.
     pub error: Duration,
-    /// The server, when it was measured.
+    /// What the server said of itself when its clock was measured.
     pub about: v1::GetServerResponse,
 }
 
-fn span(duration: Option<prost_types::Duration>) -> Duration {
+fn duration_of(duration: Option<prost_types::Duration>) -> Duration {
     Duration::try_from(duration.unwrap_or_default()).unwrap_or_default()
 }
 
@@ -43,10 +43,11 @@ impl Clock {
     }
 
     async fn sample(client: &Client) -> Result<Self, Error> {
-        let ((epoch, wall), asked) = (*EPOCH, Instant::now());
+        let (epoch, wall) = *EPOCH;
+        let asked = Instant::now();
         let about = client.get_server().await?;
         let error = asked.elapsed() / 2;
-        let uptime = span(Some(about.uptime.ok_or(Error::TooOld)?));
+        let uptime = duration_of(Some(about.uptime.ok_or(Error::TooOld)?));
         let start = (wall + (asked - epoch) + error).checked_sub(uptime);
         Ok(Self {
             start: start.unwrap_or(SystemTime::UNIX_EPOCH),
@@ -56,19 +57,21 @@ impl Clock {
     }
 
     pub fn time_of(&self, event: &v1::Event) -> SystemTime {
-        (self.start.checked_add(span(event.uptime))).unwrap_or(self.start)
+        let uptime = duration_of(event.uptime);
+        self.start.checked_add(uptime).unwrap_or(self.start)
     }
 
-    /// The older an event, the less the measurement says of it.
+    /// Returns the most by which an event's time can be wrong. It grows with the event's age,
+    /// because clocks drift.
     pub fn error_at(&self, time: SystemTime) -> Duration {
-        let age = (self.start + span(self.about.uptime)).duration_since(time);
+        let age = (self.start + duration_of(self.about.uptime)).duration_since(time);
         self.error + age.unwrap_or_default() / DRIFT
     }
 
     /// By how many seconds the server's own clock is ahead of this machine's.
     pub fn offset(&self) -> f64 {
         let own = SystemTime::try_from(self.about.time.unwrap_or_default());
-        let ours = self.start + span(self.about.uptime);
+        let ours = self.start + duration_of(self.about.uptime);
         match own.unwrap_or(ours).duration_since(ours) {
             Ok(ahead) => ahead.as_secs_f64(),
             Err(behind) => -behind.duration().as_secs_f64(),

@@ -26,9 +26,9 @@ use crate::api::json::Json;
 use crate::api::v1::{self, watch_request::Start, watch_response::Content};
 use crate::web::{self, Token, error_response, message_envelope};
 
-/// A server says something every 3 s.
-const SILENCE: Duration = Duration::from_secs(5);
-const RETRY: Duration = Duration::from_secs(1);
+/// A server sends a message at least every 3 s, so one that is silent for this long is down.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(5);
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 type Servers = Arc<[Arc<Client>]>;
 
@@ -74,20 +74,21 @@ async fn save_trace(State(servers): State<Servers>) -> Response {
     }
 }
 
-/// The servers' names come first. Each later message has a server's place, and its news.
+/// The servers' names come first. Each later message has a server's index, and an update from it.
 async fn watch(State(servers): State<Servers>) -> Body {
     let (sender, receiver) = mpsc::channel(servers.len());
     let _ = sender.try_send(json!({ "names": pod_ids(&servers).servers }));
     for index in 0..servers.len() {
-        let (servers, sender) = (servers.clone(), sender.clone());
+        let servers = servers.clone();
+        let sender = sender.clone();
         tokio::spawn(async move {
             loop {
                 let Err(problem) = follow(&servers, index, &sender).await;
-                let news = json!({ "server": index, "problem": problem.to_string() });
-                if sender.send(news).await.is_err() {
+                let update = json!({ "server": index, "problem": problem.to_string() });
+                if sender.send(update).await.is_err() {
                     return;
                 }
-                sleep(RETRY).await;
+                sleep(RETRY_INTERVAL).await;
             }
         });
     }
@@ -104,7 +105,7 @@ async fn follow(
 ) -> anyhow::Result<Infallible> {
     let client = &*servers[index];
     let silent = |_| anyhow::anyhow!("no answer from {} within 5s", client.address);
-    let clock = timeout(SILENCE, Clock::measure(client))
+    let clock = timeout(SILENCE_TIMEOUT, Clock::measure(client))
         .await
         .map_err(silent)??;
     let start = clock.start.duration_since(SystemTime::UNIX_EPOCH)?;
@@ -120,9 +121,12 @@ async fn follow(
         include_pods: true,
         ..Default::default()
     };
-    let (mut watcher, ids) = (Watcher::new(client, request, false), pod_ids(servers));
+    let mut watcher = Watcher::new(client, request, false);
+    let ids = pod_ids(servers);
     loop {
-        let Update::Events(response) = timeout(SILENCE, watcher.next()).await.map_err(silent)??
+        let Update::Events(response) = timeout(SILENCE_TIMEOUT, watcher.next())
+            .await
+            .map_err(silent)??
         else {
             anyhow::bail!("its events came faster than they could be shown");
         };

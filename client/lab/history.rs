@@ -12,9 +12,9 @@ pub(super) struct ServerHistory {
     pub clock: Clock,
     /// The address of each pod, by number.
     pub addresses: BTreeMap<u32, String>,
-    /// Oldest first.
+    /// The fetched events, oldest first.
     pub events: Vec<v1::Event>,
-    /// The pods whose events have been fetched, and whether none of those was gone.
+    /// The pods whose events have been fetched. The value is false if the server had dropped some.
     pub fetched: BTreeMap<u32, bool>,
 }
 
@@ -22,7 +22,7 @@ pub(super) struct ServerHistory {
 #[derive(Clone, Copy)]
 pub(super) enum Since<'a> {
     Cursor(&'a str),
-    /// Its last restore before this time. With no time, its last.
+    /// Back to the pod's last restore before this time or, with no time, to its latest restore.
     Restore(Option<SystemTime>),
 }
 
@@ -35,17 +35,18 @@ impl ServerHistory {
         for pod in client.list_pods(&Default::default()).await?.pods {
             addresses.insert(pod.number, client.pod_ip(&pod).await?.to_string());
         }
-        let (events, fetched) = Default::default();
+
         Ok(Self {
             client,
             clock,
             addresses,
-            events,
-            fetched,
+            events: Vec::new(),
+            fetched: BTreeMap::new(),
         })
     }
 
-    /// Newest first, and the pods whose events ended before `since`.
+    /// Returns the events, newest first, and the pods for which no event was found that starts
+    /// the wanted history.
     pub async fn list(
         &self,
         pods: &BTreeSet<u32>,
@@ -63,16 +64,17 @@ impl ServerHistory {
         if let Since::Cursor(cursor) = since {
             request.after_cursor = cursor.to_owned();
         }
-        let (mut events, mut open) = (Vec::new(), pods.clone());
-        while !open.is_empty() {
+        let mut events = Vec::new();
+        let mut unfinished = pods.clone();
+        while !unfinished.is_empty() {
             let page = self
                 .client
                 .call(self.client.journal().list_events(request.clone()))
                 .await?;
             for event in page.events {
-                if open.contains(&event.pod) {
-                    if self.is_first(&event, since) {
-                        open.remove(&event.pod);
+                if unfinished.contains(&event.pod) {
+                    if self.starts_history(&event, since) {
+                        unfinished.remove(&event.pod);
                     }
                     events.push(event);
                 }
@@ -82,10 +84,10 @@ impl ServerHistory {
                 break;
             }
         }
-        Ok((events, open))
+        Ok((events, unfinished))
     }
 
-    fn is_first(&self, event: &v1::Event, since: Since) -> bool {
+    fn starts_history(&self, event: &v1::Event, since: Since) -> bool {
         let Some(Detail::Fleet(fleet)) = &event.detail else {
             return false;
         };
@@ -101,9 +103,9 @@ impl ServerHistory {
     /// Adds the events of those of the pods that it does not have yet.
     pub async fn fetch(&mut self, mut pods: BTreeSet<u32>, time: SystemTime) -> Result<(), Error> {
         pods.retain(|pod| !self.fetched.contains_key(pod));
-        let (events, cut) = self.list(&pods, Since::Restore(Some(time))).await?;
+        let (events, incomplete) = self.list(&pods, Since::Restore(Some(time))).await?;
         self.fetched
-            .extend(pods.iter().map(|pod| (*pod, !cut.contains(pod))));
+            .extend(pods.iter().map(|pod| (*pod, !incomplete.contains(pod))));
         self.events.extend(events.into_iter().rev());
         // Each pod's own order holds, since an uptime never goes back.
         self.events

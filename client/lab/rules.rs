@@ -19,10 +19,10 @@ use crate::util::format;
 
 /// The pods of one server that are judged.
 pub struct Judged {
-    /// Its place among the servers.
+    /// The server's index among the clients.
     pub server: usize,
     pub pods: BTreeSet<u32>,
-    /// If empty, each pod is judged since its last restore.
+    /// If the cursor is empty, each pod is judged since its last restore.
     pub after_cursor: String,
 }
 
@@ -42,7 +42,7 @@ pub struct Verdicts {
 
 struct Lab {
     ids: PodIds,
-    /// `None` for one that could not be read, or is not needed.
+    /// An entry is `None` if its server could not be read, or is not needed.
     servers: Vec<Option<ServerHistory>>,
     /// The cursors of the events that can break a rule.
     judged: HashSet<String>,
@@ -84,9 +84,14 @@ impl Lab {
         self.failures.push((index, error));
     }
 
-    async fn open(&mut self, clients: &[Arc<Client>], places: Vec<usize>) {
-        let opened = join_all(places.iter().map(|it| ServerHistory::open(&clients[*it]))).await;
-        for (index, server) in places.into_iter().zip(opened) {
+    async fn open(&mut self, clients: &[Arc<Client>], server_indexes: Vec<usize>) {
+        let opened = join_all(
+            server_indexes
+                .iter()
+                .map(|it| ServerHistory::open(&clients[*it])),
+        )
+        .await;
+        for (index, server) in server_indexes.into_iter().zip(opened) {
             let checked = server.and_then(|server| {
                 let last = server.addresses.keys().max().copied().unwrap_or(0);
                 self.ids.id(index, last)?;
@@ -99,7 +104,8 @@ impl Lab {
         }
     }
 
-    /// The judged pods' events, and then their pilots'. Evidence counts from before the cursor too.
+    /// Fetches the events of the judged pods, and then those of the other pilots in their missions.
+    /// Events from before the cursor are fetched too, since they count as evidence.
     async fn fetch(&mut self, clients: &[Arc<Client>], chosen: &[Judged]) {
         let (own, others): (Vec<_>, Vec<_>) =
             (0..clients.len()).partition(|index| chosen.iter().any(|it| it.server == *index));
@@ -127,7 +133,9 @@ impl Lab {
             return;
         };
         let mut wanted = vec![BTreeSet::new(); self.servers.len()];
-        (chosen.iter()).for_each(|own| wanted[own.server].clone_from(&own.pods));
+        for own in chosen {
+            wanted[own.server].clone_from(&own.pods);
+        }
         self.fetch_pods(&wanted, start).await;
 
         let addresses = self.addresses();
@@ -135,11 +143,14 @@ impl Lab {
             |it: &v1::EggPilot| it.pod == 0 && !it.assumed && !addresses.contains_key(&it.address);
         let has_unknown =
             |it: &ServerHistory| eggs(&it.events).any(|(_, egg)| egg.pilots.iter().any(is_unknown));
-        if self.present().any(|(_, server)| has_unknown(server)) {
+        if self
+            .readable_servers()
+            .any(|(_, server)| has_unknown(server))
+        {
             self.open(clients, others).await;
         }
         let addresses = self.addresses();
-        for (index, server) in self.present() {
+        for (index, server) in self.readable_servers() {
             for (event, egg) in eggs(&server.events) {
                 let mut egg = egg.clone();
                 place_pilots(&mut egg, index, &self.ids, &addresses);
@@ -160,17 +171,19 @@ impl Lab {
             server.as_mut()?.fetch(pods.clone(), start).await.err()
         });
         for (index, error) in join_all(fetches).await.into_iter().enumerate() {
-            error.into_iter().for_each(|error| self.fail(index, error));
+            if let Some(error) = error {
+                self.fail(index, error);
+            }
         }
     }
 
-    fn present(&self) -> impl Iterator<Item = (usize, &ServerHistory)> {
+    fn readable_servers(&self) -> impl Iterator<Item = (usize, &ServerHistory)> {
         let servers = self.servers.iter().enumerate();
         servers.filter_map(|(index, server)| Some((index, server.as_ref()?)))
     }
 
     fn addresses(&self) -> HashMap<String, u32> {
-        let pods = self.present().flat_map(|(index, server)| {
+        let pods = self.readable_servers().flat_map(|(index, server)| {
             let pods = server.addresses.iter();
             pods.filter_map(move |(number, it)| {
                 Some((it.clone(), self.ids.id(index, *number).ok()?))
@@ -179,16 +192,18 @@ impl Lab {
         pods.collect()
     }
 
-    /// The most by which any two servers can be apart.
+    /// Returns the most by which the measured times of any two servers can be apart.
     fn error_at(&self, time: std::time::SystemTime) -> Duration {
-        let errors = self.present().map(|(_, it)| it.clock.error_at(time));
+        let errors = self
+            .readable_servers()
+            .map(|(_, it)| it.clock.error_at(time));
         2 * errors.max().unwrap_or_default()
     }
 
-    /// With the events of all servers but `own` moved by their error, times `shift`. Also returns
-    /// the events in that order.
+    /// Builds the history with the events of all servers but `own` moved by their clock error:
+    /// earlier if `shift` is negative, later if it is positive. Also returns the events in that order.
     fn history(&self, own: &ServerHistory, shift: i8) -> (History, Vec<&v1::Event>) {
-        let events = self.present().flat_map(|(index, server)| {
+        let events = self.readable_servers().flat_map(|(index, server)| {
             server.events.iter().map(move |event| {
                 let time = server.clock.time_of(event);
                 let error = own.clock.error_at(time) + server.clock.error_at(time);
@@ -203,7 +218,8 @@ impl Lab {
         });
         let mut events = Vec::from_iter(events);
         events.sort_by_key(|(time, ..)| *time);
-        let (mut history, addresses) = (History::default(), self.addresses());
+        let mut history = History::default();
+        let addresses = self.addresses();
         let additions = events.iter().filter(|(.., event)| is_addition(event));
         let added = HashMap::<_, _>::from_iter(additions.filter_map(|(time, index, event)| {
             Some((self.ids.id(*index, event.pod).ok()?, *time))
@@ -241,7 +257,7 @@ impl Lab {
                 self.judged.contains(&event.cursor),
             );
         }
-        for (index, server) in self.present() {
+        for (index, server) in self.readable_servers() {
             for (number, is_whole) in &server.fetched {
                 let id = self.ids.id(index, *number).unwrap_or_default();
                 history.set_name(id, self.ids.name(id));

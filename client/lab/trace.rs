@@ -13,9 +13,9 @@ use crate::trace::{LabPart, WriteError, join, server_log_of};
 use crate::util::secrets::hide_key_like_words;
 
 pub struct Saved {
-    /// `None` if no server gave a trace.
+    /// The file is `None` if no server gave a trace.
     pub file: Option<Result<Vec<u8>, WriteError>>,
-    /// The servers that the file lacks, and says so, or whose rules could not be judged.
+    /// The servers that gave no trace, which the file notes, or whose rules could not be judged.
     pub failures: Vec<(usize, Error)>,
 }
 
@@ -91,7 +91,8 @@ async fn redact_logs(clients: &[Arc<Client>], failures: &[(usize, Error)], parts
     }
 }
 
-/// Each request comes with its server's place in `clients`. All have the same failure and output.
+/// Saves one trace of several servers. Each request comes with its server's index in `clients`.
+/// All requests have the same failure and output.
 pub async fn save(
     clients: &[Arc<Client>],
     mut requests: Vec<(usize, v1::SaveTraceRequest)>,
@@ -112,7 +113,9 @@ pub async fn save(
     let fetches = requests
         .iter()
         .map(|(index, request)| fetch(&clients[*index], *index, request));
-    let (mut parts, mut chosen, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    let mut parts = Vec::new();
+    let mut chosen = Vec::new();
+    let mut failures = Vec::new();
     for ((index, _), fetched) in requests.iter().zip(join_all(fetches).await) {
         let mut server = v1::TraceServer {
             name: clients[*index].name.clone(),
@@ -150,11 +153,11 @@ pub async fn save(
     let unjudged = verdicts.failures.into_iter();
     failures.extend(unjudged.filter(|(index, _)| chosen.iter().any(|it| it.server == *index)));
     for verdict in verdicts.found {
-        let place = requests
+        let part_index = requests
             .iter()
             .position(|(index, _)| *index == verdict.server);
-        if let Some(place) = place.filter(|_| verdict.is_certain) {
-            parts[place].server.breaches.push(verdict.breach);
+        if let Some(part_index) = part_index.filter(|_| verdict.is_certain) {
+            parts[part_index].server.breaches.push(verdict.breach);
         }
     }
     Saved {

@@ -15,7 +15,7 @@ use crate::model::classify;
 #[serde(rename_all = "camelCase")]
 pub struct Overview<'a> {
     name: &'a str,
-    /// Empty unless the trace is of a lab.
+    /// This list is empty unless the trace is of a lab.
     servers: Vec<Json<'a, v1::TraceServer>>,
     server_version: &'a str,
     seed: u32,
@@ -28,7 +28,8 @@ pub struct Overview<'a> {
     gaps: Vec<Gap>,
 }
 
-/// From when, the power and the state. With no power, the pod does not exist.
+/// A span is its start time, and the pod's power and state from then on. If the power is empty,
+/// the pod does not exist.
 type Span = (f64, &'static str, &'static str);
 
 /// All of one pod's events of one sort.
@@ -38,7 +39,7 @@ struct Mark<'a> {
     pod: u32,
     title: &'a str,
     story: &'a str,
-    /// Of the first.
+    /// The cursor of the first of these events.
     cursor: &'a str,
     times: Vec<f64>,
 }
@@ -51,7 +52,7 @@ struct Gap {
     end_time: f64,
 }
 
-/// As JavaScript counts time.
+/// Returns the milliseconds since 1970, which is how JavaScript counts time.
 pub fn millis(time: SystemTime) -> f64 {
     let since = time.duration_since(SystemTime::UNIX_EPOCH);
     since.unwrap_or_default().as_secs_f64() * 1000.0
@@ -86,7 +87,8 @@ impl Run {
     }
 
     fn spans(&self) -> BTreeMap<u32, Vec<Span>> {
-        let (mut pods, gaps) = (self.start_pods(), self.event_gaps());
+        let mut pods = self.start_pods();
+        let gaps = self.event_gaps();
         let mut spans = BTreeMap::from_iter(self.manifest.start_pods.iter().map(|pod| {
             let since = gaps.get(&pod.number).copied().unwrap_or(self.start_time());
             (pod.number, vec![span(since, Some(pod))])
@@ -105,7 +107,7 @@ impl Run {
         spans
     }
 
-    /// In order of their first event.
+    /// Returns the marks in the order of their first events.
     fn marks<'a>(&'a self) -> Vec<Mark<'a>> {
         let mut marks = BTreeMap::new();
         let mut add = |kind, title: &'a str, story: &'a str, index: usize| {

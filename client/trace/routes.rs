@@ -30,9 +30,9 @@ enum Wanted {
 #[derive(Serialize)]
 struct Moment<'a> {
     time: f64,
-    /// Of the events up to it.
+    /// How many events there are up to this moment.
     count: usize,
-    /// The last of those.
+    /// The last event up to this moment.
     event: Option<Json<'a, v1::Event>>,
     pods: Vec<Json<'a, v1::Pod>>,
 }
@@ -43,7 +43,7 @@ struct EggRequest {
     count: usize,
 }
 
-/// `name` is the file's.
+/// `name` is the name of the trace file, which the page shows.
 pub fn routes(run: Run, name: String) -> Router {
     let run = Arc::new(run);
     let overview = move |run: &Run, _: &str| to_json(&run.overview(&name));
@@ -81,11 +81,9 @@ fn no_such_cursor() -> Status {
 
 fn moment(run: &Run, body: &str) -> Result<String, Status> {
     let after = |count: usize| {
-        let last = run.times[..count.min(run.times.len())].last();
-        (
-            count.min(run.times.len()),
-            last.copied().unwrap_or(run.start_time()),
-        )
+        let count = count.min(run.times.len());
+        let last = run.times[..count].last();
+        (count, last.copied().unwrap_or(run.start_time()))
     };
     let (count, time) = match from_json(body)? {
         Wanted::Count(count) => after(count),
@@ -108,16 +106,14 @@ fn moment(run: &Run, body: &str) -> Result<String, Status> {
 fn egg(run: &Run, body: &str) -> Result<String, Status> {
     let EggRequest { pod, count } = from_json(body)?;
     let gone = || Status::data_loss("The server no longer had this egg (limits.egg-history).");
-    to_json(&Json(
-        &run.egg_at(pod, count.min(run.events.len()))
-            .ok_or_else(gone)?,
-    ))
+    let count = count.min(run.events.len());
+    let egg = run.egg_at(pod, count).ok_or_else(gone)?;
+    to_json(&Json(&egg))
 }
 
 fn events(run: &Run, body: &str) -> Result<String, Status> {
     let request: v1::ListEventsRequest = json::from_str(body).map_err(Status::invalid_argument)?;
     let size = (request.page_size as usize).clamp(1, MAX_PAGE);
-    to_json(&Json(
-        &run.list_events(&request, size).ok_or_else(no_such_cursor)?,
-    ))
+    let page = run.list_events(&request, size).ok_or_else(no_such_cursor)?;
+    to_json(&Json(&page))
 }

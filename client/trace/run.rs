@@ -13,21 +13,21 @@ use crate::util::text::short_list;
 use crate::wire::dialect::Dialect;
 
 const BEFORE_THE_GAP: &str = "its events of this time are gone, so this is its status of later";
-/// An egg's lines can take a hundred times its size.
-const EGG_SHOWN: usize = 4 << 20;
+/// Only this many bytes of an egg are shown, since its lines can take a hundred times its size.
+const MAX_SHOWN_EGG_BYTES: usize = 4 << 20;
 
 pub struct Run {
     pub manifest: v1::TraceManifest,
     pub events: Vec<v1::Event>,
-    /// Of each event, but never earlier than that of the one before.
+    /// The time of each event, raised where needed so that the times never go back.
     pub(super) times: Vec<SystemTime>,
     /// How many events there are up to each cursor.
     counts: HashMap<String, usize>,
-    /// By pod, and by the cursor of their event.
+    /// The bytes of each egg, by its pod and the cursor of the event in which it arrived.
     eggs: HashMap<(u32, String), Arc<[u8]>>,
     pub servers: Vec<v1::TraceServer>,
     pub ids: PodIds,
-    /// By the server's place.
+    /// The dialect of each server, by the server's index.
     dialects: BTreeMap<usize, Dialect>,
 }
 
@@ -43,9 +43,11 @@ fn split_cursor(cursor: &str) -> Option<(&str, u64)> {
 
 impl Run {
     pub fn read(mut archive: Archive) -> Result<Self, ReadError> {
-        let (events, dialects) = (archive.events()?, archive.dialects()?);
+        let events = archive.events()?;
+        let dialects = archive.dialects()?;
         let manifest = std::mem::take(&mut archive.manifest);
-        let (mut files, mut eggs) = (HashMap::<_, Arc<[u8]>>::new(), HashMap::new());
+        let mut files = HashMap::<_, Arc<[u8]>>::new();
+        let mut eggs = HashMap::new();
         for egg in &manifest.eggs {
             if !files.contains_key(&egg.file) {
                 files.insert(&egg.file, archive.egg(&egg.file)?.into());
@@ -70,7 +72,7 @@ impl Run {
         })
     }
 
-    /// The pods that ranges of `--pod` stand for. No range is no pod.
+    /// Returns the pods that the ranges of `--pod` stand for. With no ranges, the list is empty.
     pub fn select<'a>(
         &self,
         ranges: impl Iterator<Item = (Option<&'a str>, Option<RangeInclusive<u32>>)>,
@@ -80,23 +82,29 @@ impl Run {
         let mut pods = Vec::new();
         for (server, numbers) in ranges {
             let names = &self.ids.servers;
-            let place = match server {
+            let server_index = match server {
                 None if self.ids.is_lab() => {
                     return Err(format!("say which server is meant, as in {}/1", names[0]));
                 }
                 None => 0,
-                Some(name) => (names.iter().position(|it| it.eq_ignore_ascii_case(name)))
+                Some(name) => names
+                    .iter()
+                    .position(|it| it.eq_ignore_ascii_case(name))
                     .ok_or_else(|| format!("the trace has no server called {name}"))?,
             };
             match numbers {
                 Some(numbers) => {
-                    let ids = numbers.map(|number| self.ids.id(place, number));
+                    let ids = numbers.map(|number| self.ids.id(server_index, number));
                     pods.extend(
                         ids.collect::<Result<Vec<_>, _>>()
                             .map_err(|it| it.to_string())?,
                     );
                 }
-                None => pods.extend(known.iter().filter(|it| self.ids.split(**it).0 == place)),
+                None => pods.extend(
+                    known
+                        .iter()
+                        .filter(|it| self.ids.split(**it).0 == server_index),
+                ),
             }
         }
         match pods.iter().find(|pod| !known.contains(pod)) {
@@ -137,7 +145,7 @@ impl Run {
         time_of(self.manifest.end_time).max(last)
     }
 
-    /// Each pod that has lost events, with the time of the last.
+    /// Returns each pod that has lost events, with the time of the last event that it lost.
     pub(super) fn event_gaps(&self) -> HashMap<u32, SystemTime> {
         let gaps = self
             .manifest
@@ -156,25 +164,29 @@ impl Run {
         pods.collect()
     }
 
-    /// After so many events, at a time before the next.
+    /// Returns the pods' status after the first `count` events. `time` lies before the next event.
     pub(super) fn pods_at(&self, count: usize, time: SystemTime) -> Vec<v1::Pod> {
         if count == self.events.len() && time >= self.end_time() {
             return self.manifest.end_pods.clone();
         }
-        let (mut pods, gaps) = (self.start_pods(), self.event_gaps());
+        let mut pods = self.start_pods();
+        let gaps = self.event_gaps();
         for event in &self.events[..count] {
             apply(&mut pods, event);
         }
         let pods = pods.values().flatten().map(|pod| {
             let mut status = pod.status_at(time);
             let is_unknown = gaps.get(&status.number).is_some_and(|end| time < *end);
-            (status.warnings).extend(is_unknown.then(|| BEFORE_THE_GAP.to_owned()));
+            if is_unknown {
+                status.warnings.push(BEFORE_THE_GAP.to_owned());
+            }
             status
         });
         pods.collect()
     }
 
-    /// The last egg that the pod got within so many events. `None` if its bytes are gone.
+    /// Returns the last egg that the pod got within the first `count` events, or `None` if the
+    /// trace lacks its bytes.
     pub(super) fn egg_at(&self, pod: u32, count: usize) -> Option<v1::GetEggResponse> {
         let mut own = self.events[..count].iter().rev().filter(|it| it.pod == pod);
         let arrival = own.find_map(|event| match &event.detail {
@@ -191,8 +203,10 @@ impl Run {
         })?;
         let data = self.eggs.get(&(pod, cursor.clone()))?;
         let format = &self.dialects.get(&self.ids.split(pod).0)?.egg;
-        let mut lines = format.lines(&data[..data.len().min(EGG_SHOWN)]);
-        lines.extend((data.len() > EGG_SHOWN).then(|| "(Save has the rest.)".to_owned()));
+        let mut lines = format.lines(&data[..data.len().min(MAX_SHOWN_EGG_BYTES)]);
+        if data.len() > MAX_SHOWN_EGG_BYTES {
+            lines.push("(Save has the rest.)".to_owned());
+        }
         Some(v1::GetEggResponse {
             summary: Some(summary),
             lines,
@@ -202,7 +216,7 @@ impl Run {
         })
     }
 
-    /// As a server would answer, except that the page token only says that there are more.
+    /// Lists events as a server would, except that the page token only says that there are more.
     pub fn list_events(
         &self,
         request: &v1::ListEventsRequest,
@@ -213,7 +227,10 @@ impl Run {
             cursor => self.count_at(cursor),
         };
         // A cursor of several servers has a position on each.
-        let parts = (request.after_cursor.split(',')).filter_map(|it| Some(it.split_once('=')?.1));
+        let parts = request
+            .after_cursor
+            .split(',')
+            .filter_map(|it| Some(it.split_once('=')?.1));
         let parts = Vec::from_iter(parts);
         let after = match parts.iter().find_map(|it| self.count_at(it)) {
             Some(_) => 0,
@@ -223,7 +240,8 @@ impl Run {
         let is_past = |(boot, position)| positions.get(boot).is_some_and(|it| position <= *it);
         let until = count(&request.until_cursor, self.events.len())?;
         let pods = request.pods.as_ref().map_or(&[][..], |it| &it.numbers);
-        let (kinds, text) = (&request.kinds, request.text.to_lowercase());
+        let kinds = &request.kinds;
+        let text = request.text.to_lowercase();
         let found = self.events[after..until.max(after)].iter().filter(|event| {
             let is_marker =
                 matches!(&event.detail, Some(Detail::LeftOut(it)) if kinds.contains(&it.kind));
@@ -232,9 +250,10 @@ impl Run {
                 && event.has_text(&text)
                 && !split_cursor(&event.cursor).is_some_and(is_past)
         });
-        let mut found: Box<dyn Iterator<Item = _>> = match request.newest_first {
-            true => Box::new(found.rev()),
-            false => Box::new(found),
+        let mut found: Box<dyn Iterator<Item = _>> = if request.newest_first {
+            Box::new(found.rev())
+        } else {
+            Box::new(found)
         };
         Some(v1::ListEventsResponse {
             events: found.by_ref().take(limit).cloned().collect(),

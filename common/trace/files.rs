@@ -19,7 +19,7 @@ impl<T: Read + Seek + Send> ZipSource for T {}
 
 pub(super) struct Files {
     entries: BTreeMap<String, Entry>,
-    /// `None` for a folder.
+    /// The archive is `None` if the files are in a folder.
     zip: Option<ZipArchive<Box<dyn ZipSource>>>,
     /// False for a folder that has more entries than were listed.
     pub is_complete: bool,
@@ -122,7 +122,7 @@ impl Files {
         self.entries.keys().map(String::as_str)
     }
 
-    /// The unpacked size. `None` if there is no such file.
+    /// Returns a file's unpacked size, or `None` if there is no such file.
     pub fn size(&self, name: &str) -> Option<u64> {
         self.entries.get(name).map(|entry| entry.size)
     }
@@ -137,7 +137,7 @@ impl Files {
         self
     }
 
-    /// The caller has checked its `size`.
+    /// Reads a whole file into memory, so the caller must first check its `size`.
     pub fn read(&mut self, name: &str) -> Result<Vec<u8>, ReadError> {
         let entry = self.entries.get(name);
         let entry = entry.ok_or_else(|| damaged(name, "it is missing"))?;

@@ -8,14 +8,14 @@ use prost_types::Timestamp;
 use crate::api::client::{NumberTooLarge, PodIds};
 use crate::api::v1::{self, event::Detail};
 
-pub(super) fn folder(place: usize) -> String {
-    format!("servers/{}/", place + 1)
+pub(super) fn folder(server_index: usize) -> String {
+    format!("servers/{}/", server_index + 1)
 }
 
-/// Turns one server's part into the lab's terms.
+/// Turns one server's pod numbers into the lab's pod ids, and its times into those of the lab's clock.
 pub(super) struct Translation<'a> {
     pub ids: &'a PodIds,
-    pub place: usize,
+    pub server_index: usize,
     pub server: &'a v1::TraceServer,
 }
 
@@ -23,8 +23,9 @@ pub(super) fn system_time(time: Option<Timestamp>) -> SystemTime {
     SystemTime::try_from(time.unwrap_or_default()).unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
-/// JSON has no form for a time before the year 1 or after 9999.
-fn set(time: &mut Option<Timestamp>, to: Option<SystemTime>) {
+/// Keeps the old time unless the new one is in the years 1970 to 9999. JSON has no form for a
+/// later one.
+fn set_if_valid(time: &mut Option<Timestamp>, to: Option<SystemTime>) {
     let to = to.map(Timestamp::from);
     *time = to
         .filter(|it| (0..253_402_300_800).contains(&it.seconds))
@@ -34,7 +35,7 @@ fn set(time: &mut Option<Timestamp>, to: Option<SystemTime>) {
 impl Translation<'_> {
     fn id(&self, number: &mut u32) -> Result<(), NumberTooLarge> {
         if *number != 0 {
-            *number = self.ids.id(self.place, *number)?;
+            *number = self.ids.id(self.server_index, *number)?;
         }
         Ok(())
     }
@@ -42,15 +43,16 @@ impl Translation<'_> {
     fn shift(&self, time: &mut Option<Timestamp>) {
         let offset = self.server.clock_offset.unwrap_or_default();
         let offset = offset.seconds as f64 + f64::from(offset.nanos) / 1e9;
-        let (size, own) = (
-            Duration::try_from_secs_f64(offset.abs()),
-            system_time(*time),
-        );
-        let moved = size.ok().and_then(|size| match offset > 0.0 {
-            true => own.checked_sub(size),
-            false => own.checked_add(size),
+        let size = Duration::try_from_secs_f64(offset.abs());
+        let own = system_time(*time);
+        let moved = size.ok().and_then(|size| {
+            if offset > 0.0 {
+                own.checked_sub(size)
+            } else {
+                own.checked_add(size)
+            }
         });
-        set(time, moved.filter(|_| time.is_some()));
+        set_if_valid(time, moved.filter(|_| time.is_some()));
     }
 
     fn pod(&self, pod: &mut v1::Pod) -> Result<(), NumberTooLarge> {
@@ -62,7 +64,7 @@ impl Translation<'_> {
 
     pub fn event(&self, event: &mut v1::Event) -> Result<(), NumberTooLarge> {
         let uptime = Duration::try_from(event.uptime.unwrap_or_default()).unwrap_or_default();
-        set(
+        set_if_valid(
             &mut event.time,
             system_time(self.server.start_time).checked_add(uptime),
         );
@@ -85,7 +87,7 @@ impl Translation<'_> {
         let mut pods = own.start_pods.iter_mut().chain(&mut own.end_pods);
         pods.try_for_each(|pod| self.pod(pod))?;
         for egg in &mut own.eggs {
-            egg.file.insert_str(0, &folder(self.place));
+            egg.file.insert_str(0, &folder(self.server_index));
             self.id(&mut egg.pod)?;
         }
         for gap in &mut own.gaps {

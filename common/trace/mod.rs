@@ -12,9 +12,9 @@ pub use read::{Archive, ReadError};
 pub use write::{LabPart, WriteError, Writer, join, server_log_of};
 
 pub const FORMAT_VERSION: u32 = 1;
-/// Of all the entries of a trace. No larger one is written or read.
+/// The limit on the total size of a trace's entries. No larger trace is written or read.
 pub const MAX_UNPACKED_BYTES: u64 = 1 << 30;
-/// Of the manifest, of one event and of one egg.
+/// The limit on the size of the manifest, of one event and of one egg.
 const MAX_PART_BYTES: u64 = 64 << 20;
 
 const MANIFEST: &str = "server.json";

@@ -49,15 +49,17 @@ pub enum ReadError {
 }
 
 pub struct Archive {
-    /// Of several servers, all of theirs as one.
+    /// In a trace of several servers, this is their manifests merged into one.
     pub manifest: v1::TraceManifest,
-    /// Empty for the trace of one server.
+    /// This list is empty in the trace of one server.
     pub servers: Vec<v1::TraceServer>,
     pub ids: PodIds,
-    /// The place and the dialect of each server that has a trace.
+    /// The index and the dialect of each server that has a trace.
     dialects: Vec<(usize, String)>,
-    /// The JSON objects and values that have been read.
-    counts: [usize; 2],
+    /// How many JSON objects have been read, counted by their opening braces.
+    objects_read: usize,
+    /// How many JSON values have been read, counted by their commas.
+    values_read: usize,
     files: Files,
 }
 
@@ -84,7 +86,8 @@ impl Archive {
             servers: Vec::new(),
             ids: PodIds::default(),
             dialects: Vec::new(),
-            counts: [0; 2],
+            objects_read: 0,
+            values_read: 0,
         };
         archive.read_manifests()?;
         Ok(archive)
@@ -100,13 +103,15 @@ impl Archive {
         self.servers = parse_manifest::<v1::LabTraceManifest>(LAB_MANIFEST, &bytes)?.servers;
         self.ids.servers = self.servers.iter().map(|it| it.name.clone()).collect();
         let mut manifests = Vec::new();
-        for place in 0..self.servers.len() {
-            if self.servers[place].problem.is_empty() {
-                let name = self.path(place, MANIFEST);
+        for server_index in 0..self.servers.len() {
+            if self.servers[server_index].problem.is_empty() {
+                let name = self.path(server_index, MANIFEST);
                 let bytes = self.json(&name, MAX_PART_BYTES)?;
                 let mut own: v1::TraceManifest = parse_manifest(&name, &bytes)?;
-                (self.translation(place).manifest(&mut own)).map_err(|it| damaged(&name, it))?;
-                self.dialects.push((place, own.dialect.clone()));
+                self.translation(server_index)
+                    .manifest(&mut own)
+                    .map_err(|it| damaged(&name, it))?;
+                self.dialects.push((server_index, own.dialect.clone()));
                 manifests.push(own);
             }
         }
@@ -115,32 +120,42 @@ impl Archive {
         Ok(())
     }
 
-    fn path(&self, place: usize, name: &str) -> String {
-        match self.servers.is_empty() {
-            true => name.to_owned(),
-            false => lab::folder(place) + name,
+    fn path(&self, server_index: usize, name: &str) -> String {
+        if self.servers.is_empty() {
+            name.to_owned()
+        } else {
+            lab::folder(server_index) + name
         }
     }
 
-    fn places(&self) -> Vec<usize> {
-        self.dialects.iter().map(|(place, _)| *place).collect()
+    fn server_indexes(&self) -> Vec<usize> {
+        self.dialects
+            .iter()
+            .map(|(server_index, _)| *server_index)
+            .collect()
     }
 
-    fn translation(&self, place: usize) -> lab::Translation<'_> {
-        let (ids, server) = (&self.ids, &self.servers[place]);
-        lab::Translation { ids, place, server }
+    fn translation(&self, server_index: usize) -> lab::Translation<'_> {
+        lab::Translation {
+            ids: &self.ids,
+            server_index,
+            server: &self.servers[server_index],
+        }
     }
 
-    /// Oldest first. Each has a cursor, a pod and a time.
+    /// Returns the events, oldest first. Each has a cursor, a pod and a time.
     pub fn events(&mut self) -> Result<Vec<v1::Event>, ReadError> {
         if self.servers.is_empty() {
             return self.events_in(EVENTS);
         }
         let mut events = Vec::new();
-        for place in self.places() {
-            let (name, mut last) = (self.path(place, EVENTS), SystemTime::UNIX_EPOCH);
+        for server_index in self.server_indexes() {
+            let name = self.path(server_index, EVENTS);
+            let mut last = SystemTime::UNIX_EPOCH;
             for mut event in self.events_in(&name)? {
-                (self.translation(place).event(&mut event)).map_err(|it| damaged(&name, it))?;
+                self.translation(server_index)
+                    .event(&mut event)
+                    .map_err(|it| damaged(&name, it))?;
                 // Each server's own order holds.
                 last = last.max(lab::system_time(event.time));
                 events.push((last, event));
@@ -152,16 +167,14 @@ impl Archive {
 
     fn json(&mut self, name: &str, limit: u64) -> Result<Vec<u8>, ReadError> {
         let bytes = self.required(name, limit)?;
-        self.counts = [
-            self.counts[0] + count(&bytes, b'{'),
-            self.counts[1] + count(&bytes, b','),
-        ];
-        match self.counts[0] > MAX_OBJECTS || self.counts[1] > MAX_VALUES {
-            true => Err(ReadError::TooLarge(
+        self.objects_read += count(&bytes, b'{');
+        self.values_read += count(&bytes, b',');
+        if self.objects_read > MAX_OBJECTS || self.values_read > MAX_VALUES {
+            return Err(ReadError::TooLarge(
                 "16 million JSON objects and 64 million values",
-            )),
-            false => Ok(bytes),
+            ));
         }
+        Ok(bytes)
     }
 
     fn events_in(&mut self, name: &str) -> Result<Vec<v1::Event>, ReadError> {
@@ -198,11 +211,12 @@ impl Archive {
         self.required(file, MAX_PART_BYTES)
     }
 
-    /// By the server's place. There is at least one.
+    /// Returns each server's dialect by the server's index. There is at least one.
     pub fn dialects(&self) -> Result<BTreeMap<usize, Dialect>, ReadError> {
-        let dialects = self.dialects.iter().map(|(place, text)| {
+        let dialects = self.dialects.iter().map(|(server_index, text)| {
             let bad = |error| damaged(MANIFEST, format_args!("dialect: {error}"));
-            Ok((*place, Dialect::parse(text.as_bytes()).map_err(bad)?))
+            let dialect = Dialect::parse(text.as_bytes()).map_err(bad)?;
+            Ok((*server_index, dialect))
         });
         dialects.collect()
     }
@@ -210,20 +224,21 @@ impl Archive {
     /// One pcapng section for each server that recorded.
     pub fn traffic(&mut self) -> Result<Vec<u8>, ReadError> {
         let mut sections = Vec::new();
-        for place in self.places() {
-            sections.extend(self.entry(&self.path(place, TRAFFIC), MAX_UNPACKED_BYTES)?);
+        for server_index in self.server_indexes() {
+            sections.extend(self.entry(&self.path(server_index, TRAFFIC), MAX_UNPACKED_BYTES)?);
         }
         Ok(sections.concat())
     }
 
     fn required(&mut self, name: &str, limit: u64) -> Result<Vec<u8>, ReadError> {
-        (self.entry(name, limit)?).ok_or_else(|| damaged(name, "it is missing"))
+        self.entry(name, limit)?
+            .ok_or_else(|| damaged(name, "it is missing"))
     }
 
     fn entry(&mut self, name: &str, limit: u64) -> Result<Option<Vec<u8>>, ReadError> {
         match self.files.size(name) {
             None => Ok(None),
-            Some(size) if size > limit => Err(too_large_a_part()),
+            Some(size) if size > limit => Err(part_too_large()),
             Some(_) => self.files.read(name).map(Some),
         }
     }
@@ -243,7 +258,7 @@ fn unpacked_size(files: &Files) -> u64 {
     sizes.fold(0, u64::saturating_add)
 }
 
-fn too_large_a_part() -> ReadError {
+fn part_too_large() -> ReadError {
     ReadError::TooLarge(
         "64 MiB for an egg, and that and 4 million JSON values for the manifest or an event",
     )
@@ -255,10 +270,10 @@ fn count(text: &[u8], wanted: u8) -> usize {
 
 fn check_size(text: &[u8]) -> Result<(), ReadError> {
     let is_large = text.len() > MAX_VALUES_IN_A_PART && count(text, b',') > MAX_VALUES_IN_A_PART;
-    match is_large || text.len() as u64 > MAX_PART_BYTES {
-        true => Err(too_large_a_part()),
-        false => Ok(()),
+    if is_large || text.len() as u64 > MAX_PART_BYTES {
+        return Err(part_too_large());
     }
+    Ok(())
 }
 
 fn parse_manifest<M: prost::Name + Default>(name: &str, bytes: &[u8]) -> Result<M, ReadError> {
@@ -281,8 +296,8 @@ fn parse_event(
     check_size(line.as_bytes())?;
     let bad = |cause: &str| damaged(EVENTS, format_args!("line {number}: {cause}"));
     let event = reader.read(line).map_err(|cause| bad(&cause))?;
-    match event.cursor.is_empty() || event.pod == 0 || event.time.is_none() {
-        true => Err(bad("an event needs a cursor, a pod and a time")),
-        false => Ok(event),
+    if event.cursor.is_empty() || event.pod == 0 || event.time.is_none() {
+        return Err(bad("an event needs a cursor, a pod and a time"));
     }
+    Ok(event)
 }

@@ -15,7 +15,7 @@ use crate::util::secrets::Secrets;
 
 /// Bytes from the wire get this for each byte of a secret, so that lengths and offsets stay true.
 const MASK: u8 = b'*';
-/// So many bytes of an egg are enough to know them again in the traffic.
+/// A run of this many bytes of an egg is long enough to be recognised in the traffic.
 const PIECE_BYTES: usize = 12;
 
 pub(super) fn event(secrets: &Secrets, egg_pieces: &EggPieces, mut event: v1::Event) -> v1::Event {

@@ -22,11 +22,12 @@ const TTL: u8 = 64;
 
 /// One connection, or the two ends of one datagram.
 pub struct Flow {
-    /// 0 for a broadcast.
+    /// The pod's number, or 0 for a broadcast.
     pub pod: u32,
     pub pod_address: SocketAddrV4,
     pub peer: SocketAddrV4,
-    /// Random, so that two connections between the same ports can be told apart.
+    /// The first TCP sequence number is random, so that two connections between the same ports can
+    /// be told apart.
     pub first_sequence: u32,
 }
 
@@ -44,7 +45,7 @@ pub struct Record {
 pub enum Content {
     Open,
     Data(Arc<[u8]>),
-    /// So many bytes passed, and were not kept.
+    /// This many bytes passed, and were not kept.
     LeftOut(u64),
     Close,
     Reset,
@@ -91,7 +92,7 @@ pub fn write_pcapng(out: impl Write, records: &[Record]) -> io::Result<()> {
 }
 
 impl Record {
-    /// Gives each packet's bytes, and how many more it had.
+    /// Calls `visit` with each packet's bytes, and the number of its bytes that were left out.
     fn each_packet(
         &self,
         mut visit: impl FnMut(Vec<u8>, usize) -> io::Result<()>,
@@ -127,19 +128,20 @@ impl Record {
                 answer.acknowledgment_number = header.sequence_number.wrapping_add(1);
                 let is_answered = header.fin;
                 segment(self.is_from_pod, header, &[], 0)?;
-                match is_answered {
-                    true => segment(!self.is_from_pod, answer, &[], 0),
-                    false => Ok(()),
+                if is_answered {
+                    segment(!self.is_from_pod, answer, &[], 0)?;
                 }
+                Ok(())
             }
             Content::Datagram { bytes, .. } => visit(self.datagram(bytes)?, 0),
         }
     }
 
     fn ends(&self, is_from_pod: bool) -> (SocketAddrV4, SocketAddrV4) {
-        match is_from_pod {
-            true => (self.flow.pod_address, self.flow.peer),
-            false => (self.flow.peer, self.flow.pod_address),
+        if is_from_pod {
+            (self.flow.pod_address, self.flow.peer)
+        } else {
+            (self.flow.peer, self.flow.pod_address)
         }
     }
 
@@ -159,14 +161,16 @@ impl Record {
         };
         let (from, to) = self.ends(is_from_pod);
         let mut header = TcpHeader::new(from.port(), to.port(), next(is_from_pod), u16::MAX);
-        (header.ack, header.acknowledgment_number) = (true, next(!is_from_pod));
+        header.ack = true;
+        header.acknowledgment_number = next(!is_from_pod);
         header
     }
 
     fn opening(&self, is_from_pod: bool) -> io::Result<TcpHeader> {
         let mut header = self.tcp_header(is_from_pod);
         header.sequence_number = header.sequence_number.wrapping_sub(1);
-        (header.syn, header.ack) = (true, is_from_pod);
+        header.syn = true;
+        header.ack = is_from_pod;
         header.acknowledgment_number *= u32::from(is_from_pod);
         // The largest window, so that Wireshark never reports a full one.
         let options = [

@@ -105,10 +105,10 @@ impl Writer {
     }
 
     fn part(&mut self, name: &str, bytes: &[u8]) -> Result<(), WriteError> {
-        match bytes.len() as u64 > MAX_PART_BYTES {
-            true => Err(WriteError::TooLarge),
-            false => self.entry(name, |out| out.write_all(bytes)),
+        if bytes.len() as u64 > MAX_PART_BYTES {
+            return Err(WriteError::TooLarge);
         }
+        self.entry(name, |out| out.write_all(bytes))
     }
 
     fn entry(
@@ -125,10 +125,10 @@ impl Writer {
         let mut out = BufWriter::with_capacity(64 << 10, Counted(self));
         let written = fill(&mut out).and_then(|()| out.flush());
         drop(out);
-        match self.unpacked > MAX_UNPACKED_BYTES {
-            true => Err(WriteError::TooLarge),
-            false => Ok(written?),
+        if self.unpacked > MAX_UNPACKED_BYTES {
+            return Err(WriteError::TooLarge);
         }
+        Ok(written?)
     }
 }
 
@@ -137,7 +137,7 @@ pub struct LabPart {
     pub server: v1::TraceServer,
     /// `None` if the server gave no trace. `server` then has its problem.
     pub file: Option<Vec<u8>>,
-    /// It takes the place of the log in `file`, which only that one server has redacted.
+    /// This log replaces the one in `file`, which only that one server has redacted.
     pub server_log: String,
 }
 
@@ -156,10 +156,10 @@ pub fn join(parts: Vec<LabPart>, command_output: &str) -> Result<Vec<u8>, WriteE
     let mut writer = Writer::new(Arc::default());
     writer.command_output(command_output)?;
     let mut servers = Vec::new();
-    for (place, part) in parts.into_iter().enumerate() {
+    for (server_index, part) in parts.into_iter().enumerate() {
         servers.push(part.server);
         let Some(file) = part.file else { continue };
-        let folder = lab::folder(place);
+        let folder = lab::folder(server_index);
         if !part.server_log.is_empty() {
             writer.part(&format!("{folder}{SERVER_LOG}"), part.server_log.as_bytes())?;
         }
@@ -184,16 +184,16 @@ pub fn join(parts: Vec<LabPart>, command_output: &str) -> Result<Vec<u8>, WriteE
     writer.close(LAB_MANIFEST, &manifest)
 }
 
-/// Fails once the trace is too large.
+/// A writer that counts the unpacked bytes, and fails once the trace is too large.
 struct Counted<'a>(&'a mut Writer);
 
 impl Write for Counted<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.unpacked += bytes.len() as u64;
-        match self.0.unpacked > MAX_UNPACKED_BYTES {
-            true => Err(io::ErrorKind::FileTooLarge.into()),
-            false => self.0.zip.write_all(bytes).map(|()| bytes.len()),
+        if self.0.unpacked > MAX_UNPACKED_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
         }
+        self.0.zip.write_all(bytes).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,7 +1,8 @@
 //! One number for each pod of several servers, so that what is written for one server serves a lab.
 //! `web/page/core/names.js` counts the same way.
 
-const STRIDE: u32 = 1_000_000;
+/// Each server has a range of this many ids.
+const IDS_PER_SERVER: u32 = 1_000_000;
 
 /// With one server or none, a pod's id is its number.
 #[derive(Clone, Default)]
@@ -23,21 +24,22 @@ impl PodIds {
     pub fn id(&self, server: usize, number: u32) -> Result<u32, NumberTooLarge> {
         let first = u32::try_from(server)
             .ok()
-            .and_then(|it| it.checked_mul(STRIDE));
-        let fits = number < STRIDE || !self.is_lab();
+            .and_then(|it| it.checked_mul(IDS_PER_SERVER));
+        let fits = number < IDS_PER_SERVER || !self.is_lab();
         let id = first.filter(|_| fits).and_then(|it| it.checked_add(number));
         id.ok_or(NumberTooLarge(number))
     }
 
-    /// The server's place, and the pod's number there.
+    /// Returns the server's index, and the pod's number on that server.
     pub fn split(&self, id: u32) -> (usize, u32) {
-        match self.is_lab() {
-            true => ((id / STRIDE) as usize, id % STRIDE),
-            false => (0, id),
+        if self.is_lab() {
+            ((id / IDS_PER_SERVER) as usize, id % IDS_PER_SERVER)
+        } else {
+            (0, id)
         }
     }
 
-    /// As `--pod` takes it.
+    /// Returns the pod's name in the form that `--pod` takes.
     pub fn name(&self, id: u32) -> String {
         let (server, number) = self.split(id);
         match self.servers.get(server).filter(|_| self.is_lab()) {
