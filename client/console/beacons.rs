@@ -28,7 +28,8 @@ pub async fn listen(
     mut take: impl FnMut(IpAddr, Beacon) -> bool,
 ) -> Result {
     let socket = bind(port).map_err(|error| Error::BeaconPort(port, error))?;
-    let (deadline, mut datagram) = (Instant::now() + within, vec![0; 1 << 16]);
+    let deadline = Instant::now() + within;
+    let mut datagram = vec![0; 1 << 16];
     while let Ok(heard) = tokio::time::timeout_at(deadline, socket.recv_from(&mut datagram)).await {
         let (length, sender) = heard.map_err(|error| Error::BeaconPort(port, error))?;
         let beacon = format.decode_beacon(&datagram[..length]);

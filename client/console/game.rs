@@ -49,13 +49,17 @@ impl<'a> GameSession<'a> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
             None => {
-                let timeout = (self.options.timeout).min(self.options.within.max(MIN_TIMEOUT));
+                let timeout = self
+                    .options
+                    .timeout
+                    .min(self.options.within.max(MIN_TIMEOUT));
                 let tcp = Tcp::connect(self.pod.munga, timeout).await?;
                 MungaConnection::new(tcp, &self.pod.dialect.munga)
             }
         };
         let report = connection.query().await?;
-        (self.connection, self.report) = (Some(connection), Some(report));
+        self.connection = Some(connection);
+        self.report = Some(report);
         Ok(report)
     }
 
@@ -79,9 +83,10 @@ impl<'a> GameSession<'a> {
 
     pub async fn expect(&mut self, state: MissionState) -> Result {
         let found = self.query().await?.state;
-        match self.is_in(state) {
-            true => Ok(()),
-            false => Err(Error::WrongState(found, state)),
+        if self.is_in(state) {
+            Ok(())
+        } else {
+            Err(Error::WrongState(found, state))
         }
     }
 
@@ -112,7 +117,8 @@ impl<'a> GameSession<'a> {
 
     /// Polls until the pod is in `goal`. Returns `Ok` early once `cancelled` is set.
     pub async fn reach(&mut self, goal: MissionState, cancelled: &Cell<bool>) -> Result {
-        let (started, mut backoff) = (Instant::now(), Backoff::up_to(MAX_POLL_INTERVAL));
+        let started = Instant::now();
+        let mut backoff = Backoff::up_to(MAX_POLL_INTERVAL);
         let mut was_in_mission = false;
         loop {
             let has_ack = self.connection.as_ref().is_some_and(|it| it.has_egg_ack);
@@ -125,9 +131,10 @@ impl<'a> GameSession<'a> {
             }
             was_in_mission = !self.is_in(WaitingForEgg);
             if started.elapsed() > self.options.within {
-                return Err(match self.is_in(goal) {
-                    true => Error::NoEggAck,
-                    false => self.timed_out(goal),
+                return Err(if self.is_in(goal) {
+                    Error::NoEggAck
+                } else {
+                    self.timed_out(goal)
                 });
             }
             self.let_time_pass(&mut backoff).await?;
@@ -162,14 +169,17 @@ impl<'a> GameSession<'a> {
     pub async fn return_to_idle(&mut self, message: Message<'_>) -> Result<bool> {
         let mut deadline = Instant::now() + self.options.within;
         let mut backoff = Backoff::up_to(MAX_POLL_INTERVAL);
-        let (mut was_busy, mut was_sent, mut is_down) = (false, false, false);
+        let mut was_busy = false;
+        let mut was_sent = false;
+        let mut is_down = false;
         loop {
             let was_connected = self.connection.is_some();
             let error = match self.try_query().await {
                 Ok(_) if self.is_in(WaitingForEgg) => return Ok(was_busy),
                 Ok(report) if report.state.can_be_stopped() && !was_sent => {
                     self.send(message).await?;
-                    (was_busy, was_sent) = (true, true);
+                    was_busy = true;
+                    was_sent = true;
                     continue;
                 }
                 Ok(_) => self.timed_out(WaitingForEgg),
@@ -177,7 +187,8 @@ impl<'a> GameSession<'a> {
                 Err(error) if tcp::is_hang_up(&error) => {
                     if !is_down {
                         deadline = Instant::now() + self.restart_timeout(was_connected);
-                        (was_busy, is_down) = (true, true);
+                        was_busy = true;
+                        is_down = true;
                         continue;
                     }
                     Error::NoRestart(self.lost(error).into())
@@ -195,7 +206,8 @@ impl<'a> GameSession<'a> {
     /// How long a game that is down may stay so. One that was seen to exit gets the full time. One
     /// that was down from the start is waited for only while a timer could bring it back.
     fn restart_timeout(&self, was_seen_to_exit: bool) -> Duration {
-        let (within, timeout) = (self.options.within, self.options.timeout);
+        let within = self.options.within;
+        let timeout = self.options.timeout;
         if was_seen_to_exit {
             return within.max(timeout);
         }

@@ -16,11 +16,14 @@ use crate::wire::launcher::{Phase, Progress, Reply, Request};
 
 const CHUNK: usize = 256 << 10;
 
-/// The file and its length.
+/// Opens a package, and returns the file and its length.
 pub fn open_package(path: &Path) -> Result<(File, u64)> {
-    let opened = std::fs::metadata(path).and_then(|about| match about.is_file() {
-        true => Ok((File::open(path)?, about.len())),
-        false => Err(io::Error::other("it is not a file")),
+    let opened = std::fs::metadata(path).and_then(|about| {
+        if !about.is_file() {
+            return Err(io::Error::other("it is not a file"));
+        }
+        let file = File::open(path)?;
+        Ok((file, about.len()))
     });
     opened.map_err(|error| Error::UnreadablePackage(path.to_owned(), error))
 }
@@ -86,7 +89,8 @@ async fn poll(
     moved: &Cell<Instant>,
     on_progress: impl Fn(&Progress),
 ) -> Result {
-    let (mut backoff, mut max_percent) = (Backoff::up_to(Duration::from_millis(50)), 0);
+    let mut backoff = Backoff::up_to(Duration::from_millis(50));
+    let mut max_percent = 0;
     loop {
         let progress = match control.call(Request::GetInstallProgress(job)).await? {
             Reply::Progress(progress) => progress,

@@ -26,7 +26,7 @@ pub fn save(launcher: SocketAddr, key: &SessionKey) -> Result {
     write().map_err(|error| failed("store", launcher, error))
 }
 
-/// The key that was given, or else the saved one.
+/// Returns the key that was given, or else the saved one.
 pub fn load(launcher: SocketAddr, given: Option<&SessionKey>) -> Result<Option<SessionKey>> {
     if given.is_some() {
         return Ok(given.cloned());

@@ -22,7 +22,10 @@ pub struct LauncherConnection<'a, T = Tcp> {
 }
 
 pub(super) fn address(pod: &Pod) -> Result<SocketAddr> {
-    (Some(pod.launcher).filter(|it| it.port() != 0)).ok_or(Error::NoLauncher)
+    if pod.launcher.port() == 0 {
+        return Err(Error::NoLauncher);
+    }
+    Ok(pod.launcher)
 }
 
 pub(super) async fn open_stream(
@@ -34,9 +37,12 @@ pub(super) async fn open_stream(
     let tcp = Tcp::connect(address, timeout).await;
     let tcp = tcp.map_err(|error| Error::Connection(address, error))?;
     let stream = SecureStream::connect(tcp, key, &pod.dialect.secure).await;
-    stream.map_err(|error| match error.suggests_wrong_key() {
-        true => Error::WrongKey(address),
-        false => Error::stream(address, error),
+    stream.map_err(|error| {
+        if error.suggests_wrong_key() {
+            Error::WrongKey(address)
+        } else {
+            Error::stream(address, error)
+        }
     })
 }
 
@@ -92,7 +98,7 @@ impl<'a> LauncherConnection<'a> {
         }
     }
 
-    /// The app with this name or launch key. With no name, the only app.
+    /// Finds the app with this name or launch key. With no name, it finds the pod's only app.
     pub async fn find_app(&mut self, name: Option<&str>) -> Result<App> {
         let apps = match self.call(Request::GetInstalledApps).await? {
             Reply::Apps(apps) => apps,

@@ -20,9 +20,9 @@ pub use self::pod::Pod;
 
 #[derive(Clone, Copy)]
 pub struct Options {
-    /// The limit on one phase.
+    /// How long one phase of a mission may take.
     pub within: Duration,
-    /// The limit on connecting and on silence.
+    /// How long connecting may take, and how long a pod may stay silent.
     pub timeout: Duration,
     /// Whether to advance the pods' clocks through the API, in place of waiting.
     pub drive_clock: bool,

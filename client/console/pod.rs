@@ -16,7 +16,7 @@ pub struct Pod {
     pub launcher: SocketAddr,
     pub provisioning: SocketAddr,
     pub dialect: Arc<Dialect>,
-    /// Its server, and its status when it was found there.
+    /// The pod's server, and the status that the pod had when it was found there.
     pub server: Option<(Arc<Client>, v1::Pod)>,
 }
 
@@ -58,10 +58,10 @@ impl Pod {
     /// The console speaks the dialect, so it must not wait for an answer from an adapter.
     pub fn check_dialect(&self, link: v1::Link) -> Result<(), super::Error> {
         let mut adapted = self.status().into_iter().flat_map(v1::Pod::adapted_links);
-        match adapted.any(|it| it == link) {
-            true => Err(super::Error::Adapted(link)),
-            false => Ok(()),
+        if adapted.any(|it| it == link) {
+            return Err(super::Error::Adapted(link));
         }
+        Ok(())
     }
 
     /// The game that its server has set.

@@ -74,9 +74,10 @@ impl Provisioning<'_> {
 
     async fn send_reply(&self, datagram: &[u8]) -> io::Result<()> {
         let pod = self.pod;
-        let (own, broadcast) = match pod.ip.is_loopback() {
-            true => (Ipv4Addr::LOCALHOST, LOOPBACK_BROADCAST),
-            false => (Ipv4Addr::UNSPECIFIED, Ipv4Addr::BROADCAST),
+        let (own, broadcast) = if pod.ip.is_loopback() {
+            (Ipv4Addr::LOCALHOST, LOOPBACK_BROADCAST)
+        } else {
+            (Ipv4Addr::UNSPECIFIED, Ipv4Addr::BROADCAST)
         };
         let ip = if self.broadcast { broadcast } else { pod.ip };
         let socket = UdpSocket::bind((own, 0)).await?;
@@ -86,7 +87,8 @@ impl Provisioning<'_> {
     }
 
     async fn exchange(&self, launcher: SocketAddr, secret: &[u8; 32]) -> Result {
-        let (address, format) = (self.pod.provisioning, &self.pod.dialect.provisioning);
+        let address = self.pod.provisioning;
+        let format = &self.pod.dialect.provisioning;
         let broken = |error| Error::stream(address, error);
         let mut stream = match open_stream(self.pod, address, secret, self.options.timeout).await {
             Err(Error::WrongKey(_)) => return Err(Error::WrongPassphrase(address)),

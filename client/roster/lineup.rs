@@ -20,7 +20,8 @@ pub fn lineup<E>(
     chosen: Option<&[Pod]>,
     pod_of: impl Fn(u8) -> Result<Pod, E>,
 ) -> (Lineup, Vec<ClaimError<E>>) {
-    let (mut lineup, mut errors) = (Lineup::default(), Vec::new());
+    let mut lineup = Lineup::default();
+    let mut errors = Vec::new();
     let mut claimed: Vec<(u8, Pod)> = Vec::new();
     for slot in &roster.slots {
         let flies = !sit_out.contains(&slot.number);

@@ -35,7 +35,9 @@ impl RosterFile<'_> {
         let mut attempt = async || {
             bytes.clear();
             let read = read_in_time(self.path.to_owned(), MAX_READ_TIME.min(self.timeout));
-            bytes = (read.await).map_err(|error| RosterError::Unreadable(error.to_string()))?;
+            bytes = read
+                .await
+                .map_err(|error| RosterError::Unreadable(error.to_string()))?;
             let roster = self.dialect.roster.read(&bytes)?;
             roster.check(jiff::Timestamp::now(), self.max_age, self.game)?;
             Ok(roster)
