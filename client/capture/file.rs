@@ -16,7 +16,7 @@ const BUFFER_BYTES: usize = 1 << 20;
 /// Where in a capture something is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Position {
-    /// From 1, as Wireshark numbers them.
+    /// The packet's number, counted from 1 as Wireshark does.
     pub packet: u64,
     pub time: Timestamp,
 }
@@ -25,7 +25,7 @@ pub struct Packet<'a> {
     pub position: Position,
     pub link: Linktype,
     pub data: &'a [u8],
-    /// How many more bytes it had than the capture kept.
+    /// How many more bytes the packet had than the capture kept.
     pub clipped: usize,
 }
 

@@ -116,10 +116,10 @@ pub struct Reading {
     pub sender: Side,
     /// The bytes on the wire that this accounts for. It is 0 for a further remark on the same ones.
     pub size: u64,
-    /// Those of them that are worth showing, decrypted.
+    /// The part of the wire's bytes that is worth showing, decrypted.
     pub bytes: Vec<u8>,
     pub verdict: Verdict,
-    /// What it says, if it is a StateResponse.
+    /// What the frame reports, if it is a StateResponse.
     pub report: Option<StateReport>,
 }
 
@@ -137,7 +137,8 @@ impl Reading {
     }
 
     pub fn explained(sender: Side, bytes: &[u8], name: &str, detail: impl Into<String>) -> Self {
-        let (name, detail) = (name.to_owned(), detail.into());
+        let name = name.to_owned();
+        let detail = detail.into();
         Self::new(sender, bytes, Verdict::Explained { name, detail })
     }
 

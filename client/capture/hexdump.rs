@@ -73,14 +73,16 @@ fn marked(codec: &Codec, frame: &[u8], ours: Option<&[u8]>) -> Vec<String> {
     for field in fields.iter().take_while(|it| it.range().end <= frame.len()) {
         unlisted(next..field.offset, &mut lines);
         let shown = field.offset..field.range().end.min(field.offset + ROW_BYTES);
-        let mut meaning = match field.name == field.holds.name() {
-            true => field.name.clone(),
-            false => format!("{} ({})", printable(&field.name), field.holds),
+        let mut meaning = if field.name == field.holds.name() {
+            field.name.clone()
+        } else {
+            format!("{} ({})", printable(&field.name), field.holds)
         };
         if field.holds != Holds::Padding && field.integer.width <= ROW_BYTES {
             meaning = format!("{meaning} = {}", field.read(frame));
         }
-        let (offset, hex) = (field.offset.to_string(), hex_dump(&frame[shown]));
+        let offset = field.offset.to_string();
+        let hex = hex_dump(&frame[shown]);
         let line = line(&offset, &place(field.offset), &hex, &meaning);
         lines.push(line + &difference(field.range()));
         next = field.range().end;
@@ -104,7 +106,8 @@ fn plain_line(bytes: &[u8], row: Range<usize>, place: &str) -> String {
         _ => '.',
     };
     let letters: String = bytes[row.clone()].iter().map(letter).collect();
-    let (offset, hex) = (row.start.to_string(), hex_dump(&bytes[row]));
+    let offset = row.start.to_string();
+    let hex = hex_dump(&bytes[row]);
     line(&offset, place, &hex, &format!("|{letters}|"))
 }
 

@@ -62,6 +62,7 @@ fn transfer_in(sliced: LaxSlicedPacket<'_>) -> Option<Transfer<'_>> {
         }
         _ => return None,
     };
-    let (from, to) = ((from, from_port).into(), (to, to_port).into());
+    let from = (from, from_port).into();
+    let to = (to, to_port).into();
     Some(Transfer { from, to, payload })
 }

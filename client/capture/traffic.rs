@@ -27,7 +27,8 @@ pub struct Filter {
     pub launcher_ports: Vec<u16>,
     pub provisioning_ports: Vec<u16>,
     pub beacon_port: u16,
-    /// Its packets are in order, and those that are clipped were so on purpose.
+    /// Whether the capture is a trace's, whose packets are in order and are clipped only on
+    /// purpose.
     pub is_trace: bool,
 }
 
@@ -62,7 +63,8 @@ struct Connection {
     protocol: Protocol,
     last: Position,
     tcp: Reassembler,
-    /// `None` for one that has ended or is not ours, whose late packets must not start another.
+    /// This is `None` if the connection has ended or is not a pod's. The entry stays, so that late
+    /// packets do not start another connection.
     conversation: Option<Box<Conversation>>,
 }
 
@@ -78,7 +80,7 @@ pub struct Traffic<'a> {
 struct Reader<'a> {
     decoder: &'a Decoder<'a>,
     is_trace: bool,
-    /// Each pod's, with the place of its last bytes.
+    /// Each pod's mission, with the position and the connection of the pod's last bytes.
     missions: HashMap<SocketAddr, (MissionTracker, Position, Endpoints)>,
     findings: Vec<Finding>,
     overview: Overview,
@@ -129,7 +131,8 @@ impl<'a> Traffic<'a> {
     }
 
     fn datagram(&mut self, position: Position, from: SocketAddr, to: SocketAddr, datagram: &[u8]) {
-        let (decoder, protocol) = (self.reader.decoder, Protocol::Provisioning);
+        let decoder = self.reader.decoder;
+        let protocol = Protocol::Provisioning;
         // The system may lend these port numbers to a client of a service such as DNS.
         if !self.filter.includes(protocol) || from.port() < 1024 {
             return;
@@ -215,10 +218,12 @@ impl<'a> Traffic<'a> {
         };
         let (protocol, ends, sender) = [forward, backward].into_iter().filter_map(served).min()?;
         // A client may have a pod's port number by chance; an opening shows who really listens.
-        let (protocol, ends, sender) = match segment.syn {
-            true if opens => (served(forward).map(|it| it.0), forward.0, forward.1),
-            true => (served(backward).map(|it| it.0), backward.0, backward.1),
-            false => (Some(protocol), ends, sender),
+        let (protocol, ends, sender) = if !segment.syn {
+            (Some(protocol), ends, sender)
+        } else if opens {
+            (served(forward).map(|it| it.0), forward.0, forward.1)
+        } else {
+            (served(backward).map(|it| it.0), backward.0, backward.1)
         };
         if let Some(old) = self.connections.get_mut(&forward.0) {
             if !opens {
@@ -261,8 +266,10 @@ impl<'a> Traffic<'a> {
     }
 
     fn end_idle_since(&mut self, packet: u64) {
-        let mut quiet =
-            Vec::from_iter((self.connections).extract_if(|_, it| it.last.packet <= packet));
+        let mut quiet = Vec::from_iter(
+            self.connections
+                .extract_if(|_, it| it.last.packet <= packet),
+        );
         quiet.sort_by_key(|(_, connection)| connection.last.packet);
         for (ends, mut connection) in quiet {
             self.waiting_bytes -= connection.tcp.waiting_bytes();
@@ -272,7 +279,8 @@ impl<'a> Traffic<'a> {
         missions.sort_by_key(|(_, last, _)| last.packet);
         for (mut mission, last, ends) in missions {
             let reading = (mission.finish_command()).map(|it| Reading::new(Side::Pod, &[], it));
-            (self.reader).record(last, Protocol::Munga, ends, Vec::from_iter(reading));
+            self.reader
+                .record(last, Protocol::Munga, ends, Vec::from_iter(reading));
         }
     }
 }
@@ -283,10 +291,12 @@ impl Reader<'_> {
             return;
         };
         for delivery in deliveries {
-            let (position, sender) = (delivery.position, delivery.sender);
+            let position = delivery.position;
+            let sender = delivery.sender;
             let new = (MissionTracker::default(), position, ends);
             let (mission, last, last_ends) = self.missions.entry(ends.pod).or_insert(new);
-            (*last, *last_ends) = (position, ends);
+            *last = position;
+            *last_ends = ends;
             let readings = match delivery.content {
                 Content::Bytes(bytes) => {
                     if connection.protocol == Protocol::Munga {

@@ -78,7 +78,9 @@ impl<'a> GameCheck<'a> {
     pub async fn query(&mut self) -> StepResult<(StateReport, Reading)> {
         self.send(Message::StateQuery).await?;
         let reading = self.expect(StateQuery, StateResponse).await?;
-        let report = (reading.report).ok_or_else(|| StepError::new("the reply holds no state"))?;
+        let report = reading
+            .report
+            .ok_or_else(|| StepError::new("the reply holds no state"))?;
         Ok((report, reading))
     }
 
@@ -118,7 +120,8 @@ impl<'a> GameCheck<'a> {
     }
 
     async fn reach(&mut self, cause: MessageKind, goal: MissionState) -> StepResult {
-        let (started, command) = (Instant::now(), self.connection.transport.last_sent.clone());
+        let started = Instant::now();
+        let command = self.connection.transport.last_sent.clone();
         let mut path: Vec<&str> = Vec::new();
         loop {
             let (report, reading) = self.query().await?;

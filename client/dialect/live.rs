@@ -65,9 +65,11 @@ impl LiveCheck<'_> {
         if passed {
             return Ok(self.step(Munga, "abort", pod.abort().await));
         }
-        let undone = match pod.reconnect().await && pod.abort().await.is_ok() {
-            true => Ok("the pod is idle again".to_owned()),
-            false => Err("the pod may still be in the mission; reset it before the next check"),
+        let is_idle = pod.reconnect().await && pod.abort().await.is_ok();
+        let undone = if is_idle {
+            Ok("the pod is idle again".to_owned())
+        } else {
+            Err("the pod may still be in the mission; reset it before the next check")
         };
         self.step(Munga, "abort", undone.map_err(StepError::new));
         Ok(false)
@@ -75,9 +77,11 @@ impl LiveCheck<'_> {
 
     /// Calls the methods that change nothing. Returns whether every step passed.
     pub async fn launcher(&self, address: SocketAddr) -> Result<bool, ConnectError> {
-        let (decoder, limit) = (self.decoder, self.options.timeout);
+        let decoder = self.decoder;
+        let limit = self.options.timeout;
         let mut probe = Probe::connect(address, Launcher, decoder, limit).await?;
-        let (key, dialect) = (&decoder.session_keys[0], decoder.dialect);
+        let key = &decoder.session_keys[0];
+        let dialect = decoder.dialect;
         let handshake = SecureStream::connect(&mut probe, key, &dialect.secure);
         let stream = match timeout(limit, handshake).await {
             Ok(stream) => stream.map_err(|error| error.to_string()),

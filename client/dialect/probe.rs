@@ -26,7 +26,8 @@ pub struct StepError {
 
 impl StepError {
     pub fn new(reason: impl ToString) -> Self {
-        let (reason, evidence) = (reason.to_string(), Vec::new());
+        let reason = reason.to_string();
+        let evidence = Vec::new();
         Self { reason, evidence }
     }
 }
@@ -94,7 +95,8 @@ impl<'a> Probe<'a> {
         self.error(answer.verdict.text().to_owned(), Some(answer))
     }
 
-    /// For an exchange that broke off. A bad or half frame from the pod replaces `reason`.
+    /// Returns the error for an exchange that broke off. If the pod sent a bad or incomplete frame,
+    /// that is reported instead of `reason`.
     pub fn broken(&mut self, reason: String) -> StepError {
         let fresh = Conversation::new(self.protocol, true);
         let unfinished = std::mem::replace(&mut self.conversation, fresh).finish(self.decoder);
@@ -104,8 +106,12 @@ impl<'a> Probe<'a> {
     }
 
     fn note(&mut self, sender: Side, bytes: &[u8]) {
-        let (decoder, mission) = (self.decoder, &mut self.mission);
-        for reading in (self.conversation).read(decoder, mission, sender, bytes.to_vec()) {
+        let decoder = self.decoder;
+        let mission = &mut self.mission;
+        for reading in self
+            .conversation
+            .read(decoder, mission, sender, bytes.to_vec())
+        {
             match (sender, &reading.verdict) {
                 (Side::Console, Verdict::Explained { .. }) => self.last_sent = Some(reading),
                 (Side::Console, _) | (_, Verdict::Doubt(_) | Verdict::Unjudged(_)) => {}

@@ -56,7 +56,8 @@ impl Report {
     pub fn add(&mut self, finding: Finding) {
         let tally = self.tallies.entry(finding.protocol).or_default();
         let reading = &finding.reading;
-        let (label, text) = (reading.verdict.label(), reading.verdict.text());
+        let label = reading.verdict.label();
+        let text = reading.verdict.text();
         *tally.frames.entry(label).or_default() += 1;
         tally.bytes += reading.size;
         tally.fails |= reading.verdict.fails();
@@ -95,9 +96,10 @@ impl Report {
         }
         let failing = self.tallies.iter().filter(|(_, tally)| tally.fails);
         let failing: Vec<_> = failing.map(|(protocol, _)| protocol.to_string()).collect();
-        let next = match failing.len() == self.tallies.len() {
-            true => "",
-            false => ", or leave a protocol out with --protocol",
+        let next = if failing.len() == self.tallies.len() {
+            ""
+        } else {
+            ", or leave a protocol out with --protocol"
         };
         let failing = failing.join(" and ");
         (!failing.is_empty()).then(|| {
@@ -163,7 +165,8 @@ impl Tally {
     }
 
     fn summary(&self) -> String {
-        let (explained, bytes) = (self.count("explained"), self.bytes);
+        let explained = self.count("explained");
+        let bytes = self.bytes;
         let frames = explained + self.count("unexplained");
         let percent = self.explained_bytes * 100 / bytes.max(1);
         let differing = match self.count("differs") {
@@ -181,12 +184,14 @@ impl Tally {
         for (label, heading, dumps) in SECTIONS {
             let mut unlisted = self.count(label);
             for (index, (first, count)) in self.reasons_of(label).enumerate() {
-                let (reading, (from, to)) = (&first.reading, first.route());
+                let reading = &first.reading;
+                let (from, to) = first.route();
                 let more = match count - 1 {
                     0 => String::new(),
                     more => format!(", and {more} more like it"),
                 };
-                let (packet, sender) = (first.position.packet, reading.sender);
+                let packet = first.position.packet;
+                let sender = reading.sender;
                 lines.push(String::new());
                 lines.push(format!("{protocol}: {heading}: packet {packet}, from the {sender} ({from} -> {to}){more}"));
                 lines.push(format!("  {}", printable(reading.verdict.text())));

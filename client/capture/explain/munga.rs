@@ -31,7 +31,7 @@ struct Half {
     buffer: Vec<u8>,
     /// The size of the packet that began the buffer, which is often that of a frame.
     first_packet: Option<usize>,
-    /// After missing bytes, until a packet starts with a known frame.
+    /// This is true after missing bytes, until a packet starts with a known frame.
     lost: bool,
     /// Whether the dialect has explained one of these frames.
     proven: bool,
@@ -139,18 +139,21 @@ impl Frames {
         frame: &[u8],
         readings: &mut Vec<Reading>,
     ) -> Result<(), String> {
-        let (dialect, codec) = (decoder.dialect, &decoder.dialect.munga);
+        let dialect = decoder.dialect;
+        let codec = &decoder.dialect.munga;
         if let Some(layout) = codec.identify(frame)
             && layout.kind.is_from_pod() != (sender == Side::Pod)
         {
-            let (kind, key) = (layout.kind, layout.key());
+            let kind = layout.kind;
+            let key = layout.key();
             return Err(format!(
                 "this reads as {kind}, which the {sender} never sends; see {key}.id"
             ));
         }
         let message = codec.decode(frame).map_err(|error| error.to_string())?;
         let starts_midway = sender == Side::Console && mem::take(&mut self.starts_midway);
-        let (mut egg, mut report) = (None, None);
+        let mut egg = None;
+        let mut report = None;
         match message {
             Message::EggFile(chunk) => {
                 self.egg_broken |= starts_midway;
@@ -232,7 +235,8 @@ fn detail(codec: &Codec, message: &Message) -> String {
         }
         Message::EggFile(chunk) => {
             let number = u64::from(chunk.index) + u64::from(codec.chunking().first_sequence);
-            let (size, total) = (chunk.data.len(), chunk.egg_length);
+            let size = chunk.data.len();
+            let total = chunk.egg_length;
             format!("chunk {number}, {size} of {total} bytes")
         }
         Message::Stop { exit_code } => format!("exit code {exit_code}"),
@@ -242,7 +246,9 @@ fn detail(codec: &Codec, message: &Message) -> String {
 
 fn egg_readings(dialect: &Dialect, egg: &[u8]) -> Vec<Reading> {
     let found = dialect.egg.summary(egg);
-    let (adventure, map, scenario) = (found.adventure, found.map, found.scenario);
+    let adventure = found.adventure;
+    let map = found.map;
+    let scenario = found.scenario;
     let lacks = [
         ("adventure", adventure.is_empty()),
         ("map", map.is_empty()),
@@ -250,7 +256,8 @@ fn egg_readings(dialect: &Dialect, egg: &[u8]) -> Vec<Reading> {
         ("pilot", found.pilots.is_empty()),
     ];
     let lacks: Vec<_> = lacks.into_iter().filter(|it| it.1).map(|it| it.0).collect();
-    let (size, pilots) = (egg.len(), count(found.pilots.len(), "pilot"));
+    let size = egg.len();
+    let pilots = count(found.pilots.len(), "pilot");
     let summary = format!("{size} bytes: {adventure} / {map} / {scenario} / {pilots}");
     let mut readings = vec![Reading::new(Side::Console, egg, Verdict::Egg { summary })];
     if !lacks.is_empty() {

@@ -64,7 +64,8 @@ pub struct Exchange {
 impl InnerProtocol for Exchange {
     fn frame(&mut self, dialect: &Dialect, sender: Side, payload: &[u8]) -> Vec<Reading> {
         let format = &dialect.provisioning;
-        let (bits, size) = (format.rsa_bits(), payload.len());
+        let bits = format.rsa_bits();
+        let size = payload.len();
         self.sent[sender as usize] += 1;
         let meaning = match (sender, self.sent[sender as usize]) {
             (Side::Pod, 1) => match public_key_bits(payload) {

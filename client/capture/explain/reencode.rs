@@ -13,7 +13,8 @@ pub fn munga_difference(
     theirs: &[u8],
 ) -> Option<(Vec<u8>, String)> {
     let layout = codec.layout(message.kind());
-    let (kind, key) = (layout.kind, layout.key());
+    let kind = layout.kind;
+    let key = layout.key();
     let mut ours = Vec::new();
     codec.encode(message, Stamp::default(), &mut ours);
     // No one frame shows what these should hold; `Stamps` follows them through a connection.
@@ -38,7 +39,8 @@ pub fn munga_difference(
             "the last chunk with no padding; see munga.chunks.padded".to_owned()
         }
         _ if ours.len() != theirs.len() => {
-            let (ours, theirs) = (ours.len(), theirs.len());
+            let ours = ours.len();
+            let theirs = theirs.len();
             let is_egg = matches!(message, Message::EggFile(_));
             let more = if is_egg { " and munga.chunks" } else { "" };
             format!("{kind} in {ours} bytes, not {theirs}; see {key}.body{more}")
@@ -47,7 +49,8 @@ pub fn munga_difference(
             let at = (0..layout.size()).find(|&at| ours[at] != theirs[at])?;
             let field = layout.fields.iter().find(|it| it.range().contains(&at));
             let range = field.map_or(at..at + 1, |field| field.range());
-            let (ours, theirs) = (hex_dump(&ours[range.clone()]), hex_dump(&theirs[range]));
+            let ours = hex_dump(&ours[range.clone()]);
+            let theirs = hex_dump(&theirs[range]);
             match field {
                 Some(field) => format!(
                     "{kind}'s {} as {ours}, not {theirs}; see {}",

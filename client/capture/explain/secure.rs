@@ -62,7 +62,7 @@ pub struct Encrypted<I> {
 
 struct Half {
     stage: Stage,
-    /// Decrypted, once there is a cipher.
+    /// The bytes that are not read yet. They are decrypted once there is a cipher.
     buffer: Vec<u8>,
     cipher: Option<Box<Cipher>>,
 }
@@ -101,9 +101,10 @@ impl Stage {
 
 impl<I: InnerProtocol> Encrypted<I> {
     pub fn new(secrets: Secrets, from_start: bool) -> Self {
-        let stage = match from_start {
-            true => Stage::Handshake,
-            false => Stage::lost("the connection began before the capture, so its IVs are missing"),
+        let stage = if from_start {
+            Stage::Handshake
+        } else {
+            Stage::lost("the connection began before the capture, so its IVs are missing")
         };
         let halves = Side::BOTH.map(|_| Half {
             stage,
@@ -124,7 +125,8 @@ impl<I: InnerProtocol> Encrypted<I> {
         }
         let mut buffer = mem::take(&mut half.buffer);
         buffer.append(&mut bytes);
-        let (mut used, mut readings) = (0, Vec::new());
+        let mut used = 0;
+        let mut readings = Vec::new();
         while let Some(count) = self.read_item(decoder, sender, &mut buffer[used..], &mut readings)
         {
             used += count;
@@ -156,7 +158,8 @@ impl<I: InnerProtocol> Encrypted<I> {
             Stage::Frames => self.frame(dialect, sender, bytes, readings),
             Stage::PackageLength => {
                 let width = dialect.launcher.package_prefix_length();
-                let (prefix, start) = (bytes.get(..width)?, bytes.get(width..width + 2)?);
+                let prefix = bytes.get(..width)?;
+                let start = bytes.get(width..width + 2)?;
                 let length = dialect.launcher.decode_package_length(prefix);
                 if start != b"PK" {
                     let reason = "no zip (\"PK\") follows the package's length; see launcher.package-length-width";
@@ -200,7 +203,8 @@ impl<I: InnerProtocol> Encrypted<I> {
         bytes: &mut [u8],
         readings: &mut Vec<Reading>,
     ) -> Option<usize> {
-        let (proof, keys) = (decoder.dialect.secure.proof(), self.secrets.keys(decoder));
+        let proof = decoder.dialect.secure.proof();
+        let keys = self.secrets.keys(decoder);
         if keys.is_empty() {
             self.lose(sender, self.secrets.absent());
             return Some(0);
@@ -218,7 +222,8 @@ impl<I: InnerProtocol> Encrypted<I> {
         let size = IV_LENGTH + proof.len();
         let reading = if rest.starts_with(proof) {
             let half = &mut self.halves[sender as usize];
-            (half.stage, half.cipher) = (Stage::Frames, Some(Box::new(cipher)));
+            half.stage = Stage::Frames;
+            half.cipher = Some(Box::new(cipher));
             Reading::explained(sender, proof, "handshake", "IV and proof")
         } else {
             let lost = "the rest of a stream whose handshake was not explained";
@@ -263,11 +268,12 @@ impl<I: InnerProtocol> Encrypted<I> {
 
     fn lose(&mut self, sender: Side, reason: &'static str) {
         let half = &mut self.halves[sender as usize];
-        (half.stage, half.cipher) = (Stage::lost(reason), None);
+        half.stage = Stage::lost(reason);
+        half.cipher = None;
         self.inner.lose(sender);
     }
 
-    /// `None` if the missing bytes may be something else.
+    /// Passes over missing bytes of a package. Returns `None` if they may be something else.
     pub fn skip_package(&mut self, sender: Side, count: u64) -> Option<Vec<Reading>> {
         let half = &mut self.halves[sender as usize];
         let (package, cipher) = match (&mut half.stage, &mut half.cipher) {
@@ -278,7 +284,8 @@ impl<I: InnerProtocol> Encrypted<I> {
             (Stage::Package(package), Some(cipher)) if count <= package.left => (package, cipher),
             _ => return None,
         };
-        (package.left, package.missing) = (package.left - count, package.missing + count);
+        package.left -= count;
+        package.missing += count;
         let mut scratch = [0; 4096];
         for start in (0..count).step_by(scratch.len()) {
             cipher.apply(&mut scratch[..(count - start).min(4096) as usize]);

@@ -65,7 +65,9 @@ impl Stamps {
         };
         match field.holds {
             Holds::HostId | Holds::Sender => {
-                let earlier = (self.host_id).replace(field.read(frame), field.integer.max())?;
+                let earlier = self
+                    .host_id
+                    .replace(field.read(frame), field.integer.max())?;
                 let reason = format!(
                     "the host id changes, and vpod-server would write the same one throughout; \
                      see {key}, and the other host-id and sender fields"
@@ -94,7 +96,8 @@ impl Stamps {
                 Some(differs(counted.wrapping_add(earlier), reason))
             }
             Holds::Timestamp if field.integer.width >= ORDERED_TIMESTAMP_WIDTH => {
-                let (value, mask) = (field.read(frame), field.integer.max());
+                let value = field.read(frame);
+                let mask = field.integer.max();
                 let earlier = std::mem::replace(&mut self.timestamp, LowBits { value, mask });
                 let runs_back = value.wrapping_sub(earlier.value) & mask > mask / 2;
                 (earlier.mask == mask && runs_back).then(|| {

@@ -9,9 +9,9 @@ pub struct Answer {
     pub kind: MessageKind,
     /// The states that the pod may have been in when it was asked.
     pub asked_in: States,
-    /// Those in which the model sent this.
+    /// The states of `asked_in` in which the model sent this answer.
     pub sent_in: States,
-    /// What the model reported in them.
+    /// The states that the model reported when it sent this answer.
     pub reports: States,
     /// The state that an egg led to.
     pub next: Option<MissionState>,

@@ -67,10 +67,12 @@ impl Replay {
         message: &Message,
         frame: &[u8],
     ) -> Vec<Verdict> {
-        let (kind, mut remarks) = (message.kind(), Vec::new());
+        let kind = message.kind();
+        let mut remarks = Vec::new();
         if kind.is_from_pod() {
             self.compare(reference, mission, message, &mut remarks);
-            (self.pod_has_spoken, self.last_received) = (true, None);
+            self.pod_has_spoken = true;
+            self.last_received = None;
             return remarks;
         }
         self.has_gap &= !(self.pod_has_answered && self.awaited.is_empty());
@@ -172,7 +174,8 @@ impl Replay {
         message: &Message,
         remarks: &mut Vec<Verdict>,
     ) {
-        let (kind, is_first) = (message.kind(), !self.pod_has_spoken);
+        let kind = message.kind();
+        let is_first = !self.pod_has_spoken;
         let answer = self.take_awaited(kind);
         self.pod_has_answered |= answer.is_some();
         remarks.extend(match answer {

@@ -42,7 +42,8 @@ impl Default for MissionTracker {
 impl MissionTracker {
     /// After frames that could not be read, anything may have happened.
     pub(super) fn forget(&mut self) {
-        (self.states, self.command) = (States::ALL, None);
+        self.states = States::ALL;
+        self.command = None;
     }
 
     /// Takes a command, or a whole egg, and the state that it leads to from each.
@@ -75,7 +76,8 @@ impl MissionTracker {
     /// Judges the last command, once no report can show any more of it.
     pub fn finish_command(&mut self) -> Option<Verdict> {
         let command = self.command.take()?;
-        let (kind, key) = (command.kind, command.kind.key());
+        let kind = command.kind;
+        let key = command.kind.key();
         let Some(state) = command.still_in else {
             let reason = format!("the pod did not report after {kind}, so its effect is not known");
             return (!command.answered).then_some(Verdict::Unjudged(reason));
@@ -104,7 +106,8 @@ impl MissionTracker {
         let pending = reference.reachable_from(aliases.iter().filter_map(|it| moves[it as usize]));
         if (matching | pending).is_empty() {
             let verdict = self.mismatch(reference, reported, is_first);
-            (self.states, self.command) = (reference.reachable_from(aliases.iter()), None);
+            self.states = reference.reachable_from(aliases.iter());
+            self.command = None;
             return Some(verdict);
         }
         self.states = matching | pending;
@@ -120,7 +123,8 @@ impl MissionTracker {
             command.still_in = Some(reported);
             return None;
         }
-        let (kind, was_in) = (command.kind, command.still_in.take());
+        let kind = command.kind;
+        let was_in = command.still_in.take();
         if pending.is_empty() {
             self.command = None;
         }

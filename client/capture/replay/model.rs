@@ -22,7 +22,8 @@ pub struct Model {
     codec: Arc<Codec>,
     config: Arc<Config>,
     spec: Arc<PodSpec>,
-    /// One for each state. Most frames are queries, which leave a pod fit for the next.
+    /// One pod is kept for each state, since most frames are queries, after which a pod can be used
+    /// again.
     spares: Mutex<[Option<ModelPod>; MissionState::ALL.len()]>,
 }
 
@@ -112,7 +113,8 @@ impl Model {
 
     /// The states through which a pod in `state` goes if it is left alone, that one included.
     pub fn course_from(&self, state: MissionState) -> Vec<MissionState> {
-        let (mut pod, mut course) = (self.pod_in(state), vec![state]);
+        let mut pod = self.pod_in(state);
+        let mut course = vec![state];
         while pod.wait() {
             course.push(pod.state());
         }
@@ -135,8 +137,11 @@ impl Model {
         };
         model.pod.power_on();
         model.apply_effects();
-        let (pod, peer) = (&mut *model.pod, (Ipv4Addr::LOCALHOST, 0).into());
-        let connection = (pod.connections).accept(&mut pod.context, Link::Munga, peer, None);
+        let pod = &mut *model.pod;
+        let peer = (Ipv4Addr::LOCALHOST, 0).into();
+        let connection = pod
+            .connections
+            .accept(&mut pod.context, Link::Munga, peer, None);
         model.connection = connection.expect("a new pod takes its first connection");
         model
     }
@@ -147,7 +152,8 @@ impl ModelPod {
         if let Ok(message) = self.codec.decode(frame) {
             self.pod.receive(self.connection, message, frame);
         }
-        let (sent, state) = (self.apply_effects(), self.state());
+        let sent = self.apply_effects();
+        let state = self.state();
         Reaction { state, sent }
     }
 
@@ -170,7 +176,8 @@ impl ModelPod {
             match effect {
                 Effect::Open(port) => self.pod.port_opened(port),
                 Effect::Send(outgoing) => {
-                    let (stamp, mut frame) = (outgoing.stamp(self.frames_sent), Vec::new());
+                    let stamp = outgoing.stamp(self.frames_sent);
+                    let mut frame = Vec::new();
                     self.frames_sent = self.frames_sent.wrapping_add(1);
                     self.codec.encode(&outgoing.message, stamp, &mut frame);
                     sent.push(frame);

@@ -70,7 +70,7 @@ enum Start {
     /// Nothing is delivered yet, so earlier bytes can still move it.
     #[default]
     Open,
-    /// Fixed with no SYN. So many bytes have turned up before it since.
+    /// The origin was fixed with no SYN. The number counts the earlier bytes that came afterwards.
     Assumed(u64),
     Syn,
 }
@@ -243,7 +243,8 @@ impl Reassembler {
             let (reached, position) = half.reached;
             // A single missing number may be a FIN.
             if !half.finished && reached > half.next + 1 {
-                let (offset, count) = (half.next, reached - half.next);
+                let offset = half.next;
+                let count = reached - half.next;
                 let content = Content::Missing { offset, count };
                 out.push(Delivery {
                     position,
@@ -291,7 +292,8 @@ impl Reassembler {
             // An emptied map keeps a node, which costs more than all the rest of a connection.
             half.waiting.clear();
         }
-        let (position, mut data) = (waiting.position, waiting.data);
+        let position = waiting.position;
+        let mut data = waiting.data;
         self.waiting_bytes -= data.len() + SEGMENT_OVERHEAD;
         let mut deliver = |content| {
             out.push(Delivery {
@@ -301,7 +303,8 @@ impl Reassembler {
             })
         };
         if start > half.next {
-            let (offset, count) = (half.next, start - half.next);
+            let offset = half.next;
+            let count = start - half.next;
             deliver(Content::Missing { offset, count });
             half.next = start;
         }

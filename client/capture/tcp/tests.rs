@@ -6,7 +6,8 @@ use super::*;
 
 /// Runs segments through a connection whose two streams both start at `origin`.
 fn reassemble(origin: u32, segments: &[(Side, usize, usize, &[u8])]) -> Vec<(Side, Content)> {
-    let (mut reassembler, mut out) = (Reassembler::default(), Vec::new());
+    let mut reassembler = Reassembler::default();
+    let mut out = Vec::new();
     let syn = Segment {
         sequence: origin.wrapping_sub(1),
         syn: true,
