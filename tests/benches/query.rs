@@ -91,9 +91,10 @@ impl Load {
                 let stream = &mut self.streams[event.token().0];
                 assert_eq!(stream.read(&mut buffer).unwrap(), REPLY_LENGTH);
                 replies += 1;
-                match goes_on {
-                    true => stream.write_all(&query).unwrap(),
-                    false => in_flight -= 1,
+                if goes_on {
+                    stream.write_all(&query).unwrap();
+                } else {
+                    in_flight -= 1;
                 }
             }
         }

@@ -42,29 +42,25 @@ pub fn run(count: u32) {
         if kills == count {
             break;
         }
-        let (work, line) = match done.provisioned {
-            false => {
-                // A key that was stored and never acknowledged is of no use to the console.
-                server.ctl("reprovision").ok();
-                ("configure", String::new())
-            }
-            true if random.random_ratio(1, 6) => {
-                (done.provisioned, done.apps) = (false, BTreeSet::new());
-                ("reconfigure", String::new())
-            }
-            true => {
-                let files = (0..FILES).map(|file| {
-                    (
-                        format!("P/{}/{file}", file % 4),
-                        format!("{version} ").repeat(2000),
-                    )
-                });
-                write_package(&server.path("p.zip"), files);
+        let (work, line) = if !done.provisioned {
+            // A key that was stored and never acknowledged is of no use to the console.
+            server.ctl("reprovision").ok();
+            ("configure", String::new())
+        } else if random.random_ratio(1, 6) {
+            (done.provisioned, done.apps) = (false, BTreeSet::new());
+            ("reconfigure", String::new())
+        } else {
+            let files = (0..FILES).map(|file| {
                 (
-                    "install",
-                    format!("p.zip --exe P/{version}.exe --name v{version}"),
+                    format!("P/{}/{file}", file % 4),
+                    format!("{version} ").repeat(2000),
                 )
-            }
+            });
+            write_package(&server.path("p.zip"), files);
+            (
+                "install",
+                format!("p.zip --exe P/{version}.exe --name v{version}"),
+            )
         };
         let mut command = server.ctl_command(&format!("console {work} {line}"));
         let (mut console, began) = (

@@ -31,9 +31,10 @@ fn copy_tree(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
     for path in entries(from) {
         let copy = to.join(path.file_name().unwrap());
-        match path.is_dir() {
-            true => copy_tree(&path, &copy),
-            false => drop(fs::copy(path, copy).unwrap()),
+        if path.is_dir() {
+            copy_tree(&path, &copy);
+        } else {
+            fs::copy(path, copy).unwrap();
         }
     }
 }

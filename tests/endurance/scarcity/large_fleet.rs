@@ -53,9 +53,10 @@ pub fn provision_all(part: &Part) {
         assert_eq!(console.state(), "WaitingForEgg");
     }
     // The goal is for a release build. The code of a development build is several times as large.
-    let measure = match cfg!(debug_assertions) {
-        true => "RssAnon",
-        false => "VmRSS",
+    let measure = if cfg!(debug_assertions) {
+        "RssAnon"
+    } else {
+        "VmRSS"
     };
     let each = f64::from(memory_kib(&server.process, measure)) / f64::from(PODS);
     let figures = format!("{each:.1} KiB of {measure} a pod, of {MOST_KIB_A_POD}");

@@ -110,9 +110,10 @@ fn every_json_method_refuses_a_stranger() {
         if service.full_name() == HEALTH {
             continue;
         }
-        let (kind, body): (_, &[u8]) = match method.is_server_streaming() {
-            true => ("connect+json", b"\0\0\0\0\x02{}"),
-            false => ("json", b"{}"),
+        let (kind, body): (_, &[u8]) = if method.is_server_streaming() {
+            ("connect+json", b"\0\0\0\0\x02{}")
+        } else {
+            ("json", b"{}")
         };
         for offer in [String::new(), bearer(WRONG)] {
             let headers = format!("content-type: application/{kind}\r\n{offer}");
