@@ -50,7 +50,8 @@ pub(super) fn check_conflicts<'a>(pods: impl Iterator<Item = &'a PodSpec>) -> Re
     for pod in pods {
         let ports = [pod.ports.munga, pod.ports.launcher, pod.ports.provisioning];
         for &port in &ports[..if pod.managed { 3 } else { 1 }] {
-            let (number, address) = (pod.number, pod.address);
+            let number = pod.number;
+            let address = pod.address;
             let first = *first_on_port.entry(port).or_insert(pod);
             let is_mixed = first.number != number
                 && (first.address.is_unspecified() || address.is_unspecified());

@@ -9,7 +9,7 @@ use crate::model::{AppList, Facts, Pod, Refusal};
 use crate::server::journal::{Entry, Pattern, Position};
 
 pub enum Condition {
-    /// With whether the fact should be true or false.
+    /// The flag says whether the fact should be true or false.
     Fact(Fact, bool),
     Event(Pattern),
 }
@@ -29,13 +29,18 @@ pub enum Fact {
 
 impl Condition {
     pub fn new(condition: v1::Condition) -> Result<Self, Refusal> {
-        let app = |list, name: String| match name.is_empty() {
-            true => Err(invalid("", "give an app's GUID or name")),
-            false => Ok((Fact::App(list, name.to_lowercase()), true)),
+        let app = |list, name: String| {
+            if name.is_empty() {
+                Err(invalid("", "give an app's GUID or name"))
+            } else {
+                Ok((Fact::App(list, name.to_lowercase()), true))
+            }
         };
         let missing = || invalid("", "say what to wait for");
         let (fact, wanted) = match condition.subject.ok_or_else(missing)? {
-            Subject::Event(_) if condition.negate => Err(invalid(".negate", "is not for events"))?,
+            Subject::Event(_) if condition.negate => {
+                return Err(invalid(".negate", "is not for events"));
+            }
             Subject::Event(event) => {
                 return Pattern::new("condition.event", &event).map(Self::Event);
             }
@@ -50,7 +55,7 @@ impl Condition {
             Subject::EggKept(wanted) => (Fact::EggKept, wanted),
             Subject::Provisioned(wanted) => (Fact::Provisioned, wanted),
             Subject::Volume(volume @ 0.0..=1.0) => (Fact::Volume(volume), true),
-            Subject::Volume(_) => Err(invalid(".volume", "must be from 0 to 1"))?,
+            Subject::Volume(_) => return Err(invalid(".volume", "must be from 0 to 1")),
             Subject::AppRegistered(name) => app(AppList::Registered, name)?,
             Subject::AppRunning(name) => app(AppList::Running, name)?,
         };
@@ -70,7 +75,7 @@ impl Condition {
         matches!(self, Self::Fact(Fact::App(..), _))
     }
 
-    /// False for what the facts do not tell.
+    /// Returns false for a condition on events or apps, which `Facts` does not cover.
     fn holds(&self, facts: &Facts) -> bool {
         let Self::Fact(fact, wanted) = self else {
             return false;

@@ -11,7 +11,7 @@ const SPARE_FILES: u64 = 64;
 
 /// What the flags and the config file say of every pod.
 pub struct PodDefaults {
-    /// That of pod 1.
+    /// This is the address of pod 1.
     pub first_address: Ipv4Addr,
     /// The highest number whose address is still in a claimed block.
     pub last_number: u32,
@@ -19,7 +19,7 @@ pub struct PodDefaults {
     pub managed: bool,
     pub powered: bool,
     pub speed: f64,
-    /// Its host id is that of pod 1.
+    /// The host id in these settings is that of pod 1.
     pub settings: v1::Settings,
     pub data_dir: PathBuf,
     pub games_root: Option<PathBuf>,

@@ -20,7 +20,7 @@ const LAST_RETRY: Duration = Duration::from_secs(1);
 struct Follower {
     shared: Arc<Shared>,
     config: ServerConfig,
-    /// As last seen. They stay while the server is lost, as pods that are in no mission.
+    /// The other server's pods as last seen. While it is lost, they count as in no mission.
     pods: HashMap<u32, LabPod>,
     retry: Duration,
 }
@@ -63,7 +63,8 @@ impl Follower {
             start: Some(Start::Snapshot(true)),
             include_pods: true,
         };
-        let (mut watcher, mut snapshot) = (Watcher::new(&client, request, false), HashMap::new());
+        let mut watcher = Watcher::new(&client, request, false);
+        let mut snapshot = HashMap::new();
         loop {
             let Update::Events(response) = watcher.next().await? else {
                 anyhow::bail!("its events came faster than they could be followed");

@@ -60,7 +60,7 @@ impl Fleet {
         &self.shared.journal
     }
 
-    /// In order of number.
+    /// Returns every pod, sorted by number.
     pub fn all(&self) -> Vec<Arc<Instance>> {
         self.pods.read().values().cloned().collect()
     }
@@ -114,7 +114,8 @@ impl Fleet {
     }
 
     pub async fn remove(self: &Arc<Self>, instance: &Arc<Instance>, caller: Caller) -> Outcome {
-        let (fleet, instance) = (self.clone(), instance.clone());
+        let fleet = self.clone();
+        let instance = instance.clone();
         let removing = run_to_completion(async move {
             let _changing = fleet.changing.lock().await;
             commands::remove(&instance, caller).await?;
@@ -183,7 +184,7 @@ impl Fleet {
 
     async fn start(&self, instances: &[Arc<Instance>]) -> Result<(), Refusal> {
         for instance in instances {
-            // Listed first, so that whoever sees its first event can look it up.
+            // The pod is listed first, so that whoever sees its first event can look it up.
             let number = instance.number();
             self.pods.write().insert(number, instance.clone());
             if let Err(mut refusal) = commands::add(instance) {

@@ -35,9 +35,11 @@ impl Fleet {
         }
     }
 
-    /// It blocks.
+    /// Returns the bytes of the trace file. The call blocks, so keep it off the async threads.
     pub fn write_trace(&self, request: TraceRequest) -> Result<Vec<u8>, WriteError> {
-        let (journal, shared, filter) = (self.journal(), &self.shared, &request.filter);
+        let journal = self.journal();
+        let shared = &self.shared;
+        let filter = &request.filter;
         let mut instances = self.all();
         instances.retain(|instance| filter.has_pod(instance.number()));
         let look = |pod: &Pod| {
@@ -114,7 +116,8 @@ impl Fleet {
         arrivals: Vec<Arrival>,
         gaps: &mut BTreeMap<(u32, Kind), SystemTime>,
     ) -> Result<Vec<v1::TraceEgg>, WriteError> {
-        let (mut files, mut eggs) = (HashMap::new(), Vec::new());
+        let mut files = HashMap::new();
+        let mut eggs = Vec::new();
         for arrival in &arrivals {
             let Some(egg) = &arrival.egg else {
                 gaps.insert((arrival.pod, Kind::Eggs), arrival.time);
@@ -125,7 +128,10 @@ impl Fleet {
             }
             eggs.push(v1::TraceEgg {
                 pod: arrival.pod,
-                cursor: (arrival.position.map(|it| self.journal().cursor(it))).unwrap_or_default(),
+                cursor: arrival
+                    .position
+                    .map(|it| self.journal().cursor(it))
+                    .unwrap_or_default(),
                 file: files[&Arc::as_ptr(egg)].clone(),
             });
         }
@@ -172,7 +178,7 @@ impl Fleet {
 
 struct Arrival {
     pod: u32,
-    /// `None` before the trace's start.
+    /// The position is `None` if the egg arrived before the trace's start.
     position: Option<Position>,
     time: SystemTime,
     egg: Option<Arc<Egg>>,

@@ -35,9 +35,9 @@ struct WaitState {
     met: Vec<u32>,
     position: Position,
     any: bool,
-    /// For the pods that met it when the wait began, their last event then.
+    /// For each pod that met the condition when the wait began, this has its last event then.
     held_at: BTreeMap<u32, Position>,
-    /// For each pod, a marker for left-out events that may have met it.
+    /// For each pod, this has a marker for left-out events that may have met the condition.
     gaps: BTreeMap<u32, Arc<Entry>>,
 }
 
@@ -52,7 +52,7 @@ impl WaitState {
         self.position = self.position.max(position);
     }
 
-    /// Takes in the pods that meet it now, and whose last event is not past `since`.
+    /// Marks as met each pod that meets the condition now and has no event past `since`.
     fn meet_present(&mut self, condition: &Condition, since: Position, start: Position) {
         for (number, instance) in self.pending.clone() {
             let (holds, last_event) =
@@ -73,10 +73,13 @@ impl WaitState {
         entry: &Entry,
         start: Position,
     ) -> Option<Position> {
-        condition.is_about_an_app().then_some(())?;
-        let holds = match condition.may_be_hidden_by(entry) {
-            true => self.pending[&entry.pod].read(|pod, _| condition.holds_now(pod)),
-            false => self.held_at.get(&entry.pod) == Some(&entry.position),
+        if !condition.is_about_an_app() {
+            return None;
+        }
+        let holds = if condition.may_be_hidden_by(entry) {
+            self.pending[&entry.pod].read(|pod, _| condition.holds_now(pod))
+        } else {
+            self.held_at.get(&entry.pod) == Some(&entry.position)
         };
         let has_gap = self.gaps.contains_key(&entry.pod);
         holds.then_some(if has_gap { entry.position } else { start })
@@ -93,7 +96,8 @@ impl Fleet {
         start: Position,
         timeout: Duration,
     ) -> Result<(Vec<u32>, Position), WaitError> {
-        let (journal, deadline) = (self.journal(), Instant::now() + timeout);
+        let journal = self.journal();
+        let deadline = Instant::now() + timeout;
         let mut state = WaitState {
             pending: instances
                 .into_iter()
@@ -107,7 +111,8 @@ impl Fleet {
         };
         // For the other pods, their first event tells what was true at the start.
         state.meet_present(&condition, start, start);
-        let (mut read, mut end) = (start, Position::MAX);
+        let mut read = start;
+        let mut end = Position::MAX;
         while !state.is_done() {
             if end == Position::MAX && Instant::now() >= deadline {
                 self.shared.mark_gaps();
@@ -117,7 +122,9 @@ impl Fleet {
                 Ok(entries) => entries,
                 Err(lost) => {
                     state.meet_present(&condition, Position::MAX, start);
-                    state.is_done().then_some(()).ok_or(lost)?;
+                    if !state.is_done() {
+                        return Err(lost.into());
+                    }
                     continue;
                 }
             };
@@ -176,7 +183,7 @@ impl Fleet {
         Refusal::new(Reason::WaitTimeout, message)
     }
 
-    /// Newest first.
+    /// Returns the pod's last few events, newest first.
     fn last_events(&self, pod: u32) -> Vec<Arc<Entry>> {
         let mut until = self.journal().head();
         let after = until.saturating_sub(EVENTS_SEARCHED);

@@ -33,7 +33,7 @@ impl History<'_> {
             self.matching(|it| matches!(&it.detail, Detail::Egg(egg) if egg.summary.is_some()));
         let mut doubt = self.missing_input();
         if arrivals.is_empty() && doubt.is_none() {
-            return Some(Miss::so_far(format!("{expected}, but no egg came")));
+            return Some(Miss::not_yet_met(format!("{expected}, but no egg came")));
         }
         let mut previous: Option<Arc<Egg>> = None;
         for (index, arrival) in arrivals.iter().enumerate() {
@@ -52,10 +52,12 @@ impl History<'_> {
             match judge(&self.fleet.shared.dialect.egg, &egg.bytes) {
                 Finding::Holds => {}
                 Finding::Has(found) if count == 1 => {
-                    return Some(Miss::for_good(format!("{expected}, but it has {found}")));
+                    return Some(Miss::final_failure(format!(
+                        "{expected}, but it has {found}"
+                    )));
                 }
                 Finding::Has(found) => {
-                    return Some(Miss::for_good(format!(
+                    return Some(Miss::final_failure(format!(
                         "{expected}, but egg {number} of {count} has {found}\n  {}",
                         brief(arrival)
                     )));
@@ -69,8 +71,13 @@ impl History<'_> {
 
     /// The pod itself still has its last egg after the history of eggs has dropped it.
     fn egg_of(&self, arrival: &Entry, is_last: bool) -> Option<Arc<Egg>> {
-        let kept_by_pod = || self.instance.read(|pod, _| pod.game.eggs.last().cloned());
-        (arrival.egg.upgrade()).or_else(|| is_last.then(kept_by_pod).flatten())
+        if let Some(egg) = arrival.egg.upgrade() {
+            return Some(egg);
+        }
+        if !is_last {
+            return None;
+        }
+        self.instance.read(|pod, _| pod.game.eggs.last().cloned())
     }
 
     pub(super) fn egg_field(&self, wanted: &v1::EggFieldExpectation) -> Option<Miss> {
@@ -83,7 +90,8 @@ impl History<'_> {
         self.check_eggs(format!("{no}{field}"), |format, egg| {
             let text = format.text(egg);
             let fields = || format.fields(&text);
-            let (section, key) = (wanted.section.trim(), wanted.key.trim());
+            let section = wanted.section.trim();
+            let key = wanted.key.trim();
             let in_section =
                 |it: &Field| section.is_empty() || it.section.eq_ignore_ascii_case(section);
             let has_key = |it: &Field| it.key.eq_ignore_ascii_case(key);
@@ -107,9 +115,9 @@ impl History<'_> {
                 }
                 None if wanted.absent => Finding::Holds,
                 None => {
-                    let ever_wider: [&dyn Fn(&Field) -> bool; 3] =
+                    let filters_narrowest_first: [&dyn Fn(&Field) -> bool; 3] =
                         [&has_key, &in_section, &|_| true];
-                    let nearest = ever_wider
+                    let nearest = filters_narrowest_first
                         .iter()
                         .map(|is_near| short_list(fields().filter(is_near)))
                         .find(|list| !list.is_empty());

@@ -16,7 +16,7 @@ pub enum Expectation {
     },
     Order(Vec<Pattern>),
     EggField(v1::EggFieldExpectation),
-    /// Their addresses.
+    /// The egg must name exactly the pilots with these addresses.
     EggPilots(BTreeSet<String>),
     NothingUnexpected,
     FaultsFired,
@@ -47,9 +47,10 @@ impl Expectation {
                 for number in pilots.pod_numbers {
                     addresses.insert(fleet.get(number)?.spec.address.to_string());
                 }
-                match addresses.is_empty() {
-                    true => invalid(".egg_pilots", "give the pilots"),
-                    false => Ok(Self::EggPilots(addresses)),
+                if addresses.is_empty() {
+                    invalid(".egg_pilots", "give the pilots")
+                } else {
+                    Ok(Self::EggPilots(addresses))
                 }
             }
             Some(Assertion::Count(count)) => {

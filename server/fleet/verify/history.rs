@@ -18,7 +18,7 @@ pub(super) struct History<'a> {
     pub fleet: &'a Fleet,
     pub instance: &'a Instance,
     pub entries: &'a [Arc<Entry>],
-    /// Set if input that had reached the pod is missing from them.
+    /// Set if input that had reached the pod is missing from `entries`.
     pub unread: Option<&'a Unread>,
 }
 
@@ -49,7 +49,10 @@ impl History<'_> {
     pub fn missing_input(&self) -> Option<String> {
         let mut entries = self.entries.iter();
         let lost = entries.find(|entry| classify::is_lost_input(&entry.detail));
-        (lost.map(|entry| entry.text())).or(self.unread.map(Unread::to_string))
+        match lost {
+            Some(entry) => Some(entry.text()),
+            None => self.unread.map(Unread::to_string),
+        }
     }
 
     fn unexpected(&self) -> Option<Miss> {
@@ -57,10 +60,12 @@ impl History<'_> {
         let found = self.matching(|entry| classify::is_unexpected(&entry.detail));
         if !found.is_empty() {
             let quoted = quote(found.iter());
-            return Some(Miss::for_good(format!("{expected}, but:{quoted}")));
+            return Some(Miss::final_failure(format!("{expected}, but:{quoted}")));
         }
-        let cause = self.missing_input()?;
-        Some(Miss::cannot_tell(expected, &cause))
+        if let Some(cause) = self.missing_input() {
+            return Some(Miss::cannot_tell(expected, &cause));
+        }
+        None
     }
 
     fn unfired_faults(&self) -> Option<Miss> {
@@ -72,17 +77,20 @@ impl History<'_> {
         }
         Some(match self.missing_input() {
             Some(cause) => Miss::cannot_tell(&format!("expected {list} to have fired"), &cause),
-            None => Miss::so_far(format!(
+            None => Miss::not_yet_met(format!(
                 "expected every fault to have fired, but {list} never did"
             )),
         })
     }
 
-    /// Why events from this place on that match the pattern may be missing.
-    fn unknown(&self, pattern: &Pattern, from: usize) -> Option<String> {
+    /// Why events from the index `from` on that match the pattern may be missing.
+    fn gap_cause(&self, pattern: &Pattern, from: usize) -> Option<String> {
         let mut later = self.entries[from..].iter();
         let gap = later.find(|entry| pattern.may_be_hidden_by(entry));
-        (gap.map(|gap| gap.text())).or(self.unread.map(Unread::to_string))
+        match gap {
+            Some(gap) => Some(gap.text()),
+            None => self.unread.map(Unread::to_string),
+        }
     }
 
     pub fn matching(&self, which: impl Fn(&Entry) -> bool) -> Vec<&Arc<Entry>> {
@@ -100,18 +108,22 @@ impl History<'_> {
             None => format!("at least {}", times(min)),
         };
         let expected = format!("expected {pattern} {wanted}");
-        match self.unknown(pattern, 0) {
-            _ if max.is_some_and(|max| count > max) => {}
-            Some(unknown) if count < min || max.is_some() => {
-                return Some(Miss::cannot_tell(&expected, &unknown));
+        let is_too_often = max.is_some_and(|max| count > max);
+        if !is_too_often {
+            // Events that are missing could reach the minimum, or exceed the maximum.
+            if let Some(cause) = self.gap_cause(pattern, 0)
+                && (count < min || max.is_some())
+            {
+                return Some(Miss::cannot_tell(&expected, &cause));
             }
-            _ if count >= min => return None,
-            _ => {}
+            if count >= min {
+                return None;
+            }
         }
         let miss = if count < min {
-            Miss::so_far
+            Miss::not_yet_met
         } else {
-            Miss::for_good
+            Miss::final_failure
         };
         Some(miss(match count {
             0 => format!(
@@ -137,8 +149,8 @@ impl History<'_> {
                 Some(before) => format!("expected {pattern} after {}", patterns[before]),
                 None => format!("expected {pattern} first"),
             };
-            if let Some(unknown) = self.unknown(pattern, next) {
-                return Some(Miss::cannot_tell(&expected, &unknown));
+            if let Some(cause) = self.gap_cause(pattern, next) {
+                return Some(Miss::cannot_tell(&expected, &cause));
             }
             let earlier = self.matching(|entry| pattern.matches(entry));
             let instead = if earlier.is_empty() {
@@ -146,7 +158,7 @@ impl History<'_> {
             } else {
                 format!("it came only before:{}", quote(earlier.iter()))
             };
-            return Some(Miss::so_far(format!("{expected}, but {instead}")));
+            return Some(Miss::not_yet_met(format!("{expected}, but {instead}")));
         }
         None
     }

@@ -19,61 +19,62 @@ use crate::model::rules::{Breach, Rule, missing_console, missing_faults};
 use crate::server::journal::{CursorError, Entry, Position};
 use crate::server::runtime::{Instance, Unread};
 
+/// An expectation that a pod does not meet, or that cannot be judged.
 struct Miss {
     text: String,
-    /// No later event can mend it.
+    /// True if no later event can make the expectation hold.
     is_final: bool,
-    /// The expectation could not be judged.
-    is_doubt: bool,
+    /// True if the expectation could not be judged.
+    is_inconclusive: bool,
 }
 
 impl Miss {
-    fn so_far(text: String) -> Self {
+    fn not_yet_met(text: String) -> Self {
         Self {
             text,
             is_final: false,
-            is_doubt: false,
+            is_inconclusive: false,
         }
     }
 
-    fn for_good(text: String) -> Self {
+    fn final_failure(text: String) -> Self {
         Self {
             is_final: true,
-            ..Self::so_far(text)
+            ..Self::not_yet_met(text)
         }
     }
 
-    fn doubt(text: String) -> Self {
+    fn inconclusive(text: String) -> Self {
         Self {
-            is_doubt: true,
-            ..Self::so_far(text)
+            is_inconclusive: true,
+            ..Self::not_yet_met(text)
         }
     }
 
     fn cannot_tell(expected: &str, cause: &str) -> Self {
-        Self::doubt(format!("{expected}, and cannot tell: {cause}"))
+        Self::inconclusive(format!("{expected}, and cannot tell: {cause}"))
     }
 }
 
 impl From<&Refusal> for Miss {
     fn from(refusal: &Refusal) -> Self {
         Self {
-            is_doubt: refusal.reason == Reason::CannotTell,
-            ..Self::so_far(refusal.message.clone())
+            is_inconclusive: refusal.reason == Reason::CannotTell,
+            ..Self::not_yet_met(refusal.message.clone())
         }
     }
 }
 
 pub struct Verdicts {
-    /// One for each pod.
+    /// Each pod has one result, in the order in which the pods were given.
     pub pods: Vec<Result<(), Refusal>>,
     pub breaches: Vec<Breach>,
     pub console_contact: ConsoleContact,
     /// `None` unless faults are expected to have fired.
     pub has_faults: Option<bool>,
-    /// All hold, or waiting would not help.
+    /// True if every expectation holds, or if one has failed that no later event can satisfy.
     pub is_settled: bool,
-    /// The end of what was checked.
+    /// The events up to this journal position were checked.
     pub end: Position,
 }
 
@@ -86,12 +87,13 @@ impl Fleet {
         after: Option<Position>,
     ) -> usize {
         const BYTES_PER_EVENT: usize = 16;
-        if expectations.iter().any(|it| {
+        let may_read_much = expectations.iter().any(|it| {
             matches!(
                 it,
                 Expectation::EggField(_) | Expectation::EggPilots(_) | Expectation::Rules(_)
             )
-        }) {
+        });
+        if may_read_much {
             return usize::MAX;
         }
         let start = after.or_else(|| {
@@ -207,23 +209,26 @@ fn rule_miss(rule: Rule, breach: Option<&Breach>, unread: Option<&Unread>) -> Op
         return Some(Miss {
             text: breach.story.clone(),
             is_final: rule != Rule::NoneStranded,
-            is_doubt: !breach.is_certain,
+            is_inconclusive: !breach.is_certain,
         });
     }
+    // With no breach and no unread input, the rule holds.
     let cause = unread?;
     let name = rule.name();
-    Some(Miss::doubt(format!(
+    Some(Miss::inconclusive(format!(
         "cannot tell whether {name} holds: {cause}"
     )))
 }
 
 fn verdict(misses: Vec<Miss>) -> Result<(), Refusal> {
-    let reason = match misses.iter().all(|miss| miss.is_doubt) {
-        true => Reason::CannotTell,
-        false => Reason::ExpectationFailed,
+    let reason = if misses.iter().all(|miss| miss.is_inconclusive) {
+        Reason::CannotTell
+    } else {
+        Reason::ExpectationFailed
     };
     let text = Vec::from_iter(misses.into_iter().map(|miss| miss.text)).join("\n");
-    text.is_empty()
-        .then_some(())
-        .ok_or_else(|| Refusal::new(reason, text))
+    if text.is_empty() {
+        return Ok(());
+    }
+    Err(Refusal::new(reason, text))
 }
