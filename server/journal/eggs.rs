@@ -6,9 +6,10 @@ use std::sync::{Arc, Weak};
 
 use crate::model::Egg;
 
-/// A mission's pods get the same egg, though other missions' may come between.
+/// A new egg is compared with this many recent ones. A mission's pods get the same egg, but
+/// the eggs of other missions may arrive in between.
 const COMPARED: usize = 4;
-/// Its summary and its allocations, about.
+/// An egg's summary and allocations take about this many bytes.
 const OVERHEAD: usize = 1024;
 
 pub struct EggHistory {
@@ -19,11 +20,10 @@ pub struct EggHistory {
 
 impl EggHistory {
     pub fn new(capacity: usize) -> Self {
-        let (eggs, size) = Default::default();
         Self {
             capacity,
-            eggs,
-            size,
+            eggs: VecDeque::new(),
+            size: 0,
         }
     }
 

@@ -9,9 +9,9 @@ use crate::api::duration_to_proto;
 use crate::api::v1::{self, EventKind, event::Detail};
 use crate::model::{AppChange, Egg, Event, Facts, classify, describe};
 
-/// What the allocator and the log's own indexes add to an entry, about.
+/// The allocator and the log's own indexes add about this many bytes to an entry.
 const OVERHEAD: usize = 128;
-/// The same for one string of a list.
+/// Each string of a list takes about this many bytes besides its text.
 const STRING_OVERHEAD: usize = 56;
 
 pub struct Entry {
@@ -19,7 +19,7 @@ pub struct Entry {
     pub pod: u32,
     pub time: SystemTime,
     pub clock_elapsed: Duration,
-    /// Zero for a poll.
+    /// The server's uptime at the event. It is zero for a poll.
     pub uptime: Duration,
     pub detail: Detail,
     pub before: Facts,
@@ -27,7 +27,7 @@ pub struct Entry {
     pub app_changes: Box<[AppChange]>,
     /// The egg that arrived, for as long as `EggHistory` or its pod has it.
     pub egg: Weak<Egg>,
-    /// Its share of the journal's limit.
+    /// The entry counts as this many bytes against the journal's limit.
     pub size: usize,
 }
 
@@ -58,7 +58,7 @@ impl Entry {
         describe::event(&self.detail)
     }
 
-    /// Without a cursor and an uptime, as a poll is.
+    /// Returns the event without a cursor or an uptime, which is how a poll is sent.
     pub fn to_proto(&self) -> v1::Event {
         v1::Event {
             cursor: String::new(),

@@ -40,7 +40,7 @@ const READ_BATCH: usize = 256;
 pub struct Journal {
     boot_id: String,
     pub start_time: SystemTime,
-    /// Where uptime begins.
+    /// Uptime is measured from this instant.
     pub started: Instant,
     capacity: usize,
     log: Mutex<Log>,
@@ -70,21 +70,22 @@ impl Log {
     ) -> impl DoubleEndedIterator<Item = &Arc<Entry>> {
         let until = until.min(self.head).max(after);
         let before_recent = self.head - self.recent.len() as u64;
-        let place = |position: Position| position.saturating_sub(before_recent) as usize;
+        let recent_index = |position: Position| position.saturating_sub(before_recent) as usize;
         let older = self.older.entries.range(after + 1..until + 1);
-        let recent = self.recent.range(place(after)..place(until));
+        let recent = self.recent.range(recent_index(after)..recent_index(until));
         older.map(|(_, entry)| entry).chain(recent)
     }
 
-    fn check(
+    fn check_not_evicted(
         &self,
         after: Position,
         needs: impl Fn(u32, Position) -> bool,
     ) -> Result<(), CursorError> {
         let mut lost = self.older.lost.range(after + 1..);
-        match lost.any(|(position, pod)| needs(*pod, *position)) {
-            true => Err(CursorError::HistoryLost),
-            false => Ok(()),
+        if lost.any(|(position, pod)| needs(*pod, *position)) {
+            Err(CursorError::HistoryLost)
+        } else {
+            Ok(())
         }
     }
 }
@@ -196,7 +197,7 @@ impl Journal {
         needs: impl Fn(u32, Position) -> bool,
     ) -> Result<Vec<Arc<Entry>>, CursorError> {
         let log = self.log.lock();
-        log.check(after, needs)?;
+        log.check_not_evicted(after, needs)?;
         Ok(log.range(after, until).take(READ_BATCH).cloned().collect())
     }
 
@@ -208,7 +209,7 @@ impl Journal {
         needs: impl Fn(u32, Position) -> bool,
     ) -> Result<Vec<Arc<Entry>>, CursorError> {
         let log = self.log.lock();
-        log.check(after, needs)?;
+        log.check_not_evicted(after, needs)?;
         let entries = log.range(after, until).rev();
         Ok(entries.take(READ_BATCH).cloned().collect())
     }

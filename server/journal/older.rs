@@ -55,7 +55,8 @@ impl OlderEvents {
     /// `None` if there is nothing left to drop.
     pub fn evict_one(&mut self) -> Option<()> {
         let (_, Reverse(position), pod) = self.ranking.pop_last()?;
-        let (entry, share) = (self.entries.remove(&position)?, self.shares.get_mut(&pod)?);
+        let entry = self.entries.remove(&position)?;
+        let share = self.shares.get_mut(&pod)?;
         share.positions.pop_front();
         if share.positions.len() < share.positions.capacity() / 4 {
             share.positions.shrink_to_fit();

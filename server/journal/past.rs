@@ -9,7 +9,7 @@ use crate::model::{Egg, Rebuilt};
 
 #[derive(Clone)]
 pub struct Past {
-    /// Of the last of those events.
+    /// The position and the time are those of the last event that was applied.
     pub position: Position,
     pub time: SystemTime,
     pub status: Option<Rebuilt>,
@@ -29,7 +29,8 @@ impl Default for Past {
 
 impl Past {
     pub fn apply(&mut self, entry: &Entry) {
-        (self.position, self.time) = (entry.position, entry.time);
+        self.position = entry.position;
+        self.time = entry.time;
         Rebuilt::apply(
             &mut self.status,
             &entry.detail,

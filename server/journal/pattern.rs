@@ -14,7 +14,7 @@ const POLLS_ARE_COUNTED: &str =
 
 pub struct Pattern {
     subject: Subject,
-    /// In lower case.
+    /// The text is kept in lower case.
     text: String,
 }
 

@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 
 use crate::trace::traffic::{Content, Flow, Record};
 
-/// What the allocator and a share of its flow add to a record, about.
+/// The allocator and a share of the flow add about this many bytes to a record.
 const OVERHEAD: usize = 64;
-/// A full recording frees this part of its limit at once.
+/// A full recording frees its limit divided by this number at once.
 const FREED_PART: usize = 32;
 
 pub struct Recording {
@@ -59,8 +59,8 @@ impl Recording {
     pub fn leave_out(&self, flow: &Arc<Flow>, range: &Range<u64>) {
         let mut store = self.store.lock();
         let share = store.shares.entry(flow.pod).or_default();
-        let is_its = |it: &Record| Arc::ptr_eq(&it.flow, flow) && !it.is_from_pod;
-        let is_first = |it: &Record| is_its(it) && it.sent[0] <= range.start;
+        let is_from_console = |it: &Record| Arc::ptr_eq(&it.flow, flow) && !it.is_from_pod;
+        let is_first = |it: &Record| is_from_console(it) && it.sent[0] <= range.start;
         let first = share.records.iter().rposition(is_first).unwrap_or(0);
         let later = share.records.split_off(first);
         let freed: usize = later.iter().map(size).sum();
@@ -68,7 +68,7 @@ impl Recording {
         store.size -= freed;
         for record in later {
             match &record.content {
-                Content::Data(bytes) if is_its(&record) => {
+                Content::Data(bytes) if is_from_console(&record) => {
                     without(range, &record, bytes).for_each(|part| store.push(part));
                 }
                 _ => store.push(record),
@@ -86,7 +86,8 @@ impl Recording {
         let mut pods = Vec::from_iter(self.store.lock().shares.keys().copied());
         pods.retain(|pod| *pod == 0 || has_pod(*pod));
         pods.sort_unstable();
-        let (mut records, mut losses) = (Vec::new(), Vec::new());
+        let mut records = Vec::new();
+        let mut losses = Vec::new();
         for pod in pods {
             // One pod at a time, so that traffic goes on meanwhile.
             let (mut own, last_lost) = {
@@ -104,14 +105,15 @@ impl Recording {
     }
 }
 
-/// The console's `bytes`, at the place of `record`, with those in `range` left out.
+/// The console's `bytes`, at the stream offset of `record`, with those in `range` left out.
 pub fn without(range: &Range<u64>, record: &Record, bytes: &[u8]) -> impl Iterator<Item = Record> {
-    let place = |offset: u64| {
+    let index_in_bytes = |offset: u64| {
         offset
             .saturating_sub(record.sent[0])
             .min(bytes.len() as u64) as usize
     };
-    let (start, end) = (place(range.start), place(range.end));
+    let start = index_in_bytes(range.start);
+    let end = index_in_bytes(range.end);
     let parts = [
         (0..start, true),
         (start..end, false),
@@ -120,9 +122,10 @@ pub fn without(range: &Range<u64>, record: &Record, bytes: &[u8]) -> impl Iterat
     let parts = parts.into_iter().filter(|(part, _)| !part.is_empty());
     parts.map(|(part, is_kept)| Record {
         sent: [record.sent[0] + part.start as u64, record.sent[1]],
-        content: match is_kept {
-            true => Content::Data(bytes[part].into()),
-            false => Content::LeftOut(part.len() as u64),
+        content: if is_kept {
+            Content::Data(bytes[part].into())
+        } else {
+            Content::LeftOut(part.len() as u64)
         },
         ..record.clone()
     })
@@ -138,7 +141,8 @@ impl Store {
                 (&mut last.content, &record.content)
                 && Arc::ptr_eq(&last.flow, &record.flow)
             {
-                return *count += more;
+                *count += more;
+                return;
             }
         }
         share.size += size(&record);

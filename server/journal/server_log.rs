@@ -87,7 +87,7 @@ pub fn append(text: String, is_about_adapter: bool) {
     });
 }
 
-/// The lines from `start` on, after the last words of an adapter that is down. It blocks.
+/// Returns the lines from `start` on, after the last lines of an adapter that is down. It blocks.
 pub fn read(start: SystemTime, is_adapter_down: bool) -> LogExcerpt {
     let ring = RING.lock();
     let lines = ring.since(start, is_adapter_down);
