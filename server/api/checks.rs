@@ -17,7 +17,7 @@ use crate::server::runtime::{Instance, run_blocking_if_large};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_EXPECTATIONS: usize = 100;
-/// So that a response fits the 4 MiB that clients take by default.
+/// Breaches are limited so that a response fits the 4 MiB that clients take by default.
 const MAX_BREACHES: usize = 500;
 
 #[tonic::async_trait]
@@ -105,8 +105,9 @@ impl Api {
         spans_servers: bool,
     ) -> Result<Verdicts, Status> {
         let unread = self.drain_input_or_report(instances).await?;
-        let (fleet, instances, expectations) =
-            (self.fleet.clone(), instances.to_vec(), expectations.clone());
+        let fleet = self.fleet.clone();
+        let instances = instances.to_vec();
+        let expectations = expectations.clone();
         let size = fleet.verify_size(&instances, &expectations, after);
         let verify = move || fleet.verify(&instances, &expectations, after, &unread, spans_servers);
         let verdicts = run_blocking_if_large(size, verify).await;

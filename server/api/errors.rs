@@ -13,7 +13,7 @@ use crate::util::text::clip;
 /// Many clients take only 8 KiB of headers. A message travels in them percent-encoded, at up to
 /// three bytes for one, and again in base64 among the details.
 const MAX_MESSAGE_BYTES: usize = 1500;
-/// Lower, because a field's message is in the details twice.
+/// This limit is lower, because a field's message is in the details twice.
 const MAX_FIELD_MESSAGE_BYTES: usize = 1000;
 
 pub(super) fn code(reason: Reason) -> Code {
@@ -40,7 +40,11 @@ impl From<Refusal> for Status {
             reason::DOMAIN,
             HashMap::new(),
         );
-        let max = (refusal.field.as_ref()).map_or(MAX_MESSAGE_BYTES, |_| MAX_FIELD_MESSAGE_BYTES);
+        let max = if refusal.field.is_some() {
+            MAX_FIELD_MESSAGE_BYTES
+        } else {
+            MAX_MESSAGE_BYTES
+        };
         let message = clip(&refusal.message, max);
         if let Some(field) = &refusal.field {
             let problem = message.strip_prefix(&format!("{field}: "));

@@ -70,7 +70,7 @@ impl FleetService for Api {
         let request = request.into_inner();
         let count = request.count.max(1);
         check_pod_count(count as usize, &self.fleet.shared.config.limits)?;
-        // Checked before each pod gets its copy.
+        // The settings are checked once, before each pod gets its copy.
         Settings::default().patched(&request.settings.clone().unwrap_or_default())?;
         let wanted = (0..count).map(|offset| overrides(&request, offset));
         let mut instances = self.fleet.add(wanted.collect::<Result<_, _>>()?).await?;

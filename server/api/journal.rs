@@ -124,13 +124,15 @@ impl Range {
         size: usize,
         newest_first: bool,
     ) -> Result<Vec<v1::Event>, CursorError> {
-        let (mut events, mut bytes) = (Vec::new(), 0);
+        let mut events = Vec::new();
+        let mut bytes = 0;
         loop {
             let must_be_whole = self.must_be_whole;
             let needs = |pod, _| must_be_whole && filter.has_pod(pod);
-            let entries = match newest_first {
-                true => journal.read_back(self.after, self.until, needs)?,
-                false => journal.read(self.after, self.until, needs)?,
+            let entries = if newest_first {
+                journal.read_back(self.after, self.until, needs)?
+            } else {
+                journal.read(self.after, self.until, needs)?
             };
             if entries.is_empty() {
                 self.after = self.until;
@@ -145,9 +147,10 @@ impl Range {
                     bytes += entry.size;
                     events.push(event);
                 }
-                match newest_first {
-                    true => self.until = entry.position - 1,
-                    false => self.after = entry.position,
+                if newest_first {
+                    self.until = entry.position - 1;
+                } else {
+                    self.after = entry.position;
                 }
             }
             tokio::task::yield_now().await;

@@ -28,7 +28,8 @@ pub(super) async fn scrape(
     request: Request,
 ) -> Response {
     if let Err(refusal) = authorize(&request) {
-        let (challenge, cause) = ([(WWW_AUTHENTICATE, "Bearer")], refusal.message().to_owned());
+        let challenge = [(WWW_AUTHENTICATE, "Bearer")];
+        let cause = refusal.message().to_owned();
         return (StatusCode::UNAUTHORIZED, challenge, cause).into_response();
     }
     let mut text = String::new();
@@ -64,7 +65,8 @@ fn gather(api: &Api) -> Registry {
     registry.register("running_games", "Running games, by state", by_state);
 
     let (leases, waiting) = api.fleet.leases();
-    let (journal, tokio) = (api.fleet.journal(), tokio::runtime::Handle::current());
+    let journal = api.fleet.journal();
+    let tokio = tokio::runtime::Handle::current();
     let mut gauge =
         |name, help, value| registry.register(name, help, ConstGauge::new(value as u64));
     let count = sum(&|pod| pod.munga_connection_count as usize);

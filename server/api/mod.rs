@@ -45,7 +45,7 @@ pub struct Api {
     pub fleet: Arc<Fleet>,
     /// The file that the dialect came from, or nothing.
     pub dialect_source: String,
-    /// Ends the calls that wait by design.
+    /// Cancelling this token ends the calls that wait, such as watches.
     pub stopping: CancellationToken,
     traces: Arc<Semaphore>,
     last_fault_id: AtomicU32,
@@ -62,7 +62,7 @@ impl Api {
         })
     }
 
-    /// All that the API's port serves.
+    /// Builds the router for everything that the API's port serves.
     pub async fn router(
         self: &Arc<Self>,
         token: Option<Token>,

@@ -4,7 +4,7 @@ use crate::model::Refusal;
 
 const MAX_PAGE_SIZE: usize = 1000;
 pub(super) const PAGE_BYTES: usize = 1 << 20;
-/// For a message of a watch, which the server keeps for as long as the watcher does not read.
+/// This limits one message of a watch, which stays in memory until the watcher reads it.
 pub(super) const BATCH_BYTES: usize = 256 << 10;
 
 pub(super) fn page_size(asked: i32) -> Result<usize, Refusal> {

@@ -17,9 +17,9 @@ use crate::server::runtime::{Caller, Instance, Unread};
 use crate::util::text::clip;
 
 const FAILURES_NAMED: usize = 8;
-/// For all the errors of one response, so that it fits the 4 MiB that clients take by default.
+/// The errors of one response share this limit, so that it fits clients' default limit of 4 MiB.
 const ERROR_BYTES: usize = 2 << 20;
-/// Bounds the memory of a command for thousands.
+/// A command runs on this many pods at once, which bounds its memory with thousands of pods.
 const PODS_AT_ONCE: usize = 128;
 /// How long a command or a read waits for input that came before it. It then goes ahead.
 const INPUT_GRACE: Duration = Duration::from_secs(1);
@@ -28,7 +28,7 @@ const INPUT_GRACE: Duration = Duration::from_secs(1);
 const INPUT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Selection {
-    /// In order of number.
+    /// The pods are sorted by number.
     pub pods: Vec<Arc<Instance>>,
     pub caller: Caller,
 }
@@ -54,7 +54,8 @@ impl Selection {
         act: impl Fn(&'a Arc<Instance>, Caller) -> F,
     ) -> Result<Vec<v1::PodResult>, Status> {
         let mut outcomes = vec![Ok(false); self.pods.len()];
-        let (mut waiting, mut under_way) = (self.pods.iter().enumerate(), FuturesUnordered::new());
+        let mut waiting = self.pods.iter().enumerate();
+        let mut under_way = FuturesUnordered::new();
         loop {
             for (index, instance) in waiting.by_ref().take(PODS_AT_ONCE - under_way.len()) {
                 let outcome = act(instance, self.caller);
@@ -106,9 +107,10 @@ impl Selection {
 
 /// An indented line continues the message before it.
 fn with_pod(pod: u32, line: &str) -> String {
-    match line.starts_with(' ') {
-        true => line.to_owned(),
-        false => format!("pod {pod}: {line}"),
+    if line.starts_with(' ') {
+        line.to_owned()
+    } else {
+        format!("pod {pod}: {line}")
     }
 }
 
@@ -118,7 +120,7 @@ impl Api {
         self.fleet.shared.drain_input(instances, INPUT_GRACE).await;
     }
 
-    /// The same, and returns the pods that have not, by number.
+    /// Like `drain_input`, but also returns the pods that still have unread input, by number.
     pub(super) async fn drain_input_or_report(
         &self,
         instances: &[Arc<Instance>],
@@ -130,7 +132,7 @@ impl Api {
         Ok(unread)
     }
 
-    /// For a check, which must not pass only because it has no pods.
+    /// Selects the pods for a check, which must not pass only because it has no pods.
     pub(super) fn select_some(
         &self,
         metadata: &MetadataMap,
@@ -142,7 +144,7 @@ impl Api {
         Ok(selection)
     }
 
-    /// For a command, which takes an empty selector only if that leaves no doubt.
+    /// Selects the pods for a command, which takes an empty selector only if that leaves no doubt.
     pub(super) fn select(
         &self,
         metadata: &MetadataMap,
@@ -161,7 +163,7 @@ impl Api {
         })
     }
 
-    /// The pod with this number, or with 0 the lone one.
+    /// Selects the pod with this number. The number 0 means the only pod.
     pub(super) fn select_one(
         &self,
         metadata: &MetadataMap,
@@ -212,11 +214,13 @@ impl Api {
         kinds.map(|kinds| Filter { pods, kinds })
     }
 
-    /// `None` for an empty cursor.
+    /// Returns the cursor's journal position, or `None` if the cursor is empty.
     pub(super) fn position(&self, field: &str, cursor: &str) -> Result<Option<Position>, Status> {
         let journal = self.fleet.journal();
         let position = (!cursor.is_empty()).then(|| journal.position(cursor));
-        (position.transpose()).map_err(|error| errors::bad_cursor(journal, field, error))
+        position
+            .transpose()
+            .map_err(|error| errors::bad_cursor(journal, field, error))
     }
 
     fn lease_of(&self, metadata: &MetadataMap) -> Result<Option<Lease>, Refusal> {
@@ -240,7 +244,7 @@ impl Api {
     }
 }
 
-/// `None` if the selector gives none.
+/// Returns the selector's pod numbers, or `None` if it has none.
 fn numbers(selector: Option<&v1::PodSelector>) -> Result<Option<Vec<u32>>, Refusal> {
     match selector.filter(|selector| !selector.numbers.is_empty()) {
         Some(both) if both.all => Err(Refusal::invalid("pods", "give numbers or all, not both")),

@@ -114,7 +114,8 @@ pub async fn serve(api: Arc<Api>, listener: TcpListener, router: Router, tls: Op
                 (None, Admission::Reject(busy, Refusal::limit(cause).into()))
             }
         };
-        let (port, is_rejected) = (port.clone(), permit.is_none());
+        let port = port.clone();
+        let is_rejected = permit.is_none();
         let task = connections.spawn(async move {
             if let Err(error) = port.handle(stream, admission).await {
                 tracing::info!(remote_address = %peer, "an API connection failed: {error:#}");
@@ -217,9 +218,10 @@ impl Port {
 fn error_router(code: StatusCode, status: Status) -> Router {
     Router::new().fallback(async move |headers: HeaderMap| {
         let content_type = headers.get(CONTENT_TYPE);
-        match content_type.is_some_and(|name| name.as_bytes().starts_with(b"application/grpc")) {
-            true => status.into_http::<Body>(),
-            false => (code, format!("{}\n", status.message())).into_response(),
+        if content_type.is_some_and(|name| name.as_bytes().starts_with(b"application/grpc")) {
+            status.into_http::<Body>()
+        } else {
+            (code, format!("{}\n", status.message())).into_response()
         }
     })
 }

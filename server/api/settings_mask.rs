@@ -8,7 +8,7 @@ use crate::model::{Refusal, Settings};
 
 pub(super) struct SettingsUpdate {
     values: v1::Settings,
-    /// Empty if the fields that are set are meant.
+    /// With no paths, the update applies to the fields that the request sets.
     paths: Vec<String>,
 }
 
@@ -37,7 +37,8 @@ impl SettingsUpdate {
         }
         let mut wanted = first.patched(&self.values)?.to_proto();
         wanted.assumed_peers.clone_from(&self.values.assumed_peers);
-        let (mut merged, wanted) = (reflect(&present.to_proto()), reflect(&wanted));
+        let mut merged = reflect(&present.to_proto());
+        let wanted = reflect(&wanted);
         for path in &self.paths {
             let unknown =
                 || Refusal::invalid("update_mask", format!("there is no setting {path:?}"));

@@ -70,16 +70,22 @@ impl EggService for Api {
         let wanted = request.into_inner();
         let response = run_blocking(move || v1::GetEggResponse {
             summary: Some(egg.summary.clone()),
-            data: match wanted.omit_data {
-                true => Vec::new(),
-                false => egg.bytes.clone(),
+            data: if wanted.omit_data {
+                Vec::new()
+            } else {
+                egg.bytes.clone()
             },
-            lines: match wanted.omit_lines {
-                true => Vec::new(),
-                false => shared.dialect.egg.lines(&egg.bytes),
+            lines: if wanted.omit_lines {
+                Vec::new()
+            } else {
+                shared.dialect.egg.lines(&egg.bytes)
             },
             cursor,
-            warning: (shared.dialect.egg.encoding_warning(&egg.bytes)).unwrap_or_default(),
+            warning: shared
+                .dialect
+                .egg
+                .encoding_warning(&egg.bytes)
+                .unwrap_or_default(),
         });
         Ok(Response::new(response.await))
     }

@@ -53,10 +53,12 @@ pub(super) fn take(fleet: &Fleet, filter: &Filter) -> io::Result<(Vec<Part>, Pos
         }
     };
 
-    let (mut pods, mut parts) = (pods.into_iter(), Vec::new());
+    let mut pods = pods.into_iter();
+    let mut parts = Vec::new();
     let mut encoder = DeflateEncoder::new(Vec::new(), Compression::fast());
     while parts.is_empty() || pods.len() > 0 {
-        let (mut apps, mut bytes) = (Vec::new(), 0);
+        let mut apps = Vec::new();
+        let mut bytes = 0;
         while bytes < BATCH_BYTES
             && apps.len() < PODS_IN_A_PART
             && let Some((status, own)) = pods.next()

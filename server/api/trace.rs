@@ -17,7 +17,7 @@ use crate::server::fleet::{Fleet, TraceRequest};
 use crate::trace::WriteError;
 use crate::util::tasks::run_blocking;
 
-/// Each is in memory until its caller has read it.
+/// The number of traces is limited, because each is in memory until its caller has read it.
 pub(super) const TRACES_AT_ONCE: usize = 8;
 const CHUNK_BYTES: usize = 256 << 10;
 

@@ -17,7 +17,7 @@ use crate::model::Pod;
 use crate::server::fleet::Fleet;
 use crate::server::journal::{Filter, Position};
 
-/// The longest that a stream says nothing.
+/// A stream that has sent nothing for this long sends a heartbeat.
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(3);
 
 struct Watch {
@@ -91,7 +91,9 @@ impl Watch {
                 self.filter.has_pod(pod)
             });
             let entries = entries.map_err(|lost| bad_cursor(journal, "after_cursor", lost))?;
-            let (mut events, mut pods, mut bytes) = (Vec::new(), BTreeMap::new(), 0);
+            let mut events = Vec::new();
+            let mut pods = BTreeMap::new();
+            let mut bytes = 0;
             for entry in entries {
                 self.position = entry.position;
                 if self.filter.passes(&entry) {
@@ -122,6 +124,7 @@ impl Watch {
 
     fn status(&self, number: u32) -> Option<v1::Pod> {
         let status = |pod: &Pod| pod.status(Instant::now().into_std());
-        (self.fleet.find(number)?).read(|pod, state| (!state.removed).then(|| status(pod)))
+        let instance = self.fleet.find(number)?;
+        instance.read(|pod, state| (!state.removed).then(|| status(pod)))
     }
 }
