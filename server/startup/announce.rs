@@ -104,7 +104,8 @@ impl Announcement<'_> {
             row(&format!("pod {}", instance.number()), pod_line(instance));
         }
         if let [.., last] = &instances[instances.len().min(PODS_LISTED)..] {
-            let (count, address) = (instances.len() - PODS_LISTED, last.spec.address);
+            let count = instances.len() - PODS_LISTED;
+            let address = last.spec.address;
             let rest = format!("{count} more, up to pod {} at {address}", last.number());
             row("...", rest);
         }

@@ -61,7 +61,8 @@ impl Credentials {
                 |text: &str| hex::decode(text.trim()).is_ok_and(|it| it.len() == TOKEN_BYTES);
             replaceable::check("the token file", &path, is_ours)?;
             let token = write_new_token(&path, |file| replace_with(file, &path))?;
-            (self.token, self.token_file) = (Some(token), Some(path));
+            self.token = Some(token);
+            self.token_file = Some(path);
         }
         Ok(())
     }

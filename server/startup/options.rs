@@ -37,7 +37,8 @@ impl Options {
         };
         let is_isolated = given.isolated.or(file.isolated) == Some(true);
         if is_isolated {
-            (given.ephemeral, given.free_addresses) = (Some(true), Some(true));
+            given.ephemeral = Some(true);
+            given.free_addresses = Some(true);
         }
         let_flags_win(&mut file, &given);
         let mut flags = given.merge(file);
@@ -99,10 +100,13 @@ fn beside_the_program(name: &str) -> Option<PathBuf> {
 fn let_flags_win(file: &mut Flags, given: &Flags) {
     let readdressed = given.bind.is_some() || given.free_addresses == Some(true);
     if readdressed {
-        (file.bind, file.free_addresses) = (None, None);
+        file.bind = None;
+        file.free_addresses = None;
     }
     if given.adapter.is_some() || given.attach_adapter.is_some() {
-        (file.adapter, file.attach_adapter, file.adapter_folder) = (None, None, None);
+        file.adapter = None;
+        file.attach_adapter = None;
+        file.adapter_folder = None;
     }
     if let Some(count) = given.pods {
         file.pod.retain(|pod| pod.number.get() <= count);
@@ -123,9 +127,16 @@ fn let_flags_win(file: &mut Flags, given: &Flags) {
 
 /// Fixtures wipe their pods, so these must have nothing of the user's.
 fn isolate(flags: &mut Flags) -> anyhow::Result<()> {
-    (flags.bind, flags.listen, flags.lab, flags.open) = Default::default();
-    (flags.data_dir, flags.games_root, flags.log_file) = Default::default();
-    (flags.tls_cert, flags.tls_key, flags.tls_client_ca) = Default::default();
+    flags.bind = None;
+    flags.listen = None;
+    flags.lab = None;
+    flags.open = Default::default();
+    flags.data_dir = None;
+    flags.games_root = None;
+    flags.log_file = None;
+    flags.tls_cert = None;
+    flags.tls_key = None;
+    flags.tls_client_ca = None;
     ensure!(
         flags.attach_adapter.is_none(),
         "attach-adapter needs a server that you start yourself; a test's own would wait unseen"

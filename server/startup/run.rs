@@ -27,7 +27,9 @@ const CALLS_DEADLINE: Duration = Duration::from_millis(300);
 
 pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     let is_on = |switch: Option<bool>| switch.unwrap_or_default();
-    let (flags, mut credentials, ports) = (options.flags, options.credentials, options.ports);
+    let flags = options.flags;
+    let mut credentials = options.credentials;
+    let ports = options.ports;
     let mut end = pin!(signals::shutdown_signal(is_on(flags.ephemeral))?);
     let block = is_on(flags.free_addresses).then(AddressBlock::claim);
     let block = block.transpose().map_err(explain_no_block)?;
@@ -98,7 +100,9 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     };
     let tls = credentials.tls.clone();
     let serving = tokio::spawn(api::serve(api.clone(), listener, router?, tls));
-    (flags.lab.iter()).for_each(|path| lab::join(&fleet.shared, path));
+    if let Some(path) = &flags.lab {
+        lab::join(&fleet.shared, path);
+    }
     let presence = announcement.make()?;
 
     let cause = end.await;
