@@ -29,7 +29,8 @@ pub(super) fn while_in_use<T>(
 ) -> io::Result<T> {
     #[cfg(test)]
     let mut change = || scanner::check(path).and_then(|()| change());
-    let (mut pause, mut waited) = (MIN_PAUSE, Duration::ZERO);
+    let mut pause = MIN_PAUSE;
+    let mut waited = Duration::ZERO;
     loop {
         match change() {
             Err(error) if may_be_in_use(&error) && waited < TIMEOUT => {
@@ -80,9 +81,10 @@ pub(super) mod scanner {
     pub(super) fn check(path: &Path) -> io::Result<()> {
         let (name, until) = HELD.with_borrow(|held| *held);
         let found = path.file_name().unwrap_or_default().to_string_lossy();
-        match found.starts_with(name) && WAITED.get() < until {
-            true => Err(io::Error::from_raw_os_error(IN_USE[0])),
-            false => Ok(()),
+        if found.starts_with(name) && WAITED.get() < until {
+            Err(io::Error::from_raw_os_error(IN_USE[0]))
+        } else {
+            Ok(())
         }
     }
 

@@ -106,7 +106,8 @@ impl GamesRoot {
     ) -> Result<(), InstallError> {
         let staging = upload.finish();
         let package = Package::open(&staging.package(), options, observer).await?;
-        let (total, scripts) = (package.unpacked_bytes, package.scripts.clone());
+        let total = package.unpacked_bytes;
+        let scripts = package.scripts.clone();
         for name in &scripts {
             let verdict = observer.found_postinstall(name);
             verdict.map_err(InstallError::Aborted)?;
@@ -114,9 +115,10 @@ impl GamesRoot {
         package.unpack(&staging.unpacked(), observer).await?;
 
         // Another package's script may have the same path, so packages with scripts take turns.
-        let _guard = match scripts.is_empty() {
-            true => None,
-            false => Some(self.script_lock.lock().await),
+        let _guard = if scripts.is_empty() {
+            None
+        } else {
+            Some(self.script_lock.lock().await)
         };
         let verdict = observer.extracted(total, total).await;
         verdict.map_err(InstallError::Aborted)?;

@@ -67,7 +67,8 @@ impl Merge {
 
     /// The unpacked path, the installed path, and where a replaced file is kept.
     fn paths(&self, step: usize) -> (PathBuf, PathBuf, Option<PathBuf>) {
-        let (name, replaces) = (&self.moves[step].name, self.moves[step].replaces.as_ref());
+        let name = &self.moves[step].name;
+        let replaces = self.moves[step].replaces.as_ref();
         let (from, to) = &self.folders[self.moves[step].folder];
         let backup = replaces.map(|_| self.replaced.join(step.to_string()));
         (from.join(name), to.join(replaces.unwrap_or(name)), backup)
@@ -143,7 +144,8 @@ impl Installed {
 /// True for two folders, false for a file that can replace the old one, and otherwise a conflict.
 fn both_folders(new: &DirEntry, old: &DirEntry) -> Result<bool, InstallError> {
     let kind = |entry: &DirEntry| entry.file_type().context("read", &entry.path());
-    let (new_kind, old_kind) = (kind(new)?, kind(old)?);
+    let new_kind = kind(new)?;
+    let old_kind = kind(old)?;
     let (packaged, installed) = match (new_kind.is_dir(), old_kind.is_dir()) {
         (true, true) => return Ok(true),
         (false, false) => return Ok(false),

@@ -18,11 +18,16 @@ pub(super) fn modified(entry: &ZipFile<'_, impl Read>) -> Option<SystemTime> {
     let local = entry.last_modified();
     // With the top bit set, Unix's seconds lie before 1970 or after 2038.
     let is_late = local.is_some_and(|time| time.year() >= 2038);
-    let from_unix = |seconds: u32| match is_late {
-        true => Timestamp::from_second(seconds.into()).ok(),
-        false => Timestamp::from_second(seconds.cast_signed().into()).ok(),
+    let from_unix = |seconds: u32| {
+        if is_late {
+            Timestamp::from_second(seconds.into()).ok()
+        } else {
+            Timestamp::from_second(seconds.cast_signed().into()).ok()
+        }
     };
-    let time = (entry.extra_data_fields().find_map(ntfs_time))
+    let time = entry
+        .extra_data_fields()
+        .find_map(ntfs_time)
         .or_else(|| from_unix(entry.extra_data_fields().find_map(unix_seconds)?))
         .or_else(|| local_time(local?))?;
     time.try_into().ok()

@@ -237,7 +237,8 @@ impl<O: InstallObserver> Unpacker<'_, O> {
         let damaged = |cause: String| InstallError::entry(name, &format!("is damaged: {cause}"));
         let wrong_size = || damaged("its size is not the one that the zip lists".to_owned());
         let size = entry.size();
-        let (mut left, mut unflushed_from) = (size, size);
+        let mut left = size;
+        let mut unflushed_from = size;
         let marked_executable = entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
 
         let mut package = self.package;

@@ -150,7 +150,8 @@ impl Store {
         if let Some(bytes) = disk::if_present(fs::read(&path)).context("read", &path)? {
             let copy = unused_name(&path, "original");
             disk::write_atomically(&copy, &bytes)?;
-            let (path, copy) = (path.display(), copy.display());
+            let path = path.display();
+            let copy = copy.display();
             warn(format!(
                 "{path} was not UTF-8, so it is kept as {copy} before it is replaced"
             ));

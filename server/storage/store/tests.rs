@@ -90,7 +90,8 @@ fn each_damaged_file_is_kept_and_the_others_load() {
 #[test]
 fn apps_that_could_not_be_read_are_not_overwritten() {
     let (data, store) = provisioned();
-    let (path, away) = (store.folder.join(APPS_FILE), data.path().join("away"));
+    let path = store.folder.join(APPS_FILE);
+    let away = data.path().join("away");
     // A link to itself fails as a shortage of open files does: with no word on the content.
     fs::rename(&path, &away).unwrap();
     std::os::unix::fs::symlink(&path, &path).unwrap();
@@ -150,7 +151,8 @@ fn a_bad_app_is_named_with_its_field() {
 
 #[test]
 fn import_takes_both_files_or_names_the_damaged_one() {
-    let (key, apps) = (KEY.to_key_file(), formats::write_apps(&[app()]));
+    let key = KEY.to_key_file();
+    let apps = formats::write_apps(&[app()]);
     assert_eq!(import(&key, apps.as_bytes()), Ok((KEY, vec![app()])));
     assert_eq!(import(&key, b""), Ok((KEY, Vec::new())));
     assert!(import(&key[..9], b"").unwrap_err().contains(KEY_FILE));

@@ -5,7 +5,8 @@ fn installed(page: CodePage, name: &[u8]) -> Result<[String; 2], String> {
     let placeholder = "#".repeat(name.len());
     let zip = package(&[(&format!("Demo/{placeholder}"), "")]);
     let zip = patched(zip, b"Demo/#", &[b"Demo/", name].concat());
-    let (mut site, mut watcher) = (Site::new(), Watcher::default());
+    let mut site = Site::new();
+    let mut watcher = Watcher::default();
     site.options.code_page = page;
     site.install_watched(&zip, &mut watcher)?;
     Ok([site.contents().concat(), watcher.assumed.concat()])
@@ -41,7 +42,8 @@ fn with_none_set_a_name_is_utf_8_or_else_in_code_page_437() {
 
 #[test]
 fn marked_and_ascii_names_need_no_code_page() {
-    let (mut site, mut watcher) = (Site::new(), Watcher::default());
+    let mut site = Site::new();
+    let mut watcher = Watcher::default();
     site.options.code_page = "932".parse().unwrap();
     let zip = package(&[("é", ""), (r"a\b", "")]);
     site.install_watched(&zip, &mut watcher).unwrap();

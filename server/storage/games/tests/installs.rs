@@ -49,7 +49,8 @@ fn an_empty_file_needs_no_compressed_bytes() {
     for compression in [8, 9] {
         let mut zip = package(&[("a", "")]);
         let central = zip.windows(4).position(|at| at == b"PK\x01\x02").unwrap();
-        (zip[8], zip[central + 10]) = (compression, compression);
+        zip[8] = compression;
+        zip[central + 10] = compression;
         let site = Site::new();
         site.install(&zip).unwrap();
         assert_eq!(site.contents(), ["a="]);
@@ -142,13 +143,11 @@ fn scripts_at_the_top_and_in_top_folders_are_offered_and_removed() {
         ("postinstall.bat", "first"),
     ]);
     for (refuses, offered) in [("", &["first", "second"][..]), ("script", &["first"])] {
-        let (site, mut watcher) = (
-            Site::new(),
-            Watcher {
-                refuses,
-                ..Watcher::default()
-            },
-        );
+        let site = Site::new();
+        let mut watcher = Watcher {
+            refuses,
+            ..Watcher::default()
+        };
         let outcome = site.install_watched(&zip, &mut watcher);
         assert_eq!(outcome.is_ok(), refuses.is_empty());
         assert_eq!(watcher.scripts, offered);
