@@ -20,7 +20,11 @@ pub enum BatchError {
 
 pub fn can_run_batch(runner: &[String]) -> Result<(), BatchError> {
     let can = cfg!(windows) || !runner.is_empty();
-    can.then_some(()).ok_or(BatchError::NoRunner)
+    if can {
+        Ok(())
+    } else {
+        Err(BatchError::NoRunner)
+    }
 }
 
 /// The command that runs a batch file in its own folder.
