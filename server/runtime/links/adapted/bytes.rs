@@ -6,13 +6,13 @@ use std::io;
 use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::briefly;
 use crate::server::adapter::{Adapter, AdapterError, Channel, reset_on_close};
 use crate::server::runtime::links::LinkError;
 use crate::server::runtime::net::connection::Connection;
@@ -22,10 +22,12 @@ use crate::wire::secure::Transport;
 /// A read that fills its buffer doubles it, so only an upload has a large one.
 const SMALLEST_READ: usize = 512;
 const LARGEST_READ: usize = 256 << 10;
-/// The time limit is counted in so many steps.
+/// The adapter's time limit is counted in this many steps, and a pause is noticed after each.
 const STEPS: u32 = 10;
+/// How long an adapter has to write its last reply, or to send its last note.
+const CLOSING_GRACE: Duration = Duration::from_secs(2);
 
-pub(super) struct Pumps<'a> {
+pub(super) struct Forwarder<'a> {
     /// The connection's writing end.
     pub console: Connection,
     pub relay: &'a Relay,
@@ -34,19 +36,20 @@ pub(super) struct Pumps<'a> {
     pub closing: CancellationToken,
     /// How the console's bytes ended.
     input_end: OnceLock<io::Result<()>>,
-    excuses: Arc<AtomicUsize>,
+    /// How many `TimeoutPause` guards exist.
+    pauses: Arc<AtomicUsize>,
 }
 
 /// While one exists, the adapter is waiting for the pod or the console, and its time stands still.
-pub(super) struct Excuse(Arc<AtomicUsize>);
+pub(super) struct TimeoutPause(Arc<AtomicUsize>);
 
-impl Drop for Excuse {
+impl Drop for TimeoutPause {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
-impl<'a> Pumps<'a> {
+impl<'a> Forwarder<'a> {
     pub fn new(connection: &Connection, adapter: &'a Adapter, relay: &'a Relay) -> Self {
         let Connection {
             instance, socket, ..
@@ -57,11 +60,11 @@ impl<'a> Pumps<'a> {
             adapter,
             closing: CancellationToken::new(),
             input_end: OnceLock::new(),
-            excuses: Arc::default(),
+            pauses: Arc::default(),
         }
     }
 
-    /// For work that no call waits for.
+    /// While the connection is exempt, no API call waits for its input.
     pub fn set_exempt(&self, exempt: bool) {
         self.console.set_exempt(exempt);
         self.relay.set_exempt(exempt);
@@ -75,9 +78,9 @@ impl<'a> Pumps<'a> {
         }
     }
 
-    pub fn excuse(&self) -> Excuse {
-        self.excuses.fetch_add(1, Ordering::Relaxed);
-        Excuse(self.excuses.clone())
+    pub fn pause_timeout(&self) -> TimeoutPause {
+        self.pauses.fetch_add(1, Ordering::Relaxed);
+        TimeoutPause(self.pauses.clone())
     }
 
     /// Runs until the adapter has closed both its sockets, and returns who ended the connection.
@@ -90,13 +93,13 @@ impl<'a> Pumps<'a> {
         let (mut socket, early) = bytes.into_raw();
         let (from_adapter, to_adapter) = socket.split();
         let both_closed = async {
-            let (mut output, mut messages) =
-                (pin!(self.output(from_adapter, early)), pin!(messages));
+            let mut output = pin!(self.output(from_adapter, early));
+            let mut messages = pin!(messages);
             tokio::select! {
-                () = &mut output => briefly(messages).await.unwrap_or(Ok(())),
+                () = &mut output => timeout(CLOSING_GRACE, messages).await.unwrap_or(Ok(())),
                 ended = &mut messages => {
                     ended?;
-                    Ok(self.patiently("did not close its byte socket", output).await?)
+                    Ok(self.within_pausable("did not close its byte socket", output).await?)
                 }
             }
         };
@@ -132,18 +135,18 @@ impl<'a> Pumps<'a> {
                     // The other direction meets the adapter's end.
                     return pending().await;
                 }
-                fit(&mut buffer, count);
+                resize_buffer(&mut buffer, count);
             }
         };
         let Some(end) = self.closing.run_until_cancelled(forwarding).await else {
             let _ = adapter.shutdown().await;
-            briefly(pending::<()>()).await;
+            sleep(CLOSING_GRACE).await;
             return Ok(());
         };
         let _ = self.input_end.set(end);
         let _ = adapter.shutdown().await;
         let what = "did not end the session after the console's close";
-        self.patiently(what, pending()).await
+        self.within_pausable(what, pending()).await
     }
 
     /// Returns at the end of the adapter's bytes.
@@ -152,14 +155,14 @@ impl<'a> Pumps<'a> {
         let mut buffer = vec![0; SMALLEST_READ];
         while let Ok(count @ 1..) = adapter.read(&mut buffer).await {
             self.write(&buffer[..count]).await;
-            fit(&mut buffer, count);
+            resize_buffer(&mut buffer, count);
         }
         reset_on_close(adapter.as_ref());
     }
 
     async fn write(&self, bytes: &[u8]) {
         if !bytes.is_empty() && !self.console.write_or_queue(bytes) {
-            let _slow_console = self.excuse();
+            let _slow_console = self.pause_timeout();
             self.console.await_room_beside_reader().await;
         }
     }
@@ -173,12 +176,12 @@ impl<'a> Pumps<'a> {
             self.relay.unconfirmed().await;
             sleep(limit / STEPS).await;
             let what = "did not handle the console's bytes, and answer a sync,";
-            self.patiently(what, self.relay.sync()).await?;
+            self.within_pausable(what, self.relay.sync()).await?;
         }
     }
 
-    /// Like `Adapter::within`, but the time starts afresh whenever the adapter has an excuse.
-    async fn patiently<T>(
+    /// Like `Adapter::within`, but the time starts afresh whenever a `TimeoutPause` exists.
+    async fn within_pausable<T>(
         &self,
         what: &'static str,
         work: impl Future<Output = T>,
@@ -186,19 +189,21 @@ impl<'a> Pumps<'a> {
         let Some(limit) = self.adapter.timeout else {
             return Ok(work.await);
         };
-        let (mut work, mut steps) = (pin!(work), 0);
+        let mut work = pin!(work);
+        let mut steps = 0;
         while steps < STEPS {
             if let Ok(result) = timeout(limit / STEPS, &mut work).await {
                 return Ok(result);
             }
-            let is_excused = self.excuses.load(Ordering::Relaxed) > 0;
-            steps = if is_excused { 0 } else { steps + 1 };
+            let is_paused = self.pauses.load(Ordering::Relaxed) > 0;
+            steps = if is_paused { 0 } else { steps + 1 };
         }
         Err(AdapterError::Timeout(what, limit))
     }
 }
 
-fn fit(buffer: &mut Vec<u8>, last_read: usize) {
+/// Grows the buffer after a read that filled it, and shrinks it after a small one.
+fn resize_buffer(buffer: &mut Vec<u8>, last_read: usize) {
     if last_read == buffer.len() {
         buffer.resize((2 * last_read).min(LARGEST_READ), 0);
     } else if last_read < SMALLEST_READ && buffer.len() > SMALLEST_READ {

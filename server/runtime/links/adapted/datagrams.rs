@@ -18,7 +18,7 @@ use crate::server::runtime::{Instance, Update};
 /// A console may answer every pod at once, and each pod gets each broadcast.
 const QUEUED: usize = 256;
 
-/// It lasts while the pod's UDP port is open, so no session outlives a power-off or a restore.
+/// The queue lasts while the pod's UDP port is open, so no session outlives a power-off or a restore.
 pub struct Queue {
     jobs: mpsc::Sender<Job>,
     has_beacon: Arc<AtomicBool>,
@@ -28,15 +28,16 @@ pub struct Queue {
 enum Job {
     Beacon,
     Datagram(Vec<u8>, SocketAddr),
-    /// Dropped when its turn comes.
+    /// The marker is dropped when its turn comes, which wakes `flush`.
     Marker(#[expect(dead_code, reason = "dropping it is the signal")] oneshot::Sender<()>),
 }
 
-/// `None` if the port is closed.
+/// Returns the pod's queue, or `None` if the port is closed.
 fn queue<'a>(update: &'a mut Update) -> Option<&'a Queue> {
     update.state.ports.datagram_socket()?;
     Some(update.state.datagram_queue.get_or_insert_with(|| {
-        let ((jobs, received), has_beacon) = (mpsc::channel(QUEUED), Arc::default());
+        let (jobs, received) = mpsc::channel(QUEUED);
+        let has_beacon = Arc::default();
         let task = tokio::spawn(work(
             update.instance.clone(),
             received,
@@ -53,10 +54,10 @@ fn queue<'a>(update: &'a mut Update) -> Option<&'a Queue> {
 /// Beacons that are due while one waits for its turn join that one.
 pub fn send_beacon(update: &mut Update) {
     if let Some(queue) = queue(update).filter(|it| !it.has_beacon.load(Ordering::Acquire)) {
-        let is_queued = queue.jobs.try_reserve();
-        if let Ok(place) = is_queued {
+        let reserved = queue.jobs.try_reserve();
+        if let Ok(permit) = reserved {
             queue.has_beacon.store(true, Ordering::Release);
-            place.send(Job::Beacon);
+            permit.send(Job::Beacon);
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::time::SystemTime;
 
-use super::session::{Session, bad_line, misplaced};
+use super::messages::{bad_line, misplaced};
+use super::session::Session;
 use crate::api::adapter::v1::from_adapter::Message as Request;
 use crate::api::adapter::v1::to_adapter::Message as Line;
 use crate::api::adapter::v1::{self as contract, Command};
@@ -21,8 +22,10 @@ impl Session<'_> {
         console: &Connection,
         request: Request,
     ) -> Result<Vec<Line>, LinkError> {
-        let (instance, id) = (self.instance, console.id);
-        let (mut accepted, time) = (false, Cell::new(SystemTime::UNIX_EPOCH));
+        let instance = self.instance;
+        let id = console.id;
+        let mut accepted = false;
+        let time = Cell::new(SystemTime::UNIX_EPOCH);
         let mut receive = |message: Message| {
             accepted = instance.update(|it| {
                 let before = it.pod.game.state();
@@ -79,14 +82,19 @@ impl Session<'_> {
 
     /// What the server says with no request: a late EggAck, and a sync.
     pub(super) fn unasked_messages(&self) -> Vec<Line> {
-        let sync = self.pumps.and_then(|pumps| pumps.relay.take_sync());
+        let sync = self
+            .forwarder
+            .and_then(|forwarder| forwarder.relay.take_sync());
         let sent = self.outgoing();
         egg_acks(&sent).chain(sync.map(Line::Sync)).collect()
     }
 
     fn outgoing(&self) -> Vec<Outgoing> {
         // Under the pod's lock, so that the journal has each message before the adapter does.
-        let take = |_: &_, _: &_| self.pumps.map(|pumps| pumps.relay.take_outgoing());
+        let take = |_: &_, _: &_| {
+            self.forwarder
+                .map(|forwarder| forwarder.relay.take_outgoing())
+        };
         self.instance.read(take).unwrap_or_default()
     }
 }

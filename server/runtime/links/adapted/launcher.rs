@@ -1,10 +1,10 @@
 //! An adapter's requests on the launcher's link.
 
 use serde_json::Value;
-use uuid::Uuid;
 
-use super::bytes::Pumps;
-use super::session::{Session, Subject, bad_line, misplaced};
+use super::bytes::Forwarder;
+use super::messages::{bad_line, guid, misplaced};
+use super::session::{Session, Subject};
 use crate::api::adapter::v1::from_adapter::Message as Line;
 use crate::api::adapter::v1::{self as contract, Call, Start, start::Kind};
 use crate::api::{json, v1};
@@ -13,7 +13,6 @@ use crate::server::runtime::links::LinkError;
 use crate::server::runtime::links::launcher::{logged, record_call};
 use crate::server::runtime::site::CallError;
 use crate::server::runtime::site::calls::{self, FollowUp};
-use crate::util::text::excerpt;
 use crate::wire::app::App;
 use crate::wire::launcher::{Method, Reply, Request};
 
@@ -29,17 +28,19 @@ pub(super) fn start(instance: &Instance) -> Result<(Subject, Start), LinkError> 
 impl Session<'_> {
     pub(super) async fn launcher(
         &mut self,
-        pumps: &Pumps<'_>,
+        forwarder: &Forwarder<'_>,
         request: Line,
     ) -> Result<contract::Result, LinkError> {
         let session = calls::Session {
             instance: self.instance.clone(),
-            id: pumps.console.id,
+            id: forwarder.console.id,
         };
         match request {
-            Line::Call(call) => self.call(pumps, &session, call).await,
+            Line::Call(call) => self.call(forwarder, &session, call).await,
             Line::PackagePart(part) => {
-                self.receive_part(pumps, part).await?;
+                self.installs
+                    .receive_part(self.instance, &mut self.channel, forwarder, part)
+                    .await?;
                 Ok(Default::default())
             }
             Line::Unexpected(input) => {
@@ -58,7 +59,7 @@ impl Session<'_> {
 
     async fn call(
         &mut self,
-        pumps: &Pumps<'_>,
+        forwarder: &Forwarder<'_>,
         session: &calls::Session,
         call: Call,
     ) -> Result<contract::Result, LinkError> {
@@ -86,7 +87,7 @@ impl Session<'_> {
                 }
                 Some(last) => {
                     self.follow_up = Some(last);
-                    pumps.closing.cancel();
+                    forwarder.closing.cancel();
                 }
                 None => {}
             }
@@ -101,11 +102,6 @@ impl Session<'_> {
         record_call(session, event, is_poll);
         Ok(result)
     }
-}
-
-pub(super) fn guid(field: &str, text: &str) -> Result<Uuid, String> {
-    let parsed = Uuid::parse_str(text.trim());
-    parsed.map_err(|_| format!("{field} is \"{}\", which is no GUID", excerpt(text)))
 }
 
 fn request_of(method: Method, call: Call) -> Result<Request, String> {

@@ -9,10 +9,11 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use super::bytes::{Excuse, Pumps};
-use super::launcher::guid;
-use super::session::{Session, bad_line};
+use super::bytes::{Forwarder, TimeoutPause};
+use super::messages::{bad_line, guid};
 use crate::api::adapter::v1::PackagePart;
+use crate::server::adapter::Channel;
+use crate::server::runtime::Instance;
 use crate::server::runtime::links::LinkError;
 use crate::server::runtime::links::upload::{CHUNK_BYTES, Source, receive_package};
 use crate::server::runtime::site::install::Install;
@@ -31,15 +32,15 @@ pub(super) struct Installs {
     upload: Option<Upload>,
 }
 
-/// From a package's first part to its last.
+/// An upload lasts from a package's first part to its last.
 struct Upload {
     job: Uuid,
     length: u64,
     left: u64,
     chunks: mpsc::Sender<Vec<u8>>,
     task: AbortOnDropHandle<Result<(), LinkError>>,
-    /// The package's own time limit applies instead.
-    _excuse: Excuse,
+    /// The adapter's time limit is paused, since the package has a limit of its own.
+    _timeout_pause: TimeoutPause,
 }
 
 impl Upload {
@@ -83,28 +84,19 @@ impl Installs {
             None => pending().await,
         }
     }
-}
 
-impl Drop for Installs {
-    fn drop(&mut self) {
-        for key in &self.begun {
-            // An install takes its pod's lock as it is dropped, so the table's must be free.
-            let install = self.waiting.0.lock().remove(key);
-            drop(install);
-        }
-    }
-}
-
-impl Session<'_> {
-    pub(super) async fn receive_part(
+    /// Reads the bytes of one part from `channel`, and adds them to the upload.
+    pub async fn receive_part(
         &mut self,
-        pumps: &Pumps<'_>,
+        instance: &Instance,
+        channel: &mut Channel,
+        forwarder: &Forwarder<'_>,
         part: PackagePart,
     ) -> Result<(), LinkError> {
         let job = guid("job", &part.job).map_err(bad_line)?;
-        let mut upload = match self.installs.upload.take() {
+        let mut upload = match self.upload.take() {
             Some(upload) => upload,
-            None => self.begin_upload(pumps, job, part.package_bytes)?,
+            None => self.begin_upload(instance, forwarder, job, part.package_bytes)?,
         };
         let left = upload.left.checked_sub(part.part_bytes);
         let is_same = (upload.job, upload.length) == (job, part.package_bytes);
@@ -115,38 +107,55 @@ impl Session<'_> {
         while upload.left > left {
             let size = (upload.left - left).min(CHUNK_BYTES) as usize;
             let chunk = tokio::select! {
-                chunk = self.channel.read_raw(size) => chunk?,
+                chunk = channel.read_raw(size) => chunk?,
                 () = upload.chunks.closed() => return upload.end().await,
             };
             upload.left -= chunk.len() as u64;
             let _ = upload.chunks.send(chunk).await;
         }
         if left > 0 {
-            self.installs.upload = Some(upload);
+            self.upload = Some(upload);
             return Ok(());
         }
         // The next call may ask for the progress, which must then cover the whole package.
         upload.end().await?;
-        pumps.set_uploading(false);
+        forwarder.set_uploading(false);
         Ok(())
     }
 
-    fn begin_upload(&self, pumps: &Pumps, job: Uuid, length: u64) -> Result<Upload, LinkError> {
-        let key = (self.instance.number(), job);
-        let install = self.installs.waiting.0.lock().remove(&key);
+    fn begin_upload(
+        &self,
+        instance: &Instance,
+        forwarder: &Forwarder,
+        job: Uuid,
+        length: u64,
+    ) -> Result<Upload, LinkError> {
+        let key = (instance.number(), job);
+        let install = self.waiting.0.lock().remove(&key);
         let install = install.ok_or(LinkError::NoUpload(job))?;
-        let (shared, (chunks, received)) = (self.instance.shared.clone(), mpsc::channel(1));
+        let shared = instance.shared.clone();
+        let (chunks, received) = mpsc::channel(1);
         let task = tokio::spawn(async move {
             receive_package(&mut Parts(length, received), install, &shared.config.limits).await
         });
-        pumps.set_uploading(true);
+        forwarder.set_uploading(true);
         Ok(Upload {
             job,
             length,
             left: length,
             chunks,
             task: AbortOnDropHandle::new(task),
-            _excuse: pumps.excuse(),
+            _timeout_pause: forwarder.pause_timeout(),
         })
+    }
+}
+
+impl Drop for Installs {
+    fn drop(&mut self) {
+        for key in &self.begun {
+            // An install takes its pod's lock as it is dropped, so the table's must be free.
+            let install = self.waiting.0.lock().remove(key);
+            drop(install);
+        }
     }
 }
