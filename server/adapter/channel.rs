@@ -14,7 +14,7 @@ use crate::api::adapter::v1::{ToAdapter, to_adapter::Message};
 use crate::api::json;
 use crate::util::text;
 
-/// Until the socket has shown a secret or a ticket.
+/// The limit on a line until the socket has shown a secret or a ticket.
 const FIRST_LINE_BYTES: usize = 4096;
 
 pub struct Channel(FramedRead<TcpStream, LinesCodec>);
@@ -27,7 +27,7 @@ impl Channel {
         Self(FramedRead::with_capacity(stream, lines, 512))
     }
 
-    /// Only between lines.
+    /// Call this only between two lines.
     pub fn set_line_limit(&mut self, bytes: usize) {
         *self.0.decoder_mut() = LinesCodec::new_with_max_length(bytes);
     }
@@ -58,7 +58,7 @@ impl Channel {
         }
     }
 
-    /// From 1 to `max` raw bytes.
+    /// Reads at least 1 raw byte, and at most `max`.
     pub async fn read_raw(&mut self, max: usize) -> Result<Vec<u8>, AdapterError> {
         let buffered = self.0.read_buffer_mut();
         if !buffered.is_empty() {

@@ -27,7 +27,7 @@ pub(super) struct Gate {
     hellos: mpsc::Sender<(Hello, Channel)>,
 }
 
-/// It is void once it is dropped.
+/// A ticket is void once it is dropped.
 pub(super) struct Ticket<'a> {
     pub text: String,
     gate: &'a Gate,
@@ -64,7 +64,8 @@ impl Gate {
     }
 
     pub fn ticket(&self) -> Ticket<'_> {
-        let (text, (sender, socket)) = (new_secret(), oneshot::channel());
+        let text = new_secret();
+        let (sender, socket) = oneshot::channel();
         self.tickets.lock().insert(text.clone(), sender);
         Ticket {
             text,

@@ -60,10 +60,13 @@ impl Child {
             return Ok(Self::default());
         };
         let process = process::spawn(launch.clone(), runner.clone()).await?;
-        let (kill, exited) = (CancellationToken::new(), CancellationToken::new());
-        let (killed, on_exit) = (kill.clone(), exited.clone().drop_guard());
+        let kill = CancellationToken::new();
+        let exited = CancellationToken::new();
+        let killed = kill.clone();
+        let on_exit = exited.clone().drop_guard();
         let task = tokio::spawn(async move {
-            let (_on_exit, mut output) = (on_exit, Output::new());
+            let _on_exit = on_exit;
+            let mut output = Output::new();
             let exit = process.supervise(killed, |line| output.push(&line)).await;
             (exit, output)
         });
@@ -120,7 +123,7 @@ impl Lifecycle {
     }
 
     pub async fn connect(&mut self) -> Result<Running, Failure> {
-        // Left by a process that has since been ended.
+        // Any hello that waits here was left by a process that has since been ended.
         while matches!(self.source, Source::Command { .. }) && self.hellos.try_recv().is_ok() {}
         let child = Child::start(&self.source).await.map_err(|error| Failure {
             cause: error.to_string(),
@@ -157,7 +160,8 @@ impl Lifecycle {
 
     /// Keeps the adapter running until `stop`, and returns once it is gone.
     pub async fn run(mut self, mut running: Running, stop: CancellationToken) {
-        let (links, mut pause) = (running.links.clone(), FIRST_PAUSE);
+        let links = running.links.clone();
+        let mut pause = FIRST_PAUSE;
         loop {
             let began = Instant::now();
             let cause = stop.run_until_cancelled(running.serve()).await;
@@ -253,8 +257,9 @@ fn links_of(hello: &Hello) -> Result<Vec<Link>, String> {
     }
     let all = [Link::Munga, Link::Launcher, Link::Provisioning].into_iter();
     let links = Vec::from_iter(all.filter(|link| hello.links().any(|it| it == *link)));
-    match links.is_empty() {
-        true => Err("the adapter serves no link".to_owned()),
-        false => Ok(links),
+    if links.is_empty() {
+        Err("the adapter serves no link".to_owned())
+    } else {
+        Ok(links)
     }
 }

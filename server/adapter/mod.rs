@@ -48,15 +48,15 @@ pub enum Source {
 }
 
 pub struct Adapter {
-    /// From its first hello.
+    /// The links that the adapter named in its first hello.
     pub links: Vec<Link>,
-    /// Why it is down, while it is.
+    /// Why the adapter is down, or `None` while it runs.
     pub trouble: watch::Receiver<Option<String>>,
-    /// `None` under a debugger.
+    /// An attached adapter has no time limit, since a debugger may pause it.
     pub timeout: Option<Duration>,
     gate: Arc<Gate>,
     control: Control,
-    /// When it last took a session, or sent a line in one.
+    /// When the adapter last took a session, or sent a line in one.
     last_heard: Mutex<Instant>,
     stop: CancellationToken,
     task: Mutex<Option<tokio::task::JoinHandle<()>>>,
@@ -135,7 +135,7 @@ impl Adapter {
         })
     }
 
-    /// Returns once its processes are gone.
+    /// Returns once the adapter's processes are gone.
     pub async fn stop(&self) {
         self.stop.cancel();
         self.file.lock().take();
@@ -157,7 +157,8 @@ impl Adapter {
 
     /// The message socket and the byte socket of a console's connection.
     pub async fn open_connection(&self) -> Result<(Process, Channel, Channel), AdapterError> {
-        let (mut messages, mut bytes) = (self.gate.ticket(), self.gate.ticket());
+        let mut messages = self.gate.ticket();
+        let mut bytes = self.gate.ticket();
         let open = Open {
             message_ticket: messages.text.clone(),
             byte_ticket: bytes.text.clone(),

@@ -27,7 +27,8 @@ impl Output {
     pub fn push(&mut self, line: &str) {
         let line = printable(line).into_owned();
         if self.second_began.elapsed() >= Duration::from_secs(1) {
-            (self.second_began, self.lines_this_second) = (Instant::now(), 0);
+            self.second_began = Instant::now();
+            self.lines_this_second = 0;
         }
         self.lines_this_second += 1;
         match self.lines_this_second.checked_sub(LINES_PER_SECOND) {

@@ -17,7 +17,7 @@ const MAX_TIMERS: usize = 1000;
 /// Who gives a command.
 #[derive(Clone, Copy, Debug)]
 pub enum Caller {
-    /// With the id of its lease, if it has one.
+    /// A client of the API, with the id of its lease if it has one.
     Client(Option<u32>),
     /// The server itself, which leases do not restrict.
     Server,
@@ -174,7 +174,7 @@ async fn wipe_and_restore(instance: &Arc<Instance>, what: Wipe) -> Result<Option
     Ok(warning.map(|text| format!("pod {}: {text}", instance.number())))
 }
 
-/// With apps, they replace the registered ones.
+/// Provisions the pod. If apps are given, they replace the registered ones.
 pub async fn provision(
     instance: &Arc<Instance>,
     caller: Caller,
@@ -241,7 +241,7 @@ fn admit_to_site(instance: &Arc<Instance>, caller: Caller) -> Result<(), Refusal
     (instance.spec.managed.then_some(())).ok_or_else(|| Refusal::new(Reason::NotManaged, message))
 }
 
-/// False if the timers do not come to an end.
+/// Returns false if the timers do not come to an end.
 fn run_until_idle(update: &mut Update) -> bool {
     for _ in 0..MAX_TIMERS {
         let Some(due) = update.pod.busy_until() else {

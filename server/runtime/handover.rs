@@ -51,7 +51,9 @@ async fn restore(instance: &Arc<Instance>, wipe: Wipe) -> Result<Option<String>,
     instance.update(|it| match restored {
         Err(refusal) if !it.state.removed => {
             it.state.failed_restore = Some(wipe);
-            (it.pod.lease).set_unrestored(&mut it.pod.context, Some(&refusal));
+            it.pod
+                .lease
+                .set_unrestored(&mut it.pod.context, Some(&refusal));
             Err(refusal)
         }
         Err(_) => Ok(None),

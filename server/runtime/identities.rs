@@ -18,7 +18,8 @@ pub(super) struct Identities(Mutex<HashMap<String, Weak<Instance>>>);
 
 impl Identities {
     pub fn create(&self, dialect: &Dialect, pod: u32, owner: Weak<Instance>) -> Arc<Identity> {
-        let (format, mut taken) = (&dialect.provisioning, self.0.lock());
+        let format = &dialect.provisioning;
+        let mut taken = self.0.lock();
         let mut tries = (0..MAX_TRIES).map(|_| format.random_request_id());
         let request_id = tries.find(|id| !taken.contains_key(id));
         let request_id = request_id.unwrap_or_else(|| format.random_request_id());

@@ -11,7 +11,7 @@ use crate::server::storage::store::Store;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum JobKind {
-    /// It ends by itself soon, and commands wait for it.
+    /// The job ends by itself soon, and commands wait for it.
     Brief,
     Install,
     Process(LaunchId),
@@ -35,7 +35,8 @@ pub(super) struct Jobs(Vec<Record>);
 impl Jobs {
     pub fn begin(&mut self, kind: JobKind) -> Job {
         self.0.retain(|record| !record.done.is_cancelled());
-        let (cancel, done) = (CancellationToken::new(), CancellationToken::new());
+        let cancel = CancellationToken::new();
+        let done = CancellationToken::new();
         let job = Job {
             cancel: cancel.clone(),
             _done: done.clone().drop_guard(),

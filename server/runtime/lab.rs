@@ -85,7 +85,7 @@ impl Shared {
         self.peers.lock().lab.file_problem = Some(problem);
     }
 
-    /// Whether that is news.
+    /// Returns whether the server's problem has changed.
     pub fn set_lab_problem(&self, server: &str, problem: Option<String>) -> bool {
         let before = (self.peers.lock().lab.problems).insert(server.to_owned(), problem.clone());
         let is_news = before != Some(problem);
@@ -100,7 +100,7 @@ impl Shared {
         peers::refresh_waiting(self);
     }
 
-    /// Each change is a pod before and now.
+    /// Each change holds a pod's old state and its new one.
     pub fn change_lab_pods(&self, server: &str, changes: &[(Option<LabPod>, Option<LabPod>)]) {
         for (before, now) in changes {
             let mut waiters = Vec::new();
@@ -114,7 +114,9 @@ impl Shared {
                 }
             }
             drop(table);
-            (waiters.iter()).for_each(|(waiter, address)| peers::notify(waiter, *address));
+            waiters
+                .iter()
+                .for_each(|(waiter, address)| peers::notify(waiter, *address));
         }
     }
 }

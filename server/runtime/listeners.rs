@@ -105,9 +105,10 @@ async fn accept(instance: Arc<Instance>, link: Link, listener: Closable<TcpListe
             Ok((stream, peer)) => {
                 let is_open = instance.update(|it| {
                     let is_open = listener.with(|_| ()).is_some();
-                    match is_open {
-                        true => admit(it, link, stream, peer),
-                        false => reset(stream, None),
+                    if is_open {
+                        admit(it, link, stream, peer)
+                    } else {
+                        reset(stream, None)
                     }
                     is_open
                 });
@@ -131,11 +132,18 @@ async fn accept(instance: Arc<Instance>, link: Link, listener: Closable<TcpListe
 
 fn admit(update: &mut Update, link: Link, stream: TcpStream, peer: SocketAddr) {
     update.state.contact.record_connect();
-    let (recording, number) = (&update.instance.shared.recording, update.instance.number());
-    let tap = (recording.as_ref()).and_then(|it| Tap::open(it, number, &stream, peer));
+    let recording = &update.instance.shared.recording;
+    let number = update.instance.number();
+    let tap = recording
+        .as_ref()
+        .and_then(|it| Tap::open(it, number, &stream, peer));
     let shortage = check_open_files(&stream, CONSOLE_HEADROOM).err();
-    let (pod, shortage) = (&mut *update.pod, shortage.as_ref().map(|it| it as _));
-    let Some(id) = (pod.connections).accept(&mut pod.context, link, peer, shortage) else {
+    let pod = &mut *update.pod;
+    let shortage = shortage.as_ref().map(|it| it as _);
+    let Some(id) = pod
+        .connections
+        .accept(&mut pod.context, link, peer, shortage)
+    else {
         return reset(stream, tap);
     };
     let handle = Handle::new(update.instance, id, link, stream, tap, links::serve);

@@ -47,7 +47,8 @@ pub(super) fn enter(instance: &Arc<Instance>) {
 }
 
 pub(super) fn leave(instance: &Arc<Instance>) {
-    let (mut table, address) = (instance.shared.peers.lock(), instance.spec.address);
+    let mut table = instance.shared.peers.lock();
+    let address = instance.spec.address;
     let pods = table.pods.entry(address).or_default();
     pods.retain(|pod| pod.as_ptr() != Arc::as_ptr(instance));
     if pods.is_empty() {
@@ -63,21 +64,14 @@ fn is_own(instance: &Instance, address: Ipv4Addr) -> bool {
 /// Gives each pilot of an egg its pod, and the age of that pod's last answer.
 pub(super) fn identify_pilots(instance: &Arc<Instance>, pilots: &mut [v1::EggPilot], now: Instant) {
     for pilot in pilots {
-        let pod = pilot
-            .address
-            .parse()
-            .ok()
-            .and_then(|address| match is_own(instance, address) {
-                true => Some(instance.clone()),
-                false => instance
-                    .shared
-                    .peers
-                    .lock()
-                    .pods
-                    .get(&address)?
-                    .first()?
-                    .upgrade(),
-            });
+        let address = pilot.address.parse().ok();
+        let pod = address.and_then(|address| {
+            if is_own(instance, address) {
+                return Some(instance.clone());
+            }
+            let table = instance.shared.peers.lock();
+            table.pods.get(&address)?.first()?.upgrade()
+        });
         if let Some(pod) = pod {
             pilot.pod = pod.number();
             let answered = *pod.last_answer.lock();
@@ -101,7 +95,8 @@ pub(super) struct Presence {
 pub(super) fn notify(waiter: &Arc<Instance>, address: Ipv4Addr) {
     waiter.update(|it| {
         let is_present = waiter.shared.peers.lock().is_present(address);
-        (it.pod).with_game(|game, cx| game.peer_changed(cx, address, is_present));
+        it.pod
+            .with_game(|game, cx| game.peer_changed(cx, address, is_present));
     });
 }
 
@@ -137,7 +132,8 @@ pub(super) fn refresh_waiting(shared: &Shared) {
 
 /// Enters a pod that begins to wait in the table, and removes one that no longer does.
 pub(super) fn sync_waiting(update: &mut Update) {
-    let (instance, pod) = (update.instance, &mut *update.pod);
+    let instance = update.instance;
+    let pod = &mut *update.pod;
     let awaited = &mut update.state.presence.awaited;
     if pod.game.must_scan_peers(&pod.context) {
         stop_waiting(instance, awaited);

@@ -26,7 +26,7 @@ pub struct Shared {
     pub config: Arc<Config>,
     pub dialect: Dialect,
     pub journal: Journal,
-    /// With `--record`.
+    /// This is set only when the server runs with `--record`.
     pub recording: Option<Arc<Recording>>,
     pub(super) eggs: Mutex<EggHistory>,
     pub(super) adapter: Option<Adapted>,
@@ -60,7 +60,8 @@ impl Shared {
         Self {
             adapter: adapter.map(Adapted::new),
             journal: Journal::new(Limits::length(config.limits.journal)),
-            recording: (options.record)
+            recording: options
+                .record
                 .then(|| Arc::new(Recording::new(Limits::length(config.limits.recording)))),
             eggs: Mutex::new(EggHistory::new(Limits::length(config.limits.egg_history))),
             config: Arc::new(config),
@@ -81,7 +82,9 @@ impl Shared {
 
     /// The adapter, if it serves this link.
     pub(super) fn adapted(&self, link: Link) -> Option<&Adapted> {
-        (self.adapter.as_ref()).filter(|it| it.adapter.links.contains(&link))
+        self.adapter
+            .as_ref()
+            .filter(|it| it.adapter.links.contains(&link))
     }
 
     /// The server's own log since the event at `position`. It blocks.

@@ -11,9 +11,9 @@ use crate::server::journal::Entry;
 #[derive(Clone, Copy, PartialEq)]
 struct Rate(f32, f32);
 
-/// For what a correct console may do often.
+/// The rate for events that a correct console may cause often.
 const NORMAL_RATE: Rate = Rate(1000.0, 100.0);
-/// For what it never does, and for the output of apps.
+/// The rate for events that a correct console never causes, and for the output of apps.
 const LOW_RATE: Rate = Rate(100.0, 10.0);
 /// Each arrival tells every waiting pod, which for hundreds of pilots is a flood.
 const MAX_PEERS_OF_A_SESSION: usize = 8;

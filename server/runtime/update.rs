@@ -53,7 +53,8 @@ impl<'a> Update<'a> {
         pod: &'a mut Pod,
         state: &'a mut State,
     ) -> Self {
-        let (real, wall) = (Instant::now(), SystemTime::now());
+        let real = Instant::now();
+        let wall = SystemTime::now();
         pod.set_time(real, wall);
         let mut update = Self {
             pod,
@@ -81,7 +82,8 @@ impl<'a> Update<'a> {
     /// Carries out the effects so far, and those that their results bring. It fails only after a
     /// command that starts the game, if the game's port is taken.
     pub(super) fn apply_effects(&mut self) -> Result<(), Refusal> {
-        let (mut result, mut frames) = (Ok(()), Vec::new());
+        let mut result = Ok(());
+        let mut frames = Vec::new();
         while let Some(effect) = self.next_effect() {
             result = result.and(self.apply(effect, &mut frames));
         }
@@ -100,7 +102,8 @@ impl<'a> Update<'a> {
     }
 
     fn apply(&mut self, effect: Effect, frames: &mut Vec<Frame>) -> Result<(), Refusal> {
-        let (instance, state) = (self.instance, &mut *self.state);
+        let instance = self.instance;
+        let state = &mut *self.state;
         match effect {
             Effect::Open(port) => return self.open(port),
             Effect::Close(port) => {
@@ -279,7 +282,8 @@ impl<'a> Update<'a> {
     /// Publishes, and then writes markers for the events that were left out so far.
     pub(super) fn mark_gap(&mut self) {
         self.publish();
-        let (markers, cx) = (self.state.throttle.take_markers(), &self.pod.context);
+        let markers = self.state.throttle.take_markers();
+        let cx = &self.pod.context;
         let event = |marker| Event::new(Detail::LeftOut(marker), cx.now(), cx.facts());
         if !self.state.removed {
             self.append(markers.into_iter().map(event).collect());

@@ -38,7 +38,7 @@ impl BroadcastSockets {
     }
 }
 
-/// It closes when the last pod that uses it drops it.
+/// The socket closes when the last pod that uses it drops it.
 pub struct BroadcastSocket {
     socket: Closable<UdpSocket>,
     task: AbortHandle,
@@ -89,9 +89,10 @@ pub fn send_beacon(update: &mut Update, beacon: &Beacon) {
 }
 
 pub(super) fn beacon_address(instance: &Instance) -> SocketAddrV4 {
-    let default = match instance.spec.address.is_loopback() {
-        true => LOOPBACK_BROADCAST,
-        false => Ipv4Addr::BROADCAST,
+    let default = if instance.spec.address.is_loopback() {
+        LOOPBACK_BROADCAST
+    } else {
+        Ipv4Addr::BROADCAST
     };
     let options = &instance.shared.options;
     SocketAddrV4::new(options.beacon_to.unwrap_or(default), options.beacon_port)

@@ -16,7 +16,8 @@ use crate::wire::launcher::{DecodeError, Method, Reply};
 use crate::wire::secure::StreamError;
 
 pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> {
-    let (instance, id) = (connection.instance.clone(), connection.id);
+    let instance = connection.instance.clone();
+    let id = connection.id;
     let key = instance.read(|pod, _| pod.provisioning.session_key().cloned());
     let mut stream = Box::pin(handshake(connection, &key.ok_or(LinkError::NoKey)?.0)).await?;
     let limit = Limits::length(instance.shared.config.limits.launcher_frame);
@@ -51,24 +52,32 @@ pub(super) async fn shut_down(connection: &Connection, restart: bool) -> Result<
     let _ = Box::pin(connection.flush()).await;
     connection.keep_open_during(|pod| {
         check_connected(pod, connection.id)?;
-        match restart {
-            true => pod.reboot()?,
-            false => pod.power_off(),
-        };
+        if restart {
+            pod.reboot()?;
+        } else {
+            pod.power_off();
+        }
         Ok(())
     })
 }
 
 async fn answer(session: &Session, frame: Vec<u8>) -> (Vec<u8>, Option<FollowUp>) {
-    let (instance, id) = (&session.instance, session.id);
+    let instance = &session.instance;
+    let id = session.id;
     let mut call = v1::CallEvent {
         connection: id,
         request: logged(&frame),
         ..Default::default()
     };
-    let (shared, mut size, mut is_poll) = (instance.shared.clone(), frame.len(), false);
-    let decode =
-        move || (shared.dialect.launcher).decode_request(&frame, shared.config.limits.json_depth);
+    let shared = instance.shared.clone();
+    let mut size = frame.len();
+    let mut is_poll = false;
+    let decode = move || {
+        shared
+            .dialect
+            .launcher
+            .decode_request(&frame, shared.config.limits.json_depth)
+    };
     let handled = match run_blocking_if_large(size, decode).await {
         Ok(request) => {
             call.method = request.name().to_owned();

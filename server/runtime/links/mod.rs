@@ -106,18 +106,20 @@ pub fn serve(mut connection: Connection) -> JoinHandle<()> {
 #[derive(Clone, Copy, Debug)]
 struct TimeLimit {
     duration: Duration,
-    /// Its key in `[limits]`.
+    /// The name of this limit in `[limits]`.
     key: &'static str,
 }
 
 impl TimeLimit {
     fn handshake(limits: &Limits) -> Self {
-        let (duration, key) = (limits.handshake_timeout, "handshake-timeout");
+        let duration = limits.handshake_timeout;
+        let key = "handshake-timeout";
         Self { duration, key }
     }
 
     fn upload(limits: &Limits) -> Self {
-        let (duration, key) = (limits.stalled_upload_timeout, "stalled-upload-timeout");
+        let duration = limits.stalled_upload_timeout;
+        let key = "stalled-upload-timeout";
         Self { duration, key }
     }
 
@@ -148,9 +150,15 @@ async fn passphrase_key(instance: &Instance, identity: &Arc<Identity>) -> [u8; 3
     if let Some(key) = identity.passphrase_key.get() {
         return *key;
     }
-    let (shared, identity) = (instance.shared.clone(), identity.clone());
+    let shared = instance.shared.clone();
+    let identity = identity.clone();
     run_blocking(move || {
-        let derive = || (shared.dialect.provisioning).passphrase_key(&identity.passphrase);
+        let derive = || {
+            shared
+                .dialect
+                .provisioning
+                .passphrase_key(&identity.passphrase)
+        };
         *identity.passphrase_key.get_or_init(derive)
     })
     .await

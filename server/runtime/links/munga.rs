@@ -34,7 +34,8 @@ impl Replies {
 }
 
 pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> {
-    let (mut input, mut replies) = (Vec::new(), Replies::default());
+    let mut input = Vec::new();
+    let mut replies = Replies::default();
     while connection.receive_into(&mut input).await? {
         let used = handle_frames(connection, &input, &mut replies);
         replies.send(connection);
@@ -57,13 +58,18 @@ pub fn encode(instance: &Instance, state: &State, outgoing: &Outgoing, out: &mut
     if let Some(connection) = state.connection(outgoing.connection) {
         let stamp = outgoing.stamp(connection.frames_sent.get());
         connection.frames_sent.set(stamp.counter.wrapping_add(1));
-        (instance.shared.dialect.munga).encode(&outgoing.message, stamp, out);
+        instance
+            .shared
+            .dialect
+            .munga
+            .encode(&outgoing.message, stamp, out);
     }
 }
 
 /// Acts on the whole frames in `input`, and returns their length. `None` after an impossible length.
 fn handle_frames(connection: &Connection, input: &[u8], replies: &mut Replies) -> Option<usize> {
-    let (instance, id) = (&connection.instance, connection.id);
+    let instance = &connection.instance;
+    let id = connection.id;
     let codec = &instance.shared.dialect.munga;
     let limit = Limits::length(instance.shared.config.limits.munga_frame);
     let mut rest = input;
@@ -72,9 +78,10 @@ fn handle_frames(connection: &Connection, input: &[u8], replies: &mut Replies) -
             Ok(Some(length)) => rest.split_off(..length)?,
             Ok(None) => return Some(input.len() - rest.len()),
             Err(error) => {
-                let cause = match error.total > limit as u64 {
-                    true => format!("{error} (limits.munga-frame)"),
-                    false => error.to_string(),
+                let cause = if error.total > limit as u64 {
+                    format!("{error} (limits.munga-frame)")
+                } else {
+                    error.to_string()
                 };
                 instance.update(|it| it.pod.receive_garbage(id, rest, cause));
                 return None;
@@ -128,14 +135,15 @@ fn read_report<'a>(codec: &Codec, reply: &'a [u8]) -> Option<(StateReport, &'a [
     }
 }
 
-/// With the reply's bytes, and what they say.
+/// Shows a StateQuery to those who watch polls, with the reply's bytes and what they say.
 pub(super) fn show_query(
     connection: &Connection,
     time: SystemTime,
     query: &[u8],
     reply: Option<(StateReport, &[u8])>,
 ) {
-    let (instance, id) = (&connection.instance, connection.id);
+    let instance = &connection.instance;
+    let id = connection.id;
     let asked = frame_event(id, Direction::ToPod, Some(MessageKind::StateQuery), query);
     show_poll(instance, time, Detail::Frame(asked));
     if let Some((report, reply)) = reply {

@@ -9,10 +9,10 @@ use crate::wire::secure::Transport;
 pub(super) const CHUNK_BYTES: u64 = 256 << 10;
 const STALLED: &str = "the upload stalled: nothing came";
 
-/// The console's stream, or an adapter.
+/// Where a package's bytes come from: the console's stream, or an adapter.
 pub(super) trait Source {
     fn length(&mut self) -> impl Future<Output = Result<u64, LinkError>> + Send;
-    /// From 1 to `left` bytes.
+    /// Returns the next bytes of the package: at least 1, and at most `left`.
     fn chunk(&mut self, left: u64) -> impl Future<Output = Result<Vec<u8>, LinkError>> + Send;
 }
 

@@ -37,7 +37,7 @@ impl<T: AsFd + Send + 'static> Closable<T> {
         self.0.clone()
     }
 
-    /// `None` once it is closed.
+    /// Returns `None` once the socket is closed.
     pub fn with<R>(&self, act: impl FnOnce(&T) -> R) -> Option<R> {
         self.0.lock().socket.as_ref().map(act)
     }

@@ -40,7 +40,7 @@ pub struct Handle {
     pub keep_open: bool,
     /// For dialects that number their frames. A cell, since a query is answered in a read.
     pub frames_sent: Cell<u32>,
-    /// If an adapter serves it.
+    /// The relay is set only if an adapter serves the connection.
     pub relay: Option<Arc<Relay>>,
     task: AbortHandle,
 }
@@ -204,7 +204,8 @@ impl Connection {
         {
             self.socket.lock().stream = None;
         }
-        (self.instance).update(|it| it.state.connections.retain(|each| each.id != self.id));
+        self.instance
+            .update(|it| it.state.connections.retain(|each| each.id != self.id));
     }
 
     /// Closes the pod's end, and returns once the peer has closed its own. Until then the pod can

@@ -21,7 +21,7 @@ use crate::server::runtime::{Instance, Shared};
 const PODS_PER_POLL: usize = 64;
 
 pub trait Input: Send {
-    /// `None` once it is closed.
+    /// Returns `None` once the socket is closed.
     fn socket(&self) -> Option<BorrowedFd<'_>>;
     fn progress(&mut self) -> &mut ReadProgress;
     /// At least as much as waits in the socket, in the units of its `ReadProgress`.
@@ -55,7 +55,7 @@ impl ReadProgress {
         self.hold(None);
     }
 
-    /// The end of a stream, or an error, counts as one.
+    /// Counts what a read took. The end of a stream, or an error, counts as one.
     pub fn took(&mut self, count: usize) {
         self.taken += count.max(1) as u64;
     }
@@ -67,7 +67,8 @@ impl ReadProgress {
 
     /// For when faults are removed: a call must wait for the task even before that has woken.
     pub fn resume_unless(&mut self, has_fault: impl Fn(u32) -> bool) {
-        (self.hold).take_if(|hold| matches!(hold, Pause::Fault(id) if !has_fault(*id)));
+        self.hold
+            .take_if(|hold| matches!(hold, Pause::Fault(id) if !has_fault(*id)));
     }
 
     pub fn set_exempt(&mut self, exempt: bool) {
@@ -112,7 +113,8 @@ impl Shared {
     ) -> HashMap<u32, Unread> {
         let deadline = Instant::now() + limit;
         let mut unread = HashMap::new();
-        let (all, mut instances) = (instances, Vec::from_iter(instances));
+        let all = instances;
+        let mut instances = Vec::from_iter(instances);
         let mut shared = self.broadcasts.inputs();
         // The second round is for the connections that the first one had accepted.
         for _ in 0..2 {

@@ -44,7 +44,8 @@ pub fn send_frames(update: &mut Update, frames: Vec<Frame>) {
 /// Whether a small frame would leave at once, and whole.
 fn is_writable(update: &Update, id: ConnectionId) -> bool {
     update.state.connection(id).is_some_and(|connection| {
-        let (faults, socket) = (update.pod.context.faults(), connection.socket.lock());
+        let faults = update.pod.context.faults();
+        let socket = connection.socket.lock();
         !faults.apply_to((connection.link, Direction::FromPod))
             && socket.can_write_now()
             && socket.has_room()
@@ -123,9 +124,12 @@ impl Connection {
             return true;
         }
         let rest = &data[written.unwrap_or(0)..];
-        self.instance.update(|it| match is_writable(it, self.id) {
-            true => write(it, self.id, rest),
-            false => enqueue(it, self.id, rest.to_vec(), None),
+        self.instance.update(|it| {
+            if is_writable(it, self.id) {
+                write(it, self.id, rest)
+            } else {
+                enqueue(it, self.id, rest.to_vec(), None)
+            }
         });
         false
     }
@@ -133,7 +137,7 @@ impl Connection {
     /// A peer that never reads holds up only itself. Link faults stand for a network, which has
     /// some bytes in flight.
     pub async fn await_room(&self) -> io::Result<()> {
-        self.await_outbox(self.room()).await
+        self.await_outbox(self.outbox_limit()).await
     }
 
     /// The same for a task that goes on reading meanwhile. Its reader meets any error.
@@ -141,19 +145,18 @@ impl Connection {
         poll_fn(|cx| {
             let mut socket = self.socket.lock();
             let _ = socket.check(cx);
-            match socket
-                .outbox
-                .as_ref()
-                .is_some_and(|it| it.size > self.room())
-            {
-                true => Poll::Pending,
-                false => Poll::Ready(()),
+            let outbox = socket.outbox.as_ref();
+            let is_full = outbox.is_some_and(|it| it.size > self.outbox_limit());
+            if is_full {
+                Poll::Pending
+            } else {
+                Poll::Ready(())
             }
         })
         .await
     }
 
-    fn room(&self) -> usize {
+    fn outbox_limit(&self) -> usize {
         if self.has_faults() { MAX_IN_FLIGHT } else { 0 }
     }
 
@@ -170,9 +173,10 @@ impl Connection {
             socket
                 .progress
                 .hold(is_full.then_some(Pause::Blocked(CAUSE)));
-            match is_full {
-                true => Poll::Pending,
-                false => Poll::Ready(checked),
+            if is_full {
+                Poll::Pending
+            } else {
+                Poll::Ready(checked)
             }
         })
         .await

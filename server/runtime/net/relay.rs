@@ -18,7 +18,7 @@ pub struct Relay {
     pub has_work: Notify,
 }
 
-/// In bytes from the console.
+/// The adapter's progress, counted in bytes from the console.
 #[derive(Default)]
 struct Progress {
     forwarded: u64,
@@ -37,7 +37,7 @@ impl Relay {
         self.progress.send_modify(|it| it.forwarded += count as u64);
     }
 
-    /// False if no sync has asked for that much.
+    /// Returns false if no sync has asked for `count` bytes.
     pub fn mark_handled(&self, count: u64) -> bool {
         self.progress.send_if_modified(|it| {
             it.handled = it.handled.max(count.min(it.asked));
@@ -56,7 +56,8 @@ impl Relay {
 
     /// Asks for a sync at once, if one is needed. The future ends when it is answered.
     pub fn sync(&self) -> impl Future<Output = ()> + use<> {
-        let (mut progress, mut target) = (self.progress.subscribe(), 0);
+        let mut progress = self.progress.subscribe();
+        let mut target = 0;
         self.progress.send_if_modified(|it| {
             target = it.forwarded;
             if it.wanted < target && !it.exempt {

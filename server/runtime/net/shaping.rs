@@ -21,9 +21,9 @@ use crate::model::Sent;
 use crate::model::faults::{Faults, Path, Shaping};
 use crate::server::runtime::Update;
 
-/// For each direction of a connection.
+/// The most bytes that may be in flight in each direction of a connection.
 pub const MAX_IN_FLIGHT: usize = 4 << 20;
-/// A capped link sends so many pieces a second.
+/// A link with a bandwidth cap sends this many pieces each second.
 const PIECES_PER_SECOND: usize = 20;
 const TIMER_SLACK: Duration = Duration::from_millis(20);
 const CLOSED_AFTER: &str = "by a close-after fault";
@@ -34,7 +34,7 @@ pub struct Transfer {
     began: Instant,
     /// Each latency fault's id and delay.
     delays: Vec<(u32, Duration)>,
-    /// For the journal, once so many of the bytes leave.
+    /// An event for the journal, and how many of the bytes must leave before it is recorded.
     pub event: Option<Box<(usize, Sent)>>,
 }
 
@@ -43,7 +43,10 @@ impl Transfer {
         Self {
             bytes,
             began: update.real,
-            delays: (update.pod.context).with_faults(|faults| faults.latency(path)),
+            delays: update
+                .pod
+                .context
+                .with_faults(|faults| faults.latency(path)),
             event: None,
         }
     }
@@ -52,7 +55,7 @@ impl Transfer {
         self.bytes.len()
     }
 
-    /// Its share of `MAX_IN_FLIGHT`.
+    /// Returns how much this transfer counts towards `MAX_IN_FLIGHT`.
     pub fn size(&self) -> usize {
         size_of::<Self>() + self.bytes.len()
     }
@@ -138,9 +141,10 @@ impl Shaper {
         let shaping = self.shape(&mut data).await?;
         self.cut_short = shaping.close_after.is_some();
         self.pace(&shaping, data.len()).await;
-        match data.is_empty() {
-            true => Err(io::Error::other(CLOSED_AFTER)),
-            false => Ok(data),
+        if data.is_empty() {
+            Err(io::Error::other(CLOSED_AFTER))
+        } else {
+            Ok(data)
         }
     }
 
@@ -150,7 +154,8 @@ impl Shaper {
             .incoming
             .pop_front()
             .ok_or(io::ErrorKind::UnexpectedEof)?;
-        let (mut read, mut size) = (Vec::new(), self.incoming_size);
+        let mut read = Vec::new();
+        let mut size = self.incoming_size;
         {
             let mut arrived = pin!(self.wait_out_latency(&first));
             let mut reads_on = !first.delays.is_empty();
@@ -186,12 +191,15 @@ impl Shaper {
         .await
     }
 
-    /// For a transfer whose latency is over.
+    /// Sends a transfer whose latency is over.
     pub async fn send(&mut self, mut transfer: Transfer) -> io::Result<()> {
-        let (length, data) = (transfer.bytes.len(), &mut transfer.bytes);
+        let length = transfer.bytes.len();
+        let data = &mut transfer.bytes;
         let shaping = self.shape(data).await?;
         let slice = shaping.slices.map(|(_, size, _)| size);
-        let piece = (shaping.bytes_per_second).map(|(_, rate)| rate as usize / PIECES_PER_SECOND);
+        let piece = shaping
+            .bytes_per_second
+            .map(|(_, rate)| rate as usize / PIECES_PER_SECOND);
         let size = slice.into_iter().chain(piece).min().unwrap_or(length);
         let mut sent = 0;
         for piece in data.chunks(size.max(1)) {
@@ -206,7 +214,9 @@ impl Shaper {
                 .map(|event| event.1);
             self.connection.write_all(piece, event).await?;
         }
-        (shaping.close_after).map_or(Ok(()), |_| Err(self.cut(CLOSED_AFTER, |_| ())))
+        shaping
+            .close_after
+            .map_or(Ok(()), |_| Err(self.cut(CLOSED_AFTER, |_| ())))
     }
 
     /// Ends both directions, whatever each is waiting for.

@@ -27,7 +27,7 @@ pub struct Socket {
     /// How a fault has ended the connection.
     pub failure: Option<&'static str>,
     pub counts: ByteCounts,
-    /// With `--record`.
+    /// This is set only when the server runs with `--record`.
     pub tap: Option<Box<Tap>>,
     reader: Option<Waker>,
 }
@@ -77,7 +77,11 @@ impl Socket {
         if let Some(cause) = self.failure {
             return Err(io::Error::other(cause));
         }
-        if !(self.reader.as_ref()).is_some_and(|reader| reader.will_wake(cx.waker())) {
+        if !self
+            .reader
+            .as_ref()
+            .is_some_and(|reader| reader.will_wake(cx.waker()))
+        {
             self.reader = Some(cx.waker().clone());
         }
         Ok(())
@@ -149,7 +153,9 @@ impl Socket {
     }
 
     fn open(&mut self) -> io::Result<&mut TcpStream> {
-        (self.stream.as_mut()).ok_or_else(|| ErrorKind::NotConnected.into())
+        self.stream
+            .as_mut()
+            .ok_or_else(|| ErrorKind::NotConnected.into())
     }
 }
 

@@ -19,7 +19,7 @@ const UNREAD_BYTES: usize = 16 << 10;
 pub struct Tap {
     recording: Arc<Recording>,
     flow: Arc<Flow>,
-    /// By the console, and by the pod.
+    /// How many bytes the console has sent, and how many the pod has.
     sent: [u64; 2],
     has_ended: [bool; 2],
     /// The console's bytes that are a package.
@@ -78,13 +78,13 @@ impl Tap {
         Some(Box::new(tap))
     }
 
-    /// No bytes are the end of the stream.
+    /// Records a read. An empty read is the end of the stream.
     pub fn received(&mut self, read: Result<&[u8], &io::Error>) {
         match read {
             Ok([]) => self.close(false),
             Ok(bytes) => {
-                let place = self.record(false, Content::Open);
-                without(&self.left_out, &place, bytes).for_each(|it| self.recording.push(it));
+                let template = self.record(false, Content::Open);
+                without(&self.left_out, &template, bytes).for_each(|it| self.recording.push(it));
                 self.sent[0] += bytes.len() as u64;
             }
             Err(_) => self.end_both(false),
@@ -94,7 +94,8 @@ impl Tap {
     pub fn wrote(&mut self, written: Result<&[u8], &io::Error>) {
         match written {
             Ok(bytes) => {
-                (self.recording).push(self.record(true, Content::Data(bytes.into())));
+                self.recording
+                    .push(self.record(true, Content::Data(bytes.into())));
                 self.sent[1] += bytes.len() as u64;
                 self.answered = self.sent[0];
             }
@@ -119,7 +120,8 @@ impl Tap {
             self.received(read.as_ref().map(|count| &unread[..*count]));
         }
         if let Ok(count @ 1..) = rustix::io::ioctl_fionread(stream) {
-            (self.recording).push(self.record(false, Content::LeftOut(count)));
+            self.recording
+                .push(self.record(false, Content::LeftOut(count)));
             self.sent[0] += count;
         }
         self.end_both(true);
@@ -135,9 +137,10 @@ impl Tap {
 
     /// Only an adapter knows where its package lies, so all from the pod's last reply is left out.
     pub fn set_uploading(&mut self, is_uploading: bool) {
-        match is_uploading {
-            true => self.leave_out(self.answered..u64::MAX),
-            false => self.left_out = 0..0,
+        if is_uploading {
+            self.leave_out(self.answered..u64::MAX);
+        } else {
+            self.left_out = 0..0;
         }
     }
 

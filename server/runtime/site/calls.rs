@@ -36,7 +36,8 @@ impl Session {
     pub async fn handle(&self, request: Request) -> Result<(Reply, Option<FollowUp>)> {
         let method = request.method();
         self.update(|it, cx| method.map_or(Ok(()), |method| it.begin_call(cx, method)))??;
-        let (mut reply, mut follow_up) = (Reply::Nothing, None);
+        let mut reply = Reply::Nothing;
+        let mut follow_up = None;
         match request {
             Request::Ping(value) | Request::Fixed { result: value, .. } => {
                 reply = Reply::Value(value)

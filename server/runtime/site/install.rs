@@ -48,7 +48,7 @@ enum Interruption {
     ScriptTimeout(Duration),
 }
 
-/// Dropping one that has not finished fails it.
+/// An install fails if it is dropped before it has finished.
 pub struct Install {
     pub id: Uuid,
     instance: Arc<Instance>,
@@ -88,11 +88,17 @@ impl Install {
     /// Only the first result counts.
     fn finish(&self, failure: Option<&dyn Display>) {
         self.instance.update(|it| {
-            let cause = failure.map(|cause| match self.job.cancel.is_cancelled() {
-                true => Interruption::PowerOff.to_string(),
-                false => cause.to_string(),
+            let cause = failure.map(|cause| {
+                if self.job.cancel.is_cancelled() {
+                    Interruption::PowerOff.to_string()
+                } else {
+                    cause.to_string()
+                }
             });
-            (it.pod.launcher.installs).finish(&mut it.pod.context, self.id, cause.as_deref());
+            it.pod
+                .launcher
+                .installs
+                .finish(&mut it.pod.context, self.id, cause.as_deref());
         });
     }
 
@@ -117,7 +123,8 @@ impl Install {
         length: u64,
         mut chunks: mpsc::Receiver<Chunk>,
     ) -> Result<Upload, Abort> {
-        let (mut upload, mut received) = (self.instance.games.begin_upload()?, 0);
+        let mut upload = self.instance.games.begin_upload()?;
+        let mut received = 0;
         self.report(Phase::Receiving, 0).await?;
         while received < length {
             tokio::task::yield_now().await;
@@ -150,7 +157,8 @@ impl Install {
             if self.reported.as_ref() == Some(&progress) {
                 return Ok(());
             }
-            let (id, phase) = (self.id, &progress.0);
+            let id = self.id;
+            let phase = &progress.0;
             let fault = with_launcher(&self.instance, |it, cx| {
                 it.installs.advance(cx, id, phase, percent)
             });
@@ -218,7 +226,8 @@ impl InstallObserver for Install {
             return Ok(());
         }
         // A task of its own, so that a flood of output never holds a thread of the blocking pool.
-        let (instance, kill) = (self.instance.clone(), self.job.cancel.child_token());
+        let instance = self.instance.clone();
+        let kill = self.job.cancel.child_token();
         let exit = run_to_completion(run_script(instance, script.to_owned(), kill)).await?;
         if exit.killed {
             return Err(Interruption::PowerOff.into());

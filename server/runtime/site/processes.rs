@@ -27,7 +27,8 @@ pub fn start_app(update: &mut Update, id: LaunchId, app: App) -> Started {
     let instance = update.instance.clone();
     tokio::spawn(async move {
         // Moves the whole job here, so that it lasts as long as this task.
-        let (running, name) = (running, app.display_name.clone());
+        let job = running;
+        let name = app.display_name.clone();
         let process = match spawn(&instance, app).await {
             Ok(process) => process,
             Err(error) => {
@@ -35,11 +36,12 @@ pub fn start_app(update: &mut Update, id: LaunchId, app: App) -> Started {
                 return report(Err(error));
             }
         };
-        match with_launcher(&instance, |it, cx| it.apps.started(cx, id, process.id())) {
-            true => report(Ok(process.id())),
-            false => report(Err(CallError::KilledAtStart)),
+        if with_launcher(&instance, |it, cx| it.apps.started(cx, id, process.id())) {
+            report(Ok(process.id()))
+        } else {
+            report(Err(CallError::KilledAtStart))
         }
-        let exit = supervise(&instance, process, &name, running.cancel.clone()).await;
+        let exit = supervise(&instance, process, &name, job.cancel.clone()).await;
         with_launcher(&instance, |it, cx| it.apps.exited(cx, id, exit.code));
     });
     started

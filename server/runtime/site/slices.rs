@@ -42,7 +42,8 @@ pub(super) fn spawn_in_slices<T: Send + 'static>(
         loop {
             let signal = woken.clone();
             let slice = move || {
-                let (waker, end) = (Waker::from(signal.clone()), Instant::now() + SLICE);
+                let waker = Waker::from(signal.clone());
+                let end = Instant::now() + SLICE;
                 loop {
                     if let Poll::Ready(result) = work.poll_unpin(&mut Context::from_waker(&waker)) {
                         return Ok(result);

@@ -54,11 +54,10 @@ pub fn wipe(
     if what.key {
         store.remove_key()?;
         let shared = &instance.shared;
-        let identity = (shared.identities).create(
-            &shared.dialect,
-            instance.number(),
-            Arc::downgrade(instance),
-        );
+        let identity =
+            shared
+                .identities
+                .create(&shared.dialect, instance.number(), Arc::downgrade(instance));
         set_credentials(instance, Credentials::Waiting(identity), None, caller);
     }
     Ok(changed || what.key)
