@@ -87,7 +87,12 @@ impl Shared {
 
     /// Returns whether the server's problem has changed.
     pub fn set_lab_problem(&self, server: &str, problem: Option<String>) -> bool {
-        let before = (self.peers.lock().lab.problems).insert(server.to_owned(), problem.clone());
+        let before = self
+            .peers
+            .lock()
+            .lab
+            .problems
+            .insert(server.to_owned(), problem.clone());
         let is_news = before != Some(problem);
         if is_news {
             peers::refresh_waiting(self);
