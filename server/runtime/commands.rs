@@ -238,7 +238,11 @@ fn admit(update: &Update, caller: Caller) -> Result<(), Refusal> {
 fn admit_to_site(instance: &Arc<Instance>, caller: Caller) -> Result<(), Refusal> {
     instance.update(|it| admit(it, caller))?;
     let message = "it has no site management, because of -nomanage";
-    (instance.spec.managed.then_some(())).ok_or_else(|| Refusal::new(Reason::NotManaged, message))
+    if instance.spec.managed {
+        Ok(())
+    } else {
+        Err(Refusal::new(Reason::NotManaged, message))
+    }
 }
 
 /// Returns false if the timers do not come to an end.

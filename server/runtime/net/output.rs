@@ -63,7 +63,10 @@ fn write(update: &mut Update, id: ConnectionId, bytes: &[u8]) {
 }
 
 fn enqueue(update: &mut Update, id: ConnectionId, bytes: Vec<u8>, event: Option<Sent>) {
-    let handle = (update.state.connection(id)).filter(|it| it.socket.lock().failure.is_none());
+    let handle = update
+        .state
+        .connection(id)
+        .filter(|it| it.socket.lock().failure.is_none());
     let Some((link, socket)) = handle.map(|it| (it.link, it.socket.clone())) else {
         return;
     };
