@@ -27,7 +27,7 @@ pub fn to_string(message: &impl Name) -> String {
     serde_json::to_string(&Json(message)).unwrap_or_default()
 }
 
-/// For people: it leaves out the fields that are not set.
+/// The message as JSON for people to read, without the fields that are not set.
 pub fn to_short_string(message: &impl Name) -> String {
     serde_json::to_string(&reflect(message)).unwrap_or_default()
 }
@@ -37,7 +37,7 @@ pub fn from_str<M: Message + Name + Default>(text: &str) -> Result<M, String> {
     message.transcode_to().map_err(|error| error.to_string())
 }
 
-/// For text that another version may have written: it skips unknown fields.
+/// Parses JSON and skips unknown fields, because another version may have written it.
 pub fn from_str_lenient<M: Message + Name + Default>(text: &str) -> Result<M, String> {
     let options = DeserializeOptions::new().deny_unknown_fields(false);
     let message = parse_with(&descriptor::<M>(), text, &options)?;

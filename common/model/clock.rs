@@ -45,7 +45,7 @@ impl Clock {
         }
     }
 
-    /// When it will read `time`, if it runs.
+    /// The real time at which the clock will read `time`, or `None` while it is paused.
     pub(super) fn when(&self, time: Duration) -> Option<Instant> {
         let ahead = time.saturating_sub(self.base).div_f64(self.speed);
         self.since.checked_add(ahead).filter(|_| !self.paused)

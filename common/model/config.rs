@@ -21,7 +21,7 @@ pub struct PodSpec {
     pub number: u32,
     pub address: Ipv4Addr,
     pub ports: PortNumbers,
-    /// It has a launcher, and provisioning.
+    /// Whether the pod has a launcher and provisioning.
     pub managed: bool,
     pub powered: bool,
     pub speed: f64,

@@ -144,7 +144,7 @@ impl Context {
         result
     }
 
-    /// Comes before the pod acts on it, so that a fault which waits for it can meet it.
+    /// Arms the faults that wait for this cue. Call it before the pod acts, so that they can apply.
     pub(super) fn cue(&mut self, cue: Cue) {
         let waits = |id| self.timers.any(|timer| timer == Timer::Fault(id));
         self.faults.set_state(self.facts.state);

@@ -12,7 +12,7 @@ const LOGGED_BYTES: usize = 64;
 pub struct Event {
     pub detail: Detail,
     pub clock_elapsed: Duration,
-    /// What was true just after it.
+    /// What was true of the pod just after the event.
     pub facts: Facts,
     pub app_changes: Vec<AppChange>,
 }

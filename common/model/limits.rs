@@ -20,7 +20,7 @@ pub struct Limits {
     pub running_apps: usize,
     /// Installs under way on one pod.
     pub installs: usize,
-    /// To one port of one pod.
+    /// The most connections at once to one port of one pod.
     pub port_connections: usize,
     pub faults: usize,
     #[serde(with = "humantime_serde")]

@@ -61,7 +61,7 @@ enum PortState {
         is_retry: bool,
     },
     Open,
-    /// With the warning for the status.
+    /// The port could not be bound. The text is the warning for the pod's status.
     Taken(Box<str>),
 }
 
@@ -99,7 +99,7 @@ impl Ports {
         }
     }
 
-    /// False if the port is no longer wanted.
+    /// Records that the port is open. Returns false if the port is no longer wanted.
     pub(super) fn opened(&mut self, cx: &mut Context, port: Port) -> bool {
         let PortState::Opening { is_retry } = self.0[port as usize] else {
             return false;

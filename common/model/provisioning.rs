@@ -87,7 +87,7 @@ impl Provisioning {
         }
     }
 
-    /// Makes no event; `announce` does.
+    /// This makes no event. The caller makes one with `announce`.
     pub(super) fn replace(&mut self, cx: &mut Context, new: Credentials, network: Option<Network>) {
         *self = Self::new(new, network);
         cx.facts.provisioned = self.session_key().is_some();

@@ -49,12 +49,12 @@ impl Rebuilt {
         }
     }
 
-    /// As of its last event.
+    /// The pod's status as of its last event.
     pub fn status(&self) -> &v1::Pod {
         &self.pod
     }
 
-    /// At a time before its next event.
+    /// The pod's status at `time`, which must be before its next event.
     pub fn status_at(&self, time: SystemTime) -> v1::Pod {
         let mut pod = (*self.pod).clone();
         if let Some(clock) = pod.clock.as_mut().filter(|clock| !clock.paused) {

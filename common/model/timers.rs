@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::ConnectionId;
 use super::clock::Clock;
 
-/// In real time, so that a fast clock does not flood the network.
+/// The shortest real time between beacons, so that a fast clock does not flood the network.
 const MIN_BEACON_GAP: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

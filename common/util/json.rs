@@ -40,7 +40,7 @@ pub fn describe_members(object: &Value) -> String {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Extent {
     pub depth: usize,
-    /// Of arrays and objects. An empty one counts as if it had one.
+    /// The number of members of all arrays and objects. An empty one counts as having one member.
     pub members: usize,
 }
 

@@ -10,7 +10,7 @@ pub async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + '
     result_of(tokio::task::spawn_blocking(work)).await
 }
 
-/// For work whose time grows with so many `bytes`.
+/// Runs the work on a blocking thread if its input of `bytes` is large, and inline otherwise.
 pub async fn run_blocking_if_large<T: Send + 'static>(
     bytes: usize,
     work: impl FnOnce() -> T + Send + 'static,

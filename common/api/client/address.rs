@@ -9,7 +9,7 @@ use crate::util::text::excerpt;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Address {
-    /// In lower case. An IPv6 address has its brackets.
+    /// The host's name or address, in lower case. An IPv6 address keeps its brackets.
     pub host: String,
     pub port: u16,
     /// Set if the address says `https://` or `http://`.

@@ -156,7 +156,7 @@ impl Client {
         })
     }
 
-    /// For calls that are already encoded.
+    /// The raw channel, for calls that are already encoded.
     pub fn channel(&self) -> InterceptedService<Channel, Metadata> {
         InterceptedService::new(self.channel.clone(), self.metadata.clone())
     }

@@ -71,7 +71,7 @@ impl Faults {
         })
     }
 
-    /// For each field, the newest fault wins.
+    /// Applies the misreport faults to an answer. For each field, the newest fault wins.
     pub fn misreport(&mut self, actual: StateReport) -> StateReport {
         let due = self.due(|fault| match fault.kind {
             FaultKind::Misreport(misreport) => Some(misreport),

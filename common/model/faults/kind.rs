@@ -16,17 +16,17 @@ pub enum FaultKind {
     SlowClose(Link, Duration),
     Refuse(Link),
     Hang(MissionState),
-    /// With no state, at its trigger's moment.
+    /// The game crashes in this state or, if none is given, when the trigger's cue comes.
     Crash(Option<MissionState>),
-    /// With how long it lasts, if it ends.
+    /// The power goes off for this long, or for good if no time is given.
     PowerCut(Option<Duration>),
     Ignore(MessageKind),
     DropEggAck,
     DelayEggAck(Duration),
     Misreport(Misreport),
-    /// With the error that the call gets.
+    /// A call of this method fails with this error.
     FailCall(Method, String),
-    /// At this percentage.
+    /// An install fails when it reaches this percentage.
     FailInstall(u8),
     StallInstall(u8, Option<Duration>),
     SlowExtract(Duration),
@@ -41,7 +41,7 @@ pub enum TransferFault {
         delay: Duration,
         jitter: Option<Duration>,
     },
-    /// In bytes a second.
+    /// The link carries at most this many bytes a second.
     Bandwidth(u32),
     Slice {
         size: usize,
@@ -64,7 +64,7 @@ pub struct Misreport {
 }
 
 impl FaultKind {
-    /// It has no chances but its trigger's moments.
+    /// Whether the fault acts only when its trigger's cue comes.
     pub fn needs_cue(&self) -> bool {
         matches!(self, Self::Crash(None) | Self::PowerCut(_))
     }

@@ -25,7 +25,7 @@ pub struct Shaping {
     pub bytes_per_second: Option<(u32, u32)>,
 }
 
-/// For one connection: the bytes that each close-after fault has seen.
+/// The number of bytes that each close-after fault has seen on one connection.
 #[derive(Default)]
 pub struct ByteCounts(Vec<(u32, usize)>);
 

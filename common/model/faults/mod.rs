@@ -23,20 +23,20 @@ pub(super) use trigger::Cue;
 use crate::api::v1::{self, fault_event::Change};
 use crate::wire::mission::MissionState;
 
-/// Its algorithm is the same on every system, so a seed means the same everywhere.
+/// This generator is the same on every system, so a seed means the same everywhere.
 type Rng = Xoshiro256PlusPlus;
 
 struct ActiveFault {
     fault: Fault,
     /// What `skip` counts: its chances, or its cues if it has any.
     chances: u32,
-    /// Its cue has come, or it has none.
+    /// True once the fault's cue has come, and from the start if it has no cue.
     is_armed: bool,
     rng: Rng,
 }
 
 impl ActiveFault {
-    /// False while they are skipped.
+    /// Counts one chance. Returns false while the trigger's `skip` still covers it.
     fn count_chance(&mut self) -> bool {
         self.chances = self.chances.saturating_add(1);
         self.chances > self.fault.trigger.skip
@@ -62,7 +62,7 @@ impl ActiveFault {
 struct Due<T> {
     id: u32,
     value: T,
-    /// From 0 up to 1, for an effect that has a random part.
+    /// A random number from 0 up to 1, for an effect that has a random part.
     random: f64,
 }
 
@@ -73,7 +73,7 @@ pub struct Faults {
     added: u32,
     /// What the pod has yet to put among its events.
     events: Vec<v1::FaultEvent>,
-    /// The game's, at the present input.
+    /// The game's state at the present input.
     state: Option<MissionState>,
 }
 
@@ -107,7 +107,7 @@ impl Faults {
         });
     }
 
-    /// Whether there was any to remove.
+    /// Removes the faults whose ids `which` picks. Returns whether there were any.
     pub(super) fn remove(&mut self, which: impl Fn(u32) -> bool) -> bool {
         let count = self.active.len();
         let removed = self.active.extract_if(.., |each| which(each.fault.id()));
@@ -133,9 +133,9 @@ impl Faults {
         for active in self.active.iter_mut().filter(|it| !it.is_armed) {
             let id = active.fault.id();
             let trigger = active.fault.trigger;
-            let is_its =
+            let is_awaited_cue =
                 trigger.cue == Some(cue) && trigger.state.is_none_or(|it| Some(it) == self.state);
-            if is_its && !waits(id) && active.count_chance() {
+            if is_awaited_cue && !waits(id) && active.count_chance() {
                 // These act once the pod has finished with the present input, and has answered it.
                 let follows = active.fault.kind.needs_cue()
                     || matches!(
@@ -187,13 +187,13 @@ impl Faults {
         due
     }
 
-    /// For effects that add up.
+    /// Fires every fault that is due. This suits effects that add up, such as delays.
     fn fire_all<T>(&mut self, pick: impl FnMut(&Fault) -> Option<T>) -> Vec<Due<T>> {
         let due = self.due(pick);
         due.into_iter().map(|due| self.fire(due)).collect()
     }
 
-    /// For effects of which one is enough. The oldest fault wins.
+    /// Fires only the oldest fault that is due. This suits effects of which one is enough.
     fn fire_first<T>(&mut self, pick: impl FnMut(&Fault) -> Option<T>) -> Option<Due<T>> {
         let first = self.due(pick).into_iter().next();
         first.map(|due| self.fire(due))

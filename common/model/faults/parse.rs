@@ -17,7 +17,7 @@ const DEFAULT_SLICE_GAP: Duration = Duration::from_millis(1);
 pub struct Fault {
     pub(super) kind: FaultKind,
     pub(super) trigger: Trigger,
-    /// As the API shows it: with its id, its words, and its defaults filled in.
+    /// The fault as the API shows it, with its id, its description and its defaults filled in.
     pub(super) message: v1::Fault,
 }
 

@@ -23,9 +23,9 @@ pub(super) struct Trigger {
     pub skip: u32,
     pub times: Option<u32>,
     pub probability: Option<f64>,
-    /// With a cue, only a cue in this state counts. Without, only a chance in it.
+    /// The state in which the cue must come. If there is no cue, the fault fires only in this state.
     pub state: Option<MissionState>,
-    /// The fault has no chance before it, and `skip` counts these.
+    /// The event that arms the fault. If there is one, `skip` counts cues and not chances.
     pub cue: Option<Cue>,
     pub delay: Duration,
 }

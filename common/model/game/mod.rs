@@ -156,7 +156,7 @@ impl Game {
         }
     }
 
-    /// Also when a hang ends, so it can run twice in one state.
+    /// Starts the state's timer. The end of a hang calls this too, so it can run twice in one state.
     fn start_state_timer(&self, cx: &mut Context) {
         let timings = &cx.settings.timings;
         let duration: Duration = match self.state {

@@ -12,9 +12,9 @@ const MAX_SHORT_LIST: usize = 8;
 pub(super) struct Peers {
     /// Those of the egg that is loading, which clearing the kept egg does not change.
     pilots: Vec<String>,
-    /// Places in `pilots`.
+    /// The indexes in `pilots` of those who are missing.
     missing: BTreeSet<usize>,
-    /// The place of each address that can come and go. `None` until they have been looked for.
+    /// The index in `pilots` of each address that can come and go. It is `None` until the first scan.
     awaited: Option<HashMap<Ipv4Addr, usize>>,
 }
 
@@ -30,7 +30,7 @@ impl Peers {
         self.awaited.is_none()
     }
 
-    /// For when the settings change. Nobody is missing for a pod that no longer `waits`.
+    /// Call this when the settings change. Nobody is missing for a pod that no longer `waits`.
     pub fn invalidate(&mut self, waits: bool) {
         self.awaited = None;
         if !waits {
@@ -38,7 +38,7 @@ impl Peers {
         }
     }
 
-    /// Whether that changed who is missing.
+    /// Returns whether the set of missing pilots has changed.
     pub fn scan(
         &mut self,
         assumed: &[String],
@@ -59,7 +59,7 @@ impl Peers {
         std::mem::replace(&mut self.missing, missing) != self.missing
     }
 
-    /// Whether that changed who is missing.
+    /// Returns whether the set of missing pilots has changed.
     pub fn update(&mut self, address: Ipv4Addr, is_present: bool) -> bool {
         match self.awaited.as_ref().and_then(|all| all.get(&address)) {
             Some(index) if is_present => self.missing.remove(index),

@@ -177,7 +177,7 @@ impl Apps {
         Ok(Launched::Simulated(process_id))
     }
 
-    /// False if the launch was killed meanwhile.
+    /// Records that the process has started. Returns false if the launch was killed meanwhile.
     pub fn started(&mut self, cx: &mut Context, id: LaunchId, process_id: u32) -> bool {
         self.change(cx, AppList::Running, |own| {
             let launches = own.launches.iter_mut();

@@ -20,7 +20,7 @@ const MAX_ERROR_BYTES: usize = 1000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InstallFault {
     Fail,
-    /// For as long as `Installs::is_held`.
+    /// The install waits for as long as `Installs::is_held` is true.
     Stall,
 }
 
@@ -65,7 +65,7 @@ impl Install {
     }
 }
 
-/// By job id, oldest first.
+/// The installs under way, each with its job id, oldest first.
 #[derive(Default)]
 pub struct Installs(Vec<(Uuid, Install)>);
 
@@ -188,7 +188,7 @@ impl Installs {
         }
     }
 
-    /// With the cause, if it failed.
+    /// Ends an install. `failure` is the cause, if it failed.
     pub fn finish(&mut self, cx: &mut Context, job: Uuid, failure: Option<&str>) {
         match failure.map(|cause| clip(cause, MAX_ERROR_BYTES).into_owned()) {
             None => self.report(cx, job, Phase::Complete, COMPLETE_PERCENT),

@@ -96,7 +96,7 @@ impl Launcher {
         self.set_volume(cx, DEFAULT_VOLUME);
     }
 
-    /// Without the registered apps, and what only the pod knows.
+    /// The launcher's status, without the registered apps and the fields that only the pod knows.
     pub(super) fn status(&self) -> v1::Launcher {
         v1::Launcher {
             running_apps: self.apps.running_status(),

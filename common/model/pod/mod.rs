@@ -181,7 +181,7 @@ impl Pod {
         Ok(true)
     }
 
-    /// `which` picks them by id.
+    /// Removes the faults whose ids `which` picks.
     pub fn remove_faults(&mut self, which: impl Fn(u32) -> bool) -> bool {
         self.game.end_hangs(&mut self.context, &which);
         let is_its = |timer| matches!(timer, Timer::Fault(id) | Timer::Install(_, id) if which(id));
@@ -221,7 +221,9 @@ impl Pod {
         let cx = &self.context;
         let report = self.game.report(cx)?;
         // The journal must hear of an answer that is new.
-        (cx.faults.is_empty() && cx.told == Some(report)).then_some(())?;
+        if !cx.faults.is_empty() || cx.told != Some(report) {
+            return None;
+        }
         self.game.count_query();
         Some(Outgoing {
             time: self.clock.read(real),

@@ -100,7 +100,7 @@ impl Pod {
         }
     }
 
-    /// The other answer. It fails the command that wanted the game's port, if there is one.
+    /// Reports that `Effect::Open` failed. A command that wanted the game's port fails too.
     pub fn port_failed(&mut self, port: Port, cause: impl Display) -> Result<(), Refusal> {
         let is_commanded = matches!(self.starting, Some(Starter::PowerOn | Starter::StartGame));
         if port != Port::Munga || !is_commanded {

@@ -15,7 +15,7 @@ impl Pod {
         )
     }
 
-    /// Without the passphrase, for what may be passed on to others.
+    /// The status without the passphrase, so that it can be passed on to others.
     pub fn public_status(&self, real: Instant) -> v1::Pod {
         let mut status = self.status(real);
         status
@@ -25,7 +25,7 @@ impl Pod {
         status
     }
 
-    /// The registered apps can be far larger than all the rest.
+    /// The status without the registered apps, which can be far larger than all the rest.
     pub fn status_without_apps(&self, real: Instant) -> v1::Pod {
         let cx = &self.context;
         let game = &self.game;

@@ -9,7 +9,7 @@ use crate::model::timers::Timer;
 use crate::wire::munga::Message;
 
 impl Pod {
-    /// Comes before each input.
+    /// Sets the present time. Call it before each input.
     pub fn set_time(&mut self, real: Instant, wall: SystemTime) {
         self.clock.set_real_time(&mut self.context, real);
         self.context.wall = wall;

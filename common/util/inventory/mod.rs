@@ -23,7 +23,7 @@ pub struct Inventory {
     was_found: bool,
 }
 
-/// By path, with `/` between its names on every system.
+/// The entries by path. A path has `/` between its names on every system.
 type Entries = BTreeMap<String, Entry>;
 
 /// The stored form, which every later release must read.

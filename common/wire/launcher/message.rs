@@ -38,7 +38,7 @@ pub enum Request {
     KillAllOfType(Uuid),
     KillAllApps,
     GetVolume,
-    /// As sent; the pod clamps it.
+    /// The volume is as the console sent it. The pod clamps it.
     SetVolume(f64),
     Shutdown {
         restart: bool,

@@ -169,8 +169,8 @@ impl Codec {
             status => match status.strip_prefix(&texts.failed) {
                 Some(reason) => Phase::Failed(reason.to_owned()),
                 None => {
-                    let place = JsonField::member(progress, &names.status, "launcher.status");
-                    return Err(place.mismatch("one of the status texts"));
+                    let field = JsonField::member(progress, &names.status, "launcher.status");
+                    return Err(field.mismatch("one of the status texts"));
                 }
             },
         };

@@ -67,7 +67,7 @@ enum Value {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Field {
-    /// From the start of the frame.
+    /// The field's offset from the start of the frame.
     pub offset: usize,
     pub integer: Integer,
     pub holds: Holds,
@@ -140,7 +140,7 @@ impl Field {
         self.offset..self.offset + self.integer.width
     }
 
-    /// Its value. The frame must be long enough to hold it.
+    /// Reads the field's value. The frame must be long enough to hold it.
     pub fn read(&self, frame: &[u8]) -> u64 {
         self.integer.read(&frame[self.range()])
     }

@@ -55,7 +55,7 @@ pub struct StateReport {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct EggChunk<'a> {
-    /// From 0, whatever the dialect's first sequence number.
+    /// The index counts from 0, whatever the dialect's first sequence number is.
     pub index: u32,
     pub egg_length: u32,
     pub data: &'a [u8],
@@ -84,7 +84,7 @@ pub struct Codec {
     header_size: usize,
     header: Vec<Field>,
     length: Field,
-    /// By `MessageKind`, so the common StateQuery is tried first.
+    /// The layouts are in the order of `MessageKind`, so the common StateQuery is tried first.
     layouts: Vec<Layout>,
     chunks: Chunks,
     /// The number of each `MissionState`.

@@ -175,8 +175,8 @@ fn check_inside(fields: &[Field], header_size: usize) -> Result<(), SettingError
     let Some(field) = fields.iter().find(|it| it.range().end > header_size) else {
         return Ok(());
     };
-    let place = place(field);
-    let reason = format!("{place} lies outside the header of {header_size} bytes");
+    let position = describe_position(field);
+    let reason = format!("{position} lies outside the header of {header_size} bytes");
     Err(SettingError::new(&field.key, reason).conflicts(HEADER_SIZE))
 }
 
@@ -186,7 +186,12 @@ fn check_disjoint(fields: &[Field]) -> Result<(), SettingError> {
         let unique = field.holds == Holds::Length || field.holds.owner().is_some();
         for other in &fields[..index] {
             let reason = if field.offset < other.range().end && other.offset < field.range().end {
-                format!("{} overlaps {}, {}", place(field), place(other), other.key)
+                format!(
+                    "{} overlaps {}, {}",
+                    describe_position(field),
+                    describe_position(other),
+                    other.key
+                )
             } else if unique && field.holds == other.holds {
                 format!("{} already holds the {}", other.key, field.holds)
             } else {
@@ -198,7 +203,7 @@ fn check_disjoint(fields: &[Field]) -> Result<(), SettingError> {
     Ok(())
 }
 
-fn place(field: &Field) -> String {
+fn describe_position(field: &Field) -> String {
     let name = &field.name;
     let last = field.range().end - 1;
     format!("{name} (bytes {} to {last} of the frame)", field.offset)

@@ -23,13 +23,13 @@ pub struct Roster {
     pub game: Game,
     pub written_at: Timestamp,
     pub waiting: u32,
-    /// Only those that were claimed. A reader puts them in order.
+    /// The slots that were claimed. A reader puts them in order.
     pub slots: Vec<Slot>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Slot {
-    /// From 1.
+    /// The slot's number, which counts from 1.
     pub number: u8,
     pub name: String,
 }
