@@ -1,10 +1,9 @@
 //! Results to stdout and notes to stderr. Text passes through `printable` on its way, so that
 //! a peer cannot send escape sequences to the terminal.
 
-use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
@@ -26,28 +25,6 @@ static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 
 static COLOURED: LazyLock<bool> =
     LazyLock::new(|| anstream::stdout().current_choice() != anstream::ColorChoice::Never);
-
-tokio::task_local! {
-    static CAPTURED: RefCell<Vec<u8>>;
-}
-
-/// Appends all that `work` prints to `printed`, in place of printing it.
-pub async fn capture<T>(printed: &mut String, work: impl Future<Output = T>) -> T {
-    let scoped = CAPTURED.scope(RefCell::default(), async {
-        let result = work.await;
-        (result, CAPTURED.with(RefCell::take))
-    });
-    let (result, bytes) = scoped.await;
-    printed.push_str(&String::from_utf8_lossy(&bytes));
-    result
-}
-
-/// False outside `capture`.
-fn keep(bytes: &[u8]) -> bool {
-    CAPTURED
-        .try_with(|kept| kept.borrow_mut().extend(bytes))
-        .is_ok()
-}
 
 /// Whether anyone still reads stdout.
 pub fn has_reader() -> bool {
@@ -97,85 +74,166 @@ pub fn write_failed(error: &io::Error) -> Outcome {
     }
 }
 
-fn write(mut stdout: impl Write, bytes: &[u8]) {
-    if !keep(bytes)
-        && has_reader()
+fn write_stdout(mut stdout: impl Write, bytes: &[u8]) {
+    if has_reader()
         && let Err(error) = stdout.write_all(bytes).and_then(|()| stdout.flush())
     {
         let _ = STDOUT_ERROR.set(error);
     }
 }
 
-/// Writes bytes exactly as they are.
-pub fn raw(bytes: &[u8]) {
-    write(io::stdout().lock(), bytes);
+/// Where a command's results and notes go. Clones print to the same destination.
+#[derive(Clone)]
+pub struct Printer {
+    /// The collected text, or `None` for the terminal.
+    buffer: Option<Arc<Mutex<Vec<u8>>>>,
 }
 
-pub fn line(text: impl AsRef<str>) {
-    styled(PLAIN, text);
-}
-
-pub fn styled(style: Style, text: impl AsRef<str>) {
-    let text = printable(text.as_ref());
-    if *COLOURED && !keep(&[]) {
-        let line = format!("{style}{text}{style:#}\n");
-        write(anstream::stdout().lock(), line.as_bytes());
-    } else {
-        raw(format!("{text}\n").as_bytes());
+impl Printer {
+    /// Prints results to stdout, and notes and warnings to stderr.
+    pub fn terminal() -> Self {
+        Self { buffer: None }
     }
-}
 
-/// A line on stderr.
-pub fn note(text: impl AsRef<str>) {
-    to_stderr(PLAIN, "", text.as_ref());
-}
-
-pub fn warning(text: impl AsRef<str>) {
-    to_stderr(WARNING, "warning: ", text.as_ref());
-}
-
-/// Warns if some of a text file's bytes are not UTF-8.
-pub fn warn_of_encoding(path: &Path, bytes: &[u8]) {
-    if let Some(text) = encoding_warning(path.display(), bytes) {
-        warning(text);
+    /// Prints nothing, and keeps the text for `collected`.
+    pub fn collecting() -> Self {
+        Self {
+            buffer: Some(Arc::default()),
+        }
     }
-}
 
-pub fn error(text: &str) {
-    to_stderr(ERROR, "error: ", text);
-}
+    /// All results and notes so far, in order and without colours. The terminal's printer has none.
+    pub fn collected(&self) -> String {
+        match self.lock_buffer() {
+            Some(buffer) => String::from_utf8_lossy(&buffer).into_owned(),
+            None => String::new(),
+        }
+    }
 
-fn to_stderr(style: Style, label: &str, text: &str) {
-    let mut stderr = anstream::stderr().lock();
-    for line in text.lines() {
-        let label = if line.starts_with(' ') { "" } else { label };
-        if !keep(format!("{label}{line}\n").as_bytes()) {
-            let _ = writeln!(stderr, "{style}{label}{style:#}{}", printable(line));
+    fn lock_buffer(&self) -> Option<MutexGuard<'_, Vec<u8>>> {
+        let buffer = self.buffer.as_ref()?;
+        Some(buffer.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Writes bytes exactly as they are.
+    pub fn raw(&self, bytes: &[u8]) {
+        match self.lock_buffer() {
+            Some(mut buffer) => buffer.extend_from_slice(bytes),
+            None => write_stdout(io::stdout().lock(), bytes),
+        }
+    }
+
+    pub fn line(&self, text: impl AsRef<str>) {
+        self.styled(PLAIN, text);
+    }
+
+    pub fn styled(&self, style: Style, text: impl AsRef<str>) {
+        let text = printable(text.as_ref());
+        if self.buffer.is_none() && *COLOURED {
+            let line = format!("{style}{text}{style:#}\n");
+            write_stdout(anstream::stdout().lock(), line.as_bytes());
+        } else {
+            self.raw(format!("{text}\n").as_bytes());
+        }
+    }
+
+    /// Prints aligned columns, and leaves out those that are empty in every row.
+    pub fn table<const N: usize>(&self, header: [&str; N], rows: Vec<(Style, [String; N])>) {
+        if rows.is_empty() {
+            return;
+        }
+        let used: Vec<usize> = (0..N)
+            .filter(|&column| rows.iter().any(|(_, row)| !row[column].is_empty()))
+            .collect();
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING);
+        table.add_row(used.iter().map(|&column| header[column]));
+        for (_, row) in &rows {
+            table.add_row(used.iter().map(|&column| printable(&row[column])));
+        }
+        for column in table.column_iter_mut() {
+            column.set_padding((0, 2));
+        }
+        let styles = std::iter::once(HEADING).chain(rows.iter().map(|(style, _)| *style));
+        for (style, text) in styles.zip(table.lines()) {
+            self.styled(style, text.trim_end());
+        }
+    }
+
+    /// Prints one JSON object on a line.
+    pub fn json(&self, value: &Value) {
+        let mut text = String::new();
+        // JSON leaves some characters unescaped that a terminal interprets.
+        for character in value.to_string().chars() {
+            if is_display_control(character) {
+                text += &format!("\\u{:04x}", u32::from(character));
+            } else {
+                text.push(character);
+            }
+        }
+        text.push('\n');
+        self.raw(text.as_bytes());
+    }
+
+    /// Prints a line on stderr.
+    pub fn note(&self, text: impl AsRef<str>) {
+        self.write_stderr(PLAIN, "", text.as_ref());
+    }
+
+    pub fn warning(&self, text: impl AsRef<str>) {
+        self.write_stderr(WARNING, "warning: ", text.as_ref());
+    }
+
+    /// Warns if some of a text file's bytes are not UTF-8.
+    pub fn warn_of_encoding(&self, path: &Path, bytes: &[u8]) {
+        if let Some(text) = encoding_warning(path.display(), bytes) {
+            self.warning(text);
+        }
+    }
+
+    fn write_stderr(&self, style: Style, label: &str, text: &str) {
+        let mut stderr = anstream::stderr().lock();
+        for line in text.lines() {
+            // An indented line continues the one before it, and so gets no label.
+            let label = if line.starts_with(' ') { "" } else { label };
+            if let Some(mut buffer) = self.lock_buffer() {
+                buffer.extend_from_slice(format!("{label}{line}\n").as_bytes());
+            } else {
+                let _ = writeln!(stderr, "{style}{label}{style:#}{}", printable(line));
+            }
         }
     }
 }
 
-/// Prints aligned columns, and leaves out those that are empty in every row.
+// These shorthands print to the terminal. A command that a scenario may use prints through its
+// context's printer instead, so that the scenario can collect the text.
+
+pub fn line(text: impl AsRef<str>) {
+    Printer::terminal().line(text);
+}
+
+pub fn styled(style: Style, text: impl AsRef<str>) {
+    Printer::terminal().styled(style, text);
+}
+
+pub fn json(value: &Value) {
+    Printer::terminal().json(value);
+}
+
 pub fn table<const N: usize>(header: [&str; N], rows: Vec<(Style, [String; N])>) {
-    if rows.is_empty() {
-        return;
-    }
-    let used: Vec<usize> = (0..N)
-        .filter(|&column| rows.iter().any(|(_, row)| !row[column].is_empty()))
-        .collect();
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING);
-    table.add_row(used.iter().map(|&column| header[column]));
-    for (_, row) in &rows {
-        table.add_row(used.iter().map(|&column| printable(&row[column])));
-    }
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    let styles = std::iter::once(HEADING).chain(rows.iter().map(|(style, _)| *style));
-    for (style, text) in styles.zip(table.lines()) {
-        styled(style, text.trim_end());
-    }
+    Printer::terminal().table(header, rows);
+}
+
+pub fn note(text: impl AsRef<str>) {
+    Printer::terminal().note(text);
+}
+
+pub fn warning(text: impl AsRef<str>) {
+    Printer::terminal().warning(text);
+}
+
+pub fn error(text: &str) {
+    Printer::terminal().write_stderr(ERROR, "error: ", text);
 }
 
 /// An API message in proto3 JSON, default values included.
@@ -183,20 +241,6 @@ pub fn proto_json<M: prost::Name>(message: &M) -> Outcome<Value> {
     // Only a time outside the range of proto3 JSON fails.
     serde_json::to_value(Json(message))
         .map_err(|error| Failure::failed(format!("cannot print the answer as JSON: {error}")))
-}
-
-/// Prints one JSON object on a line.
-pub fn json(value: &Value) {
-    let mut text = String::new();
-    // JSON leaves some characters unescaped that a terminal interprets.
-    for character in value.to_string().chars() {
-        match is_display_control(character) {
-            true => text += &format!("\\u{:04x}", u32::from(character)),
-            false => text.push(character),
-        }
-    }
-    text.push('\n');
-    raw(text.as_bytes());
 }
 
 /// A moment as a local time of day, to the millisecond.

@@ -22,7 +22,7 @@ const ARGUMENT_NAMES: [(&str, &str); 11] = [
     ("timeout", "within"),
 ];
 
-/// Each with its values.
+/// The arguments that were typed on the command line, each with its values.
 pub struct GivenArgs(Vec<(Arg, Vec<OsString>)>);
 
 impl GivenArgs {
@@ -35,7 +35,8 @@ impl GivenArgs {
         while let Some((name, inner)) = matches.subcommand()
             && let Some(subcommand) = command.find_subcommand(name)
         {
-            (command, matches) = (subcommand, inner);
+            command = subcommand;
+            matches = inner;
         }
         let is_given = |argument: &&Arg| {
             matches.value_source(argument.get_id().as_str()) == Some(ValueSource::CommandLine)
@@ -43,7 +44,8 @@ impl GivenArgs {
         let given: Vec<&Arg> = command.get_arguments().filter(is_given).collect();
         // clap checks each side of a subcommand by itself, and keeps only the later side's values.
         for flag in given.iter().filter(|flag| flag.is_global_set()) {
-            let (name, conflicts) = (name(flag), command.get_arg_conflicts_with(flag));
+            let name = name(flag);
+            let conflicts = command.get_arg_conflicts_with(flag);
             if let Some(other) = conflicts.into_iter().find(is_given).map(self::name) {
                 return Err(Failure::usage(format!("give {name} or {other}, not both")));
             }
@@ -89,7 +91,9 @@ impl GivenArgs {
             // A fault's own `delay` is --delay, and only its trigger's is --after.
             let renamed = renamed.filter(|_| part != "delay" || field.contains("trigger"));
             // The timing `loading` is --loading-time.
-            (renamed.into_iter()).chain([part.to_owned(), format!("{part}_time")])
+            renamed
+                .into_iter()
+                .chain([part.to_owned(), format!("{part}_time")])
         });
         let mut given =
             names.filter_map(|id| self.0.iter().find(|(given, _)| *given.get_id() == id));
@@ -97,7 +101,7 @@ impl GivenArgs {
     }
 }
 
-/// As the help shows it: `--at`, or `SPEED`.
+/// An argument's name as the help shows it: `--at`, or `SPEED`.
 fn name(argument: &Arg) -> String {
     match argument.get_long() {
         Some(long) => format!("--{long}"),

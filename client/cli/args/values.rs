@@ -13,7 +13,7 @@ use crate::client::roster::Flaw;
 use crate::util::text::same_name;
 use crate::wire::app::SessionKey;
 
-/// Far enough for any use, and safe to add to the present time.
+/// The longest duration that a flag takes. It is enough for any use, and safe to add to the present time.
 const MAX_DURATION: Duration = Duration::from_secs(3650 * 24 * 3600);
 
 pub fn duration(text: &str) -> Result<Duration, String> {
@@ -32,7 +32,7 @@ pub fn api_duration(text: &str) -> Result<prost_types::Duration, String> {
 #[derive(Clone)]
 pub struct Choice<T>(Vec<(&'static str, T)>);
 
-/// As `status` prints a switch, or as the server's config file has it.
+/// Parses a switch as `status` prints it, or as the server's config file has it.
 pub fn on_off() -> Choice<bool> {
     Choice(vec![
         ("on", true),

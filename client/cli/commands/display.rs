@@ -14,8 +14,9 @@ pub struct Display {
 
 impl Display {
     pub async fn run(self, context: &Context) -> Outcome {
-        let (servers, page) = (context.clients()?, listen(self.port)?);
-        // It opens no browser, whose command line would show the token to other users.
+        let servers = context.clients()?;
+        let page = listen(self.port)?;
+        // No browser is opened, since its command line would show the token to other users.
         let token = hex::encode(rand::random::<[u8; 16]>());
         announce(context, &format!("http://{}/#token={token}", page.address));
         let routes = routes(servers, Token::new(&token));

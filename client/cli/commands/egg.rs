@@ -3,13 +3,13 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use super::pod_words::egg_summary;
 use crate::api::v1;
 use crate::client::cli::selection::{Replies, Selection, command};
 use crate::client::cli::{Context, Exit, Failure, Outcome, output};
-use crate::util::format;
 use crate::util::whole_file;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Egg {
     /// Save its exact bytes in this file
     #[arg(long, value_name = "FILE", conflicts_with_all = ["raw", "clear"])]
@@ -25,6 +25,11 @@ pub struct Egg {
 }
 
 impl Egg {
+    /// The pods that the command is for.
+    pub fn selection_mut(&mut self) -> Option<&mut Selection> {
+        Some(&mut self.pods)
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
         let targets = self.pods.or_lone(context)?;
         if self.clear {
@@ -45,8 +50,11 @@ impl Egg {
             [pod] => pod,
             _ => return Err(one_pod()),
         };
-        let (server, mut request) = (target.server, v1::GetEggRequest::default());
-        request.pod = pod;
+        let server = target.server;
+        let request = v1::GetEggRequest {
+            pod,
+            ..Default::default()
+        };
         let egg = server.call(server.eggs().get_egg(request)).await;
         let egg = egg.map_err(|failure| match failure.exit {
             Exit::Usage => one_pod(),
@@ -60,25 +68,18 @@ impl Egg {
         Replies::one(server, egg).print(context, |replies| {
             let (_, egg) = &replies.answers[0];
             if self.raw {
-                return output::raw(&egg.data);
+                context.printer.raw(&egg.data);
+                return;
             }
-            let heading = summary(&egg.summary.clone().unwrap_or_default());
-            output::styled(output::HEADING, heading);
+            let heading = egg_summary(&egg.summary.clone().unwrap_or_default());
+            context.printer.styled(output::HEADING, heading);
             match &self.output {
-                Some(path) => output::line(format!("saved in {}", path.display())),
-                None => egg.lines.iter().for_each(output::line),
+                Some(path) => context.printer.line(format!("saved in {}", path.display())),
+                None => egg.lines.iter().for_each(|line| context.printer.line(line)),
             }
             if !egg.warning.is_empty() {
-                output::warning(&egg.warning);
+                context.printer.warning(&egg.warning);
             }
         })
     }
-}
-
-pub fn summary(egg: &v1::EggSummary) -> String {
-    let [adventure, map, scenario] = [&egg.adventure, &egg.map, &egg.scenario]
-        .map(|value| if value.is_empty() { "?" } else { value });
-    let pilots = format::count(egg.pilot_count as usize, "pilot");
-    let size = egg.size_bytes;
-    format!("{adventure} / {map} / {scenario} / {pilots} ({size} bytes)")
 }

@@ -7,10 +7,10 @@ use crate::api::v1::{self, event::Detail, watch_request::Start};
 use crate::client::cli::args::values::api_enum;
 use crate::client::cli::output::{FAINT, PLAIN, WARNING};
 use crate::client::cli::selection::{Selection, Target, cursor};
-use crate::client::cli::{Outcome, Server, output};
+use crate::client::cli::{Context, Outcome, Server, output};
 use crate::util::text::hex_dump;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct EventFlags {
     /// Only these kinds of event
     #[arg(long, value_delimiter = ',', value_parser = api_enum::<v1::EventKind>())]
@@ -33,11 +33,11 @@ impl EventFlags {
         Ok((!after.is_empty()).then_some(Start::AfterCursor(after)))
     }
 
-    pub fn print(&self, server: &Server, event: &v1::Event) {
-        self.print_as(&server.pods_label(&[event.pod]), event);
+    pub fn print(&self, context: &Context, server: &Server, event: &v1::Event) {
+        self.print_as(context, &server.pods_label(&[event.pod]), event);
     }
 
-    pub fn print_as(&self, pod: &str, event: &v1::Event) {
+    pub fn print_as(&self, context: &Context, pod: &str, event: &v1::Event) {
         let is_warning = match &event.detail {
             Some(Detail::Frame(frame)) => frame.unexpected,
             Some(Detail::Call(call)) => call.unexpected,
@@ -48,17 +48,23 @@ impl EventFlags {
         let style = if is_warning { WARNING } else { PLAIN };
         let time = output::time_of_day(event.time);
         let kind = enum_words(event.kind()).replace(' ', "-");
-        // The pod's own time, as Wait and Verify quote it.
+        // This is the pod's own time, as Wait and Verify quote it.
         let elapsed = Duration::try_from(event.clock_elapsed.unwrap_or_default());
         let at = format!("at {:.3}s", elapsed.unwrap_or_default().as_secs_f64());
         let line = format!("{time}  {pod}  {at:<11}  {kind:<12}  {}", event.text);
-        output::styled(style, line);
-        if let (true, Some(Detail::Frame(frame))) = (self.hex, &event.detail) {
+        context.printer.styled(style, line);
+        if self.hex
+            && let Some(Detail::Frame(frame)) = &event.detail
+        {
             for (row, bytes) in frame.data.chunks(16).enumerate() {
-                output::styled(FAINT, format!("    {:04x}  {}", row * 16, hex_dump(bytes)));
+                context
+                    .printer
+                    .styled(FAINT, format!("    {:04x}  {}", row * 16, hex_dump(bytes)));
             }
             if frame.size_bytes as usize > frame.data.len() {
-                output::styled(FAINT, format!("    ({} bytes in all)", frame.size_bytes));
+                context
+                    .printer
+                    .styled(FAINT, format!("    ({} bytes in all)", frame.size_bytes));
             }
         }
     }

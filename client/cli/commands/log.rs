@@ -6,13 +6,13 @@ use super::events::EventFlags;
 use super::trace;
 use super::watch::{self, EndFlags, Feed};
 use crate::api::v1::{self, watch_request::Start, watch_response::Content};
-use crate::client::cli::selection::{Replies, Target, ask, cursor, grouped, print_json};
+use crate::client::cli::selection::{Replies, Selection, Target, ask, cursor, grouped, print_json};
 use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::client::trace::Run;
 
 const OLDER_EVENTS: &str = "There may be older events. `--limit all` shows them.";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(mut_group("EndFlags", |group| group.requires("live")))]
 #[command(group = clap::ArgGroup::new("live").multiple(true))]
 pub struct Log {
@@ -35,13 +35,23 @@ pub struct Log {
 }
 
 fn limit(text: &str) -> Result<usize, std::num::ParseIntError> {
-    match text.eq_ignore_ascii_case("all") {
-        true => Ok(usize::MAX),
-        false => text.parse(),
+    if text.eq_ignore_ascii_case("all") {
+        Ok(usize::MAX)
+    } else {
+        text.parse()
     }
 }
 
 impl Log {
+    /// The pods that the command is for. With a trace it is `None`, since `--pod` then means the
+    /// trace's pods and not a server's.
+    pub fn selection_mut(&mut self) -> Option<&mut Selection> {
+        if self.trace.is_some() {
+            return None;
+        }
+        Some(&mut self.events.pods)
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
         if let Some(path) = &self.trace {
             return self.print_trace(context, path);
@@ -49,10 +59,13 @@ impl Log {
         let targets = self.events.pods.or_all(context)?;
         let mut past = ask(&targets, async |target| self.newest(target, &targets).await).await;
         if !self.follow && !self.polls {
-            let is_cut = (past.answers.iter()).any(|(_, list)| !list.next_page_token.is_empty());
-            let outcome = past.print(context, |past| self.print_merged(past, true));
+            let is_cut = past
+                .answers
+                .iter()
+                .any(|(_, list)| !list.next_page_token.is_empty());
+            let outcome = past.print(context, |past| self.print_merged(context, past, true));
             if is_cut && output::has_reader() {
-                output::note(OLDER_EVENTS);
+                context.printer.note(OLDER_EVENTS);
             }
             return outcome;
         }
@@ -61,7 +74,10 @@ impl Log {
         }
         let mut feeds = Vec::new();
         for target in &targets {
-            let list = (past.answers.iter()).find(|(server, _)| *server == target.server);
+            let list = past
+                .answers
+                .iter()
+                .find(|(server, _)| *server == target.server);
             let start = match list {
                 Some((_, list)) => Some(Start::AfterCursor(list.cursor.clone())),
                 // Its feed reports the same failure, or else catches up.
@@ -69,17 +85,20 @@ impl Log {
             };
             feeds.push(Feed::new(target, &self.events.kind, start, self.polls));
         }
-        (past.answers.iter_mut()).for_each(|(_, list)| list.events.reverse());
-        match context.flags.json {
-            true => print_as_batches(&past)?,
-            false => self.print_merged(&past, false),
+        for (_, list) in &mut past.answers {
+            list.events.reverse();
+        }
+        if context.flags.json {
+            print_as_batches(context, &past)?;
+        } else {
+            self.print_merged(context, &past, false);
         }
         watch::follow(context, feeds, &self.events, &self.end).await
     }
 
     fn print_trace(&self, context: &Context, path: &Path) -> Outcome {
         let archive = trace::open(path)?;
-        trace::warn_of_gaps(&archive, &[v1::trace_gap::Kind::Events]);
+        trace::warn_of_gaps(context, &archive, &[v1::trace_gap::Kind::Events]);
         let run = Run::read(archive).map_err(|error| trace::refusal(path, error))?;
         let ranges = self.events.pods.pod.iter().flat_map(|list| &list.0);
         let pods = run.select(ranges.map(|it| (it.server.as_deref(), it.numbers.clone())));
@@ -94,7 +113,7 @@ impl Log {
         let list =
             list.ok_or_else(|| Failure::usage("--after: that is no cursor of the trace's server"))?;
         if context.flags.json && run.ids.is_lab() {
-            for (place, events) in
+            for (server_index, events) in
                 grouped(list.events.iter().map(|it| (run.ids.split(it.pod).0, it)))
             {
                 let events = events.into_iter().map(|it| v1::Event {
@@ -106,24 +125,24 @@ impl Log {
                     ..Default::default()
                 };
                 let mut line = output::proto_json(&own)?;
-                line["server"] = run.ids.servers[place].as_str().into();
-                output::json(&line);
+                line["server"] = run.ids.servers[server_index].as_str().into();
+                context.printer.json(&line);
             }
         } else if context.flags.json {
-            output::json(&output::proto_json(&list)?);
+            context.printer.json(&output::proto_json(&list)?);
         } else {
             for event in list.events.iter().take_while(|_| output::has_reader()) {
                 self.events
-                    .print_as(&format!("pod {}", run.ids.name(event.pod)), event);
+                    .print_as(context, &format!("pod {}", run.ids.name(event.pod)), event);
             }
         }
         if !list.next_page_token.is_empty() && output::has_reader() {
-            output::note(OLDER_EVENTS);
+            context.printer.note(OLDER_EVENTS);
         }
         Ok(())
     }
 
-    /// Up to the limit of events, newest first.
+    /// Fetches one server's events, newest first, up to `--limit`.
     async fn newest(
         &self,
         Target { server, pods }: &Target<'_>,
@@ -136,12 +155,20 @@ impl Log {
             newest_first: true,
             ..Default::default()
         };
-        (server.list_events(query, self.limit).await).map_err(|error| server.explain(error))
+        let listed = server.list_events(query, self.limit).await;
+        listed.map_err(|error| server.explain(error))
     }
 
     /// Interleaves the servers' events by time, and keeps the order of each server's own.
-    fn print_merged(&self, past: &Replies<v1::ListEventsResponse>, newest_first: bool) {
-        let mut lists: Vec<_> = (past.answers.iter())
+    fn print_merged(
+        &self,
+        context: &Context,
+        past: &Replies<v1::ListEventsResponse>,
+        newest_first: bool,
+    ) {
+        let mut lists: Vec<_> = past
+            .answers
+            .iter()
             .map(|(server, list)| (*server, &list.events[..]))
             .collect();
         let sort_key = |event: &v1::Event| {
@@ -150,18 +177,19 @@ impl Log {
             if newest_first { -nanos } else { nanos }
         };
         while output::has_reader()
-            && let Some((server, events)) = (lists.iter_mut())
+            && let Some((server, events)) = lists
+                .iter_mut()
                 .filter(|(_, events)| !events.is_empty())
                 .min_by_key(|(_, events)| sort_key(&events[0]))
         {
-            self.events.print(server, &events[0]);
+            self.events.print(context, server, &events[0]);
             *events = &events[1..];
         }
     }
 }
 
-/// The past in the shape of the lines that follow it.
-fn print_as_batches(past: &Replies<v1::ListEventsResponse>) -> Outcome {
+/// Prints past events as JSON lines of the same shape as those of the live events that follow.
+fn print_as_batches(context: &Context, past: &Replies<v1::ListEventsResponse>) -> Outcome {
     for (server, list) in &past.answers {
         let response = v1::WatchResponse {
             cursor: list.cursor.clone(),
@@ -170,7 +198,7 @@ fn print_as_batches(past: &Replies<v1::ListEventsResponse>) -> Outcome {
                 pods: Vec::new(),
             })),
         };
-        print_json(server, &response, &past.cursor())?;
+        print_json(context, server, &response, &past.cursor())?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use super::pod_words::processes;
 use super::status;
 use crate::api::v1::{self, provision_request::Source};
 use crate::client::cli::args::values::KeyParser;
@@ -33,29 +34,16 @@ pub async fn apps(context: &Context, pods: &Selection) -> Outcome {
             }));
         }
         if rows.is_empty() && replies.failures.is_empty() {
-            output::note("No app is registered. `vpodctl console install` installs one.");
+            context
+                .printer
+                .note("No app is registered. `vpodctl console install` installs one.");
         }
         let header = ["POD", "APP", "KEY", "RUNNING", "RESTARTS", "COMMAND"];
-        output::table(header, rows);
+        context.printer.table(header, rows);
     })
 }
 
-/// The ids of an app's processes, or "no".
-pub fn processes(launcher: &v1::Launcher, app: &v1::App) -> String {
-    let ids: Vec<String> = (launcher.running_apps.iter())
-        .filter(|process| process.launch_key == app.launch_key)
-        .map(|process| match process.real {
-            true => process.process_id.to_string(),
-            false => format!("{} (simulated)", process.process_id),
-        })
-        .collect();
-    match ids.is_empty() {
-        true => "no".to_owned(),
-        false => ids.join(", "),
-    }
-}
-
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Provision {
     /// The session key, as 64 hex digits [default: a random one]
     #[arg(long, value_name = "HEX", value_parser = KeyParser)]
@@ -68,10 +56,15 @@ pub struct Provision {
 }
 
 impl Provision {
+    /// The pods that the command is for.
+    pub fn selection_mut(&mut self) -> Option<&mut Selection> {
+        Some(&mut self.pods)
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
         let (source, key) = match &self.import {
             Some(folder) => {
-                let files = read_store(folder)?;
+                let files = read_store(context, folder)?;
                 let key = SessionKey::from_key_file(&files.key_store).map_err(|error| {
                     Failure::failed(format!("cannot import {}: {error}", folder.display()))
                 })?;
@@ -115,7 +108,7 @@ async fn save_console_key(
     Ok(())
 }
 
-fn read_store(folder: &Path) -> Outcome<v1::StoredFiles> {
+fn read_store(context: &Context, folder: &Path) -> Outcome<v1::StoredFiles> {
     let unreadable = |name: &str, error| {
         Failure::failed(format!(
             "cannot import {}: {error}; name the folder of a vPOD that has been provisioned",
@@ -123,7 +116,8 @@ fn read_store(folder: &Path) -> Outcome<v1::StoredFiles> {
         ))
     };
     let read = |name| files::read(&folder.join(name), files::MAX_MIB);
-    let (key, apps) = ("TeslaKeyStore.key", "LaunchApps.json");
+    let key = "TeslaKeyStore.key";
+    let apps = "LaunchApps.json";
     let store = v1::StoredFiles {
         key_store: read(key).map_err(|error| unreadable(key, error))?,
         launch_apps: match read(apps) {
@@ -131,7 +125,9 @@ fn read_store(folder: &Path) -> Outcome<v1::StoredFiles> {
             found => found.map_err(|error| unreadable(apps, error))?,
         },
     };
-    output::warn_of_encoding(&folder.join(apps), &store.launch_apps);
+    context
+        .printer
+        .warn_of_encoding(&folder.join(apps), &store.launch_apps);
     Ok(store)
 }
 

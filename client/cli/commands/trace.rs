@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::api::v1::{self, trace_gap::Kind};
 use crate::client::cli::selection::{Selection, cursor};
-use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::cli::{Context, Failure, Outcome};
 use crate::client::lab;
 use crate::client::trace::{Run, routes};
 use crate::trace::{Archive, ReadError};
@@ -14,13 +14,13 @@ use crate::util::text::{self, short_list};
 use crate::util::whole_file;
 use crate::web::Loopback;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Traces {
     #[command(subcommand)]
     action: Action,
 }
 
-#[derive(clap::Subcommand)]
+#[derive(Clone, clap::Subcommand)]
 enum Action {
     /// Save what the server has kept: events, eggs and, with --record, traffic
     #[command(after_help = examples!["trace save run.zip", "trace save run.zip --pod 1-4 --after \"$cursor\""])]
@@ -52,6 +52,14 @@ enum Action {
 }
 
 impl Traces {
+    /// The pods that the command is for. `trace show` takes none.
+    pub fn selection_mut(&mut self) -> Option<&mut Selection> {
+        match &mut self.action {
+            Action::Save { pods, .. } => Some(pods),
+            Action::Show { .. } => None,
+        }
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
         match self.action {
             Action::Save {
@@ -71,11 +79,20 @@ impl Traces {
                 write(&file, &trace)?;
                 // A pipe or a device cannot be read back.
                 if file.is_file() {
-                    warn_of_gaps(&open(&file)?, &[Kind::Events, Kind::Eggs, Kind::Traffic]);
+                    warn_of_gaps(
+                        context,
+                        &open(&file)?,
+                        &[Kind::Events, Kind::Eggs, Kind::Traffic],
+                    );
                 }
-                match context.flags.json {
-                    true => output::json(&json!({ "file": file.to_string_lossy() })),
-                    false => output::note(format!("Saved. To open it: {}", show_line(&file))),
+                if context.flags.json {
+                    context
+                        .printer
+                        .json(&json!({ "file": file.to_string_lossy() }));
+                } else {
+                    context
+                        .printer
+                        .note(format!("Saved. To open it: {}", show_line(&file)));
                 }
                 Failure::gather(missing)
             }
@@ -90,9 +107,12 @@ impl Traces {
                 let url = format!("http://{}/", page.address);
                 announce(context, &url);
                 if !no_open && let Err(error) = open::that_detached(&url) {
-                    output::warning(format!("cannot open a browser: {error}"));
+                    context
+                        .printer
+                        .warning(format!("cannot open a browser: {error}"));
                 }
-                (page.serve("trace", routes(run, name)).await).map_err(Failure::failed)
+                let served = page.serve("trace", routes(run, name)).await;
+                served.map_err(Failure::failed)
             }
         }
     }
@@ -111,22 +131,25 @@ pub fn listen(port: Option<u16>) -> Outcome<Loopback> {
 }
 
 pub fn announce(context: &Context, url: &str) {
-    match context.flags.json {
-        true => output::json(&json!({ "url": url })),
-        false => output::line(url),
+    if context.flags.json {
+        context.printer.json(&json!({ "url": url }));
+    } else {
+        context.printer.line(url);
     }
-    output::note("The display is there until Ctrl+C.");
+    context.printer.note("The display is there until Ctrl+C.");
 }
 
-/// Also returns why servers are missing from it, which the trace says too.
-pub async fn fetch(
+/// Returns the trace, and a failure for each server that is missing from it. The trace itself
+/// names those servers too.
+async fn fetch(
     context: &Context,
     pods: &Selection,
     after: Option<&str>,
     failure: &str,
     command_output: &str,
 ) -> Outcome<(Vec<u8>, Vec<Failure>)> {
-    let (targets, mut requests) = (pods.or_all(context)?, Vec::new());
+    let targets = pods.or_all(context)?;
+    let mut requests = Vec::new();
     for target in &targets {
         let request = v1::SaveTraceRequest {
             pods: Some(target.pods.clone()),
@@ -143,20 +166,21 @@ pub async fn fetch(
     }
     let saved = lab::trace::save(&context.clients()?, requests).await;
     let missing = saved.failures.into_iter();
-    let missing = Vec::from_iter(missing.map(|(place, error)| servers[place].prefix(error.into())));
+    let missing = Vec::from_iter(missing.map(|(index, error)| servers[index].prefix(error.into())));
     match saved.file {
         Some(file) => Ok((file.map_err(Failure::failed)?, missing)),
         None => Err(Failure::gather(missing).expect_err("each server has failed")),
     }
 }
 
-/// Makes the file's folder too.
+/// Writes a trace to a file, and makes the file's folder if there is none.
 pub fn write(path: &Path, trace: &[u8]) -> Outcome {
     let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    (made.and_then(|()| whole_file::write(path, trace)))
+    made.and_then(|()| whole_file::write(path, trace))
         .map_err(|error| Failure::failed(format!("cannot write {}: {error}", path.display())))
 }
 
+/// The command line that opens the trace at `path`.
 pub fn show_line(path: &Path) -> String {
     format!("vpodctl trace show {}", crate::util::words::join([path]))
 }
@@ -172,9 +196,9 @@ pub fn open(path: &Path) -> Outcome<Archive> {
     Archive::open(path).map_err(|error| refusal(path, error))
 }
 
-pub fn warn_of_gaps(archive: &Archive, kinds: &[Kind]) {
+pub fn warn_of_gaps(context: &Context, archive: &Archive, kinds: &[Kind]) {
     for server in archive.servers.iter().filter(|it| !it.problem.is_empty()) {
-        output::warning(format!(
+        context.printer.warning(format!(
             "the trace has nothing of {}: {}",
             server.name, server.problem
         ));
@@ -197,7 +221,7 @@ pub fn warn_of_gaps(archive: &Archive, kinds: &[Kind]) {
                 0 => "broadcasts".to_owned(),
                 pod => format!("pod {}", archive.ids.name(pod)),
             }));
-            output::warning(format!(
+            context.printer.warning(format!(
                 "the trace lacks the earliest {what} of {whose} (limits.{limit})"
             ));
         }

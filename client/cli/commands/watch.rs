@@ -24,7 +24,7 @@ pub struct Watch {
     events: EventFlags,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct EndFlags {
     /// End after this many new events
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
@@ -54,7 +54,7 @@ pub struct Feed<'a> {
     with_polls: bool,
     /// The position after the last printed event.
     cursor: String,
-    /// Why it is not delivering.
+    /// Why the server is not delivering events, or `None` while it is.
     failure: Option<Failure>,
     has_started: bool,
     has_ended: bool,
@@ -84,8 +84,9 @@ impl<'a> Feed<'a> {
     }
 }
 
-struct Printer<'a> {
-    json: bool,
+/// Prints the updates of all feeds, and keeps track of how each feed is going.
+struct FeedPrinter<'a> {
+    context: &'a Context,
     flags: &'a EventFlags,
     feeds: Vec<Feed<'a>>,
     events_left: u64,
@@ -107,8 +108,8 @@ pub async fn follow(
             Some(((index, update), goes_on.then_some(watcher)))
         }))
     }));
-    let mut printer = Printer {
-        json: context.flags.json,
+    let mut printer = FeedPrinter {
+        context,
         flags,
         feeds,
         events_left: end.count.unwrap_or(u64::MAX),
@@ -125,11 +126,11 @@ pub async fn follow(
                 }
             };
             let Some((index, update)) = update else { break };
-            printer.take(index, update)?;
+            printer.handle_update(index, update)?;
             if printer.all_failed() {
                 break;
             }
-            let all_lost = (printer.feeds.iter()).all(|feed| feed.failure.is_some());
+            let all_lost = printer.feeds.iter().all(|feed| feed.failure.is_some());
             all_lost_since = all_lost.then(|| all_lost_since.unwrap_or_else(Instant::now));
         }
         Ok(())
@@ -138,18 +139,20 @@ pub async fn follow(
         () = output::closed() => Ok(()),
         printed = print => printed,
     };
-    let failures = (printer.feeds.into_iter()).filter_map(|feed| feed.failure);
+    let failures = printer.feeds.into_iter().filter_map(|feed| feed.failure);
     Failure::gather(printed.err().into_iter().chain(failures))
 }
 
-impl Printer<'_> {
-    /// Every server has refused, or was never reached.
+impl FeedPrinter<'_> {
+    /// Whether every server has refused, or was never reached.
     fn all_failed(&self) -> bool {
         let is_final = |feed: &Feed| feed.has_ended || !feed.has_started;
-        (self.feeds.iter()).all(|feed| feed.failure.is_some() && is_final(feed))
+        self.feeds
+            .iter()
+            .all(|feed| feed.failure.is_some() && is_final(feed))
     }
 
-    fn take(&mut self, index: usize, update: Result<Update, Error>) -> Outcome {
+    fn handle_update(&mut self, index: usize, update: Result<Update, Error>) -> Outcome {
         let feed = &mut self.feeds[index];
         let server = feed.server;
         match update {
@@ -162,7 +165,9 @@ impl Printer<'_> {
                     }
                     _ => "history was lost before it was read; going on from the oldest event",
                 };
-                output::warning(format!("{}: {words}", server.name));
+                self.context
+                    .printer
+                    .warning(format!("{}: {words}", server.name));
             }
             Err(error) => {
                 feed.has_ended = !error.is_transient();
@@ -170,7 +175,7 @@ impl Printer<'_> {
                 let suffix = if feed.has_ended { "" } else { " (retrying)" };
                 let is_first = feed.failure.replace(failure.clone()).is_none();
                 if is_first && !self.all_failed() {
-                    output::warning(format!("{failure}{suffix}"));
+                    self.context.printer.warning(format!("{failure}{suffix}"));
                 }
             }
         }
@@ -179,7 +184,7 @@ impl Printer<'_> {
 
     fn print_response(&mut self, index: usize, mut response: v1::WatchResponse) -> Outcome {
         if let Some(Content::Batch(batch)) = &mut response.content
-            && self.count(&mut batch.events)
+            && self.apply_count_limit(&mut batch.events)
             && let Some(last) = batch.events.last()
         {
             response.cursor.clone_from(&last.cursor);
@@ -188,23 +193,32 @@ impl Printer<'_> {
         let server = feed.server;
         feed.cursor.clone_from(&response.cursor);
         if feed.failure.take().is_some() {
-            output::note(format!("{} answers again.", server.name));
-        } else if !feed.has_started && !self.json {
-            output::note(format!("Watching {}.", server.name));
+            self.context
+                .printer
+                .note(format!("{} answers again.", server.name));
+        } else if !feed.has_started && !self.context.flags.json {
+            self.context
+                .printer
+                .note(format!("Watching {}.", server.name));
         }
         feed.has_started = true;
-        if self.json {
-            let positions = (self.feeds.iter()).map(|feed| (feed.server, &*feed.cursor));
-            return print_json(server, &response, &cursor::combine(positions));
+        if self.context.flags.json {
+            let positions = self.feeds.iter().map(|feed| (feed.server, &*feed.cursor));
+            return print_json(self.context, server, &response, &cursor::combine(positions));
         }
         match response.content {
             Some(Content::Batch(batch)) => {
-                (batch.events.iter()).for_each(|event| self.flags.print(server, event));
+                for event in &batch.events {
+                    self.flags.print(self.context, server, event);
+                }
             }
             Some(Content::Snapshot(part)) => {
                 feed.snapshot.extend(part.pods);
                 if part.last {
-                    status::print_table(feed.snapshot.iter().map(|pod| (server, pod)));
+                    status::print_table(
+                        self.context,
+                        feed.snapshot.iter().map(|pod| (server, pod)),
+                    );
                 }
             }
             Some(Content::Start(_)) => feed.snapshot.clear(),
@@ -214,20 +228,25 @@ impl Printer<'_> {
     }
 
     fn print_polls(&mut self, server: &Server, mut polls: v1::WatchPollsResponse) -> Outcome {
-        self.count(&mut polls.events);
-        if self.json {
-            return print_json(server, &polls, "");
+        self.apply_count_limit(&mut polls.events);
+        if self.context.flags.json {
+            return print_json(self.context, server, &polls, "");
         }
         if polls.dropped_count > 0 {
-            let (name, count) = (&server.name, polls.dropped_count);
-            output::warning(format!("{name}: {count} polls came too fast to show"));
+            let name = &server.name;
+            let count = polls.dropped_count;
+            self.context
+                .printer
+                .warning(format!("{name}: {count} polls came too fast to show"));
         }
-        (polls.events.iter()).for_each(|event| self.flags.print(server, event));
+        for event in &polls.events {
+            self.flags.print(self.context, server, event);
+        }
         Ok(())
     }
 
     /// Counts events against `--count`, and says whether it had to cut some off.
-    fn count(&mut self, events: &mut Vec<v1::Event>) -> bool {
+    fn apply_count_limit(&mut self, events: &mut Vec<v1::Event>) -> bool {
         let too_many = events.len() as u64 > self.events_left;
         if too_many {
             events.truncate(self.events_left as usize);

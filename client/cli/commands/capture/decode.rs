@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::CaptureOptions;
+use super::options::CaptureOptions;
 use crate::client::capture::finding::{Finding, Side, Verdict};
 use crate::client::capture::hexdump;
 use crate::client::cli::{Context, Failure, Outcome, output};
@@ -12,7 +12,7 @@ use crate::util::format;
 use crate::util::whole_file;
 use crate::wire::munga::Codec;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Decode {
     /// A pcap or pcapng file, or a trace
     capture: PathBuf,
@@ -29,15 +29,19 @@ pub struct Decode {
 impl Decode {
     pub fn run(self, context: &Context) -> Outcome {
         let (dialect, capture) = self.options.open(context, &self.capture)?;
-        let (mut findings, mut eggs, mut unexplained, mut unchecked) = (0, 0, 0, 0);
-        let scanned = self.options.scan(capture, &dialect, |finding| {
+        let mut findings = 0;
+        let mut eggs = 0;
+        let mut unexplained = 0;
+        let mut unchecked = 0;
+        let scanned = self.options.scan(context, capture, &dialect, |finding| {
             if matches!(finding.reading.verdict, Verdict::Unjudged(_)) {
                 return Ok(true);
             }
             findings += 1;
-            match context.flags.json {
-                true => output::json(&finding.to_json()),
-                false => self.print(&dialect.munga, &finding),
+            if context.flags.json {
+                context.printer.json(&finding.to_json());
+            } else {
+                self.print(context, &dialect.munga, &finding);
             }
             match (&finding.reading.verdict, &self.save_eggs) {
                 (Verdict::Unexplained(_), _) => unexplained += 1,
@@ -51,39 +55,45 @@ impl Decode {
             Ok(output::has_reader() || self.save_eggs.is_some())
         })?;
         if findings == 0 {
-            output::warning(scanned.why_empty());
+            context.printer.warning(scanned.why_empty());
         }
         if unexplained + unchecked > 0 && output::has_reader() {
-            output::warning(format!(
+            context.printer.warning(format!(
                 "{} could not be decoded; `vpodctl dialect check` sums up why",
                 format::count(unexplained + unchecked, "part")
             ));
         }
         if let Some(folder) = &self.save_eggs {
             let eggs = format::count(eggs, "egg");
-            output::note(format!("saved {eggs} in {}", folder.display()));
+            context
+                .printer
+                .note(format!("saved {eggs} in {}", folder.display()));
         }
         Ok(())
     }
 
-    fn print(&self, codec: &Codec, finding: &Finding) {
-        let (position, protocol, ends) = (finding.position, finding.protocol, finding.ends);
+    fn print(&self, context: &Context, codec: &Codec, finding: &Finding) {
+        let position = finding.position;
+        let protocol = finding.protocol;
+        let ends = finding.ends;
         let reading = &finding.reading;
         let (style, title) = match &reading.verdict {
             Verdict::Explained { name, .. } => (output::PLAIN, name.clone()),
             Verdict::Egg { .. } => (output::HEADING, "egg".to_owned()),
             other => (output::WARNING, other.label().to_uppercase() + ":"),
         };
-        let (seconds, nanos) = (position.time.as_second(), position.time.subsec_nanosecond());
+        let seconds = position.time.as_second();
+        let nanos = position.time.subsec_nanosecond();
         let time = output::time_of_day(Some(prost_types::Timestamp { seconds, nanos }));
         let is_to_pod = reading.sender == Side::Console;
         let arrow = if is_to_pod { "->" } else { "<-" };
-        let (packet, text) = (position.packet, reading.verdict.text());
+        let packet = position.packet;
+        let text = reading.verdict.text();
         let line = format!(
             "{packet:>5} {time} {} {arrow} {} {protocol} {title} {text}",
             ends.console, ends.pod
         );
-        output::styled(style, line.trim_end());
+        context.printer.styled(style, line.trim_end());
         let shows_bytes = match reading.verdict {
             Verdict::Explained { .. } => self.hex,
             Verdict::Egg { .. } => false,
@@ -91,13 +101,15 @@ impl Decode {
         };
         if shows_bytes {
             for line in hexdump::annotate(codec, protocol, reading) {
-                output::styled(output::FAINT, format!("      {line}"));
+                context
+                    .printer
+                    .styled(output::FAINT, format!("      {line}"));
             }
         }
     }
 }
 
-/// It never replaces another egg, such as one from an earlier capture.
+/// Saves an egg in `folder`. It never replaces another egg, such as one from an earlier capture.
 fn save_egg(folder: &Path, number: usize, egg: &Finding) -> Outcome {
     let pod = egg.ends.pod.ip().to_string().replace(':', "-");
     let path = folder.join(format!("{number}-{pod}.egg"));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::CaptureOptions;
+use super::options::CaptureOptions;
 use crate::api::client::PodAddress;
 use crate::client::capture::explain::Decoder;
 use crate::client::capture::finding::{Protocol, Reading, Side};
@@ -21,13 +21,13 @@ use crate::client::dialect::{LiveCheck, Report, StepResult};
 use crate::util::{named_file, toml_file};
 use crate::wire::dialect::Dialect;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Dialects {
     #[command(subcommand)]
     command: Command,
 }
 
-#[derive(clap::Subcommand)]
+#[derive(Clone, clap::Subcommand)]
 enum Command {
     /// Print every setting in force, as a file for --dialect. If a server is named, that server's
     #[command(after_help = examples!["dialect show > mine.toml"])]
@@ -42,7 +42,7 @@ It exits 0 only if there was something to check and all of it is explained, and 
     Check(Box<Check>),
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 struct Check {
     /// A pcap or pcapng file, or a trace
     #[arg(required_unless_present = "address", conflicts_with_all = ["address", "egg", "within"])]
@@ -85,7 +85,7 @@ async fn dialect_to_show(context: &Context) -> Outcome<Arc<Dialect>> {
     }
     if let Some(path) = &flags.dialect {
         let dialect = context.dialect()?;
-        output::note(format!(
+        context.printer.note(format!(
             "This is {}, which --dialect or VPOD_DIALECT names, and not a server's dialect.",
             path.display()
         ));
@@ -93,10 +93,14 @@ async fn dialect_to_show(context: &Context) -> Outcome<Arc<Dialect>> {
     }
     let servers = context.servers()?;
     let dialects = try_join_all(servers.iter().map(async |server| {
-        (context.dialect_of(server).await).map_err(|failure| server.prefix(failure))
+        let dialect = context.dialect_of(server).await;
+        dialect.map_err(|failure| server.prefix(failure))
     }))
     .await?;
-    match (dialects.iter()).position(|it| it.to_toml() != dialects[0].to_toml()) {
+    match dialects
+        .iter()
+        .position(|it| it.to_toml() != dialects[0].to_toml())
+    {
         None => Ok(dialects[0].clone()),
         Some(other) => Err(Failure::usage(format!(
             "{} and {} have different dialects; choose one with --server",
@@ -108,12 +112,16 @@ async fn dialect_to_show(context: &Context) -> Outcome<Arc<Dialect>> {
 async fn show(context: &Context) -> Outcome {
     let toml = dialect_to_show(context).await?.to_toml();
     if context.flags.json {
-        output::json(&toml_file::parse_toml(toml.as_bytes()).map_err(Failure::failed)?);
+        context
+            .printer
+            .json(&toml_file::parse_toml(toml.as_bytes()).map_err(Failure::failed)?);
     } else if std::io::stdout().is_terminal() {
-        toml.lines().for_each(output::line);
+        for line in toml.lines() {
+            context.printer.line(line);
+        }
     } else {
         // Escaping would change what a literal string means.
-        output::raw(toml.as_bytes());
+        context.printer.raw(toml.as_bytes());
     }
     Ok(())
 }
@@ -122,22 +130,31 @@ impl Check {
     fn capture(&self, context: &Context, path: &Path) -> Outcome {
         let (dialect, capture) = self.options.open(context, path)?;
         let mut report = Report::new(self.options.protocol.clone());
-        let overview = self.options.scan(capture, &dialect, |finding| {
+        let overview = self.options.scan(context, capture, &dialect, |finding| {
             report.add(finding);
             Ok(true)
         })?;
-        match context.flags.json {
-            true => output::json(&report.to_json(&overview)),
-            false => (report.lines(&dialect.munga, &overview).iter()).for_each(output::line),
+        if context.flags.json {
+            context.printer.json(&report.to_json(&overview));
+        } else {
+            for line in report.lines(&dialect.munga, &overview) {
+                context.printer.line(line);
+            }
         }
-        (report.failure(&overview)).map_or(Ok(()), |reason| Err(Failure::unmet(reason)))
+        match report.failure(&overview) {
+            Some(reason) => Err(Failure::unmet(reason)),
+            None => Ok(()),
+        }
     }
 
     async fn live(&self, context: &Context, dialect: &Dialect, pod: PodAddress) -> Outcome {
-        let (ip, port) = (pod.ip.into(), pod.port);
+        let ip = pod.ip.into();
         let decoder = self.options.decoder(dialect)?;
         let (flies, calls) = self.live_protocols(&decoder)?;
-        let egg = (self.egg.as_deref()).map(|path| named_file::read("egg", path));
+        let egg = self
+            .egg
+            .as_deref()
+            .map(|path| named_file::read("egg", path));
         let egg = egg.transpose()?;
         let check = LiveCheck {
             decoder: &decoder,
@@ -148,28 +165,35 @@ impl Check {
             },
             on_step: &|protocol, name, result| print_step(context, dialect, protocol, name, result),
         };
-        let verdict = |passed: Result<bool, _>| match passed.map_err(Failure::unreachable)? {
-            true => Ok(()),
-            false => Err(Failure::unmet(
-                "the check did not pass; mend the step that failed, and check again",
-            )),
+        let verdict = |passed: Result<bool, _>| {
+            let passed = passed.map_err(Failure::unreachable)?;
+            if passed {
+                Ok(())
+            } else {
+                Err(Failure::unmet(
+                    "the check did not pass; mend the step that failed, and check again",
+                ))
+            }
         };
         if flies {
-            let address = SocketAddr::new(ip, port.unwrap_or(self.options.munga_port[0]));
+            let address = SocketAddr::new(ip, pod.port.unwrap_or(self.options.munga_port[0]));
             verdict(check.munga(address, egg).await)?;
         }
         if calls {
             let address = SocketAddr::new(ip, self.options.launcher_port[0]);
             verdict(check.launcher(address).await)?;
         } else if self.options.protocol.is_empty() {
-            output::note("The launcher was not checked; give --key or --key-file for that.");
+            context
+                .printer
+                .note("The launcher was not checked; give --key or --key-file for that.");
         }
         Ok(())
     }
 
     /// Whether to fly a mission, and whether to call the launcher.
     fn live_protocols(&self, decoder: &Decoder) -> Outcome<(bool, bool)> {
-        let (only, keys) = (&self.options.protocol, decoder.session_keys.len());
+        let only = &self.options.protocol;
+        let keys = decoder.session_keys.len();
         if only.contains(&Protocol::Provisioning) {
             return Err(Failure::usage(
                 "provisioning would change a live pod; check it in a capture",
@@ -199,22 +223,25 @@ fn print_step(
     if context.flags.json {
         let frames: Value = evidence.iter().map(Reading::to_json).collect();
         let protocol = protocol.to_string();
-        return output::json(
+        return context.printer.json(
             &json!({ "protocol": protocol, "step": name, "passed": passed, "text": text, "frames": frames }),
         );
     }
-    let (style, word) = match passed {
-        true => (output::PLAIN, "ok"),
-        false => (output::WARNING, "FAILED"),
+    let (style, word) = if passed {
+        (output::PLAIN, "ok")
+    } else {
+        (output::WARNING, "FAILED")
     };
-    output::styled(style, format!("{word:<6} {protocol} {name}: {text}"));
+    context
+        .printer
+        .styled(style, format!("{word:<6} {protocol} {name}: {text}"));
     for reading in evidence {
-        output::line(match reading.sender {
+        context.printer.line(match reading.sender {
             Side::Console => "  we sent:",
             Side::Pod => "  the pod sent:",
         });
         for line in hexdump::annotate(&dialect.munga, protocol, reading) {
-            output::line(format!("    {line}"));
+            context.printer.line(format!("    {line}"));
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::client::console::{Error, Pod, PodError, beacons};
 use crate::wire::ports;
 use crate::wire::provisioning::Beacon;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct BeaconFlags {
     /// The UDP port that beacons come to
     #[arg(long, value_name = "PORT", default_value_t = ports::BEACON)]
@@ -28,7 +28,7 @@ impl BeaconFlags {
         }
         let mut heard: Vec<(IpAddr, Beacon)> = Vec::new();
         let mut awaited: Vec<&Pod> = found.pods.iter().collect();
-        let take = |sender: IpAddr, beacon: Beacon| {
+        let on_beacon = |sender: IpAddr, beacon: Beacon| {
             let is_wanted = found.pods.is_empty() || awaited.iter().any(|it| it.ip == sender);
             if is_wanted && !heard.contains(&(sender, beacon.clone())) {
                 print(context, sender, &beacon);
@@ -39,17 +39,17 @@ impl BeaconFlags {
         };
         let dialect = found.dialect(context)?;
         tokio::select! {
-            listened = beacons::listen(self.beacon_port, &dialect.provisioning, within, take) => listened?,
+            listened = beacons::listen(self.beacon_port, &dialect.provisioning, within, on_beacon) => listened?,
             () = output::closed() => {}
         }
-        let word =
+        let to_failure =
             |error| Failure::unmet(error).advise("only a pod that is on and has no key sends them");
         if heard.is_empty() && found.pods.is_empty() && output::has_reader() {
-            return Err(word(Error::NoBeacon(within)));
+            return Err(to_failure(Error::NoBeacon(within)));
         }
         awaited.retain(|_| output::has_reader());
         let unheard = awaited.into_iter().map(|it| (it, Error::NoBeacon(within)));
-        let unheard = report::explain(context, PodError::diagnose(unheard).await, word);
+        let unheard = report::explain(context, PodError::diagnose(unheard).await, to_failure);
         Failure::gather(found.failures.into_iter().chain(unheard))
     }
 }
@@ -57,8 +57,13 @@ impl BeaconFlags {
 fn print(context: &Context, sender: IpAddr, beacon: &Beacon) {
     let mac = beacon.mac.map(|byte| format!("{byte:02x}")).join(":");
     let id = &beacon.request_id;
-    match context.flags.json {
-        true => output::json(&json!({ "address": sender, "requestId": id, "macAddress": mac })),
-        false => output::line(format!("{sender:<15}  request {id}  MAC {mac}")),
+    if context.flags.json {
+        context
+            .printer
+            .json(&json!({ "address": sender, "requestId": id, "macAddress": mac }));
+    } else {
+        context
+            .printer
+            .line(format!("{sender:<15}  request {id}  MAC {mac}"));
     }
 }

@@ -12,7 +12,7 @@ use crate::client::console::provision::Provisioning;
 use crate::wire::app::SessionKey;
 use crate::wire::provisioning::Network;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Configure {
     /// What the pod shows [default: from its server]
     #[arg(long)]
@@ -65,10 +65,12 @@ impl Configure {
                 beacon_port: self.beacons.beacon_port,
                 options,
             };
-            Ok(match provisioning.run().await? {
-                true => "provisioned".into(),
-                false => "already provisioned".into(),
-            })
+            let changed = provisioning.run().await?;
+            if changed {
+                Ok("provisioned".into())
+            } else {
+                Ok("already provisioned".into())
+            }
         })
         .await
     }

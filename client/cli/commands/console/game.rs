@@ -19,7 +19,9 @@ pub async fn query(context: &Context, found: FoundPods, options: Options) -> Out
         }
         let rows = reports.iter().map(|(pod, report)| {
             let cells = [
-                (pod.status().map(|_| context.pod_name(pod))).unwrap_or_default(),
+                pod.status()
+                    .map(|_| context.pod_name(pod))
+                    .unwrap_or_default(),
                 pod.munga.to_string(),
                 report.host_id.map(|id| id.to_string()).unwrap_or_default(),
                 report.game.map(|game| game.to_string()).unwrap_or_default(),
@@ -27,7 +29,9 @@ pub async fn query(context: &Context, found: FoundPods, options: Options) -> Out
             ];
             (output::PLAIN, cells)
         });
-        output::table(["POD", "ADDRESS", "HOST", "GAME", "STATE"], rows.collect());
+        context
+            .printer
+            .table(["POD", "ADDRESS", "HOST", "GAME", "STATE"], rows.collect());
     };
     report::on_each_with(context, found, query, print).await
 }
@@ -48,7 +52,8 @@ pub async fn apply(
     transition: Transition,
 ) -> Outcome {
     on_each(context, found, async |pod| {
-        let (mut session, goal) = (GameSession::new(pod, options), transition.2);
+        let mut session = GameSession::new(pod, options);
+        let goal = transition.2;
         match session.apply(transition).await {
             Err(Error::WrongState(..)) if session.is_in(goal) => {
                 Ok(format!("already in {goal}").into())

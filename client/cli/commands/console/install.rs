@@ -17,7 +17,7 @@ use crate::client::console::{self, Options, Pod};
 use crate::wire::app::App;
 use crate::wire::launcher::{Phase, Progress, Request};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Install {
     /// The zip file
     package: PathBuf,
@@ -87,12 +87,17 @@ impl Install {
         Ok(PodOutput(words, members))
     }
 
+    /// The app to register, or `None` without `--exe`.
     fn app(&self) -> Option<App> {
-        let exe = Utf8WindowsPath::new(r"C:\Games").join(self.exe.as_ref()?.replace('/', r"\"));
+        let given = self.exe.as_ref()?;
+        let exe = Utf8WindowsPath::new(r"C:\Games").join(given.replace('/', r"\"));
         let name = self.name.as_deref().or(exe.file_stem()).unwrap_or("");
         let digest = Sha256::digest(name.to_lowercase());
         let from_name = uuid::Builder::from_custom_bytes(*digest.first_chunk()?).into_uuid();
-        let folder = (self.working_directory.as_deref()).or(exe.parent().map(|it| it.as_str()));
+        let folder = self
+            .working_directory
+            .as_deref()
+            .or(exe.parent().map(|it| it.as_str()));
         Some(App {
             launch_key: self.launch_key.unwrap_or(from_name),
             display_name: name.to_owned(),

@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::ConsoleFlags;
+use super::flags::ConsoleFlags;
 use super::report::label;
 use crate::api::client::slot_number;
 use crate::client::cli::commands::roster::{MaxAgeFlag, SlotFlags, SlotTable, print_banner};
 use crate::client::cli::selection::{FoundPods, every_server};
-use crate::client::cli::{Context, Failure, Outcome, output, values};
+use crate::client::cli::{Context, Failure, Outcome, values};
 use crate::client::console::game::GameSession;
 use crate::client::console::mission::Lineup;
 use crate::client::roster::{self, ClaimError};
 use crate::wire::mission::Game;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Roster")]
 pub struct LineupFlags {
     /// Fly only the slots that this roster claims. One that cannot be used counts as none
@@ -34,7 +34,6 @@ pub struct LineupFlags {
     slots: SlotFlags,
 }
 
-#[derive(Default)]
 pub struct MissionPlan {
     pub lineup: Lineup,
     pub game: Option<Game>,
@@ -54,15 +53,17 @@ impl LineupFlags {
             None => self.by_selection(context, flags, game).await?,
         };
         if plan.lineup.pods.is_empty() && plan.problems.is_empty() {
-            (plan.problems).push(Failure::unmet("no pilot is left to fly"));
+            plan.problems
+                .push(Failure::unmet("no pilot is left to fly"));
         }
         Ok(plan)
     }
 
     async fn slot_table(&self, context: &Context, flags: &ConsoleFlags) -> Outcome<SlotTable> {
-        let found = match flags.address.is_empty() {
-            true => FoundPods::on(context, &every_server(context)?).await,
-            false => FoundPods::at(context, &flags.address)?,
+        let found = if flags.address.is_empty() {
+            FoundPods::on(context, &every_server(context)?).await
+        } else {
+            FoundPods::at(context, &flags.address)?
         };
         self.slots.table(context, &flags.address, found)
     }
@@ -81,10 +82,15 @@ impl LineupFlags {
                 pods.retain(|pod| *pod != left_out);
             }
         }
-        let mut plan = MissionPlan::default();
-        (plan.game, plan.problems) = (game, failures);
-        pods.into_iter().for_each(|pod| plan.lineup.add(pod, ""));
-        Ok(plan)
+        let mut lineup = Lineup::default();
+        for pod in pods {
+            lineup.add(pod, "");
+        }
+        Ok(MissionPlan {
+            lineup,
+            game,
+            problems: failures,
+        })
     }
 
     /// The file is read only here, so that a mission never follows later changes to it.
@@ -99,20 +105,25 @@ impl LineupFlags {
         };
         let unusable = |error| {
             let path = path.display();
-            output::warning(format!("{path}: {error}; going on without a roster"));
+            context
+                .printer
+                .warning(format!("{path}: {error}; going on without a roster"));
             Ok(None)
         };
         let table = self.slot_table(context, flags).await?;
         let dialect = table.found.dialect(context)?;
-        let read = (self.max_age).read(context, path, &dialect, game, self.wait_for_roster);
+        let read = self
+            .max_age
+            .read(context, path, &dialect, game, self.wait_for_roster);
         let roster = match read.await {
             Ok(roster) => roster,
             Err(error) => return unusable(error),
         };
         // `--pod` narrows the roster, and `--all` does not.
-        let chosen = match flags.pods.pod.is_empty() {
-            true => None,
-            false => Some(flags.find(context).await?.pods),
+        let chosen = if flags.pods.pod.is_empty() {
+            None
+        } else {
+            Some(flags.find(context).await?.pods)
         };
         let pod_of = |slot| table.pod(context, slot);
         let (lineup, errors) = roster::lineup(&roster, &self.sit_out, chosen.as_deref(), pod_of);

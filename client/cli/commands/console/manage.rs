@@ -12,14 +12,14 @@ use crate::client::console::{Error, Pod, keys};
 use crate::wire::app::SessionKey;
 use crate::wire::launcher::{Reply, Request};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct KeyFlag {
     /// The pod's session key, as 64 hex digits [default: the one that this console gave it]
     #[arg(long, value_name = "HEX", value_parser = KeyParser)]
     pub key: Option<SessionKey>,
 }
 
-#[derive(clap::Subcommand)]
+#[derive(Clone, clap::Subcommand)]
 #[command(defer = true)]
 pub enum Manage {
     /// Remove an app and its folder

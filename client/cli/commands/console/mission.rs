@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::flags::ConsoleFlags;
 use super::lineup::LineupFlags;
-use super::{ConsoleFlags, report};
+use super::report;
 use crate::client::cli::selection::FoundPods;
-use crate::client::cli::{Context, Exit, Failure, Outcome, output};
+use crate::client::cli::{Context, Exit, Failure, Outcome};
 use crate::client::console::mission::{Mission, Phase, PhaseResult};
 use crate::client::console::{Error, Options, Pod, PodError};
 use crate::util::{format, named_file};
@@ -17,7 +18,7 @@ use crate::wire::mission::MissionState::*;
 
 const NOT_LOADED: &str = "nothing was loaded";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Load {
     /// Send this file as it is [default: an egg that names the pods]
     #[arg(long, value_name = "FILE")]
@@ -40,13 +41,18 @@ impl Load {
         let egg = self.egg.map(|path| named_file::read("egg", &path));
         let egg = egg.transpose()?;
         let plan = self.lineup.choose(context, flags, self.game).await?;
-        let (lineup, mut problems) = (plan.lineup, plan.problems);
+        let lineup = plan.lineup;
+        let mut problems = plan.problems;
         let mut log = PhaseLog::new(context, &lineup.pods, flags.options(context));
         let (game, errors) = log.mission.check(plan.game).await;
-        let is_any_busy = (errors.iter()).any(|it| matches!(it.error, Error::WrongState(..)));
+        let is_any_busy = errors
+            .iter()
+            .any(|it| matches!(it.error, Error::WrongState(..)));
         problems.extend(failures(context, errors));
         let advice = "`vpodctl console reset` returns pods to WaitingForEgg.";
-        problems.extend(is_any_busy.then(|| Failure::unmet(advice)));
+        if is_any_busy {
+            problems.push(Failure::unmet(advice));
+        }
         fail_if_any(NOT_LOADED, problems)?;
         log.record(Phase::Check, Ok(()), format!("ready for {game}"))?;
         let loaded = log.mission.load(egg.as_deref(), &lineup, game).await;
@@ -54,14 +60,17 @@ impl Load {
         let Some(duration) = fly else { return Ok(()) };
         log.run().await?;
         if !duration.is_zero() {
-            let (flown, time) = (log.mission.fly(duration).await, format::duration(duration));
+            let flown = log.mission.fly(duration).await;
+            let time = format::duration(duration);
             log.record(Phase::Fly, flown, format!("flew for {time}"))?;
         }
         let stopped = log.mission.stop().await;
         log.record(Phase::Stop, stopped, format!("back in {WaitingForEgg}"))?;
         if !context.flags.json {
             let pods = format::count(lineup.pods.len(), "pod");
-            output::line(format!("Mission complete: {pods} flew {game}."));
+            context
+                .printer
+                .line(format!("Mission complete: {pods} flew {game}."));
         }
         Ok(())
     }
@@ -113,13 +122,19 @@ impl<'a> PhaseLog<'a> {
     }
 
     fn print(&self, phase: Phase, took: Duration, text: String) {
-        let (phase, took, pods) = (phase.to_string(), took.as_secs_f64(), self.mission.pods());
+        let phase = phase.to_string();
+        let took = took.as_secs_f64();
+        let pods = self.mission.pods();
         if self.context.flags.json {
             let pods: Value = pods.map(report::identity).collect();
-            output::json(&json!({ "phase": phase, "text": text, "seconds": took, "pods": pods }));
+            self.context
+                .printer
+                .json(&json!({ "phase": phase, "text": text, "seconds": took, "pods": pods }));
         } else {
             let pods = report::label(self.context, pods);
-            output::line(format!("{phase:<5}  {took:>6.3}s  {pods}: {text}"));
+            self.context
+                .printer
+                .line(format!("{phase:<5}  {took:>6.3}s  {pods}: {text}"));
         }
     }
 }

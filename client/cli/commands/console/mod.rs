@@ -2,6 +2,7 @@
 
 mod beacons;
 mod configure;
+mod flags;
 mod game;
 mod install;
 mod lineup;
@@ -11,14 +12,14 @@ mod report;
 
 use std::time::Duration;
 
-use crate::api::client::PodAddress;
+use self::flags::ConsoleFlags;
 use crate::client::cli::selection::{FoundPods, Selection};
-use crate::client::cli::{Context, Failure, Outcome, values};
+use crate::client::cli::{Context, Outcome, values};
+use crate::client::console::Pod;
 use crate::client::console::game::{RESUME, STOP, SUSPEND};
-use crate::client::console::{Options, Pod};
 use crate::wire::munga::Message::Abort;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Console {
     #[command(subcommand)]
     action: Action,
@@ -26,23 +27,7 @@ pub struct Console {
     flags: ConsoleFlags,
 }
 
-// A doc comment here would replace the help of `console`.
-#[derive(clap::Args)]
-struct ConsoleFlags {
-    /// The limit on each wait [default: 30s; discover listens for 3s; an install may stand still for 6m]
-    #[arg(long, global = true, value_name = "TIME", value_parser = values::duration)]
-    within: Option<Duration>,
-    /// Advance the pods' clocks through the API, in place of waiting
-    #[arg(long, global = true, conflicts_with = "address")]
-    drive_clock: bool,
-    #[command(flatten)]
-    pods: Selection,
-    /// A pod by its address, with no server. Repeat for several
-    #[arg(long, global = true, value_name = "IP[:PORT]", value_delimiter = ',', conflicts_with_all = ["pod", "all"], help_heading = "Pods")]
-    address: Vec<PodAddress>,
-}
-
-#[derive(clap::Subcommand)]
+#[derive(Clone, clap::Subcommand)]
 #[command(defer = true)]
 enum Action {
     /// Fly a whole mission: check, load, run, stop, and see every pod come back
@@ -98,52 +83,19 @@ enum Action {
     Manage(manage::Manage),
 }
 
-impl ConsoleFlags {
-    fn options(&self, context: &Context) -> Options {
-        self.options_or(context, Duration::from_secs(30))
-    }
-
-    fn options_or(&self, context: &Context, default: Duration) -> Options {
-        Options {
-            within: self.within.unwrap_or(default),
-            timeout: context.flags.timeout,
-            drive_clock: self.drive_clock,
-        }
-    }
-
-    /// The pods that were named, or with none named all of them.
-    async fn find_or_all(&self, context: &Context) -> Outcome<FoundPods> {
-        if !self.address.is_empty() {
-            return FoundPods::at(context, &self.address);
-        }
-        let found = FoundPods::on(context, &self.pods.or_all(context)?).await;
-        if found.pods.is_empty() {
-            Failure::gather(found.failures)?;
-            return Err(Failure::failed("there are no pods; `vpodctl add` adds one"));
-        }
-        Ok(found)
-    }
-
-    /// The pods that were named, or with none named the lone pod or those of the lease.
-    async fn find(&self, context: &Context) -> Outcome<FoundPods> {
-        let found = self.find_or_all(context).await?;
-        let is_named =
-            !self.pods.is_empty() || !self.address.is_empty() || context.lease().is_some();
-        if !is_named && found.pods.len() + found.failures.len() > 1 {
-            return Err(Failure::usage(
-                "there are several pods; choose with --pod, --all or --address",
-            ));
-        }
-        Ok(found)
-    }
-}
-
 impl Console {
+    /// The pods that the command is for.
+    pub fn selection_mut(&mut self) -> Option<&mut Selection> {
+        Some(&mut self.flags.pods)
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
         // Each pod takes a connection or two. A limit that stays low shows in the pods' errors.
         let _ = rlimit::increase_nofile_limit(u64::MAX);
         let flags = &self.flags;
-        let (options, found) = (flags.options(context), flags.find(context));
+        let options = flags.options(context);
+        // The pods are looked for only by the commands that await this.
+        let found = flags.find(context);
         match self.action {
             Action::Mission { fly_for, load } => load.run(context, flags, Some(fly_for)).await,
             Action::Load(load) => load.run(context, flags, None).await,
@@ -154,9 +106,10 @@ impl Console {
             Action::Stop => game::end(context, found.await?, options, STOP).await,
             Action::Abort | Action::Reset => game::end(context, found.await?, options, Abort).await,
             Action::Discover(command) => {
-                let found = match flags.pods.is_empty() && flags.address.is_empty() {
-                    true => FoundPods::default(),
-                    false => found.await?,
+                let found = if flags.pods.is_empty() && flags.address.is_empty() {
+                    FoundPods::default()
+                } else {
+                    found.await?
                 };
                 let within = flags.within.unwrap_or(Duration::from_secs(3));
                 command.discover(context, found, within).await

@@ -4,9 +4,9 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use crate::api::v1;
-use crate::client::cli::commands::status;
+use crate::client::cli::commands::pod_words;
 use crate::client::cli::selection::{FoundPods, grouped};
-use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::cli::{Context, Failure, Outcome};
 use crate::client::console::{self, Pod, PodError};
 
 /// What was done on one pod: in words, and as further members of its JSON line.
@@ -34,7 +34,8 @@ pub async fn on_each_with<T>(
     print: impl FnOnce(Vec<(&Pod, T)>),
 ) -> Outcome {
     let results = join_all(found.pods.iter().map(|pod| action(pod))).await;
-    let (mut done, mut failed) = (Vec::new(), Vec::new());
+    let mut done = Vec::new();
+    let mut failed = Vec::new();
     for (pod, result) in found.pods.iter().zip(results) {
         match result {
             Ok(value) => done.push((pod, value)),
@@ -49,7 +50,9 @@ pub async fn on_each_with<T>(
 pub fn print<'a>(context: &Context, done: impl IntoIterator<Item = (&'a Pod, PodOutput)>) {
     if !context.flags.json {
         for (text, pods) in grouped(done.into_iter().map(|(pod, output)| (output.0, pod))) {
-            output::line(format!("{}: {text}", label(context, pods)));
+            context
+                .printer
+                .line(format!("{}: {text}", label(context, pods)));
         }
         return;
     }
@@ -59,7 +62,7 @@ pub fn print<'a>(context: &Context, done: impl IntoIterator<Item = (&'a Pod, Pod
         for (key, value) in members.as_object().into_iter().flatten() {
             line[key] = value.clone();
         }
-        output::json(&line);
+        context.printer.json(&line);
     }
 }
 
@@ -72,7 +75,7 @@ pub fn identity(pod: &Pod) -> Value {
     })
 }
 
-/// "pod 3", "pods 1-8", or "pods bay1/1-4, 10.0.0.9".
+/// Names pods in a message: "pod 3", "pods 1-8", or "pods bay1/1-4, 10.0.0.9".
 pub fn label<'a>(context: &Context, pods: impl IntoIterator<Item = &'a Pod>) -> String {
     let pods = Vec::from_iter(pods);
     let noun = if pods.len() == 1 { "pod" } else { "pods" };
@@ -87,11 +90,11 @@ pub fn label<'a>(context: &Context, pods: impl IntoIterator<Item = &'a Pod>) -> 
     format!("{noun} {}", names.join(", "))
 }
 
-/// Words each error with `word`, adds what its server sees, and joins the pods that failed alike.
+/// Words each error with `to_failure`, adds what its server sees, and joins the pods that failed alike.
 pub fn explain(
     context: &Context,
     errors: Vec<PodError>,
-    word: impl Fn(console::Error) -> Failure,
+    to_failure: impl Fn(console::Error) -> Failure,
 ) -> Vec<Failure> {
     let worded = errors.into_iter().map(|PodError { pod, error, status }| {
         let notes = match status.map(|status| status.map_err(Failure::from)) {
@@ -99,13 +102,14 @@ pub fn explain(
             Some(Err(failure)) => failure.message.lines().take(1).map(Into::into).collect(),
             None => Vec::new(),
         };
-        let mut failure = word(error);
+        let mut failure = to_failure(error);
         if !notes.is_empty() {
             failure.message += &format!(" ({})", notes.join("; "));
         }
         ((failure.exit, failure.message), pod)
     });
-    (grouped(worded).into_iter())
+    grouped(worded)
+        .into_iter()
         .map(|((exit, message), pods)| Failure::new(exit, message).about(label(context, pods)))
         .collect()
 }
@@ -117,5 +121,5 @@ fn status_notes(pod: &v1::Pod) -> Vec<String> {
         _ => (!pod.game_running).then_some("its game is not running"),
     };
     let why_down = why_down.map(str::to_owned).into_iter();
-    why_down.chain(status::problems(pod)).collect()
+    why_down.chain(pod_words::problems(pod)).collect()
 }

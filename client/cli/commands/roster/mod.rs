@@ -1,24 +1,24 @@
 //! `roster`, and the flags for rosters that `console` shares.
 
+mod banner;
 mod slots;
 mod write;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde_json::{Value, json};
-
+pub use self::banner::print_banner;
 pub use self::slots::{SlotFlags, SlotTable};
 use crate::api::v1;
 use crate::client::cli::selection::{FoundPods, Target, command, every_server, grouped};
-use crate::client::cli::{Context, Failure, Outcome, output, values};
+use crate::client::cli::{Context, Failure, Outcome, values};
 use crate::client::console::Pod;
 use crate::client::roster::{RosterFile, other_game};
 use crate::wire::dialect::Dialect;
 use crate::wire::mission::Game;
 use crate::wire::roster::{Roster, RosterError, SLOTS};
 
-#[derive(clap::Subcommand)]
+#[derive(Clone, clap::Subcommand)]
 #[command(defer = true)]
 pub enum Action {
     /// Write a roster as a lobby does, sound or flawed
@@ -40,7 +40,7 @@ pub enum Action {
     },
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct RosterFlags {
     /// The roster
     file: PathBuf,
@@ -54,7 +54,7 @@ pub struct RosterFlags {
     max_age: MaxAgeFlag,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct MaxAgeFlag {
     /// The age at which a roster is stale
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = values::duration)]
@@ -70,24 +70,31 @@ impl MaxAgeFlag {
         game: Option<Game>,
         wait: Duration,
     ) -> Result<Roster, RosterError> {
-        let (max_age, timeout) = (self.max_age, context.flags.timeout);
         let file = RosterFile {
             path,
             dialect,
             game,
-            max_age,
-            timeout,
+            max_age: self.max_age,
+            timeout: context.flags.timeout,
         };
-        let on_wait = || output::note(format!("Waiting for a roster in {}.", path.display()));
+        let on_wait = || {
+            context
+                .printer
+                .note(format!("Waiting for a roster in {}.", path.display()))
+        };
         let (roster, warning) = file.read(wait, on_wait).await;
-        warning.into_iter().for_each(output::warning);
+        if let Some(warning) = warning {
+            context.printer.warning(warning);
+        }
         roster
     }
 }
 
 impl RosterFlags {
     async fn read(&self, context: &Context, dialect: &Dialect) -> Outcome<Roster> {
-        let read = (self.max_age).read(context, &self.file, dialect, self.game, self.within);
+        let read = self
+            .max_age
+            .read(context, &self.file, dialect, self.game, self.within);
         read.await.map_err(|error| self.unusable(error))
     }
 
@@ -115,7 +122,8 @@ async fn apply(context: &Context, flags: &RosterFlags, slots: &SlotFlags) -> Out
     let roster = flags.read(context, &*found.dialect(context)?).await?;
     let table = slots.table(context, &[], found)?;
     let claimed = roster.slots.iter().map(|it| table.pod(context, it.number));
-    let claimed = (claimed.collect::<Outcome<Vec<Pod>>>())
+    let claimed = claimed
+        .collect::<Outcome<Vec<Pod>>>()
         .map_err(|problem| Failure::failed(problem).about("nothing was changed"))?;
     let played = claimed.iter().filter_map(Pod::game);
     if let Some(error) = other_game(roster.game, played).filter(|_| flags.game.is_none()) {
@@ -126,7 +134,9 @@ async fn apply(context: &Context, flags: &RosterFlags, slots: &SlotFlags) -> Out
     print_banner(context, &roster);
     for pod in claimed.iter().filter(|pod| pod.server.is_none()) {
         let name = context.pod_name(pod);
-        output::warning(format!("no server has {name}, so it is left as it is"));
+        context
+            .printer
+            .warning(format!("no server has {name}, so it is left as it is"));
     }
     let [on, off] = [claimed, unclaimed].map(|pods| {
         let by_server = grouped(pods.iter().filter_map(|pod| context.locate(pod)));
@@ -142,30 +152,4 @@ async fn apply(context: &Context, flags: &RosterFlags, slots: &SlotFlags) -> Out
         off.report(context, "powered off", "already off"),
     ];
     Failure::gather(outcomes.into_iter().filter_map(Result::err))
-}
-
-pub fn print_banner(context: &Context, roster: &Roster) {
-    if context.flags.json {
-        let slots =
-            (roster.slots.iter()).map(|slot| json!({ "slot": slot.number, "name": slot.name }));
-        return output::json(&json!({
-            "sessionKey": roster.session_key,
-            "game": v1::Game::from(roster.game).as_str_name(),
-            "writtenAt": roster.written_at.to_string(),
-            "waiting": roster.waiting,
-            "slots": slots.collect::<Value>(),
-        }));
-    }
-    let banner = format!(
-        "Session {}: {}, {} of {SLOTS} slots claimed, {} waiting, written at {:.0}",
-        roster.session_key,
-        roster.game,
-        roster.slots.len(),
-        roster.waiting,
-        roster.written_at,
-    );
-    output::styled(output::HEADING, banner);
-    for slot in &roster.slots {
-        output::line(format!("  slot {}  {}", slot.number, slot.name).trim_end());
-    }
 }

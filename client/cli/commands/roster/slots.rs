@@ -15,7 +15,7 @@ fn assignment(text: &str) -> Result<(u8, PodRef), String> {
     Ok((slot_number(slot)?, pod.parse()?))
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct SlotFlags {
     /// Which pod a slot is, such as 1=3,2=127.0.0.9 [default: as in the lab, or the pod of its number]
     #[arg(long, value_name = "SLOT=POD", value_delimiter = ',', value_parser = assignment)]
@@ -60,11 +60,11 @@ impl SlotFlags {
 impl SlotTable {
     /// A slot's pod. One that is given by address need not have been found.
     pub fn pod(&self, context: &Context, slot: u8) -> Outcome<Pod> {
-        let vacant = |why: String| Failure::usage(format!("slot {slot} has no pod: {why}"));
+        let no_pod = |why: String| Failure::usage(format!("slot {slot} has no pod: {why}"));
         let advice = "say which it is with --slots, or in the lab's [slots]";
         let mut pods = self.found.pods.iter();
         match self.slots.get(&slot) {
-            None => Err(vacant(advice.to_owned())),
+            None => Err(no_pod(advice.to_owned())),
             Some(&PodRef::Address(address)) => match pods.find(|it| it.is_at(address)) {
                 Some(pod) => Ok(pod.clone()),
                 None => Ok(Pod::at(address, self.found.dialect(context)?)),
@@ -72,11 +72,11 @@ impl SlotTable {
             Some(&PodRef::Pod { ref server, number }) => {
                 let called = context.server_called(server.as_deref());
                 let server = called.map_err(|error| match server {
-                    Some(_) => vacant(error.message),
-                    None => vacant(format!("there are several servers; {advice}")),
+                    Some(_) => no_pod(error.message),
+                    None => no_pod(format!("there are several servers; {advice}")),
                 })?;
                 let pod = pods.find(|it| context.locate(it) == Some((server, number)));
-                let missing = || vacant(format!("{} was not found", server.pods_label(&[number])));
+                let missing = || no_pod(format!("{} was not found", server.pods_label(&[number])));
                 pod.cloned().ok_or_else(missing)
             }
         }

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
+use super::banner::print_banner;
 use crate::api::client::slot_number;
-use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::cli::{Context, Failure, Outcome};
 use crate::client::roster::{Flaw, encode, slot};
 use crate::util::whole_file;
 use crate::wire::mission::Game;
 use crate::wire::roster::{Roster, Slot};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Write {
     /// The file to write, or to replace
     file: PathBuf,
@@ -58,7 +59,8 @@ impl Write {
             )));
         }
         let roster = Roster {
-            session_key: (self.session_key)
+            session_key: self
+                .session_key
                 .unwrap_or_else(|| dialect.provisioning.random_request_id()),
             game: self.game,
             written_at: Timestamp::now(),
@@ -69,8 +71,10 @@ impl Write {
         whole_file::write(&self.file, &encode(&dialect, roster.clone(), self.flaw))
             .map_err(|error| Failure::failed(format!("cannot write {file}: {error}")))?;
         match self.flaw {
-            None => super::print_banner(context, &roster),
-            Some(_) => output::note(format!("Wrote a flawed roster to {file}.")),
+            None => print_banner(context, &roster),
+            Some(_) => context
+                .printer
+                .note(format!("Wrote a flawed roster to {file}.")),
         }
         Ok(())
     }
