@@ -4,11 +4,13 @@
 pub mod capture;
 mod cli;
 mod console;
+mod control;
 mod dialect;
 mod explore;
 mod lab;
 mod roster;
 mod run;
+mod testbed;
 mod trace;
 
 pub use cli::main;

@@ -23,7 +23,7 @@ use crate::util::secrets;
 
 pub fn main() -> ExitCode {
     #[cfg(unix)]
-    crate::client::run::process::run_if_keeper();
+    crate::client::testbed::process::run_if_keeper();
     match run().and(output::finish()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {

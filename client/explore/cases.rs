@@ -4,22 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::record::{PodRecord, Point, Record};
-use crate::api::enum_words;
-use crate::api::v1::{self, Link, MissionState, MungaMessage};
-use crate::util::format;
+use super::words::action_words;
+use crate::api::duration_to_proto;
+use crate::api::v1::fault::Effect;
+use crate::api::v1::trigger::On;
+use crate::api::v1::{self, Direction, Link, MissionState, MungaMessage};
+use crate::client::control::Action;
+use crate::client::testbed::{PodIndex, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Class {
     /// A console must not even notice.
     Harmless,
-    /// It may fail, but honestly, and within the rules.
+    /// A console may fail, but honestly, and within the rules.
     Harmful,
-    /// It may believe it, but must neither hang nor die.
+    /// A console may believe the lie, but must neither hang nor die.
     Lie,
 }
 
-/// The likeliest to find something come first.
+/// The kinds that are likeliest to find something come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
     FromTheStart,
@@ -34,17 +38,25 @@ enum Kind {
     WrongState,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Case {
-    pub pod: u32,
-    /// A line of a scenario, without its `--pod`.
-    pub action: String,
+    pub pod: PodIndex,
+    pub action: Action,
     kind: Kind,
 }
 
 impl Case {
+    /// The case as a scenario's line, without its `--pod`.
+    pub fn action_words(&self) -> String {
+        action_words(&self.action)
+    }
+
     pub fn line(&self) -> String {
-        format!("{} --pod {}", self.action, self.pod)
+        format!("{} --pod {}", self.action_words(), self.pod)
+    }
+
+    pub fn to_step(&self) -> Step {
+        Step::of_action(&self.line(), self.action.clone(), vec![self.pod])
     }
 
     pub fn class(&self) -> Class {
@@ -55,11 +67,19 @@ impl Case {
         }
     }
 
-    pub fn is_fault(&self) -> bool {
-        self.action.starts_with("fault ")
+    /// The effect of the case's fault, unless the case is no fault.
+    pub fn effect(&self) -> Option<&Effect> {
+        match &self.action {
+            Action::AddFault(fault) => fault.effect.as_ref(),
+            _ => None,
+        }
     }
 
-    /// It can leave the console waiting for bytes that never come.
+    pub fn is_fault(&self) -> bool {
+        self.effect().is_some()
+    }
+
+    /// Whether the case can leave the console waiting for bytes that never come.
     pub fn is_silence(&self) -> bool {
         matches!(self.kind, Kind::Silence | Kind::Noise)
     }
@@ -67,153 +87,272 @@ impl Case {
 
 /// Of pods with the same points, the first, a middle one and the last are tried.
 pub fn derive(sound: &Record) -> Vec<Case> {
-    let mut alike: BTreeMap<&BTreeSet<Point>, Vec<u32>> = BTreeMap::new();
-    for (number, pod) in sound.pods.iter().filter(|(_, pod)| !pod.points.is_empty()) {
-        alike.entry(&pod.points).or_default().push(*number);
+    let mut alike: BTreeMap<&BTreeSet<Point>, Vec<PodIndex>> = BTreeMap::new();
+    for (index, pod) in sound.pods.iter().filter(|(_, pod)| !pod.points.is_empty()) {
+        alike.entry(&pod.points).or_default().push(*index);
     }
     let mut cases = Vec::new();
     for pods in alike.values() {
         let chosen = BTreeSet::from([0, (pods.len() - 1) / 2, pods.len() - 1].map(|at| pods[at]));
         for (turn, &pod) in chosen.iter().enumerate() {
-            let all = actions(&sound.pods[&pod])
-                .into_iter()
-                .map(|(kind, action)| Case { pod, action, kind });
-            // What a lie does depends on the console's parser, and not on the pod's place.
-            cases.extend(
-                all.filter(|it| turn == 0 || it.class() != Class::Lie)
-                    .map(|it| (turn, it)),
-            );
+            for (kind, action) in actions(&sound.pods[&pod]) {
+                let case = Case { pod, action, kind };
+                // What a lie does depends on the console's parser, and not on the pod's place.
+                if turn == 0 || case.class() != Class::Lie {
+                    cases.push((turn, case));
+                }
+            }
         }
     }
     cases.sort_by_key(|(turn, case)| (case.kind, *turn));
     cases.into_iter().map(|(_, case)| case).collect()
 }
 
-fn name(value: impl std::fmt::Debug) -> String {
-    enum_words(value).replace(' ', "-")
-}
-
-fn actions(pod: &PodRecord) -> Vec<(Kind, String)> {
+fn actions(pod: &PodRecord) -> Vec<(Kind, Action)> {
     let faults = pod.points.iter().flat_map(faults_at);
-    let mut actions =
-        Vec::from_iter(faults.map(|(kind, fault)| (kind, format!("fault add {fault}"))));
-    actions.push((Kind::FromTheStart, "power-off".to_owned()));
-    let settings = pod.status.settings.clone().unwrap_or_default();
-    if pod.points.contains(&Point::Message(
-        MungaMessage::EggFile,
-        MissionState::WaitingForEgg,
-    )) {
-        let other = if settings.game() == v1::Game::RedPlanet {
-            "bt"
-        } else {
-            "rp"
-        };
-        actions.push((Kind::FromTheStart, format!("set --game {other}")));
-        let loading = settings
-            .timings
-            .and_then(|it| Duration::try_from(it.loading?).ok());
-        let twice = format::duration(2 * loading.unwrap_or_default()).replace(' ', "");
-        actions.push((Kind::Slow, format!("set --loading-time {twice}")));
+    let mut actions = Vec::from_iter(faults.map(|(kind, it)| (kind, Action::AddFault(it.0))));
+    actions.push((Kind::FromTheStart, Action::PowerOff));
+    let first_egg = Point::Message(MungaMessage::EggFile, MissionState::WaitingForEgg);
+    if pod.points.contains(&first_egg) {
+        let settings = pod.status.settings.clone().unwrap_or_default();
+        actions.push((Kind::FromTheStart, play_the_other_game(&settings)));
+        actions.push((Kind::Slow, load_twice_as_long(&settings)));
     }
     actions
 }
 
-fn faults_at(point: &Point) -> Vec<(Kind, String)> {
-    use Kind::*;
-    match point {
-        Point::Connection(link) => {
-            let (on, is_munga) = (format!("--link {}", name(link)), *link == Link::Munga);
-            let mut faults = vec![
-                (Slow, format!("latency --delay 20ms {on}")),
-                (
-                    Slow,
-                    format!("slice --bytes {} {on}", if is_munga { 5 } else { 16 }),
-                ),
-                (FromTheStart, format!("refuse {on}")),
-                // The other faults reset a connection, and a console meets an orderly end elsewhere.
-                (Cut, format!("close-after --bytes 1 {on} --times 1")),
-            ];
-            // The other links have points of their own for these.
-            if !is_munga {
-                faults.push((Silence, format!("stall {on}")));
-                faults.push((Cut, format!("reset-connection {on} --times 1")));
-                faults.push((Noise, format!("corrupt {on} --times 1")));
-            }
-            faults.extend((*link == Link::Provisioning).then(|| (Lost, "lose-beacons".to_owned())));
-            faults
-        }
-        Point::SecondConnection(link) => {
-            vec![(Cut, format!("refuse --link {} --skip 1", name(link)))]
-        }
-        Point::Message(MungaMessage::StateQuery, state) => at_query(*state),
-        Point::Message(message, state) => {
-            let (is_egg, message) = (*message == MungaMessage::EggFile, name(message));
-            let during = format!("--while {}", name(state));
-            let mut faults = vec![
-                (Lost, format!("ignore --message {message} {during}")),
-                (Death, format!("power-cut --on {message} {during}")),
-                (Silence, format!("stall --on {message} {during}")),
-            ];
-            faults.extend(is_egg.then(|| (Lost, "drop-egg-ack".to_owned())));
-            faults
-        }
-        Point::Call(method) => {
-            let on = format!("--link launcher --on {method}");
-            vec![
-                (Error, format!("fail-call --method {method}")),
-                (Death, format!("power-cut --on {method}")),
-                (Cut, format!("reset-connection {on} --times 1")),
-                (Silence, format!("stall {on}")),
-                (Noise, format!("corrupt {on} --times 1")),
-            ]
-        }
-        Point::Install => {
-            let stages = [25, 70].into_iter().flat_map(|at| {
-                [
-                    (Error, format!("fail-install --at {at}")),
-                    (Stuck, format!("stall-install --at {at}")),
-                ]
-            });
-            let cut = "close-after --bytes 64 --link launcher --direction to-pod --on BeginInstall --times 1";
-            stages
-                .chain([
-                    (Slow, "slow-extract --for 1s".to_owned()),
-                    (Cut, cut.to_owned()),
-                ])
-                .collect()
-        }
+fn play_the_other_game(settings: &v1::Settings) -> Action {
+    let other = match settings.game() {
+        v1::Game::RedPlanet => v1::Game::Battletech,
+        _ => v1::Game::RedPlanet,
+    };
+    Action::Set {
+        settings: Box::new(v1::Settings {
+            game: Some(other.into()),
+            timings: Some(v1::Timings::default()),
+            ..Default::default()
+        }),
+        paths: vec!["game".to_owned()],
     }
 }
 
-fn at_query(state: MissionState) -> Vec<(Kind, String)> {
-    use MissionState::*;
-    let on = format!("--on state-query --while {}", name(state));
-    let lie = if state == WaitingForEgg {
-        RunningMission
-    } else {
-        WaitingForEgg
+fn load_twice_as_long(settings: &v1::Settings) -> Action {
+    let loading = settings.timings.and_then(|timings| timings.loading);
+    let loading = Duration::try_from(loading.unwrap_or_default()).unwrap_or_default();
+    // A scenario's line has the time in whole milliseconds.
+    let twice = Duration::from_millis((2 * loading).as_millis() as u64);
+    Action::Set {
+        settings: Box::new(v1::Settings {
+            timings: Some(v1::Timings {
+                loading: Some(duration_to_proto(twice)),
+                ..Default::default()
+            }),
+            ..Default::default()
+        }),
+        paths: vec!["timings.loading".to_owned()],
+    }
+}
+
+struct FaultBuilder(v1::Fault);
+
+fn fault(effect: Effect) -> FaultBuilder {
+    FaultBuilder(v1::Fault {
+        effect: Some(effect),
+        ..Default::default()
+    })
+}
+
+impl FaultBuilder {
+    fn link(mut self, link: Link) -> Self {
+        self.0.set_link(link);
+        self
+    }
+
+    fn direction(mut self, direction: Direction) -> Self {
+        self.0.set_direction(direction);
+        self
+    }
+
+    fn on_message(mut self, message: MungaMessage, state: MissionState) -> Self {
+        self.trigger().on = Some(On::OnMessage(message.into()));
+        self.while_in(state)
+    }
+
+    fn on_call(mut self, method: &str) -> Self {
+        self.trigger().on = Some(On::OnMethod(method.to_owned()));
+        self
+    }
+
+    fn while_in(mut self, state: MissionState) -> Self {
+        self.trigger().set_while_state(state);
+        self
+    }
+
+    fn once(mut self) -> Self {
+        self.trigger().times = Some(1);
+        self
+    }
+
+    fn skip_first(mut self) -> Self {
+        self.trigger().skip = 1;
+        self
+    }
+
+    fn trigger(&mut self) -> &mut v1::Trigger {
+        self.0.trigger.get_or_insert_default()
+    }
+}
+
+fn stall() -> FaultBuilder {
+    fault(Effect::Stall(Default::default()))
+}
+
+fn refuse() -> FaultBuilder {
+    fault(Effect::Refuse(Default::default()))
+}
+
+fn power_cut() -> FaultBuilder {
+    fault(Effect::PowerCut(Default::default()))
+}
+
+fn reset_once() -> FaultBuilder {
+    fault(Effect::ResetConnection(Default::default())).once()
+}
+
+fn corrupt_once() -> FaultBuilder {
+    fault(Effect::Corrupt(Default::default())).once()
+}
+
+fn close_once_after(size_bytes: i64) -> FaultBuilder {
+    fault(Effect::CloseAfter(v1::CloseAfterFault { size_bytes })).once()
+}
+
+fn faults_at(point: &Point) -> Vec<(Kind, FaultBuilder)> {
+    match point {
+        Point::Connection(link) => at_connection(*link),
+        Point::SecondConnection(link) => vec![(Kind::Cut, refuse().link(*link).skip_first())],
+        Point::Message(MungaMessage::StateQuery, state) => at_query(*state),
+        Point::Message(message, state) => at_message(*message, *state),
+        Point::Call(method) => at_call(method),
+        Point::Install => at_install(),
+    }
+}
+
+fn at_connection(link: Link) -> Vec<(Kind, FaultBuilder)> {
+    let latency = v1::LatencyFault {
+        delay: Some(duration_to_proto(Duration::from_millis(20))),
+        jitter: None,
     };
-    let crash = match state {
-        // The game is in this state from the start, and would crash again at each restart.
-        WaitingForEgg => on.clone(),
-        _ => format!("--in {}", name(state)),
+    let slice = v1::SliceFault {
+        size_bytes: if link == Link::Munga { 5 } else { 16 },
+        gap: None,
     };
     let mut faults = vec![
-        (Kind::Death, format!("power-cut {on}")),
-        (Kind::Death, format!("crash {crash} --times 1")),
-        (Kind::Cut, format!("reset-connection {on} --times 1")),
-        (Kind::Silence, format!("stall {on}")),
-        (Kind::Noise, format!("corrupt {on} --times 1")),
-        (
-            Kind::WrongState,
-            format!("misreport --state {} --while {}", name(lie), name(state)),
-        ),
+        (Kind::Slow, fault(Effect::Latency(latency)).link(link)),
+        (Kind::Slow, fault(Effect::Slice(slice)).link(link)),
+        (Kind::FromTheStart, refuse().link(link)),
+        // The other faults reset a connection, and a console meets an orderly end elsewhere.
+        (Kind::Cut, close_once_after(1).link(link)),
     ];
-    // In the others, the game waits for the console anyway.
-    let passes = !matches!(
+    // Munga has these at each of its messages.
+    if link != Link::Munga {
+        faults.push((Kind::Silence, stall().link(link)));
+        faults.push((Kind::Cut, reset_once().link(link)));
+        faults.push((Kind::Noise, corrupt_once().link(link)));
+    }
+    if link == Link::Provisioning {
+        faults.push((Kind::Lost, fault(Effect::LoseBeacons(Default::default()))));
+    }
+    faults
+}
+
+fn at_message(message: MungaMessage, state: MissionState) -> Vec<(Kind, FaultBuilder)> {
+    let ignore = Effect::Ignore(v1::IgnoreFault {
+        message: message.into(),
+    });
+    let mut faults = vec![
+        (Kind::Lost, fault(ignore).while_in(state)),
+        (Kind::Death, power_cut().on_message(message, state)),
+        (Kind::Silence, stall().on_message(message, state)),
+    ];
+    if message == MungaMessage::EggFile {
+        faults.push((Kind::Lost, fault(Effect::DropEggAck(Default::default()))));
+    }
+    faults
+}
+
+fn at_call(method: &str) -> Vec<(Kind, FaultBuilder)> {
+    let fail = Effect::FailCall(v1::FailCallFault {
+        method: method.to_owned(),
+        error: String::new(),
+    });
+    let on_its_link = |fault: FaultBuilder| fault.link(Link::Launcher).on_call(method);
+    vec![
+        (Kind::Error, fault(fail)),
+        (Kind::Death, power_cut().on_call(method)),
+        (Kind::Cut, on_its_link(reset_once())),
+        (Kind::Silence, on_its_link(stall())),
+        (Kind::Noise, on_its_link(corrupt_once())),
+    ]
+}
+
+fn at_install() -> Vec<(Kind, FaultBuilder)> {
+    let mut faults = Vec::new();
+    // One is while the package arrives, and one while it is unpacked.
+    for percent in [25, 70] {
+        let fail = v1::FailInstallFault { percent };
+        let stall = v1::StallInstallFault {
+            percent,
+            duration: None,
+        };
+        faults.push((Kind::Error, fault(Effect::FailInstall(fail))));
+        faults.push((Kind::Stuck, fault(Effect::StallInstall(stall))));
+    }
+    let slow = v1::SlowExtractFault {
+        duration: Some(duration_to_proto(Duration::from_secs(1))),
+    };
+    faults.push((Kind::Slow, fault(Effect::SlowExtract(slow))));
+    let cut = close_once_after(64).link(Link::Launcher);
+    faults.push((
+        Kind::Cut,
+        cut.direction(Direction::ToPod).on_call("BeginInstall"),
+    ));
+    faults
+}
+
+fn at_query(state: MissionState) -> Vec<(Kind, FaultBuilder)> {
+    use MissionState::*;
+    let on_query = |fault: FaultBuilder| fault.on_message(MungaMessage::StateQuery, state);
+    let mut crash = fault(Effect::Crash(v1::CrashFault {
+        state: state.into(),
+    }));
+    let mut wrong_state = WaitingForEgg;
+    if state == WaitingForEgg {
+        // The game is in this state from the start, and would crash again at each restart.
+        crash = on_query(fault(Effect::Crash(Default::default())));
+        wrong_state = RunningMission;
+    }
+    let misreport = Effect::Misreport(v1::MisreportFault {
+        state: wrong_state.into(),
+        ..Default::default()
+    });
+    let mut faults = vec![
+        (Kind::Death, on_query(power_cut())),
+        (Kind::Death, crash.once()),
+        (Kind::Cut, on_query(reset_once())),
+        (Kind::Silence, on_query(stall())),
+        (Kind::Noise, on_query(corrupt_once())),
+        (Kind::WrongState, fault(misreport).while_in(state)),
+    ];
+    let waits_for_the_console = matches!(
         state,
         WaitingForEgg | WaitingForLaunch | RunningMission | SuspendingMission
     );
-    faults.extend(passes.then(|| (Kind::Stuck, format!("hang --in {}", name(state)))));
+    if !waits_for_the_console {
+        let hang = v1::HangFault {
+            state: state.into(),
+        };
+        faults.push((Kind::Stuck, fault(Effect::Hang(hang))));
+    }
     faults
 }

@@ -2,9 +2,11 @@
 
 use super::cases::Case;
 use super::symptoms::{HANGS, Symptom, Trial};
-use crate::client::run::process::End;
+use crate::client::testbed::process::End;
 
 const SILENCE: &str = "hangs-on-a-silent-pod";
+const SILENCE_TITLE: &str =
+    "the command outlasts --within when a pod falls silent: a read has no timeout";
 
 pub struct Tried {
     /// `None` for the run on sound pods.
@@ -75,14 +77,13 @@ pub fn group<'a>(tried: &'a [Tried], accepted: &[String]) -> Vec<Finding<'a>> {
     for (case, symptom, came_again) in all() {
         // A wait that hangs only on silence lacks a timeout on its reads, wherever it stands.
         let mut alike = all().filter(|(_, other, _)| other.id == symptom.id);
-        let (id, title) =
-            match symptom.id.starts_with(HANGS) && alike.all(|(case, ..)| case.is_silence()) {
-                true => (
-                    SILENCE,
-                    "the command outlasts --within when a pod falls silent: a read has no timeout",
-                ),
-                false => (&*symptom.id, &*symptom.title),
-            };
+        let hangs_only_on_silence =
+            symptom.id.starts_with(HANGS) && alike.all(|(case, ..)| case.is_silence());
+        let (id, title) = if hangs_only_on_silence {
+            (SILENCE, SILENCE_TITLE)
+        } else {
+            (&*symptom.id, &*symptom.title)
+        };
         let status = match came_again {
             _ if accepted.iter().any(|it| it.eq_ignore_ascii_case(id)) => Status::Accepted,
             Some(true) => Status::Repeated,
@@ -103,7 +104,8 @@ pub fn group<'a>(tried: &'a [Tried], accepted: &[String]) -> Vec<Finding<'a>> {
                     )
                 };
                 if rank(status, case) < rank(finding.status, finding.example.0) {
-                    (finding.status, finding.example) = (status, (case, symptom));
+                    finding.status = status;
+                    finding.example = (case, symptom);
                 }
             }
             None => findings.push(Finding {

@@ -6,6 +6,7 @@ use crate::api::v1::fault_event::Change;
 use crate::api::v1::{
     self, Direction, InstallPhase, Link, MissionState, MungaMessage, event::Detail,
 };
+use crate::client::testbed::PodIndex;
 use crate::wire::launcher::Method;
 
 /// The first time that a pod meets something in a state.
@@ -28,7 +29,7 @@ pub struct PodRecord {
     /// In site management. `Start` if a mission came after that.
     stage: Stage,
     /// It, and the pilots of its last egg.
-    pilots: BTreeSet<u32>,
+    pilots: BTreeSet<PodIndex>,
 }
 
 /// What the console had last turned to.
@@ -45,10 +46,10 @@ pub enum Stage {
 /// Pods have the numbers that a scenario gives them.
 #[derive(Clone, Default)]
 pub struct Record {
-    pub pods: BTreeMap<u32, PodRecord>,
+    pub pods: BTreeMap<PodIndex, PodRecord>,
     pub stage: Stage,
     /// The pilots of each egg that was launched, and of the last.
-    pub pilots: BTreeSet<u32>,
+    pub pilots: BTreeSet<PodIndex>,
     /// Whether the fault that was added last has fired.
     pub has_fired: bool,
 }
@@ -61,12 +62,15 @@ impl Record {
         start_states: &[MissionState],
         events: &[v1::Event],
     ) -> Self {
-        let places = BTreeMap::from_iter(statuses.iter().map(|it| it.number).zip(1..));
+        let indexes = || (1..).map(PodIndex);
+        let index_of = BTreeMap::from_iter(statuses.iter().map(|it| it.number).zip(indexes()));
         let mut record = Self::default();
-        let mut states = BTreeMap::from_iter((1..).zip(start_states.iter().copied()));
-        let (mut last_fault, mut last_faulted, mut last_loaded) = (None, None, None);
+        let mut states = BTreeMap::from_iter(indexes().zip(start_states.iter().copied()));
+        let mut last_fault = None;
+        let mut last_faulted = None;
+        let mut last_loaded = None;
         for event in events {
-            let (Some(&number), Some(detail)) = (places.get(&event.pod), &event.detail) else {
+            let (Some(&number), Some(detail)) = (index_of.get(&event.pod), &event.detail) else {
                 continue;
             };
             let pod = record.pods.entry(number).or_default();
@@ -108,7 +112,7 @@ impl Record {
                     let pilots = egg
                         .pilots
                         .iter()
-                        .filter_map(|it| places.get(&it.pod).copied());
+                        .filter_map(|it| index_of.get(&it.pod).copied());
                     pod.pilots = pilots.chain([number]).collect();
                     last_loaded = Some(number);
                 }
@@ -130,7 +134,9 @@ impl Record {
                     let id = fault.fault.as_ref().map(|it| it.id);
                     match fault.change() {
                         Change::Added => {
-                            (last_fault, last_faulted, record.has_fired) = (id, Some(number), false)
+                            last_fault = id;
+                            last_faulted = Some(number);
+                            record.has_fired = false;
                         }
                         change => record.has_fired |= change == Change::Fired && id == last_fault,
                     }
@@ -146,7 +152,7 @@ impl Record {
             .unwrap_or(record.stage);
         let last_pilots = last_loaded.map(|number| record.pods[&number].pilots.clone());
         record.pilots.extend(last_pilots.into_iter().flatten());
-        for (number, status) in (1..).zip(statuses) {
+        for (number, status) in indexes().zip(statuses) {
             record.pods.entry(number).or_default().finish(status);
         }
         record
@@ -161,9 +167,10 @@ impl PodRecord {
             (self.points).retain(|it| !matches!(it, Point::Message(MungaMessage::StateQuery, _)));
         }
         if polls.launcher_polls > 0 {
-            let method = match self.points.contains(&Point::Install) {
-                true => "GetInstallProgress",
-                false => "Ping",
+            let method = if self.points.contains(&Point::Install) {
+                "GetInstallProgress"
+            } else {
+                "Ping"
             };
             self.points.insert(Point::Call(method.to_owned()));
         }

@@ -4,8 +4,9 @@ use std::ffi::OsString;
 
 use super::cases::{Case, Class};
 use super::record::{Record, Stage};
-use crate::api::v1::{self, MungaMessage};
-use crate::client::run::process::End;
+use crate::api::v1::{self, MungaMessage, fault::Effect};
+use crate::client::testbed::PodIndex;
+use crate::client::testbed::process::End;
 use crate::model::describe;
 use crate::util::text::kebab_case;
 
@@ -55,11 +56,11 @@ pub enum Check {
     Rule(String),
     /// If the command exits with 0, this pod must have flown.
     Flew {
-        pod: u32,
+        pod: PodIndex,
     },
     /// If the command exits with 0, this pod must have completed so many installs.
     Installed {
-        pod: u32,
+        pod: PodIndex,
         count: usize,
     },
 }
@@ -160,10 +161,10 @@ fn broken_rule(pod: &str, breach: &v1::Breach) -> Symptom {
 }
 
 fn needless_failure(case: &Case, trial: &Trial) -> Symptom {
-    let (id, cause) = match case.action.split(' ').nth(2) {
-        Some("latency") => ("latency", "replies are 20 ms late"),
-        Some("slice") => ("sliced-writes", "a reply comes in several pieces"),
-        Some("slow-extract") => ("a-slow-install", "an install takes a second longer"),
+    let (id, cause) = match case.effect() {
+        Some(Effect::Latency(_)) => ("latency", "replies are 20 ms late"),
+        Some(Effect::Slice(_)) => ("sliced-writes", "a reply comes in several pieces"),
+        Some(Effect::SlowExtract(_)) => ("a-slow-install", "an install takes a second longer"),
         _ => ("a-slow-load", "one pod loads twice as long"),
     };
     Symptom {
@@ -202,7 +203,8 @@ fn false_success(record: &Record, sound: &Record) -> Vec<Symptom> {
     });
     let bare = pairs().find(|(_, pod, sound)| pod.installs_completed < sound.installs_completed);
     let bare = bare.map(|(number, pod, sound)| {
-        let (done, due) = (pod.installs_completed, sound.installs_completed);
+        let done = pod.installs_completed;
+        let due = sound.installs_completed;
         let check = Check::Installed {
             pod: *number,
             count: due,

@@ -1,8 +1,10 @@
 //! Several servers as one: their clocks, the rules and traces across them, and their display.
 
 mod clock;
+pub mod cursor;
 pub mod display;
 mod history;
+pub mod names;
 pub mod rules;
 pub mod trace;
 
@@ -19,6 +21,13 @@ pub enum Error {
     Call(#[from] client::Error),
     #[error("it is too old to say when its events happened; update it")]
     TooOld,
+    #[error("vPOD {version} is too old for {feature}; update the server")]
+    FirstRelease {
+        version: String,
+        feature: &'static str,
+    },
+    #[error(transparent)]
+    Cursor(#[from] cursor::CursorError),
     #[error(transparent)]
     Number(#[from] NumberTooLarge),
 }

@@ -2,6 +2,7 @@
 
 pub mod files;
 pub mod format;
+pub mod groups;
 pub mod inventory;
 pub mod json;
 pub mod named_file;

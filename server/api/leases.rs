@@ -19,6 +19,7 @@ const DEFAULT_TTL: Duration = Duration::from_secs(600);
 const MIN_TTL: Duration = Duration::from_millis(100);
 const MAX_TTL: Duration = Duration::from_secs(7 * 24 * 3600);
 const MAX_HOLDER_BYTES: usize = 200;
+const MAX_REQUEST_ID_BYTES: usize = 64;
 
 #[tonic::async_trait]
 impl LeaseService for Api {
@@ -33,6 +34,10 @@ impl LeaseService for Api {
                 format!("give a name of 1 to {MAX_HOLDER_BYTES} bytes, for others to see");
             return Err(Refusal::invalid("holder", problem).into());
         }
+        if request.request_id.len() > MAX_REQUEST_ID_BYTES {
+            let problem = format!("give at most {MAX_REQUEST_ID_BYTES} bytes");
+            return Err(Refusal::invalid("request_id", problem).into());
+        }
         let wanted = match (request.count, request.pod_numbers.as_slice()) {
             (0, [_, ..]) => Wanted::Pods(sorted(&request.pod_numbers)),
             (1.., []) => Wanted::Count(request.count as usize),
@@ -43,6 +48,7 @@ impl LeaseService for Api {
             wanted,
             ttl: checked_ttl(request.ttl)?.unwrap_or(DEFAULT_TTL),
             wipe: request.wipe,
+            request_id: request.request_id,
         };
         let timeout = checked_duration("timeout", request.timeout.unwrap_or_default())?;
         let lease = self
@@ -89,7 +95,7 @@ impl LeaseService for Api {
     ) -> RpcResult<v1::ListLeasesResponse> {
         let size = paging::page_size(request.get_ref().page_size)?;
         let first = paging::first_number(&request.get_ref().page_token)?;
-        let (mut leases, waiting_holders) = self.fleet.leases();
+        let (mut leases, queue) = self.fleet.leases();
         leases.retain(|lease| lease.id >= first);
         let left_over = leases.split_off(paging::fitting(
             leases.iter().map(Message::encoded_len),
@@ -100,7 +106,8 @@ impl LeaseService for Api {
             leases,
             cursor: self.cursor(),
             next_page_token: next.unwrap_or_default(),
-            waiting_holders,
+            waiting_holders: queue.iter().map(|it| it.holder.clone()).collect(),
+            waiting_request_ids: queue.into_iter().map(|it| it.request_id).collect(),
         }))
     }
 }

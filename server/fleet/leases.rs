@@ -32,6 +32,7 @@ pub struct LeaseRequest {
     pub wanted: Wanted,
     pub ttl: Duration,
     pub wipe: bool,
+    pub request_id: String,
 }
 
 #[derive(Clone)]
@@ -42,6 +43,7 @@ pub struct Lease {
     holder: String,
     ttl: Duration,
     wipe: bool,
+    request_id: String,
     expiry: Instant,
     /// Tells its timer of a renewal or a release.
     changed: Arc<Notify>,
@@ -59,6 +61,7 @@ impl Lease {
             ttl: Some(duration_to_proto(self.ttl)),
             expire_time: Some((SystemTime::now() + left).into()),
             wipe: self.wipe,
+            request_id: self.request_id.clone(),
         }
     }
 }
@@ -131,10 +134,10 @@ impl Fleet {
         })
     }
 
-    /// The leases, and the holders in the queue.
-    pub fn leases(&self) -> (Vec<v1::Lease>, Vec<String>) {
+    /// The leases, and the requests in the queue.
+    pub fn leases(&self) -> (Vec<v1::Lease>, Vec<LeaseRequest>) {
         let table = self.leases.lock();
-        let waiting = table.queue.values().map(|each| each.holder.clone());
+        let waiting = table.queue.values().cloned();
         let held = table.held.values().map(Lease::to_proto);
         (held.collect(), waiting.collect())
     }
@@ -228,6 +231,7 @@ impl Fleet {
             holder: request.holder.clone(),
             ttl: request.ttl,
             wipe: request.wipe,
+            request_id: request.request_id.clone(),
             expiry: Instant::now() + request.ttl,
             changed: Arc::default(),
         };

@@ -23,7 +23,10 @@ pub fn measure() {
     }
     let mut build = Command::new("dotnet");
     build.args("build --disable-build-servers --configuration Release".split(' '));
-    match build.arg(root.join("tests/benches/fixtures/Fixtures")).output() {
+    match build
+        .arg(root.join("tests/benches/fixtures/Fixtures"))
+        .output()
+    {
         Ok(built) => drop(Ran::from(built).ok()),
         Err(_) => return report("C#", "not run, since dotnet is not on PATH"),
     }

@@ -1,20 +1,11 @@
 //! The flags that every command takes, and the variables that stand in for them.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::values;
 use crate::api::client::CredentialFiles;
-
-pub const SERVER: &str = "VPOD_SERVER";
-pub const LAB: &str = "VPOD_LAB";
-pub const TOKEN_FILE: &str = "VPOD_TOKEN_FILE";
-pub const CA: &str = "VPOD_CA";
-pub const CLIENT_CERT: &str = "VPOD_CLIENT_CERT";
-pub const CLIENT_KEY: &str = "VPOD_CLIENT_KEY";
-pub const LEASE: &str = "VPOD_LEASE";
-pub const DIALECT: &str = "VPOD_DIALECT";
+pub use crate::client::testbed::lease::variables::*;
 
 // The variables are read by hand, since a lab file ranks between them and the flags.
 #[derive(Clone, clap::Args)]
@@ -66,14 +57,4 @@ impl Flags {
             client_key: pick(&self.client_key, lab.client_key, CLIENT_KEY),
         }
     }
-}
-
-/// A variable's value. An empty one counts as unset.
-pub fn variable<T: From<OsString>>(name: &str) -> Option<T> {
-    let value = std::env::var_os(name).filter(|value| !value.is_empty());
-    value.map(T::from)
-}
-
-pub fn text_variable(name: &str) -> Option<String> {
-    variable::<OsString>(name).map(|value| value.to_string_lossy().into_owned())
 }

@@ -1,20 +1,20 @@
 //! `clock`: the pods' own time.
 
 use crate::api::v1::advance_clock_request::Amount;
-use crate::client::cli::selection::{Selection, command};
-use crate::client::cli::{Context, Outcome, values};
-use crate::util::format;
+use crate::client::cli::selection::Selection;
+use crate::client::cli::values;
+use crate::client::control::Action;
 
 #[derive(clap::Args)]
 pub struct Clock {
     #[command(subcommand)]
-    action: Action,
+    change: Change,
     #[command(flatten)]
-    pods: Selection,
+    pub pods: Selection,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum Change {
     /// Stop the clock, so that no timer fires
     #[command(after_help = examples!["clock pause --pod 3"])]
     Pause,
@@ -40,40 +40,13 @@ enum Action {
 }
 
 impl Clock {
-    pub async fn run(self, context: &Context) -> Outcome {
-        let targets = &self.pods.or_lone(context)?;
-        match self.action {
-            Action::Pause => {
-                let replies = command!(targets, clocks.pause_clock, PauseClockRequest {});
-                replies.report(context, "clock paused", "clock already paused")
-            }
-            Action::Resume => {
-                let replies = command!(targets, clocks.resume_clock, ResumeClockRequest {});
-                replies.report(context, "clock running", "clock already running")
-            }
-            Action::Speed { speed } => {
-                let replies = command!(
-                    targets,
-                    clocks.set_clock_speed,
-                    SetClockSpeedRequest { speed: speed }
-                );
-                let done = format!("clock speed is {speed}");
-                replies.report(context, &done, &done)
-            }
-            Action::Advance { time, .. } => {
-                let amount = time.map_or(Amount::UntilIdle(true), Amount::Duration);
-                let replies = command!(
-                    targets,
-                    clocks.advance_clock,
-                    AdvanceClockRequest {
-                        amount: Some(amount)
-                    }
-                );
-                let done = match time {
-                    Some(time) => format!("clock advanced by {}", format::duration(time)),
-                    None => "clock advanced until idle".to_owned(),
-                };
-                replies.report(context, &done, "clock not moved")
+    pub fn action(&self) -> Action {
+        match self.change {
+            Change::Pause => Action::PauseClock,
+            Change::Resume => Action::ResumeClock,
+            Change::Speed { speed } => Action::SetClockSpeed(speed),
+            Change::Advance { time, .. } => {
+                Action::AdvanceClock(time.map_or(Amount::UntilIdle(true), Amount::Duration))
             }
         }
     }

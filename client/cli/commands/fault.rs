@@ -1,26 +1,26 @@
 //! `fault`: adding, listing and removing faults.
 
 use super::fault_kinds::Kind;
+use super::fault_words::trigger_words;
 use super::status;
 use super::verify::named_event;
 use crate::api::v1::{self, trigger::On};
 use crate::client::cli::args::values::{api_duration, api_enum};
-use crate::client::cli::selection::{Selection, Target, ask, command};
-use crate::client::cli::{Context, Failure, Outcome, output};
-use crate::model::faults::Fault;
-use crate::util::format;
+use crate::client::cli::selection::Selection;
+use crate::client::cli::{Context, Outcome, output};
+use crate::client::control::Action;
 
 #[derive(clap::Args)]
 pub struct Faults {
     #[command(subcommand)]
-    action: Action,
+    command: FaultCommand,
     #[command(flatten)]
-    pods: Selection,
+    pub pods: Selection,
 }
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
-enum Action {
+enum FaultCommand {
     /// Add a fault, which meets open connections too
     #[command(after_help = examples![
         "fault add --pod 3 hang --in loading-mission",
@@ -97,76 +97,31 @@ fn cue(name: &str) -> Result<On, String> {
 }
 
 impl Faults {
-    /// Finds the mistakes that need no server.
-    pub fn check(&self) -> Outcome {
-        let Action::Add(add) = &self.action else {
-            return Ok(());
-        };
-        let parsed = Fault::parse(add.fault(), 0);
-        parsed
-            .map(drop)
-            .map_err(|refusal| Failure::usage(refusal.message))
-    }
-
-    pub async fn run(self, context: &Context) -> Outcome {
-        let targets = match self.action {
-            Action::List => &self.pods.or_all(context)?,
-            _ => &self.pods.or_lone(context)?,
-        };
-        match self.action {
-            Action::Add(add) => {
-                let fault = add.fault();
-                let replies = ask(targets, async |Target { server, pods }| {
-                    if has_a_moment_or_an_end(&fault) {
-                        server
-                            .refuse_if_first_release("--on, --while and --for")
-                            .await?;
-                    }
-                    let request = v1::AddFaultRequest {
-                        pods: Some(pods.clone()),
-                        return_partial_success: true,
-                        fault: Some(fault.clone()),
-                    };
-                    server.call(server.faults().add_fault(request)).await
-                })
-                .await;
-                replies.report_with(context, |answer, _| {
-                    let fault = answer.fault.clone().unwrap_or_default();
-                    format!("added fault {}: {}", fault.id, fault.description)
-                })
-            }
-            Action::List => status::list(targets).await.print(context, |replies| {
-                let rows: Vec<_> = (replies.pods())
-                    .flat_map(|(server, pod)| {
-                        let name = server.pods_name(&[pod.number]);
-                        pod.faults.iter().map(move |fault| row(&name, fault))
-                    })
-                    .collect();
-                if rows.is_empty() && replies.failures.is_empty() {
-                    output::note("There are no faults.");
-                }
-                output::table(["POD", "ID", "FAULT", "TRIGGER", "FIRED"], rows);
-            }),
-            Action::Remove { .. } if targets.len() > 1 => Err(Failure::usage(
-                "each server numbers its own faults; choose one, as in --pod bay2/all",
-            )),
-            Action::Remove { id } => {
-                let replies = command!(targets, faults.remove_fault, RemoveFaultRequest { id: id });
-                let removed = format!("removed fault {id}");
-                replies.report(context, &removed, &format!("had no fault {id}"))
-            }
-            Action::Clear => {
-                let replies = command!(targets, faults.clear_faults, ClearFaultsRequest {});
-                replies.report(context, "faults cleared", "had no faults")
-            }
+    /// `None` for `fault list`, which changes nothing.
+    pub fn action(&self) -> Option<Action> {
+        match &self.command {
+            FaultCommand::Add(add) => Some(Action::AddFault(add.fault())),
+            FaultCommand::Remove { id } => Some(Action::RemoveFault { id: *id }),
+            FaultCommand::Clear => Some(Action::ClearFaults),
+            FaultCommand::List => None,
         }
     }
 }
 
-fn has_a_moment_or_an_end(fault: &v1::Fault) -> bool {
-    let mut trigger = fault.trigger.iter();
-    trigger.any(|it| it.on.is_some() || it.while_state != 0)
-        || matches!(fault.effect, Some(v1::fault::Effect::StallInstall(it)) if it.duration.is_some())
+pub async fn list(context: &Context, pods: &Selection) -> Outcome {
+    let replies = status::list(&pods.or_all(context)?).await;
+    replies.print(context, |replies| {
+        let mut rows = Vec::new();
+        for (server, pod) in replies.pods() {
+            let name = server.pods_name(&[pod.number]);
+            rows.extend(pod.faults.iter().map(|fault| row(&name, fault)));
+        }
+        if rows.is_empty() && replies.failures.is_empty() {
+            context.printer.note("There are no faults.");
+        }
+        let header = ["POD", "ID", "FAULT", "TRIGGER", "FIRED"];
+        context.printer.table(header, rows);
+    })
 }
 
 fn row(pod: &str, fault: &v1::Fault) -> (anstyle::Style, [String; 5]) {
@@ -178,19 +133,4 @@ fn row(pod: &str, fault: &v1::Fault) -> (anstyle::Style, [String; 5]) {
         fault.fire_count.to_string(),
     ];
     (output::PLAIN, cells)
-}
-
-pub fn trigger_words(fault: &v1::Fault) -> String {
-    let trigger = fault.trigger.clone().unwrap_or_default();
-    let parts = [
-        (trigger.on.is_some() || trigger.while_state != 0).then(|| "at a moment".to_owned()),
-        (trigger.skip > 0).then(|| format!("skip {}", trigger.skip)),
-        (trigger.times).map(|times| format!("at most {}", format::count(times as usize, "time"))),
-        (trigger.probability).map(|share| format!("probability {share}")),
-    ];
-    let parts: Vec<String> = parts.into_iter().flatten().collect();
-    match parts.is_empty() {
-        true => "always".to_owned(),
-        false => parts.join(", "),
-    }
 }

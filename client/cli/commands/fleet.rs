@@ -6,7 +6,8 @@ use super::settings::SettingFlags;
 use super::status;
 use crate::api::v1;
 use crate::client::cli::selection::{Replies, Selection, command};
-use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::cli::{Context, Failure, Outcome};
+use crate::client::control::Action;
 
 #[derive(clap::Args)]
 pub struct Add {
@@ -42,7 +43,10 @@ impl Add {
         };
         let added = server.call(server.fleet().add_pods(request)).await?;
         Replies::one(server, added).print(context, |replies| {
-            status::print_table(replies.answers[0].1.pods.iter().map(|pod| (server, pod)));
+            status::print_table(
+                context,
+                replies.answers[0].1.pods.iter().map(|pod| (server, pod)),
+            );
         })
     }
 }
@@ -68,23 +72,15 @@ pub struct Restore {
     #[arg(long)]
     wipe: bool,
     #[command(flatten)]
-    pods: Selection,
+    pub pods: Selection,
 }
 
 impl Restore {
-    pub async fn run(self, context: &Context) -> Outcome {
-        let replies = command!(
-            &self.pods.or_lone(context)?,
-            fleet.restore,
-            RestoreRequest {
-                wipe_key: self.wipe || self.wipe_key,
-                wipe_apps: self.wipe || self.wipe_apps,
-                wipe_games: self.wipe || self.wipe_games,
-            }
-        );
-        for (_, answer) in &replies.answers {
-            answer.warnings.iter().for_each(output::warning);
+    pub fn action(&self) -> Action {
+        Action::Restore {
+            wipe_key: self.wipe || self.wipe_key,
+            wipe_apps: self.wipe || self.wipe_apps,
+            wipe_games: self.wipe || self.wipe_games,
         }
-        replies.report(context, "restored", "restored")
     }
 }

@@ -9,6 +9,7 @@ macro_rules! examples {
 mod capture;
 mod clock;
 mod console;
+mod control;
 mod detail;
 mod display;
 mod egg;
@@ -16,12 +17,12 @@ mod events;
 mod explore;
 mod fault;
 mod fault_kinds;
+mod fault_words;
 mod fleet;
 mod lease;
 mod log;
-mod power;
+mod pod_words;
 mod roster;
-mod rules;
 mod run;
 mod settings;
 mod site;
@@ -35,7 +36,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use super::args::flags::Flags;
 use super::selection::Selection;
-use super::{Context, Outcome, output};
+use super::{Context, Outcome};
+use crate::client::control::Action;
 
 /// Controls and watches the virtual pods of one or more vpod-servers.
 #[derive(Parser)]
@@ -188,22 +190,25 @@ impl Command {
             Self::Log(command) => command.run(context).await,
             Self::Egg(command) => command.run(context).await,
             Self::Apps(pods) => site::apps(context, &pods).await,
-            Self::PowerOn(pods) => power::on(context, &pods).await,
-            Self::PowerOff(pods) => power::off(context, &pods).await,
-            Self::Reboot(pods) => power::reboot(context, &pods).await,
-            Self::StartGame(pods) => power::start_game(context, &pods).await,
-            Self::StopGame(pods) => power::stop_game(context, &pods).await,
-            Self::Reset(pods) => power::reset(context, &pods).await,
+            Self::PowerOn(pods) => control::run(context, Action::PowerOn, &pods).await,
+            Self::PowerOff(pods) => control::run(context, Action::PowerOff, &pods).await,
+            Self::Reboot(pods) => control::run(context, Action::Reboot, &pods).await,
+            Self::StartGame(pods) => control::run(context, Action::StartGame, &pods).await,
+            Self::StopGame(pods) => control::run(context, Action::StopGame, &pods).await,
+            Self::Reset(pods) => control::run(context, Action::Reset, &pods).await,
             Self::Add(command) => command.run(context).await,
             Self::Remove(pods) => fleet::remove(context, &pods).await,
-            Self::Set(command) => command.run(context).await,
+            Self::Set(command) => control::run(context, command.action()?, &command.pods).await,
             Self::Provision(command) => command.run(context).await,
             Self::Reprovision(pods) => site::reprovision(context, &pods).await,
-            Self::Wait(command) => command.run(context).await,
-            Self::Verify(command) => command.run(context).await,
-            Self::Restore(command) => command.run(context).await,
-            Self::Fault(command) => command.run(context).await,
-            Self::Clock(command) => command.run(context).await,
+            Self::Wait(command) => control::run(context, command.action()?, &command.pods).await,
+            Self::Verify(command) => control::run(context, command.action()?, &command.pods).await,
+            Self::Restore(command) => control::run(context, command.action(), &command.pods).await,
+            Self::Fault(command) => match command.action() {
+                Some(action) => control::run(context, action, &command.pods).await,
+                None => fault::list(context, &command.pods).await,
+            },
+            Self::Clock(command) => control::run(context, command.action(), &command.pods).await,
             Self::Dialect(command) => command.run(context).await,
             Self::Decode(command) => command.run(context),
             Self::Run(command) => command.run(context).await,
@@ -216,7 +221,7 @@ impl Command {
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "vpodctl", &mut script);
-                output::raw(&script);
+                context.printer.raw(&script);
                 Ok(())
             }
         }

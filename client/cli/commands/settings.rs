@@ -1,12 +1,13 @@
 //! `set`, and the flags for a pod's settings.
 
 use clap::Arg;
-use prost_types::{Duration, FieldMask};
+use prost_types::Duration;
 
 use crate::api::v1;
 use crate::client::cli::args::values::{api_duration, on_off};
-use crate::client::cli::selection::{Selection, command};
-use crate::client::cli::{Context, Failure, Outcome};
+use crate::client::cli::selection::Selection;
+use crate::client::cli::{Failure, Outcome};
+use crate::client::control::Action;
 use crate::model::settings::{Value, with_settings};
 use crate::wire::mission::{Game, Role};
 
@@ -85,28 +86,20 @@ impl Flag for Vec<String> {
 #[derive(clap::Args)]
 pub struct Set {
     #[command(flatten)]
-    pods: Selection,
+    pub pods: Selection,
     #[command(flatten)]
     settings: SettingFlags,
 }
 
 impl Set {
-    pub async fn run(self, context: &Context) -> Outcome {
+    pub fn action(&self) -> Outcome<Action> {
         let (settings, paths) = self.settings.changes();
         if paths.is_empty() {
             return Err(Failure::usage(
                 "name a setting, such as --game bt; `vpodctl set --help` lists them",
             ));
         }
-        let mask = FieldMask { paths };
-        let replies = command!(
-            &self.pods.or_lone(context)?,
-            fleet.update_settings,
-            UpdateSettingsRequest {
-                settings: Some(settings.clone()),
-                update_mask: Some(mask.clone()),
-            }
-        );
-        replies.report(context, "settings changed", "already set so")
+        let settings = Box::new(settings);
+        Ok(Action::Set { settings, paths })
     }
 }

@@ -4,11 +4,11 @@ use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::rules;
 use crate::api::v1::{self, EventPattern, expectation::Assertion};
 use crate::client::cli::args::values::api_enum;
 use crate::client::cli::selection::{Selection, parse_range};
-use crate::client::cli::{Context, Failure, Outcome, values};
+use crate::client::cli::{Failure, Outcome, values};
+use crate::client::control::{self, Action};
 use crate::wire::launcher::Method;
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Verify {
     #[command(flatten)]
     expectations: ExpectationFlags,
     #[command(flatten)]
-    pods: Selection,
+    pub pods: Selection,
 }
 
 #[derive(clap::Args)]
@@ -102,8 +102,9 @@ impl ExpectationFlags {
         events
     }
 
-    fn assertions(&self, context: &Context) -> Outcome<Vec<Assertion>> {
-        let (at_least, at_most) = (self.times.or(self.at_least), self.times.or(self.at_most));
+    fn assertions(&self) -> Outcome<Vec<Assertion>> {
+        let at_least = self.times.or(self.at_least);
+        let at_most = self.times.or(self.at_most);
         let events = self.counted_events();
         if events.is_empty() && at_least.or(at_most).is_some() {
             return Err(Failure::usage(
@@ -121,39 +122,29 @@ impl ExpectationFlags {
         let all: Vec<_> = (counts.chain(orders))
             .chain(self.egg_field.iter().map(|field| egg_field(field, false)))
             .chain(self.no_egg_field.iter().map(|field| egg_field(field, true)))
-            .chain(self.egg_pilots(context)?)
+            .chain(self.egg_pilots())
             .chain(self.rule.iter().copied().map(Assertion::Rule))
             .chain(self.checked_within.map(Assertion::CheckedWithin))
             .chain(self.faults_fired.then_some(Assertion::FaultsFired(true)))
             .chain((self.nothing_unexpected).then_some(Assertion::NothingUnexpected(true)))
             .collect();
-        match all.is_empty() {
-            true => Err(Failure::usage(
+        if all.is_empty() {
+            return Err(Failure::usage(
                 "name an expectation, such as --message run; `vpodctl verify --help` lists them",
-            )),
-            false => Ok(all),
+            ));
         }
+        Ok(all)
     }
 
-    fn egg_pilots(&self, context: &Context) -> Outcome<Option<Assertion>> {
+    fn egg_pilots(&self) -> Option<Assertion> {
         let mut pilots = v1::EggPilotsExpectation::default();
         for pilot in &self.egg_pilots {
             match pilot {
                 Pilot::Address(address) => pilots.addresses.push(address.to_string()),
-                Pilot::Pods(range) => {
-                    for number in range.clone() {
-                        match context.given_pod(number)? {
-                            // A number would mean another pod on each server.
-                            Some(pod) if context.servers()?.len() > 1 => {
-                                pilots.addresses.push(pod.address.to_string())
-                            }
-                            pod => pilots.pod_numbers.push(pod.map_or(number, |it| it.number)),
-                        }
-                    }
-                }
+                Pilot::Pods(range) => pilots.pod_numbers.extend(range.clone()),
             }
         }
-        Ok((!self.egg_pilots.is_empty()).then_some(Assertion::EggPilots(pilots)))
+        (!self.egg_pilots.is_empty()).then_some(Assertion::EggPilots(pilots))
     }
 }
 
@@ -206,18 +197,11 @@ fn egg_field(text: &str, absent: bool) -> Assertion {
 }
 
 impl Verify {
-    /// Finds the mistakes that need no server.
-    pub fn check(&self, context: &Context) -> Outcome {
-        self.expectations.assertions(context).map(drop)
-    }
-
-    pub async fn run(self, context: &Context) -> Outcome {
-        let (assertions, after) = (
-            self.expectations.assertions(context)?,
-            self.after.as_deref(),
-        );
-        let targets = self.pods.or_lone(context)?;
-        let replies = rules::verify(context, &targets, assertions, after, self.within).await?;
-        replies.report(context, "verified", "verified")
+    pub fn action(&self) -> Outcome<Action> {
+        Ok(Action::Verify(control::Verify {
+            assertions: self.expectations.assertions()?,
+            after: self.after.clone(),
+            within: self.within,
+        }))
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::api::duration_to_proto;
 use crate::api::v1::{self, EventPattern, condition::Subject};
 use crate::client::cli::args::values::api_enum;
-use crate::client::cli::selection::{Selection, Target, ask, cursor, first_answer};
-use crate::client::cli::{Context, Failure, Outcome, output, values};
+use crate::client::cli::selection::Selection;
+use crate::client::cli::{Failure, Outcome, values};
+use crate::client::control::{self, Action};
 
 #[derive(clap::Args)]
 pub struct Wait {
@@ -28,7 +28,7 @@ pub struct Wait {
     #[arg(long, help_heading = "Conditions")]
     text: Option<String>,
     #[command(flatten)]
-    pods: Selection,
+    pub pods: Selection,
 }
 
 #[derive(clap::Args)]
@@ -109,31 +109,15 @@ impl ConditionFlags {
 }
 
 impl Wait {
-    pub async fn run(self, context: &Context) -> Outcome {
-        let condition = v1::Condition {
-            subject: Some(self.condition.subject(self.text.as_deref())?),
-            negate: self.not,
-        };
-        let targets = self.pods.or_lone(context)?;
-        let wait = async |Target { server, pods }: &Target| {
-            let request = v1::WaitRequest {
-                pods: Some(pods.clone()),
-                condition: Some(condition.clone()),
-                after_cursor: cursor::position(self.after.as_deref(), server, &targets)?,
-                timeout: Some(duration_to_proto(self.within)),
-                any: self.any,
-            };
-            (server.long_call(self.within, server.checks().wait(request))).await
-        };
-        let replies = match self.any {
-            true => first_answer(&targets, wait).await,
-            false => ask(&targets, wait).await,
-        };
-        replies.print(context, |replies| {
-            for (server, answer) in &replies.answers {
-                let pods = server.pods_label(&answer.pod_numbers);
-                output::line(format!("{pods}: the condition held"));
-            }
-        })
+    pub fn action(&self) -> Outcome<Action> {
+        Ok(Action::Wait(control::Wait {
+            condition: v1::Condition {
+                subject: Some(self.condition.subject(self.text.as_deref())?),
+                negate: self.not,
+            },
+            after: self.after.clone(),
+            within: self.within,
+            any: self.any,
+        }))
     }
 }

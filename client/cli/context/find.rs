@@ -10,12 +10,12 @@ use crate::api::client::{Address, Client, Lab, ServerConfig};
 use crate::api::local::LocalServer;
 use crate::client::cli::args::flags;
 use crate::client::cli::failure::{Failure, Outcome};
-use crate::client::cli::output;
+use crate::client::cli::output::Printer;
 use crate::util::named_file;
 
-pub fn read_lab(path: &Path) -> Outcome<Lab> {
+pub fn read_lab(printer: &Printer, path: &Path) -> Outcome<Lab> {
     let bytes = named_file::read("lab file", path)?;
-    output::warn_of_encoding(path, &bytes);
+    printer.warn_of_encoding(path, &bytes);
     Lab::parse(&bytes, path.parent().unwrap_or(Path::new(""))).map_err(|error| {
         Failure::usage(format!(
             "the lab file {}: {error}\n  A server is written like this:\n    \

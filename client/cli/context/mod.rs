@@ -2,11 +2,9 @@
 
 mod find;
 mod server;
-pub mod token;
 
 use std::cell::OnceCell;
 use std::ffi::OsString;
-use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -15,42 +13,22 @@ pub use self::server::Server;
 use super::args::flags::{self, Flags};
 use super::args::given::GivenArgs;
 use super::failure::{Failure, Outcome};
-use super::output;
+use super::output::Printer;
 use crate::api::client::{Client, Lab};
 use crate::api::v1;
 use crate::client::console::Pod;
+pub use crate::client::testbed::lease::token;
 use crate::wire::dialect::Dialect;
 use crate::wire::ports;
 
 pub struct Context {
     pub flags: Flags,
-    given: Rc<GivenArgs>,
-    /// Found on first use, since some commands need no server.
+    pub given: Rc<GivenArgs>,
+    pub printer: Printer,
+    /// They are found on first use, since some commands need no server.
     servers: OnceCell<Outcome<Vec<Server>>>,
     lab: OnceCell<Outcome<Option<Lab>>>,
     dialect: OnceCell<Outcome<Arc<Dialect>>>,
-    /// In a scenario, the pods that it was given. Its lines count them from 1.
-    given_pods: Option<Rc<[GivenPod]>>,
-}
-
-#[derive(Clone)]
-pub struct GivenPod {
-    /// Its server's place among the scenario's.
-    pub server: usize,
-    pub number: u32,
-    pub address: Ipv4Addr,
-    pub launcher_port: u16,
-}
-
-impl Default for GivenPod {
-    fn default() -> Self {
-        Self {
-            server: 0,
-            number: 0,
-            address: Ipv4Addr::UNSPECIFIED,
-            launcher_port: 0,
-        }
-    }
 }
 
 impl Context {
@@ -63,66 +41,33 @@ impl Context {
             servers: OnceCell::new(),
             lab: OnceCell::new(),
             dialect: OnceCell::new(),
-            given_pods: None,
+            printer: Printer::terminal(),
         }
     }
 
-    /// For a scenario on these pods. Without clients, it can only be checked.
-    pub fn for_pods(&self, clients: Vec<Arc<Client>>, pods: Vec<GivenPod>) -> Self {
-        let mut flags = self.flags.clone();
-        let tokens = clients
-            .iter()
-            .filter_map(|it| Some((&it.address, it.lease.as_deref()?)));
-        flags.lease = Some(token::join(tokens));
-        Self::scoped(flags, self.given.clone(), clients, Some(pods.into()))
-    }
-
-    /// For one line of that scenario.
-    pub fn for_line(&self, mut flags: Flags, given: GivenArgs) -> Self {
-        flags.lease.clone_from(&self.flags.lease);
-        flags.dialect = flags.dialect.or(self.flags.dialect.clone());
-        let clients = self.clients().unwrap_or_default();
-        Self::scoped(flags, Rc::new(given), clients, self.given_pods.clone())
-    }
-
-    fn scoped(
-        flags: Flags,
+    /// A context whose servers are these, under the lease that they carry.
+    pub fn on(
+        clients: &[Arc<Client>],
+        mut flags: Flags,
         given: Rc<GivenArgs>,
-        clients: Vec<Arc<Client>>,
-        given_pods: Option<Rc<[GivenPod]>>,
+        printer: Printer,
     ) -> Self {
-        let is_one_of_several = clients.len() > 1;
-        let servers = clients.into_iter().map(|client| Server {
-            client,
-            is_one_of_several,
+        let tokens = clients.iter();
+        let tokens = tokens.filter_map(|it| Some((&it.address, it.lease.as_deref()?)));
+        flags.lease = Some(token::join(tokens));
+        let servers = clients.iter().map(|client| Server {
+            client: client.clone(),
+            is_one_of_several: clients.len() > 1,
             given: given.clone(),
         });
         Self {
             servers: Ok(servers.collect()).into(),
             flags,
             given,
+            printer,
             lab: Ok(None).into(),
             dialect: OnceCell::new(),
-            given_pods,
         }
-    }
-
-    pub fn given_pods(&self) -> &[GivenPod] {
-        self.given_pods.as_deref().unwrap_or_default()
-    }
-
-    /// The pod that a scenario means by a number. `None` outside a scenario.
-    pub fn given_pod(&self, number: u32) -> Outcome<Option<&GivenPod>> {
-        let Some(pods) = &self.given_pods else {
-            return Ok(None);
-        };
-        let beyond = || {
-            Failure::usage(format!(
-                "there is no pod {number}; the scenario has {}",
-                pods.len()
-            ))
-        };
-        pods.get(number as usize - 1).map(Some).ok_or_else(beyond)
     }
 
     /// Whether a flag or a variable names a server.
@@ -156,7 +101,9 @@ impl Context {
     /// The dialect that `--dialect` names, or the built-in one.
     pub fn dialect(&self) -> Outcome<Arc<Dialect>> {
         let load = || match &self.flags.dialect {
-            Some(path) => Dialect::load(path, output::warning).map_err(Failure::usage),
+            Some(path) => {
+                Dialect::load(path, |text| self.printer.warning(text)).map_err(Failure::usage)
+            }
             None => Ok(Dialect::builtin()),
         };
         self.dialect.get_or_init(|| load().map(Arc::new)).clone()
@@ -184,7 +131,8 @@ impl Context {
             let from_variable =
                 flags::variable::<PathBuf>(flags::LAB).filter(|_| !self.flags.local);
             let path = self.flags.lab.clone().or(from_variable);
-            path.map(|path| find::read_lab(&path)).transpose()
+            path.map(|path| find::read_lab(&self.printer, &path))
+                .transpose()
         });
         lab.as_ref().map(Option::as_ref).map_err(Failure::clone)
     }
@@ -202,10 +150,6 @@ impl Context {
     pub fn place_of(&self, server: &Server) -> usize {
         let mut servers = self.servers().unwrap_or_default().iter();
         servers.position(|it| it == server).unwrap_or_default()
-    }
-
-    pub fn is_scenario(&self) -> bool {
-        self.given_pods.is_some()
     }
 
     /// The server on which a pod was found, and its number there.

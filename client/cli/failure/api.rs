@@ -37,9 +37,10 @@ impl From<Error> for Failure {
             Error::TokenNeeded(_) => "name its file with --token-file",
             Error::TokenRefused(..) => COPY_TOKEN,
         };
-        match error.is_transient() {
-            true => Self::unreachable(error).advise(advice),
-            false => Self::failed(error).advise(advice),
+        if error.is_transient() {
+            Self::unreachable(error).advise(advice)
+        } else {
+            Self::failed(error).advise(advice)
         }
     }
 }
@@ -48,6 +49,7 @@ impl From<lab::Error> for Failure {
     fn from(error: lab::Error) -> Self {
         match error {
             lab::Error::Call(error) => error.into(),
+            lab::Error::Cursor(error) => Self::usage(error),
             other => Self::failed(other),
         }
     }

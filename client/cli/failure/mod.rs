@@ -6,6 +6,7 @@ mod console;
 use std::fmt;
 
 use crate::api::reason::Reason;
+use crate::client::lab::names::with_subject;
 use crate::util::named_file;
 
 pub type Outcome<T = ()> = Result<T, Failure>;
@@ -81,12 +82,7 @@ impl Failure {
 
     /// Prefixes each of its errors with a subject, such as a server or a pod.
     pub fn about(self, subject: impl fmt::Display) -> Self {
-        let lines = self.message.split('\n').enumerate();
-        let lines = lines.map(|(index, line)| match index > 0 && line.starts_with(' ') {
-            true => line.to_owned(),
-            false => format!("{subject}: {line}"),
-        });
-        let message = lines.collect::<Vec<_>>().join("\n");
+        let message = with_subject(subject, &self.message);
         Self { message, ..self }
     }
 

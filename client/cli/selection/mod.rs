@@ -9,15 +9,16 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 pub use self::pods::FoundPods;
-pub(crate) use self::replies::{Replies, ask, command, first_answer, grouped, print_json};
+pub(crate) use self::replies::{Replies, ask, command, first_answer, print_json};
 use super::context::{Context, Server, token};
 use super::failure::{Failure, Outcome};
 use crate::api::v1::PodSelector;
+pub use crate::util::groups::grouped;
 
 /// More than a server holds, so that a slip such as `1-4000000000` costs no memory.
 const MAX_RANGE: u32 = 100_000;
 
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Pods")]
 pub struct Selection {
     /// The pods: 3, or 1-4,7, or with several servers bay2/3 or bay2/all
@@ -70,7 +71,8 @@ pub fn parse_range(text: &str) -> Result<RangeInclusive<u32>, String> {
         Err(_) => Err("write pods like 3, or 1-4,7, or bay2/3".to_owned()),
     };
     let (first, last) = text.split_once('-').unwrap_or((text, text));
-    let (first, last): (u32, u32) = (number(first)?, number(last)?);
+    let first: u32 = number(first)?;
+    let last: u32 = number(last)?;
     match last.checked_sub(first) {
         None => Err(format!("{first}-{last} runs backwards")),
         Some(MAX_RANGE..) => Err(format!("a range has at most {MAX_RANGE} pods")),
@@ -130,24 +132,12 @@ pub fn targets_of<'a, 'b>(
 ) -> Outcome<Vec<Target<'a>>> {
     let mut resolved = Vec::new();
     for range in ranges {
-        match range.numbers.clone() {
-            None if context.is_scenario() => {
-                resolved.extend(context.servers()?.iter().map(|it| (it, None)))
-            }
-            Some(numbers) if context.is_scenario() => {
-                for number in numbers {
-                    let pod = context.given_pod(number)?.cloned().unwrap_or_default();
-                    resolved.push((
-                        &context.servers()?[pod.server],
-                        Some(pod.number..=pod.number),
-                    ));
-                }
-            }
-            numbers => resolved.push((context.server_called(range.server.as_deref())?, numbers)),
-        }
+        let server = context.server_called(range.server.as_deref())?;
+        resolved.push((server, range.numbers.clone()));
     }
     let targets = context.servers()?.iter().filter_map(|server| {
-        let (mut numbers, mut all) = (BTreeSet::new(), false);
+        let mut numbers = BTreeSet::new();
+        let mut all = false;
         for (_, range) in resolved.iter().filter(|(owner, _)| *owner == server) {
             match range.clone() {
                 Some(range) => numbers.extend(range),

@@ -1,8 +1,5 @@
 //! Asking every server at once, and reporting what each one said.
 
-use std::collections::HashMap;
-use std::hash::Hash;
-
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
@@ -13,6 +10,7 @@ use crate::api::v1::PodResult;
 use crate::client::cli::context::{Context, Server};
 use crate::client::cli::failure::{Failure, Outcome};
 use crate::client::cli::output;
+use crate::util::groups::grouped;
 
 /// The answers of the servers that gave one. The others are in `failures`.
 pub struct Replies<'a, R> {
@@ -26,7 +24,8 @@ impl<'a, R> Replies<'a, R> {
     }
 
     pub fn from_outcomes(outcomes: impl IntoIterator<Item = (&'a Server, Outcome<R>)>) -> Self {
-        let (mut answers, mut failures) = (Vec::new(), Vec::new());
+        let mut answers = Vec::new();
+        let mut failures = Vec::new();
         for (server, outcome) in outcomes {
             match outcome {
                 Ok(answer) => answers.push((server, answer)),
@@ -109,23 +108,24 @@ macro_rules! responses {
 }
 
 responses! {
-    per pod: PowerOnResponse PowerOffResponse RebootResponse StartGameResponse StopGameResponse
-        ResetGameResponse RemovePodsResponse UpdateSettingsResponse RestoreResponse
-        ClearEggResponse ProvisionResponse ReprovisionResponse VerifyResponse AddFaultResponse
-        RemoveFaultResponse ClearFaultsResponse PauseClockResponse ResumeClockResponse
-        SetClockSpeedResponse AdvanceClockResponse;
-    other: ListPodsResponse AddPodsResponse GetEggResponse ListEventsResponse WaitResponse
+    per pod: PowerOnResponse PowerOffResponse RemovePodsResponse ClearEggResponse ProvisionResponse ReprovisionResponse;
+    other: ListPodsResponse AddPodsResponse GetEggResponse ListEventsResponse
         AcquireLeaseResponse ReleaseLeaseResponse ListLeasesResponse
 }
 
 /// Prints a message of `server` as a JSON line. `cursor` takes the place of the message's own.
-pub fn print_json(server: &Server, message: &impl prost::Name, cursor: &str) -> Outcome {
+pub fn print_json(
+    context: &Context,
+    server: &Server,
+    message: &impl prost::Name,
+    cursor: &str,
+) -> Outcome {
     let mut line = output::proto_json(message).map_err(|failure| server.prefix(failure))?;
     if let Some(own) = line.get_mut("cursor") {
         *own = cursor.into();
     }
     line["server"] = server.name.as_str().into();
-    output::json(&line);
+    context.printer.json(&line);
     Ok(())
 }
 
@@ -140,7 +140,7 @@ impl<R: Response> Replies<'_, R> {
         if context.flags.json {
             let cursor = self.cursor();
             for (server, answer) in &self.answers {
-                (self.failures).extend(print_json(server, answer, &cursor).err());
+                (self.failures).extend(print_json(context, server, answer, &cursor).err());
             }
         } else {
             as_text(&self);
@@ -151,13 +151,8 @@ impl<R: Response> Replies<'_, R> {
 
 impl<R: PerPod> Replies<'_, R> {
     /// Says of each pod that it `changed`, that it was `unchanged`, or why it failed.
-    pub fn report(self, context: &Context, changed: &str, unchanged: &str) -> Outcome {
-        self.report_with(context, |_, did_change| {
-            (if did_change { changed } else { unchanged }).to_owned()
-        })
-    }
-
-    pub fn report_with(mut self, context: &Context, words: impl Fn(&R, bool) -> String) -> Outcome {
+    pub fn report(mut self, context: &Context, changed: &str, unchanged: &str) -> Outcome {
+        let words = |did_change| if did_change { changed } else { unchanged };
         for (server, answer) in &self.answers {
             let results = answer.results().iter();
             let errors = results.filter_map(|pod| Some((pod.error.as_ref()?, pod.pod)));
@@ -169,25 +164,12 @@ impl<R: PerPod> Replies<'_, R> {
         self.print(context, |replies| {
             for (server, answer) in &replies.answers {
                 let done = answer.results().iter().filter(|pod| pod.error.is_none());
-                for (text, pods) in grouped(done.map(|pod| (words(answer, pod.changed), pod.pod))) {
-                    output::line(format!("{}: {text}", server.pods_label(&pods)));
+                for (text, pods) in grouped(done.map(|pod| (words(pod.changed), pod.pod))) {
+                    context
+                        .printer
+                        .line(format!("{}: {text}", server.pods_label(&pods)));
                 }
             }
         })
     }
-}
-
-/// Gathers the items that have the same key, in order of first appearance.
-pub fn grouped<K: Clone + Eq + Hash, V>(
-    items: impl IntoIterator<Item = (K, V)>,
-) -> Vec<(K, Vec<V>)> {
-    let (mut groups, mut places) = (Vec::new(), HashMap::new());
-    for (key, item) in items {
-        let place = *places.entry(key.clone()).or_insert_with(|| {
-            groups.push((key, Vec::new()));
-            groups.len() - 1
-        });
-        groups[place].1.push(item);
-    }
-    groups
 }

@@ -8,6 +8,7 @@ use crate::client::cli::output;
 use crate::client::explore::findings::{Finding, Status, Tried, of_case};
 use crate::client::explore::folder::{self, OutputFolder};
 use crate::client::explore::junit::{self, Problem, Test, Verdict};
+use crate::client::explore::repeat;
 use crate::client::explore::symptoms::Trial;
 
 impl Report<'_> {
@@ -26,7 +27,8 @@ impl Report<'_> {
     fn write_finding(&mut self, out: &mut OutputFolder, finding: &Finding) -> io::Result<()> {
         let own_folder = out.make_folder(&finding.id)?;
         let evidence = &finding.example.0.trial.evidence;
-        let text = format!("# {}\n{}", finding.title, self.scenario(finding).to_toml());
+        let repeating = repeat::scenario(&self.plan.scenario, finding, self.checked_within);
+        let text = format!("# {}\n{}", finding.title, repeating.to_toml());
         let name = own_folder.join(folder::SCENARIO);
         let scenario = if evidence.scenario_has_secret {
             out.write_private(name, text.as_bytes())?

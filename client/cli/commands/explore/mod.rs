@@ -2,29 +2,28 @@
 
 mod files;
 mod report;
-mod search;
-mod trial;
 
 use std::cell::RefCell;
 use std::num::NonZeroU8;
 use std::path::PathBuf;
 
+use indicatif::{ProgressBar, ProgressStyle};
+
 use self::report::Report;
-use self::search::Search;
-use self::trial::Runner;
-use super::run::{Plan, Pods, RunFlags, listen_for_interrupt};
+use super::run::{Job, RunFlags, listen_for_interrupt};
 use crate::api::v1::{self, expectation::Assertion};
 use crate::client::cli::args::values::{api_duration, api_enum};
-use crate::client::cli::{Context, Exit, Failure, Outcome, output};
-use crate::client::explore::cases::{self, Case};
+use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::explore::cases::Case;
 use crate::client::explore::findings::{self, Status, Tried};
 use crate::client::explore::folder::OutputFolder;
+use crate::client::explore::runner::Runner;
+use crate::client::explore::search::{Results, Search};
+use crate::client::explore::sound;
 use crate::client::explore::symptoms::Trial;
-use crate::client::run::process::End;
-use crate::util::format::{count, duration};
-use crate::util::text;
-
-const LINES_QUOTED: usize = 15;
+use crate::client::testbed::process::End;
+use crate::client::testbed::{self, Testbed};
+use crate::util::format::count;
 
 #[derive(clap::Args)]
 pub struct Explore {
@@ -64,32 +63,34 @@ struct SearchFlags {
 
 impl Explore {
     pub async fn run(self, context: &Context) -> Outcome {
-        let (plan, flags) = (Plan::new(context, self.run)?, self.search);
-        if plan.is_named && flags.jobs.is_some_and(|jobs| jobs.get() > 1) {
+        let job = Job::new(context, &self.run)?;
+        let flags = self.search;
+        let is_named = !job.plan.source.is_own_server();
+        if is_named && flags.jobs.is_some_and(|jobs| jobs.get() > 1) {
             return Err(Failure::usage(
                 "on a named server the cases run one at a time; drop --jobs",
             ));
         }
-        let out = OutputFolder::open(&flags.out, plan.flags.scenario.as_deref());
+        let out = OutputFolder::open(&flags.out, self.run.scenario.as_deref());
         let mut out = out.map_err(|error| flags.cannot_write(error))?;
         let interrupt = listen_for_interrupt()?;
-        let mut named_pods = None;
-        if plan.is_named {
-            match Pods::open(context, &plan, &interrupt).await {
-                Ok(pods) => named_pods = Some(pods),
-                Err(failure) => return Err(flags.fail_early(&mut out, false, None, failure)),
-            }
+        let notify = |notice| job.show(notice);
+        let mut shared_testbed = None;
+        if is_named {
+            let opened = Testbed::open(&job.plan.source, &interrupt, &notify).await;
+            let fail = |error| flags.fail_early(&mut out, false, None, job.explain(error));
+            shared_testbed = Some(opened.map_err(fail)?);
         }
         let runner = Runner {
-            context,
-            plan: &plan,
+            plan: &job.plan,
             interrupt: &interrupt,
-            pods: named_pods.as_ref(),
+            notify: &notify,
+            shared_testbed: shared_testbed.as_ref(),
             rules: flags.rules(),
             sound: Default::default(),
             has_started: Default::default(),
         };
-        let mut failures = Vec::from_iter(flags.explore(&runner, &mut out).await.err());
+        let mut failures = Vec::from_iter(flags.explore(&job, &runner, &mut out).await.err());
         for (taken, own) in &out.renamed {
             output::warning(format!(
                 "{} is not as explore left it, so it stays, and this run wrote {}",
@@ -97,8 +98,8 @@ impl Explore {
                 own.display()
             ));
         }
-        if let Some(pods) = named_pods {
-            failures.extend(pods.close().await.err());
+        if let Some(testbed) = shared_testbed {
+            failures.extend(testbed.close().await.err().map(|error| job.explain(error)));
         }
         Failure::gather(failures)
     }
@@ -107,10 +108,22 @@ impl Explore {
 impl SearchFlags {
     fn rules(&self) -> Vec<Assertion> {
         let all = i32::from(v1::Rule::All);
-        let kept =
-            (1..all).filter(|rule| !self.skip_rule.iter().any(|it| [*rule, all].contains(it)));
-        let checked = self.checked_within.map(Assertion::CheckedWithin);
-        kept.map(Assertion::Rule).chain(checked).collect()
+        let is_kept = |rule: &i32| *rule != all && !self.skip_rule.contains(rule);
+        let every_rule = (1..).take_while(|rule| v1::Rule::try_from(*rule).is_ok());
+        let mut rules = Vec::new();
+        if !self.skip_rule.contains(&all) {
+            rules.extend(every_rule.filter(is_kept).map(Assertion::Rule));
+        }
+        rules.extend(self.checked_within.map(Assertion::CheckedWithin));
+        rules
+    }
+
+    fn jobs(&self, job: &Job) -> usize {
+        match self.jobs {
+            Some(jobs) => jobs.get().into(),
+            None if !job.plan.source.is_own_server() => 1,
+            None => std::thread::available_parallelism().map_or(1, usize::from),
+        }
     }
 
     fn wants(&self, case: &Case) -> bool {
@@ -124,16 +137,15 @@ impl SearchFlags {
         Failure::failed(format!("cannot write to {}: {error}", self.out.display()))
     }
 
-    /// Reports a failure that came before the first case, and returns it.
+    /// Reports a failure that came before the first case, and returns it. Only a result of the
+    /// command replaces an earlier report, and not a slip on the command line, or Ctrl+C.
     fn fail_early(
         &self,
         out: &mut OutputFolder,
-        has_started: bool,
+        is_a_result: bool,
         sound: Option<&Trial>,
         failure: Failure,
     ) -> Failure {
-        // A slip on the command line, or Ctrl+C, is no result that could replace an earlier one.
-        let is_a_result = has_started && !matches!(failure.exit, Exit::Usage | Exit::Child(_));
         if !is_a_result && out.has_earlier_report() {
             output::note(format!("Nothing in {} was changed.", self.out.display()));
             return failure;
@@ -146,84 +158,66 @@ impl SearchFlags {
         }
     }
 
-    /// All the cases that the run on sound pods leads to, and those of them that are wanted.
-    fn choose_cases(&self, sound: &Trial, plan: &Plan) -> Outcome<(Vec<Case>, Vec<Case>)> {
-        check_sound(sound, plan)?;
-        let all = cases::derive(&sound.record);
-        let Some(first) = all.first() else {
-            return Err(Failure::failed(format!(
-                "the command talked to no pod; it finds them in VPOD_LEASED_ADDRESSES{}",
-                quote_evidence(sound)
-            )));
-        };
-        let chosen = Vec::from_iter(all.iter().filter(|case| self.wants(case)).cloned());
-        if chosen.is_empty() {
-            return Err(Failure::usage(format!(
-                "no case is left of {}; a case reads like `{}`",
-                all.len(),
-                first.line()
-            )));
-        }
-        Ok((all, chosen))
-    }
-
-    async fn explore(&self, runner: &Runner<'_>, out: &mut OutputFolder) -> Outcome {
-        let sound = match runner.hold(runner.run(None)).await {
-            Ok(sound) => sound,
-            Err(failure) => {
-                let failure = runner.plan.redact_failure(failure);
-                return Err(self.fail_early(out, runner.has_started.get(), None, failure));
-            }
-        };
-        let (all, chosen) = self
-            .choose_cases(&sound, runner.plan)
-            .map_err(|failure| self.fail_early(out, true, Some(&sound), failure))?;
+    async fn explore(&self, job: &Job<'_>, runner: &Runner<'_>, out: &mut OutputFolder) -> Outcome {
+        let sound = runner.hold(runner.run(None)).await.map_err(|error| {
+            let was_interrupted = matches!(error, testbed::Error::Interrupted);
+            let is_a_result = runner.has_started.get() && !was_interrupted;
+            self.fail_early(out, is_a_result, None, job.explain(error))
+        })?;
+        let cases = sound::choose_cases(&sound, &job.plan, |case| self.wants(case));
+        let cases = cases.map_err(|error| {
+            let is_a_result = !matches!(error, sound::Error::NoCaseLeft { .. });
+            self.fail_early(out, is_a_result, Some(&sound), error.into())
+        })?;
         out.clear().map_err(|error| self.cannot_write(error))?;
 
+        let style =
+            ProgressStyle::with_template("{bar:30} {pos} of {len} cases, {eta} left; {msg}");
+        let bar = ProgressBar::new(cases.len() as u64).with_message(count(0, "finding"));
+        bar.set_style(style.map_err(Failure::failed)?);
+        let on_case = |findings| {
+            bar.set_message(count(findings, "finding"));
+            bar.inc(1);
+        };
         let search = Search {
             runner,
             accepted: &self.accept,
             fail_fast: self.fail_fast,
-            waiting: RefCell::new(chosen.into()),
+            on_case: &on_case,
+            waiting: RefCell::new(cases.into()),
             tried: RefCell::default(),
         };
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let jobs = self
-            .jobs
-            .map_or(if runner.plan.is_named { 1 } else { cores }, |it| {
-                it.get().into()
-            });
-        let searched = runner.hold(async {
-            search.add(None, sound).await?;
-            search.run(jobs).await
-        });
-        let searched = searched.await;
-        let searched = searched.map_err(|failure| runner.plan.redact_failure(failure));
+        let (results, searched) = search.run(sound, self.jobs(job)).await;
+        bar.finish_and_clear();
+        let failure = searched.err().map(|error| job.explain(error));
+        self.report(job, out, &results, failure)
+    }
 
-        let (mut tried, not_run) = (
-            search.tried.into_inner(),
-            Vec::from(search.waiting.into_inner()),
-        );
-        let place = |case: &Case| {
-            all.iter()
-                .position(|it| (it.pod, &it.action) == (case.pod, &case.action))
-        };
-        tried.sort_by_cached_key(|it| it.case.as_ref().map(place));
-        let findings = findings::group(&tried, &self.accept);
+    /// `failure` is why the search ended early, if it did.
+    fn report(
+        &self,
+        job: &Job,
+        out: &mut OutputFolder,
+        results: &Results,
+        mut failure: Option<Failure>,
+    ) -> Outcome {
+        let tried = &results.tried;
+        let findings = findings::group(tried, &self.accept);
         let mut report = Report {
-            context: runner.context,
-            plan: runner.plan,
+            context: job.context,
+            plan: &job.plan,
             checked_within: self.checked_within,
             out: self.out.clone(),
-            tried: &tried,
-            not_run: &not_run,
+            tried,
+            not_run: &results.not_run,
             findings: &findings,
             files: Default::default(),
         };
         let has_findings = findings.iter().any(|it| it.status == Status::Repeated);
-        let mut failure = searched.err();
         if failure.is_none() && !has_findings {
-            failure = check_something_was_tried(&tried).err();
+            failure = sound::check_something_was_tried(tried)
+                .err()
+                .map(Failure::from);
         }
         let written = report.write(out, failure.as_ref().map(|it| it.message.as_str()));
         report.print();
@@ -243,53 +237,14 @@ impl SearchFlags {
     }
 }
 
-/// Finding nothing means nothing unless the command met at least one case that could be judged.
-fn check_something_was_tried(tried: &[Tried]) -> Outcome {
-    let cases = tried.iter().filter(|it| it.case.is_some());
-    let met = Vec::from_iter(cases.filter(|it| !it.never_fired()));
-    let Some(first) = met.first() else {
-        return Err(Failure::failed(
-            "nothing was tried: the fault of no case fired",
-        ));
-    };
-    if met.iter().all(|it| !it.trial.doubts.is_empty()) {
-        return Err(Failure::failed(format!(
-            "no case could be judged: {}",
-            first.trial.doubts[0]
-        )));
-    }
-    Ok(())
-}
-
-fn check_sound(sound: &Trial, plan: &Plan) -> Outcome {
-    let cause = match (sound.end, &sound.unmet) {
-        (End::Exited(0), None) => {
-            let doubt = sound
-                .doubts
-                .first()
-                .map(|it| Failure::failed(it).advise("--skip-rule turns a rule off"));
-            return doubt.map_or(Ok(()), Err);
+impl From<sound::Error> for Failure {
+    fn from(error: sound::Error) -> Self {
+        match error {
+            sound::Error::NoCaseLeft { .. } => Self::usage(error),
+            sound::Error::RuleCannotTell(_) => {
+                Self::failed(error).advise("--skip-rule turns a rule off")
+            }
+            _ => Self::failed(error),
         }
-        (End::Exited(0), Some(unmet)) => unmet.replace('\n', "\n  "),
-        (End::Exited(code), _) => format!("it exited with {code}"),
-        (End::TimedOut, _) => format!("it outlasted --within {}", duration(plan.within())),
-        _ => "it died of a signal".to_owned(),
-    };
-    Err(Failure::failed(format!(
-        "the command fails on sound pods, so there is nothing to explore: {cause}{}",
-        quote_evidence(sound)
-    )))
-}
-
-/// The end of the command's output and of the server's log, to follow a message.
-fn quote_evidence(trial: &Trial) -> String {
-    let lines = Vec::from_iter(trial.evidence.output.lines());
-    let mut quoted = String::new();
-    for line in &lines[lines.len().saturating_sub(LINES_QUOTED)..] {
-        quoted += &format!("\n  | {}", text::clip(line, 200));
     }
-    for line in &trial.evidence.server_log {
-        quoted += &format!("\n  {line}");
-    }
-    quoted
 }

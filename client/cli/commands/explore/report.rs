@@ -6,16 +6,14 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::client::cli::commands::run::Plan;
 use crate::client::cli::commands::trace;
 use crate::client::cli::selection::grouped;
 use crate::client::cli::{Context, output};
-use crate::client::explore::cases::{Case, Class};
+use crate::client::explore::cases::Case;
 use crate::client::explore::findings::{Finding, Status, Tried, of_case};
 use crate::client::explore::folder;
-use crate::client::explore::symptoms::Check;
-use crate::client::run::scenario::Scenario;
-use crate::util::format::{count, duration};
+use crate::client::run::plan::Plan;
+use crate::util::format::count;
 use crate::util::secrets::HIDDEN;
 use crate::util::text::short_list;
 use crate::util::words;
@@ -47,55 +45,6 @@ impl Report<'_> {
 
     fn trace_path(&self, finding: &Finding) -> Option<PathBuf> {
         self.files.get(&finding.id)?.trace.clone()
-    }
-
-    /// It fails for as long as the bug is there.
-    pub fn scenario(&self, finding: &Finding) -> Scenario {
-        let (tried, symptom) = finding.example;
-        let mut scenario = self.plan.scenario.clone();
-        scenario
-            .setup
-            .extend(tried.case.iter().map(|case| case.line().into()));
-        scenario.may_fail = tried
-            .case
-            .as_ref()
-            .is_some_and(|case| case.class() != Class::Harmless);
-        if scenario.may_fail && !self.plan.scenario.may_fail {
-            scenario.expect.clear();
-        }
-        // Without this, the scenario would pass for a command that never meets its case.
-        if let Some(case) = &tried.case {
-            let pod = case.pod;
-            if case.is_fault() {
-                let line = format!("verify --pod {pod} --faults-fired");
-                scenario.expect.push(line.into());
-            } else if !scenario.may_fail {
-                let line = format!("verify --pod {pod} --kind connection");
-                scenario.expect.push(line.into());
-            }
-        }
-        match (&symptom.check, self.checked_within) {
-            (Check::Rule(rule), Some(limit)) if rule == "checked-within" => {
-                let limit = duration(limit).replace(' ', "");
-                let line = format!("verify --all --checked-within {limit}");
-                scenario.expect.push(line.into());
-            }
-            (Check::Rule(rule), _) => {
-                let line = format!("verify --all --rule {rule}");
-                scenario.expect.push(line.into());
-            }
-            (Check::Flew { pod }, _) => {
-                let line = format!("verify --pod {pod} --state running-mission");
-                scenario.expect_if_success.push(line.into());
-            }
-            (Check::Installed { pod, count }, _) => {
-                let line =
-                    format!("verify --pod {pod} --install-phase complete --at-least {count}");
-                scenario.expect_if_success.push(line.into());
-            }
-            (Check::Nothing, _) => {}
-        }
-        scenario
     }
 
     fn repeat_line(&self, finding: &Finding) -> String {
@@ -130,7 +79,7 @@ impl Report<'_> {
             lines.push(format!("see: {}", trace::show_line(&path)));
         }
         lines.push(format!("repeat: {}", self.repeat_line(finding)));
-        if evidence.command != self.plan.flags.command {
+        if evidence.command != self.plan.command {
             lines.push(format!(
                 "first put the command's secret in place of {HIDDEN}"
             ));
@@ -171,11 +120,14 @@ impl Report<'_> {
             Status::Repeated => finding.id.clone(),
             status => format!("{} ({status})", finding.id),
         });
-        match own.is_empty() {
-            true if tried.never_fired() => "never fired".to_owned(),
-            true if !tried.trial.doubts.is_empty() => "cannot tell".to_owned(),
-            true => "ok".to_owned(),
-            false => short_list(ids),
+        if !own.is_empty() {
+            short_list(ids)
+        } else if tried.never_fired() {
+            "never fired".to_owned()
+        } else if !tried.trial.doubts.is_empty() {
+            "cannot tell".to_owned()
+        } else {
+            "ok".to_owned()
         }
     }
 
@@ -187,7 +139,7 @@ impl Report<'_> {
             let action = tried
                 .case
                 .as_ref()
-                .map_or("sound pods", |case| &case.action);
+                .map_or("sound pods".to_owned(), Case::action_words);
             (
                 (action, tried.end(), self.verdict(tried)),
                 tried.case.as_ref().map(|case| case.pod),
@@ -195,7 +147,7 @@ impl Report<'_> {
         });
         let not_run = (self.not_run.iter()).map(|case| {
             (
-                (&*case.action, String::new(), "not run".to_owned()),
+                (case.action_words(), String::new(), "not run".to_owned()),
                 Some(case.pod),
             )
         });
@@ -211,12 +163,7 @@ impl Report<'_> {
                     pods.sort_unstable();
                     (
                         style,
-                        [
-                            action.to_owned(),
-                            short_list(pods.iter().flatten()),
-                            end,
-                            verdict,
-                        ],
+                        [action, short_list(pods.iter().flatten()), end, verdict],
                     )
                 });
         output::table(["CASE", "POD", "COMMAND", "RESULT"], rows.collect());

@@ -1,28 +1,19 @@
 //! `lease`: taking, listing and giving back pods that jobs share.
 
 mod acquire;
-mod choice;
-mod environment;
-mod gather;
-mod queue;
-mod renewal;
+mod failure;
 mod run;
 
 use std::ffi::OsString;
 use std::time::Duration;
 
-pub use self::acquire::LeaseFlags;
-pub use self::environment::PreparedCommand;
-pub use self::renewal::keep_alive;
-pub use self::run::{GRACE, cannot_run, release_after_run};
-use crate::api::duration_to_proto;
+use self::acquire::{LeaseFlags, print_granted};
+pub use self::failure::{explain, warn};
 use crate::api::reason::Reason::LeaseNotFound;
 use crate::api::v1::{self, release_lease_request::Lease as LeaseKey};
-use crate::client::cli::args::flags;
-use crate::client::cli::context::token;
 use crate::client::cli::selection::{Replies, Target, ask, every_server, first_answer};
 use crate::client::cli::{Context, Failure, Outcome, Server, output, values};
-use crate::util::format;
+use crate::client::testbed::lease::token;
 
 #[derive(clap::Args)]
 pub struct Leases {
@@ -76,7 +67,8 @@ impl Leases {
     pub async fn run(self, context: &Context) -> Outcome {
         match self.action {
             Action::Acquire { ttl, request } => {
-                print_granted(context, request.acquire(context, ttl).await?, ttl)
+                let lease = request.acquire(context, ttl).await?;
+                print_granted(context, &lease, ttl)
             }
             Action::Release { which, force } => release(context, which.as_deref(), force).await,
             Action::List => list(context).await,
@@ -85,74 +77,11 @@ impl Leases {
                 request,
                 command,
             } => {
-                run::run(
-                    leases_of(&request.acquire(context, ttl).await?),
-                    ttl,
-                    &command,
-                )
-                .await
+                let lease = request.acquire(context, ttl).await?;
+                run::run(context, &lease, ttl, &command).await
             }
         }
     }
-}
-
-/// What a lease holds on one server.
-pub type Part<'a> = (&'a Server, v1::Lease);
-
-pub fn leases_of<'a>(granted: &[acquire::Granted<'a>]) -> Vec<Part<'a>> {
-    let parts = granted
-        .iter()
-        .map(|(server, it)| (*server, it.lease.clone().unwrap_or_default()));
-    parts.collect()
-}
-
-fn token(parts: &[Part]) -> String {
-    token::join(
-        parts
-            .iter()
-            .map(|(server, lease)| (&server.address, &*lease.token)),
-    )
-}
-
-/// In JSON too, each part has the token of the whole lease.
-fn print_granted(context: &Context, mut answers: Vec<acquire::Granted>, ttl: Duration) -> Outcome {
-    let parts = leases_of(&answers);
-    for (_, granted) in &mut answers {
-        granted.lease.get_or_insert_default().token = token(&parts);
-    }
-    let failures = Vec::new();
-    Replies { answers, failures }.print(context, |_| {
-        let held = parts
-            .iter()
-            .map(|(server, it)| format!("{} holds {}", it.id, server.pods_label(&it.pod_numbers)));
-        output::note(format!(
-            "Lease {} for {}. Pass this token as --lease or {}:",
-            Vec::from_iter(held).join(", and "),
-            format::duration(ttl),
-            flags::LEASE,
-        ));
-        output::line(token(&parts));
-    })
-}
-
-async fn renew(
-    server: &Server,
-    token: &str,
-    ttl: Duration,
-    wipe: bool,
-) -> Outcome<v1::RenewLeaseResponse> {
-    let request = v1::RenewLeaseRequest {
-        token: token.to_owned(),
-        ttl: Some(duration_to_proto(ttl)),
-        wipe,
-    };
-    let renewed = server.call(server.leases().renew_lease(request)).await?;
-    if wipe && !renewed.lease.as_ref().is_some_and(|it| it.wipe) {
-        return Err(Failure::failed(
-            "it is too old for --wipe with several servers; update it",
-        ));
-    }
-    Ok(renewed)
 }
 
 async fn end(server: &Server, which: LeaseKey) -> Outcome<v1::ReleaseLeaseResponse> {
@@ -170,8 +99,10 @@ async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome
     };
     let parts = token::parts(which);
     let mut replies = if force {
-        let (name, id) =
-            (which.rsplit_once('/')).map_or((None, which), |(name, id)| (Some(name), id));
+        let (name, id) = match which.rsplit_once('/') {
+            Some((name, id)) => (Some(name), id),
+            None => (None, which),
+        };
         let id = id.parse().map_err(|_| {
             Failure::usage("--force takes a lease's id, as `vpodctl lease list` shows it")
         })?;
@@ -194,12 +125,15 @@ async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome
     if !replies.answers.is_empty() && parts.is_empty() {
         replies.failures.clear();
     } else if parts.is_empty() && replies.failures.iter().any(knew_token) {
-        (replies.failures).retain(|failure| failure.reason != Some(LeaseNotFound));
+        replies
+            .failures
+            .retain(|failure| failure.reason != Some(LeaseNotFound));
     }
     replies.print(context, |replies| {
         for (server, answer) in &replies.answers {
             let lease = answer.lease.clone().unwrap_or_default();
-            let (pods, holder) = (server.pods_label(&lease.pod_numbers), lease.holder);
+            let pods = server.pods_label(&lease.pod_numbers);
+            let holder = lease.holder;
             output::line(format!("{pods}: released from {holder}, and restored"));
         }
     })

@@ -1,6 +1,6 @@
 //! What a scenario's line may do. A scenario may come from someone else, so all else is refused.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
 
@@ -67,6 +67,7 @@ pub struct Effects {
     pub judges_rules: bool,
     /// It drops keys, apps or games.
     pub wipes: bool,
+    pub written_path: Option<PathBuf>,
 }
 
 /// The whole name of the line's command, such as `roster write`, and that command's own arguments.
@@ -85,21 +86,28 @@ pub fn check(matches: &ArgMatches, given: &GivenArgs, access: &WriteAccess) -> O
     if !is_allowed(&command) {
         return Err(Failure::usage(why_not(&command)));
     }
-    let written = WRITTEN_PATHS.iter().filter(|(name, _)| *name == command);
-    for path in written.filter_map(|(_, id)| arguments.get_one::<PathBuf>(id)) {
-        if !access.allows(path) {
-            return Err(Failure::usage(format!(
-                "a scenario writes only below its own folder or the present one, and {} is elsewhere",
-                path.display()
-            )));
-        }
+    let written = WRITTEN_PATHS.iter().find(|(name, _)| *name == command);
+    let written_path = written.and_then(|(_, id)| arguments.get_one::<PathBuf>(id));
+    if let Some(path) = written_path {
+        check_written_path(path, access)?;
     }
     let has_flag = |id: &&str| given.argument_for(id).is_some();
     Ok(Effects {
+        written_path: written_path.cloned(),
         acts_as_console: command.starts_with("console "),
         judges_rules: command == "verify" && ["rule", "checked_within"].iter().any(has_flag),
         wipes: WIPING_COMMANDS.contains(&command.as_str()) || WIPE_FLAGS.iter().any(has_flag),
     })
+}
+
+pub fn check_written_path(path: &Path, access: &WriteAccess) -> Outcome {
+    if access.allows(path) {
+        return Ok(());
+    }
+    Err(Failure::usage(format!(
+        "a scenario writes only below its own folder or the present one, and {} is elsewhere",
+        path.display()
+    )))
 }
 
 fn is_allowed(command: &str) -> bool {

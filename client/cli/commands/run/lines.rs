@@ -1,119 +1,231 @@
-//! A scenario's lines, read and carried out as `vpodctl`'s own commands. None reaches a shell.
+//! Parses a scenario's line, once, into a step. No line reaches a shell.
 
 use std::ffi::OsString;
+use std::rc::Rc;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use super::allowed::{self, Effects};
+use super::tool::{ToolCommand, ToolLine};
+use crate::api::v1::expectation::Assertion;
 use crate::client::cli::args::given::GivenArgs;
 use crate::client::cli::commands::{Cli, Command};
 use crate::client::cli::selection::PodList;
-use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::cli::{Context, Failure, Outcome};
+use crate::client::control::Action;
 use crate::client::run::scenario::Line;
 use crate::client::run::write_access::WriteAccess;
 use crate::client::run::written_secrets::SECRET_FLAGS;
+use crate::client::testbed::{self, PodIndex, Work};
+use crate::model::faults::Fault;
 use crate::util::secrets::hide_key_like_words;
 use crate::util::text::excerpt;
 use crate::util::words;
 
-/// `pods` is the context of the scenario's pods.
-fn parse(
-    pods: &Context,
-    access: &WriteAccess,
-    line: &Line,
-) -> Outcome<(Command, Context, Effects)> {
-    let words = words::split(&line.text).map_err(Failure::usage)?;
-    let words = words.into_iter().skip_while(|word| word == "vpodctl");
-    let words = Vec::from_iter(
-        ["vpodctl".to_owned()]
-            .into_iter()
-            .chain(words)
-            .map(OsString::from),
-    );
-    let mut parser = Cli::command();
-    let refuse = |error: clap::Error| {
-        let text = error.render().to_string();
-        let cause = text.split("\n\n").next().filter(|_| error.use_stderr());
-        let cause = cause
-            .unwrap_or("it is no command")
-            .trim_start_matches("error: ");
-        Failure::usage(cause.trim_end())
-    };
-    let matches = parser.try_get_matches_from_mut(&words).map_err(refuse)?;
-    let cli = Cli::from_arg_matches(&matches).map_err(refuse)?;
-    let given = GivenArgs::new(&parser, &matches, &words)?;
-    let effects = allowed::check(&matches, &given, access)?;
-    let context = pods.for_line(cli.flags, given);
-    match &cli.command {
-        Command::Verify(verify) => verify.check(&context)?,
-        Command::Fault(faults) => faults.check()?,
-        _ => {}
-    }
-    check_pods(&context, &matches)?;
-    Ok((cli.command, context, effects))
+pub struct LineParser<'a> {
+    /// This is the context of the command that runs the scenario.
+    pub context: &'a Context,
+    pub write_access: Rc<WriteAccess>,
+    /// No line may name a pod beyond this one.
+    pub pod_count: u32,
 }
 
-fn check_pods(context: &Context, matches: &ArgMatches) -> Outcome {
-    let (_, matches) = allowed::innermost(matches);
-    let lists = matches.try_get_many::<PodList>("pod").ok().flatten();
-    for range in lists.into_iter().flatten().flat_map(|list| &list.0) {
-        if range.server.is_some() {
-            return Err(Failure::usage("a scenario names pods by number alone"));
+pub struct ParsedLine {
+    pub work: Work,
+    pub effects: Effects,
+    pub given: Rc<GivenArgs>,
+}
+
+/// What a line's command is to a testbed.
+enum Meaning {
+    Action(Action),
+    Tool(ToolCommand),
+}
+
+impl LineParser<'_> {
+    pub fn parse(&self, line: &Line) -> Outcome<ParsedLine> {
+        let typed = words::split(&line.text).map_err(Failure::usage)?;
+        let mut words = vec![OsString::from("vpodctl")];
+        let typed = typed.into_iter().skip_while(|word| word == "vpodctl");
+        words.extend(typed.map(OsString::from));
+        let mut parser = Cli::command();
+        let matches = parser.try_get_matches_from_mut(&words).map_err(refusal)?;
+        let Cli { command, mut flags } = Cli::from_arg_matches(&matches).map_err(refusal)?;
+        let given = Rc::new(GivenArgs::new(&parser, &matches, &words)?);
+        let effects = allowed::check(&matches, &given, &self.write_access)?;
+
+        let meaning = meaning_of(command)?;
+        let pods = self.pods_of(&matches)?;
+        let work = match meaning {
+            Meaning::Action(action) => {
+                self.check_action(&action)?;
+                Work::Action(Box::new(action), pods)
+            }
+            Meaning::Tool(command) => {
+                flags.dialect = flags.dialect.or(self.context.flags.dialect.clone());
+                Work::Tool(Box::new(ToolLine {
+                    command,
+                    flags,
+                    given: given.clone(),
+                    pods,
+                    written_path: effects.written_path.clone(),
+                    write_access: self.write_access.clone(),
+                }))
+            }
+        };
+        Ok(ParsedLine {
+            work,
+            effects,
+            given,
+        })
+    }
+
+    /// The pods that `--pod` names. There are none if it means all.
+    fn pods_of(&self, matches: &ArgMatches) -> Outcome<Vec<PodIndex>> {
+        let (_, matches) = allowed::innermost(matches);
+        let lists = matches.try_get_many::<PodList>("pod").ok().flatten();
+        let mut pods = Vec::new();
+        let mut means_all = false;
+        for range in lists.into_iter().flatten().flat_map(|list| &list.0) {
+            if range.server.is_some() {
+                return Err(Failure::usage("a scenario names pods by number alone"));
+            }
+            match range.numbers.clone() {
+                Some(numbers) => {
+                    self.check_pod(*numbers.end())?;
+                    pods.extend(numbers.map(PodIndex));
+                }
+                None => means_all = true,
+            }
         }
-        range
-            .numbers
-            .as_ref()
-            .map(|it| context.given_pod(*it.end()))
-            .transpose()?;
+        if means_all {
+            pods.clear();
+        }
+        Ok(pods)
     }
-    Ok(())
+
+    fn check_pod(&self, wanted: u32) -> Outcome {
+        if wanted <= self.pod_count {
+            return Ok(());
+        }
+        let count = self.pod_count as usize;
+        Err(Failure::usage(testbed::Error::NoSuchPod { wanted, count }))
+    }
+
+    /// Finds the mistakes that need no server.
+    fn check_action(&self, action: &Action) -> Outcome {
+        if let Action::AddFault(fault) = action {
+            Fault::parse(fault.clone(), 0).map_err(|refusal| Failure::usage(refusal.message))?;
+        }
+        if let Action::Verify(verify) = action {
+            for assertion in &verify.assertions {
+                if let Assertion::EggPilots(pilots) = assertion {
+                    let mut pods = pilots.pod_numbers.iter();
+                    pods.try_for_each(|pod| self.check_pod(*pod))?;
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
-pub fn about(line: &Line, failure: Failure) -> Failure {
-    let place = match line.number {
-        0 => String::new(),
-        number => format!("line {number}, "),
-    };
-    let message = format!(
-        "{place}`{}`:\n  {}",
-        excerpt(&hide_key_like_words(&without_secrets(&line.text))),
-        failure.message.replace('\n', "\n  ")
-    );
+fn meaning_of(command: Command) -> Outcome<Meaning> {
+    Ok(match command {
+        Command::PowerOn(_) => Meaning::Action(Action::PowerOn),
+        Command::PowerOff(_) => Meaning::Action(Action::PowerOff),
+        Command::Reboot(_) => Meaning::Action(Action::Reboot),
+        Command::StartGame(_) => Meaning::Action(Action::StartGame),
+        Command::StopGame(_) => Meaning::Action(Action::StopGame),
+        Command::Reset(_) => Meaning::Action(Action::Reset),
+        Command::Set(command) => Meaning::Action(command.action()?),
+        Command::Wait(command) => Meaning::Action(command.action()?),
+        Command::Verify(command) => Meaning::Action(command.action()?),
+        Command::Restore(command) => Meaning::Action(command.action()),
+        Command::Clock(command) => Meaning::Action(command.action()),
+        Command::Fault(command) => match command.action() {
+            Some(action) => Meaning::Action(action),
+            None => Meaning::Tool(ToolCommand::ListFaults(command.pods)),
+        },
+        Command::Status(command) => Meaning::Tool(ToolCommand::Status(command)),
+        Command::Log(command) => Meaning::Tool(ToolCommand::Log(command)),
+        Command::Egg(command) => Meaning::Tool(ToolCommand::Egg(command)),
+        Command::Apps(pods) => Meaning::Tool(ToolCommand::Apps(pods)),
+        Command::Provision(command) => Meaning::Tool(ToolCommand::Provision(command)),
+        Command::Reprovision(pods) => Meaning::Tool(ToolCommand::Reprovision(pods)),
+        Command::Dialect(command) => Meaning::Tool(ToolCommand::Dialect(command)),
+        Command::Decode(command) => Meaning::Tool(ToolCommand::Decode(command)),
+        Command::Trace(command) => Meaning::Tool(ToolCommand::Trace(command)),
+        Command::Console(command) => Meaning::Tool(ToolCommand::Console(command)),
+        Command::Roster(command) => Meaning::Tool(ToolCommand::Roster(command)),
+        _ => return Err(Failure::usage("a scenario cannot use this command")),
+    })
+}
+
+fn refusal(error: clap::Error) -> Failure {
+    if !error.use_stderr() {
+        return Failure::usage("it is no command");
+    }
+    let text = error.render().to_string();
+    let cause = text.split("\n\n").next().unwrap_or_default();
+    Failure::usage(cause.trim_start_matches("error: ").trim_end())
+}
+
+/// How a message names the line. It goes into traces, so it has no secret.
+pub fn label(line: &Line) -> String {
+    let text = hide_key_like_words(&without_secrets(&line.text));
+    format!("line {}, `{}`", line.number, excerpt(&text))
+}
+
+pub fn about(label: &str, failure: Failure) -> Failure {
+    let message = format!("{label}:\n  {}", failure.message.replace('\n', "\n  "));
     Failure { message, ..failure }
 }
 
-/// A failure's text goes into the trace.
 fn without_secrets(line: &str) -> String {
     let is_secret = |flag: &str| SECRET_FLAGS.contains(&flag.trim_matches(['"', '\'']));
-    let mut last = "";
-    let words = line.split_whitespace().map(|word| {
-        match (std::mem::replace(&mut last, word), word.split_once('=')) {
-            (flag, _) if is_secret(flag) => "<hidden>".to_owned(),
-            (_, Some((flag, _))) if is_secret(flag) => format!("{flag}=<hidden>"),
+    let mut words = Vec::new();
+    let mut previous = "";
+    for word in line.split_whitespace() {
+        words.push(match word.split_once('=') {
+            _ if is_secret(previous) => "<hidden>".to_owned(),
+            Some((flag, _)) if is_secret(flag) => format!("{flag}=<hidden>"),
             _ => word.to_owned(),
+        });
+        previous = word;
+    }
+    words.join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::v1::{Link, MissionState, MungaMessage};
+    use crate::client::explore::cases;
+    use crate::client::explore::record::{Point, Record};
+
+    /// A finding's scenario has its case as a line, so that line must mean what explore did.
+    #[test]
+    fn the_line_of_every_case_parses_to_its_action() {
+        let mut record = Record::default();
+        record.pods.entry(PodIndex(1)).or_default().points.extend([
+            Point::Connection(Link::Munga),
+            Point::Connection(Link::Provisioning),
+            Point::SecondConnection(Link::Launcher),
+            Point::Message(MungaMessage::StateQuery, MissionState::WaitingForEgg),
+            Point::Message(MungaMessage::StateQuery, MissionState::LoadingMission),
+            Point::Message(MungaMessage::EggFile, MissionState::WaitingForEgg),
+            Point::Call("LaunchApp".to_owned()),
+            Point::Install,
+        ]);
+        let cases = cases::derive(&record);
+        assert!(cases.len() > 40);
+        for case in cases {
+            let line = format!("vpodctl {}", case.line());
+            let cli = <Cli as clap::Parser>::try_parse_from(line.split(' ')).unwrap();
+            let Ok(Meaning::Action(action)) = meaning_of(cli.command) else {
+                panic!("{line} is no action");
+            };
+            assert_eq!(action, case.action, "{line}");
         }
-    });
-    Vec::from_iter(words).join(" ")
-}
-
-/// Finds the mistakes that need no server.
-pub fn check(pods: &Context, access: &WriteAccess, line: &Line) -> Outcome<Effects> {
-    parse(pods, access, line)
-        .map(|(_, _, effects)| effects)
-        .map_err(|failure| about(line, failure))
-}
-
-/// Appends what the line prints to `printed`.
-pub async fn run(
-    pods: &Context,
-    access: &WriteAccess,
-    line: &Line,
-    printed: &mut String,
-) -> Outcome {
-    let running = async {
-        let (command, context, _) = parse(pods, access, line)?;
-        Box::pin(command.run(&context)).await
-    };
-    let outcome = output::capture(printed, running).await;
-    outcome.map_err(|failure| about(line, failure))
+    }
 }

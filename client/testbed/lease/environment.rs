@@ -1,20 +1,19 @@
-//! The variables that lead a command to its pods.
+//! A command, with the variables and credentials that lead it to its leased pods.
 
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use super::{Part, cannot_run, token};
+use super::error::Error;
+use super::held::{Lease, Part};
+use super::variables;
+use crate::api::client::Client;
 use crate::api::v1;
-use crate::client::cli::args::flags;
-use crate::client::cli::{Outcome, Server};
-use crate::client::run::process::{Launch, Mode};
+use crate::client::lab::names::pods_name;
+use crate::client::testbed::process::{Launch, Mode};
 use crate::util::scratch::ScratchFolder;
 use crate::util::whole_file::write_private;
-
-/// The temporary lab file and the tokens again, as JSON, which any fixture can read.
-const SERVERS: &str = "VPOD_LEASED_SERVERS";
 
 pub struct PreparedCommand {
     words: Vec<OsString>,
@@ -23,25 +22,29 @@ pub struct PreparedCommand {
     folder: Option<ScratchFolder>,
 }
 
-/// With its key in a lab file, and its variable.
-type Credential = (&'static str, &'static str, Option<PathBuf>);
+/// A file with which a client proves itself to a server, or checks that server.
+struct Credential {
+    lab_key: &'static str,
+    variable: &'static str,
+    file: Option<PathBuf>,
+}
 
-fn url(server: &Server) -> String {
+fn url(server: &Client) -> String {
     let scheme = if server.tls { "https://" } else { "" };
     format!("{scheme}{}", server.address)
 }
 
 impl PreparedCommand {
-    pub async fn new(parts: &[Part<'_>], words: &[OsString]) -> Outcome<Self> {
-        let (mut pods, mut addresses) = (Vec::new(), Vec::new());
-        for (server, lease) in parts {
-            let selector = v1::PodSelector::of(lease.pod_numbers.clone());
+    pub async fn new(lease: &Lease, words: &[OsString]) -> Result<Self, Error> {
+        let mut pods = Vec::new();
+        let mut addresses = Vec::new();
+        for part in &lease.parts {
+            let server = &part.server;
+            let selector = v1::PodSelector::of(part.lease.pod_numbers.clone());
             for pod in server.list_pods(&selector).await?.pods {
-                pods.push(match parts.len() {
-                    1 => pod.number.to_string(),
-                    _ => server.pods_name(&[pod.number]),
-                });
-                addresses.push(server.pod_ip(&pod).await?.to_string());
+                pods.push(pods_name(server, lease.spans_servers(), &[pod.number]));
+                let address = server.pod_ip(&pod).await?;
+                addresses.push(address.to_string());
             }
         }
         let mut prepared = Self {
@@ -49,13 +52,13 @@ impl PreparedCommand {
             variables: Vec::new(),
             folder: None,
         };
-        let urls = Vec::from_iter(parts.iter().map(|(server, _)| url(server)));
-        prepared.set(flags::SERVER, urls.join(","));
-        prepared.set(flags::LEASE, token(parts));
-        prepared.set("VPOD_LEASED_PODS", pods.join(","));
-        prepared.set("VPOD_LEASED_ADDRESSES", addresses.join(","));
-        let passed = prepared.pass_credentials(parts);
-        passed.map_err(|error| cannot_run(words, error))?;
+        let urls = Vec::from_iter(lease.parts.iter().map(|part| url(&part.server)));
+        prepared.set(variables::SERVER, urls.join(","));
+        prepared.set(variables::LEASE, lease.token());
+        prepared.set(variables::LEASED_PODS, pods.join(","));
+        prepared.set(variables::LEASED_ADDRESSES, addresses.join(","));
+        let passed = prepared.pass_credentials(&lease.parts);
+        passed.map_err(|error| Error::cannot_run(words, error))?;
         Ok(prepared)
     }
 
@@ -80,15 +83,19 @@ impl PreparedCommand {
 
     /// Several servers may each have their own, so they get a lab file, which also keeps their names.
     fn pass_credentials(&mut self, parts: &[Part]) -> io::Result<()> {
-        let (mut servers, mut listed) = (toml::Table::new(), Vec::new());
-        for (server, lease) in parts {
+        let mut servers = toml::Table::new();
+        let mut listed = Vec::new();
+        for Part { server, lease, .. } in parts {
             let mut table = toml::toml! { address = (url(server)) };
-            for (key, variable, file) in self.credentials(server)? {
-                match file.as_ref().filter(|_| parts.len() == 1) {
-                    Some(file) => self.set(variable, file),
-                    None => self.remove(variable),
-                };
-                table.extend(file.map(|it| (key.to_owned(), it.display().to_string().into())));
+            for credential in self.credentials(server)? {
+                match &credential.file {
+                    Some(file) if parts.len() == 1 => self.set(credential.variable, file),
+                    _ => self.remove(credential.variable),
+                }
+                if let Some(file) = credential.file {
+                    let path = file.display().to_string();
+                    table.insert(credential.lab_key.to_owned(), path.into());
+                }
             }
             // A server that was named by its address has letters that a lab's names cannot.
             let name = server.name.replace([':', '[', ']'], "-");
@@ -104,18 +111,18 @@ impl PreparedCommand {
             servers.insert(name, table.into());
         }
         if parts.len() == 1 {
-            self.remove(flags::LAB);
-            self.remove(SERVERS);
+            self.remove(variables::LAB);
+            self.remove(variables::LEASED_SERVERS);
         } else {
             let lab = toml::Table::from_iter([("servers".to_owned(), servers.into())]);
             let file = self.private_file("lab", &lab.to_string())?;
-            self.set(flags::LAB, file);
-            self.set(SERVERS, serde_json::to_string(&listed)?);
+            self.set(variables::LAB, file);
+            self.set(variables::LEASED_SERVERS, serde_json::to_string(&listed)?);
         }
         Ok(())
     }
 
-    fn credentials(&mut self, server: &Server) -> io::Result<[Credential; 4]> {
+    fn credentials(&mut self, server: &Client) -> io::Result<[Credential; 4]> {
         let absolute = |file: Option<&PathBuf>| file.map(std::path::absolute).transpose();
         let for_tls = |file: &Option<PathBuf>| absolute(file.as_ref().filter(|_| server.tls));
         let files = &server.files;
@@ -124,15 +131,19 @@ impl PreparedCommand {
             (Some(token), None) => Some(self.private_file("token", token)?),
             (_, file) => absolute(file.as_ref())?,
         };
+        let ca = for_tls(&files.ca)?;
+        let client_cert = for_tls(&files.client_cert)?;
+        let client_key = for_tls(&files.client_key)?;
+        let credential = |lab_key, variable, file| Credential {
+            lab_key,
+            variable,
+            file,
+        };
         Ok([
-            ("token-file", flags::TOKEN_FILE, token_file),
-            ("ca", flags::CA, for_tls(&files.ca)?),
-            (
-                "client-cert",
-                flags::CLIENT_CERT,
-                for_tls(&files.client_cert)?,
-            ),
-            ("client-key", flags::CLIENT_KEY, for_tls(&files.client_key)?),
+            credential("token-file", variables::TOKEN_FILE, token_file),
+            credential("ca", variables::CA, ca),
+            credential("client-cert", variables::CLIENT_CERT, client_cert),
+            credential("client-key", variables::CLIENT_KEY, client_key),
         ])
     }
 

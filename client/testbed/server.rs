@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::net::SocketAddr;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -32,6 +33,34 @@ pub enum StartError {
     Interrupted,
 }
 
+#[derive(Default)]
+pub struct ServerOptions {
+    pub pods: Option<NonZeroU32>,
+    pub seed: Option<u32>,
+    pub speed: Option<f64>,
+    pub config: Option<PathBuf>,
+    pub dialect: Option<PathBuf>,
+}
+
+impl ServerOptions {
+    fn to_flags(&self) -> Vec<OsString> {
+        let values = [
+            ("--pods", self.pods.map(|it| it.to_string().into())),
+            ("--seed", self.seed.map(|it| it.to_string().into())),
+            ("--speed", self.speed.map(|it| it.to_string().into())),
+            ("--config", self.config.clone().map(OsString::from)),
+            ("--dialect", self.dialect.clone().map(OsString::from)),
+        ];
+        let mut flags = Vec::new();
+        for (flag, value) in values {
+            if let Some(value) = value {
+                flags.extend([flag.into(), value]);
+            }
+        }
+        flags
+    }
+}
+
 pub struct OwnServer {
     pub listen: SocketAddr,
     process: ServerProcess,
@@ -57,10 +86,10 @@ fn program() -> PathBuf {
 
 impl OwnServer {
     /// If this fails, the server has ended and left nothing behind.
-    pub async fn start(flags: &[OsString], interrupt: &Interrupt) -> Result<Self, StartError> {
+    pub async fn start(options: &ServerOptions, interrupt: &Interrupt) -> Result<Self, StartError> {
         let folder = ScratchFolder::new()?;
         let ready_file = folder.path().join("ready.json");
-        let mut process = ServerProcess::spawn(flags, &ready_file)?;
+        let mut process = ServerProcess::spawn(&options.to_flags(), &ready_file)?;
         let ready = tokio::select! {
             ready = process.wait_until_ready(&ready_file) => ready,
             _ = interrupt.wait() => Err(StartError::Interrupted),

@@ -29,3 +29,20 @@ pub fn part<'a>(token: &'a str, address: &Address) -> Option<&'a str> {
     own.map(|(_, token)| *token)
         .or(parts.is_empty().then_some(token))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_server_finds_its_own_part_of_a_joined_token() {
+        let [first, second, other] =
+            ["bay1:7500", "bay2:7500", "bay3:7500"].map(|it| Address::parse(it).unwrap());
+        let token = join([(&first, "aa"), (&second, "bb")]);
+        assert_eq!(token, "bay1:7500=aa,bay2:7500=bb");
+        assert_eq!(part(&token, &second), Some("bb"));
+        assert_eq!(part(&token, &other), None);
+        assert_eq!(join([(&first, "aa")]), "aa");
+        assert_eq!(part("aa", &other), Some("aa"));
+    }
+}

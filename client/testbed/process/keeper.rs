@@ -18,7 +18,7 @@ use tokio::net::UnixStream;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Launch, Mode};
-use crate::client::run::signals::Interrupt;
+use crate::client::testbed::signals::Interrupt;
 use crate::util::os;
 
 const FLAG: &str = "--internal-keeper";

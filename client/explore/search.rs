@@ -4,69 +4,85 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 
 use futures_util::future::join_all;
-use indicatif::{ProgressBar, ProgressStyle};
 
-use super::trial::Runner;
-use crate::client::cli::{Failure, Outcome};
-use crate::client::explore::cases::Case;
-use crate::client::explore::findings::{self, Status, Tried};
-use crate::client::explore::symptoms::{Check, Symptom, Trial, judge};
-use crate::client::run::process::End;
-use crate::util::format::count;
+use super::cases::Case;
+use super::findings::{self, Status, Tried};
+use super::runner::Runner;
+use super::symptoms::{Check, Symptom, Trial, judge};
+use crate::client::testbed::Result;
+use crate::client::testbed::process::End;
 
 pub struct Search<'a> {
     pub runner: &'a Runner<'a>,
+    /// The ids of known findings.
     pub accepted: &'a [String],
     pub fail_fast: bool,
+    /// It is told after each case how many findings have repeated so far.
+    pub on_case: &'a dyn Fn(usize),
     pub waiting: RefCell<VecDeque<Case>>,
     pub tried: RefCell<Vec<Tried>>,
 }
 
+/// The cases of a search, in their order. The run on sound pods comes first.
+pub struct Results {
+    pub tried: Vec<Tried>,
+    pub not_run: Vec<Case>,
+}
+
 impl Search<'_> {
-    /// After a failure or Ctrl+C, the cases that did not end are in `waiting` again.
-    pub async fn run(&self, jobs: usize) -> Outcome {
-        let style =
-            ProgressStyle::with_template("{bar:30} {pos} of {len} cases, {eta} left; {msg}");
-        let bar = ProgressBar::new(self.waiting.borrow().len() as u64);
-        bar.set_style(style.map_err(Failure::failed)?);
-        let failure = RefCell::new(None);
+    /// After an error or Ctrl+C, the cases that did not end count as not run.
+    pub async fn run(self, sound: Trial, jobs: usize) -> (Results, Result) {
+        let order = self.waiting.borrow().clone();
+        let searching = async {
+            self.add(None, sound).await?;
+            self.run_cases(jobs).await
+        };
+        let result = self.runner.hold(searching).await;
+
+        let mut tried = self.tried.into_inner();
+        let position = |case: &Case| order.iter().position(|it| it == case);
+        tried.sort_by_cached_key(|it| it.case.as_ref().map(position));
+        let not_run = self.waiting.into_inner().into();
+        (Results { tried, not_run }, result)
+    }
+
+    async fn run_cases(&self, jobs: usize) -> Result {
+        let first_error = RefCell::new(None);
         let work = async || {
-            while let Some(case) = self.next(&bar).filter(|_| failure.borrow().is_none()) {
-                self.waiting.borrow_mut().pop_front();
-                let trial = self.runner.run(Some(&case)).await;
-                let outcome = match trial {
+            while first_error.borrow().is_none()
+                && let Some(case) = self.take_next()
+            {
+                let result = match self.runner.run(Some(&case)).await {
                     Ok(trial) => self.add(Some(case), trial).await,
-                    Err(failure) => {
+                    Err(error) => {
                         self.waiting.borrow_mut().push_front(case);
-                        Err(failure)
+                        Err(error)
                     }
                 };
-                failure.replace_with(|first| first.take().or(outcome.err()));
-                bar.inc(1);
+                first_error.replace_with(|first| first.take().or(result.err()));
+                (self.on_case)(self.repeated_findings());
             }
         };
         join_all((0..jobs).map(|_| work())).await;
-        bar.finish_and_clear();
-        failure.into_inner().map_or(Ok(()), Err)
+        first_error.into_inner().map_or(Ok(()), Err)
     }
 
-    fn next(&self, bar: &ProgressBar) -> Option<Case> {
+    fn take_next(&self) -> Option<Case> {
+        if self.fail_fast && self.repeated_findings() > 0 {
+            return None;
+        }
+        self.waiting.borrow_mut().pop_front()
+    }
+
+    fn repeated_findings(&self) -> usize {
         let tried = self.tried.borrow();
         let found = findings::group(&tried, self.accepted);
-        let repeated = found
-            .iter()
-            .filter(|it| it.status == Status::Repeated)
-            .count();
-        bar.set_message(count(repeated, "finding"));
-        self.waiting
-            .borrow()
-            .front()
-            .cloned()
-            .filter(|_| !(self.fail_fast && repeated > 0))
+        let repeated = found.iter().filter(|it| it.status == Status::Repeated);
+        repeated.count()
     }
 
     /// Judges a run, and keeps it even if its second run is interrupted.
-    pub async fn add(&self, case: Option<Case>, mut trial: Trial) -> Outcome {
+    async fn add(&self, case: Option<Case>, mut trial: Trial) -> Result {
         let found = self.symptoms(case.as_ref(), &trial);
         let mut again = Ok(None);
         if found
@@ -94,7 +110,7 @@ impl Search<'_> {
     }
 
     /// The symptoms of a second run, as far as the case is to blame for them.
-    async fn rerun(&self, case: Option<&Case>) -> Outcome<Vec<Symptom>> {
+    async fn rerun(&self, case: Option<&Case>) -> Result<Vec<Symptom>> {
         let trial = self.runner.run(case).await?;
         let mut found = self.symptoms(case, &trial);
         if case.is_some_and(Case::is_fault) && !trial.record.has_fired {

@@ -1,0 +1,242 @@
+//! The flags that `run` and `explore` share, merged with the scenario into a plan.
+
+use std::ffi::{OsStr, OsString};
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::lines::{self, LineParser};
+use crate::client::cli::args::flags::text_variable;
+use crate::client::cli::args::given::GivenArgs;
+use crate::client::cli::selection::{PodList, Selection, targets_of};
+use crate::client::cli::{Context, Failure, Outcome, values};
+use crate::client::run::plan::Plan;
+use crate::client::run::scenario::Scenario;
+use crate::client::run::write_access::WriteAccess;
+use crate::client::run::written_secrets;
+use crate::client::testbed::lease::{self, Wanted};
+use crate::client::testbed::server::ServerOptions;
+use crate::client::testbed::{Source, Step};
+use crate::model::check_speed;
+use crate::util::secrets::Secrets;
+use crate::util::{named_file, scratch};
+
+const DEFAULT_PODS: u32 = 8;
+/// For checking a scenario whose pods only the server knows.
+const MAX_PODS: u32 = 100_000;
+
+#[derive(clap::Args)]
+pub struct RunFlags {
+    /// A TOML file of vpodctl commands, to run before the command and to check after it
+    #[arg(long, value_name = "FILE")]
+    pub scenario: Option<PathBuf>,
+    /// How many pods [default: the scenario's or the config file's, or else 8]
+    #[arg(long, value_name = "N")]
+    pods: Option<NonZeroU32>,
+    /// How many times faster than real time their clocks run
+    #[arg(long, value_name = "X")]
+    speed: Option<f64>,
+    /// The limit on the command [default: 1m]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    within: Option<Duration>,
+    /// The same seed gives the same faults. Not on a named server
+    #[arg(long, value_name = "N")]
+    seed: Option<u32>,
+    /// The server's config file, as for a dialect or an adapter. Not on a named server
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// These very pods
+    #[arg(
+        long,
+        value_name = "PODS",
+        conflicts_with = "pods",
+        help_heading = "On a named server"
+    )]
+    pub pod: Vec<PodList>,
+    /// Wait this long for the lease
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = values::duration, help_heading = "On a named server")]
+    pub queue_for: Duration,
+    /// Also wipe keys, apps and games, before the command and after it
+    #[arg(long, help_heading = "On a named server")]
+    pub wipe: bool,
+    /// The command and its arguments
+    #[arg(last = true, required = true)]
+    pub command: Vec<OsString>,
+}
+
+pub struct Job<'a> {
+    pub context: &'a Context,
+    pub plan: Plan,
+    /// The arguments of each of the scenario's lines, by the id of its step.
+    pub(super) arguments_of_steps: Vec<Rc<GivenArgs>>,
+}
+
+impl<'a> Job<'a> {
+    /// It finds every mistake that needs no server.
+    pub fn new(context: &'a Context, flags: &RunFlags) -> Outcome<Self> {
+        let scenario = flags.scenario(context)?;
+        let parser = LineParser {
+            context,
+            write_access: Rc::new(WriteAccess::for_scenario(flags.scenario.as_deref())),
+            pod_count: scenario.pods.map_or(MAX_PODS, u32::from).min(MAX_PODS),
+        };
+        let keeps_data = context.names_a_server() && !flags.wipe;
+        let mut steps = Vec::new();
+        let mut effects = Vec::new();
+        let mut arguments_of_steps = Vec::new();
+        let mut failures = Vec::new();
+        for line in scenario.lines() {
+            let label = lines::label(line);
+            match parser.parse(line) {
+                Err(failure) => failures.push(lines::about(&label, failure)),
+                Ok(parsed) if parsed.effects.wipes && keeps_data => {
+                    let refusal = Failure::usage(
+                        "on a named server, a scenario drops keys, apps or games only if you give --wipe",
+                    );
+                    failures.push(lines::about(&label, refusal));
+                }
+                Ok(parsed) => {
+                    let id = Some(steps.len());
+                    let work = parsed.work;
+                    steps.push(Step { id, label, work });
+                    effects.push(parsed.effects);
+                    arguments_of_steps.push(parsed.given);
+                }
+            }
+        }
+        if let (Some(path), Err(failure)) = (&flags.scenario, Failure::gather(failures)) {
+            return Err(in_scenario(path, failure));
+        }
+        let of_setup = &effects[..scenario.setup.len()];
+        let setup_acts_as_console = of_setup.iter().any(|it| it.acts_as_console);
+        let judges_rules = effects.iter().any(|it| it.judges_rules);
+
+        let mut secrets = Secrets::default();
+        let command = flags.command.join(OsStr::new(" "));
+        written_secrets::add_from(&mut secrets, &command.to_string_lossy());
+        for line in scenario.lines() {
+            written_secrets::add_from(&mut secrets, &line.text);
+        }
+        scratch::remove_abandoned();
+
+        let mut steps = steps.into_iter();
+        let plan = Plan {
+            command: flags.command.clone(),
+            source: flags.source(context, &scenario)?,
+            setup: steps.by_ref().take(scenario.setup.len()).collect(),
+            expect: steps.by_ref().take(scenario.expect.len()).collect(),
+            expect_if_success: steps.collect(),
+            wipe: flags.wipe,
+            setup_acts_as_console,
+            needs_a_console: scenario.may_fail || (setup_acts_as_console && judges_rules),
+            secrets,
+            scenario,
+        };
+        Ok(Self {
+            context,
+            plan,
+            arguments_of_steps,
+        })
+    }
+}
+
+impl RunFlags {
+    /// The scenario, with these flags' values in place of its own.
+    fn scenario(&self, context: &Context) -> Outcome<Scenario> {
+        let mut scenario = match &self.scenario {
+            Some(path) => read_scenario(context, path)?,
+            None => Scenario::default(),
+        };
+        scenario.pods = self.pods.or(scenario.pods);
+        scenario.seed = self.seed.or(scenario.seed);
+        scenario.speed = self.speed.or(scenario.speed);
+        scenario.within = self.within.or(scenario.within);
+        if let Some(speed) = scenario.speed {
+            check_speed(speed).map_err(Failure::usage)?;
+        }
+
+        let is_named = context.names_a_server();
+        if is_named && (scenario.seed.is_some() || self.config.is_some()) {
+            return Err(Failure::usage(
+                "a named server has its own seed and settings; drop `seed` and --config, or the server's name",
+            ));
+        }
+        if !is_named && !self.pod.is_empty() {
+            return Err(Failure::usage(
+                "--pod chooses pods of a named server; give --server, or --pods",
+            ));
+        }
+        if context.lease().is_some() && !self.pod.is_empty() {
+            return Err(Failure::usage(
+                "under a lease the command gets all its pods; give --pod to `lease run`",
+            ));
+        }
+        if !is_named && scenario.seed.is_none() {
+            scenario.seed = Some(seed_variable().unwrap_or_else(rand::random));
+        }
+        if self.config.is_none() && self.pod.is_empty() && context.lease().is_none() {
+            scenario.pods = scenario.pods.or(NonZeroU32::new(DEFAULT_PODS));
+        }
+        Ok(scenario)
+    }
+
+    fn source(&self, context: &Context, scenario: &Scenario) -> Outcome<Source> {
+        if !context.names_a_server() {
+            let options = ServerOptions {
+                pods: scenario.pods,
+                seed: scenario.seed,
+                speed: scenario.speed,
+                config: self.config.clone(),
+                dialect: context.flags.dialect.clone(),
+            };
+            let timeout = context.flags.timeout;
+            return Ok(Source::OwnServer { options, timeout });
+        }
+        let count = scenario.pods.map(u32::from);
+        if context.lease().is_some() {
+            let targets = Selection::default().or_all(context)?;
+            let servers = targets.iter().map(|it| it.server.client.clone()).collect();
+            return Ok(Source::Inherited { servers, count });
+        }
+        let wanted = if self.pod.is_empty() {
+            Wanted::Count(count.unwrap_or(1))
+        } else {
+            let targets = targets_of(context, self.pod.iter().flat_map(|list| &list.0))?;
+            let pods = targets
+                .into_iter()
+                .map(|it| (it.server.client.clone(), it.pods));
+            Wanted::Pods(pods.collect())
+        };
+        let request = lease::Request {
+            holder: lease::default_holder(),
+            wanted,
+            within: self.queue_for,
+            ttl: Source::TTL,
+            wipe: self.wipe,
+        };
+        let servers = context.clients()?;
+        Ok(Source::Lease { servers, request })
+    }
+}
+
+fn read_scenario(context: &Context, path: &Path) -> Outcome<Scenario> {
+    let bytes = named_file::read("scenario", path)?;
+    context.printer.warn_of_encoding(path, &bytes);
+    match Scenario::parse(&bytes) {
+        Ok(scenario) if scenario == Scenario::default() => {
+            Err(in_scenario(path, Failure::usage("it is empty")))
+        }
+        Ok(scenario) => Ok(scenario),
+        Err(error) => Err(in_scenario(path, Failure::usage(error))),
+    }
+}
+
+fn in_scenario(path: &Path, failure: Failure) -> Failure {
+    failure.about(format!("the scenario {}", path.display()))
+}
+
+/// The server's own variable, which a failure's report tells users to set.
+fn seed_variable() -> Option<u32> {
+    text_variable("VPOD_SEED")?.parse().ok()
+}

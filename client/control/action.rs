@@ -1,0 +1,245 @@
+//! Each action, and the call that carries it out.
+
+use std::time::Duration;
+
+use prost_types::FieldMask;
+
+use super::answer::{Answer, Applied};
+use super::targets::{Replies, Targets, refuse_first_release};
+use super::verify::Verify;
+use crate::api::client::Client;
+use crate::api::duration_to_proto;
+use crate::api::v1::{self, PodSelector, advance_clock_request::Amount};
+use crate::client::lab::Error;
+use crate::util::format;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    PowerOn,
+    PowerOff,
+    Reboot,
+    StartGame,
+    StopGame,
+    Reset,
+    /// Changes those of the settings that the paths name, as in a field mask.
+    Set {
+        settings: Box<v1::Settings>,
+        paths: Vec<String>,
+    },
+    Restore {
+        wipe_key: bool,
+        wipe_apps: bool,
+        wipe_games: bool,
+    },
+    AddFault(v1::Fault),
+    RemoveFault {
+        id: u32,
+    },
+    ClearFaults,
+    PauseClock,
+    ResumeClock,
+    SetClockSpeed(f64),
+    AdvanceClock(Amount),
+    Wait(Wait),
+    Verify(Verify),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wait {
+    pub condition: v1::Condition,
+    /// Any moment since this cursor counts too.
+    pub after: Option<String>,
+    pub within: Duration,
+    /// One of the pods is enough.
+    pub any: bool,
+}
+
+/// Sends one request to each server, with its pods and these further fields, and words the results.
+macro_rules! command {
+    ($targets:expr, $service:ident . $method:ident, $request:ident { $($field:ident: $value:expr),* $(,)? }) => {
+        $targets.ask(async |server: &Client, pods: &PodSelector| {
+            let request = v1::$request {
+                pods: Some(pods.clone()),
+                return_partial_success: true,
+                $($field: $value),*
+            };
+            Ok(server.call(server.$service().$method(request)).await?)
+        })
+        .await
+    };
+}
+
+/// Turns a response that has a result for each pod into an `Answer`.
+macro_rules! answer {
+    ($response:expr, $changed:expr, $unchanged:expr) => {{
+        let response = $response;
+        let cursor = response.cursor.clone();
+        Answer::new(
+            cursor,
+            response.results.clone(),
+            response,
+            [$changed, $unchanged],
+        )
+    }};
+}
+
+impl Action {
+    pub async fn apply(&self, targets: &Targets) -> Applied {
+        Applied::new(targets, Box::pin(self.call(targets)).await)
+    }
+
+    async fn call(&self, targets: &Targets) -> Replies<Answer> {
+        match self {
+            Self::PowerOn => command!(targets, power.power_on, PowerOnRequest {})
+                .map(|it| answer!(it, "powered on", "already on")),
+            Self::PowerOff => command!(targets, power.power_off, PowerOffRequest {})
+                .map(|it| answer!(it, "powered off", "already off")),
+            Self::Reboot => command!(targets, power.reboot, RebootRequest {})
+                .map(|it| answer!(it, "rebooting", "already rebooting")),
+            Self::StartGame => command!(targets, power.start_game, StartGameRequest {})
+                .map(|it| answer!(it, "game started", "game already running")),
+            Self::StopGame => command!(targets, power.stop_game, StopGameRequest {})
+                .map(|it| answer!(it, "game stopped", "game already stopped")),
+            Self::Reset => command!(targets, power.reset_game, ResetGameRequest {})
+                .map(|it| answer!(it, "reset", "already in WaitingForEgg")),
+            Self::Set { settings, paths } => {
+                let replies = command!(
+                    targets,
+                    fleet.update_settings,
+                    UpdateSettingsRequest {
+                        settings: Some(v1::Settings::clone(settings)),
+                        update_mask: Some(FieldMask {
+                            paths: paths.clone()
+                        }),
+                    }
+                );
+                replies.map(|it| answer!(it, "settings changed", "already set so"))
+            }
+            Self::Restore {
+                wipe_key,
+                wipe_apps,
+                wipe_games,
+            } => {
+                let replies = command!(
+                    targets,
+                    fleet.restore,
+                    RestoreRequest {
+                        wipe_key: *wipe_key,
+                        wipe_apps: *wipe_apps,
+                        wipe_games: *wipe_games,
+                    }
+                );
+                replies.map(|it| Answer {
+                    warnings: it.warnings.clone(),
+                    ..answer!(it, "restored", "restored")
+                })
+            }
+            Self::AddFault(fault) => {
+                let add = async |server: &Client, pods: &PodSelector| {
+                    add_fault(server, pods, fault).await
+                };
+                targets.ask(add).await
+            }
+            Self::RemoveFault { id } => {
+                let removed = format!("removed fault {id}");
+                let missing = format!("had no fault {id}");
+                command!(targets, faults.remove_fault, RemoveFaultRequest { id: *id })
+                    .map(|it| answer!(it, &removed, &missing))
+            }
+            Self::ClearFaults => command!(targets, faults.clear_faults, ClearFaultsRequest {})
+                .map(|it| answer!(it, "faults cleared", "had no faults")),
+            Self::PauseClock => command!(targets, clocks.pause_clock, PauseClockRequest {})
+                .map(|it| answer!(it, "clock paused", "clock already paused")),
+            Self::ResumeClock => command!(targets, clocks.resume_clock, ResumeClockRequest {})
+                .map(|it| answer!(it, "clock running", "clock already running")),
+            Self::SetClockSpeed(speed) => {
+                let done = format!("clock speed is {speed}");
+                command!(
+                    targets,
+                    clocks.set_clock_speed,
+                    SetClockSpeedRequest { speed: *speed }
+                )
+                .map(|it| answer!(it, &done, &done))
+            }
+            Self::AdvanceClock(amount) => {
+                let done = match amount {
+                    Amount::Duration(time) => {
+                        format!("clock advanced by {}", format::duration(*time))
+                    }
+                    Amount::UntilIdle(_) => "clock advanced until idle".to_owned(),
+                };
+                command!(
+                    targets,
+                    clocks.advance_clock,
+                    AdvanceClockRequest {
+                        amount: Some(*amount)
+                    }
+                )
+                .map(|it| answer!(it, &done, "clock not moved"))
+            }
+            Self::Wait(wait) => wait.call(targets).await,
+            Self::Verify(verify) => {
+                let replies = verify.call(targets).await;
+                replies.map(|it| answer!(it, "verified", "verified"))
+            }
+        }
+    }
+}
+
+async fn add_fault(
+    server: &Client,
+    pods: &PodSelector,
+    fault: &v1::Fault,
+) -> Result<Answer, Error> {
+    if has_a_moment_or_an_end(fault) {
+        refuse_first_release(server, "--on, --while and --for").await?;
+    }
+    let request = v1::AddFaultRequest {
+        pods: Some(pods.clone()),
+        return_partial_success: true,
+        fault: Some(fault.clone()),
+    };
+    let response = server.call(server.faults().add_fault(request)).await?;
+    let added = response.fault.clone().unwrap_or_default();
+    let done = format!("added fault {}: {}", added.id, added.description);
+    Ok(answer!(response, &done, &done))
+}
+
+fn has_a_moment_or_an_end(fault: &v1::Fault) -> bool {
+    let mut trigger = fault.trigger.iter();
+    trigger.any(|it| it.on.is_some() || it.while_state != 0)
+        || matches!(fault.effect, Some(v1::fault::Effect::StallInstall(it)) if it.duration.is_some())
+}
+
+impl Wait {
+    async fn call(&self, targets: &Targets) -> Replies<Answer> {
+        let wait = async |server: &Client, pods: &PodSelector| {
+            let request = v1::WaitRequest {
+                pods: Some(pods.clone()),
+                condition: Some(self.condition.clone()),
+                after_cursor: targets.position(self.after.as_deref(), server)?,
+                timeout: Some(duration_to_proto(self.within)),
+                any: self.any,
+            };
+            let mut checks = server.checks();
+            let response = server.long_call(self.within, checks.wait(request)).await?;
+            let results = response.pod_numbers.iter().map(|pod| v1::PodResult {
+                pod: *pod,
+                ..Default::default()
+            });
+            let results = results.collect();
+            let words = ["the condition held"; 2];
+            Ok(Answer::new(
+                response.cursor.clone(),
+                results,
+                response,
+                words,
+            ))
+        };
+        if self.any {
+            targets.first_answer(wait).await
+        } else {
+            targets.ask(wait).await
+        }
+    }
+}

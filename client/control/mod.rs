@@ -1,0 +1,13 @@
+//! Typed commands and checks for the pods of one or more servers.
+//!
+//! `vpodctl`'s own commands, a scenario's lines and explore's cases all become an `Action`.
+
+mod action;
+mod answer;
+mod targets;
+mod verify;
+
+pub use self::action::{Action, Wait};
+pub use self::answer::Problem;
+pub use self::targets::{Replies, Targets};
+pub use self::verify::Verify;

@@ -1,0 +1,113 @@
+//! The pods that an action is for, and asking all their servers at once.
+
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
+
+use crate::api::client::Client;
+use crate::api::v1::PodSelector;
+use crate::client::lab::{Error, cursor, names};
+
+#[derive(Clone)]
+pub struct Targets {
+    /// These are all the servers, since a rule may look at pods that are not selected.
+    pub servers: Vec<Arc<Client>>,
+    /// The selected pods, each selector with the index of its server.
+    pub pods: Vec<(usize, PodSelector)>,
+}
+
+/// What the servers said. Each entry has the index of its server.
+pub struct Replies<R> {
+    pub answers: Vec<(usize, R)>,
+    pub failures: Vec<(usize, Error)>,
+}
+
+impl<R> FromIterator<(usize, Result<R, Error>)> for Replies<R> {
+    fn from_iter<I: IntoIterator<Item = (usize, Result<R, Error>)>>(results: I) -> Self {
+        let mut answers = Vec::new();
+        let mut failures = Vec::new();
+        for (server_index, result) in results {
+            match result {
+                Ok(answer) => answers.push((server_index, answer)),
+                Err(error) => failures.push((server_index, error)),
+            }
+        }
+        Self { answers, failures }
+    }
+}
+
+impl<R> Replies<R> {
+    pub fn map<T>(self, convert: impl Fn(R) -> T) -> Replies<T> {
+        let answers = self.answers.into_iter();
+        Replies {
+            answers: answers.map(|(index, it)| (index, convert(it))).collect(),
+            failures: self.failures,
+        }
+    }
+}
+
+impl Targets {
+    pub fn spans_servers(&self) -> bool {
+        self.servers.len() > 1
+    }
+
+    /// The part of a cursor that is for this server.
+    pub fn position(&self, cursor: Option<&str>, server: &Client) -> Result<String, Error> {
+        Ok(cursor::position(cursor, server, self.pods.len() == 1)?)
+    }
+
+    /// One cursor for the servers of these answers.
+    pub fn cursor_of<R>(&self, answers: &[(usize, R)], own: impl Fn(&R) -> &str) -> String {
+        let answers = answers.iter();
+        let positions = answers.map(|(index, answer)| (&*self.servers[*index], own(answer)));
+        cursor::combine(positions, self.spans_servers())
+    }
+
+    pub fn pods_label(&self, server_index: usize, numbers: &[u32]) -> String {
+        names::pods_label(&self.servers[server_index], self.spans_servers(), numbers)
+    }
+
+    pub async fn ask<R>(
+        &self,
+        call: impl AsyncFn(&Client, &PodSelector) -> Result<R, Error>,
+    ) -> Replies<R> {
+        let call = &call;
+        let calls = self.pods.iter();
+        let calls =
+            calls.map(async |(index, pods)| (*index, call(&self.servers[*index], pods).await));
+        join_all(calls).await.into_iter().collect()
+    }
+
+    /// Asks all at once and takes the first answer, with the failures that came before it.
+    pub async fn first_answer<R>(
+        &self,
+        call: impl AsyncFn(&Client, &PodSelector) -> Result<R, Error>,
+    ) -> Replies<R> {
+        let call = &call;
+        let calls = self.pods.iter();
+        let calls =
+            calls.map(async |(index, pods)| (*index, call(&self.servers[*index], pods).await));
+        let mut pending = FuturesUnordered::from_iter(calls);
+        let mut results = Vec::new();
+        while !matches!(results.last(), Some((_, Ok(_))))
+            && let Some(result) = pending.next().await
+        {
+            results.push(result);
+        }
+        results.into_iter().collect()
+    }
+}
+
+/// For a request with a field that the first release would pass over in silence.
+pub(super) async fn refuse_first_release(
+    server: &Client,
+    feature: &'static str,
+) -> Result<(), Error> {
+    let version = server.get_server().await?.version;
+    if version.starts_with("0.1.") {
+        return Err(Error::FirstRelease { version, feature });
+    }
+    Ok(())
+}

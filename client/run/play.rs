@@ -1,0 +1,173 @@
+//! Sets the pods up, runs the command, and checks what it did.
+
+use std::time::Duration;
+
+use super::plan::Plan;
+use crate::api::v1::ConsoleContact;
+use crate::client::testbed::process::End;
+use crate::client::testbed::{self, Notice, Streams, Testbed, unless_interrupted};
+use crate::util::format;
+
+/// How long the report of an interrupted run may take. A CI job that times out ends that way.
+const REPORT_GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Testbed(#[from] testbed::Error),
+    #[error("the command outlasted --within {}, and was stopped", format::duration(*.0))]
+    Outlasted(Duration),
+    #[error("the command exited with {0}")]
+    Exited(u8),
+    /// This holds the code that a shell reports.
+    #[error("the command died of a signal")]
+    Died(u8),
+    #[error(
+        "the command connected to none of its pods, so the scenario has shown nothing; it finds \
+         them in VPOD_LEASED_ADDRESSES"
+    )]
+    NeverCame,
+    #[error(
+        "the command connected to none of its pods, but it may have tried one that could not be reached"
+    )]
+    MayNotHaveCome,
+}
+
+/// One run on a testbed whose pods were fresh at `fresh_cursor`.
+pub struct Run<'a> {
+    pub testbed: &'a Testbed<'a>,
+    pub plan: &'a Plan,
+    pub fresh_cursor: String,
+    /// What the command printed. It may hold secrets.
+    pub output: String,
+    /// Whether the command ran until it ended or outlasted its limit.
+    pub has_finished: bool,
+}
+
+pub struct Report {
+    pub trace: testbed::Result<Vec<u8>>,
+    /// The failure's text, without secrets.
+    pub failure: String,
+    pub server_log: Vec<String>,
+}
+
+impl<'a> Run<'a> {
+    pub async fn begin(testbed: &'a Testbed<'a>, plan: &'a Plan) -> testbed::Result<Self> {
+        Ok(Self {
+            testbed,
+            plan,
+            fresh_cursor: unless_interrupted(testbed.interrupt, plan.refresh(testbed)).await?,
+            output: String::new(),
+            has_finished: false,
+        })
+    }
+
+    /// Returns all that went wrong.
+    pub async fn play(&mut self, streams: Streams) -> Vec<Error> {
+        let testbed = self.testbed;
+        match testbed.hold(self.play_held(streams)).await {
+            Ok(Ok(errors)) => errors,
+            Ok(Err(error)) | Err(error) => vec![error.into()],
+        }
+    }
+
+    async fn play_held(&mut self, streams: Streams) -> testbed::Result<Vec<Error>> {
+        let testbed = self.testbed;
+        let plan = self.plan;
+        let mut printed = String::new();
+        let setting_up = async {
+            testbed.set_up(&plan.setup, &mut printed).await?;
+            plan.command_start(testbed, &self.fresh_cursor).await
+        };
+        let start = unless_interrupted(testbed.interrupt, setting_up).await;
+        self.show(printed).await;
+        let start = start?;
+
+        let ran = testbed.run_command(&plan.command, plan.within(), Some(streams));
+        let ran = ran.await?;
+        self.output = ran.output;
+        if ran.end == End::Interrupted {
+            return Err(testbed::Error::Interrupted);
+        }
+        self.has_finished = true;
+
+        let unmet = self.check(ran.end, &start).await.err();
+        Ok(match (ran.end, unmet) {
+            (End::TimedOut, unmet) => {
+                let outlasted = Error::Outlasted(plan.within());
+                [outlasted].into_iter().chain(unmet).collect()
+            }
+            (_, Some(unmet)) => vec![unmet],
+            (End::Exited(code @ 1..), None) if !plan.scenario.may_fail => vec![Error::Exited(code)],
+            (End::Died(code), None) => vec![Error::Died(code)],
+            (End::Exited(_) | End::Interrupted, None) => Vec::new(),
+        })
+    }
+
+    /// `start` is the cursor at which the command started.
+    async fn check(&self, end: End, start: &str) -> Result<(), Error> {
+        let testbed = self.testbed;
+        let mut steps = Vec::from_iter(&self.plan.expect);
+        if end == End::Exited(0) {
+            steps.extend(&self.plan.expect_if_success);
+        }
+        let mut printed = String::new();
+        let expecting = testbed.expect(steps, &mut printed);
+        let expected = unless_interrupted(testbed.interrupt, expecting).await;
+        self.show(printed).await;
+        expected?;
+
+        if !self.plan.needs_a_console || !matches!(end, End::Exited(_)) {
+            return Ok(());
+        }
+        let verifying = testbed.verify(Vec::new(), start);
+        let answers = unless_interrupted(testbed.interrupt, verifying).await?;
+        match answers.iter().map(|(_, it)| it.console_contact()).max() {
+            Some(ConsoleContact::Absent) => Err(Error::NeverCame),
+            Some(ConsoleContact::Unknown) => Err(Error::MayNotHaveCome),
+            Some(ConsoleContact::Connected | ConsoleContact::Unspecified) | None => Ok(()),
+        }
+    }
+
+    async fn show(&self, printed: String) {
+        if printed.is_empty() {
+            return;
+        }
+        let testbed = self.testbed;
+        tokio::select! {
+            redacted = testbed.redact(&self.plan.secrets, vec![printed]) => {
+                (testbed.notify)(Notice::Printed(redacted.concat()));
+            }
+            _ = testbed.interrupt.wait() => {}
+        }
+    }
+
+    /// `failure` is empty if the run passed.
+    pub async fn report(&self, failure: &str) -> Report {
+        let testbed = self.testbed;
+        let secrets = &self.plan.secrets;
+        let gathering = async {
+            tokio::join!(
+                testbed.trace(secrets, &self.fresh_cursor, failure, &self.output),
+                testbed.redact(secrets, vec![failure.to_owned()]),
+                testbed.server_log(&self.fresh_cursor),
+            )
+        };
+        let too_late = async {
+            testbed.interrupt.wait().await;
+            tokio::time::sleep(REPORT_GRACE).await;
+        };
+        tokio::select! {
+            (trace, failure, server_log) = gathering => Report {
+                trace,
+                failure: failure.concat(),
+                server_log,
+            },
+            () = too_late => Report {
+                trace: Err(testbed::Error::Interrupted),
+                failure: secrets.redact(failure).into_owned(),
+                server_log: Vec::new(),
+            },
+        }
+    }
+}

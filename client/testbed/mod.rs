@@ -1,0 +1,21 @@
+//! The testbed: "these pods, for this job", on a server of its own, leased, or inherited from an
+//! outer command. It takes typed steps and returns typed errors. `run` and `explore` are built on it.
+
+pub mod capture;
+mod command;
+mod error;
+mod evidence;
+pub mod lease;
+mod open;
+mod pods;
+pub mod process;
+pub mod running_time;
+pub mod server;
+pub mod signals;
+mod step;
+
+pub use self::command::Streams;
+pub use self::error::{Error, Result, StepError, StepProblem, ToolError, unless_interrupted};
+pub use self::open::Source;
+pub use self::pods::{GivenPod, Notice, PodIndex, Testbed};
+pub use self::step::{Step, Tool, Work};

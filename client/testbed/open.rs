@@ -1,0 +1,208 @@
+//! Getting a testbed's pods, keeping them, and giving them back.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::error::{Error, Result, unless_interrupted};
+use super::lease::{self, Lease, Part};
+use super::pods::{GivenPod, Notice, Origin, Testbed};
+use super::server::{OwnServer, ServerOptions};
+use super::signals::Interrupt;
+use crate::api::client::{Address, Client};
+use crate::api::local::LocalServer;
+use crate::api::{duration_to_proto, v1};
+use crate::client::console::keys;
+use crate::client::lab::names;
+
+/// The longest that a server allows. Such a lease needs no renewal, since it ends with its server.
+const OWN_TTL: Duration = Duration::from_secs(7 * 24 * 3600);
+/// How long work may go on once its lease is lost: the command's grace, and then its last output.
+const WORK_GRACE: Duration = lease::GRACE.saturating_add(Duration::from_secs(2));
+
+/// Where a testbed's pods come from.
+pub enum Source {
+    OwnServer {
+        options: ServerOptions,
+        /// The limit on a call to it.
+        timeout: Duration,
+    },
+    Lease {
+        servers: Vec<Arc<Client>>,
+        request: lease::Request,
+    },
+    /// All the pods of the lease that these clients carry. There must be `count` of them, if given.
+    Inherited {
+        servers: Vec<Arc<Client>>,
+        count: Option<u32>,
+    },
+}
+
+impl Source {
+    /// How long leased pods stay taken if this program is killed.
+    pub const TTL: Duration = Duration::from_secs(15);
+
+    pub fn is_own_server(&self) -> bool {
+        matches!(self, Self::OwnServer { .. })
+    }
+}
+
+impl<'a> Testbed<'a> {
+    /// If this fails or is interrupted, it leaves no server behind.
+    pub async fn open(
+        source: &Source,
+        interrupt: &'a Interrupt,
+        notify: &'a dyn Fn(Notice),
+    ) -> Result<Self> {
+        let (lease, origin) = match source {
+            Source::OwnServer { options, timeout } => {
+                let own = OwnServer::start(options, interrupt).await?;
+                match lease_all(&own, *timeout).await {
+                    Ok(lease) => (lease, Origin::Own(Box::new(own))),
+                    Err(error) => {
+                        own.stop().await;
+                        return Err(error);
+                    }
+                }
+            }
+            Source::Lease { servers, request } => {
+                let acquiring = acquire(servers, request, notify);
+                let lease = unless_interrupted(interrupt, acquiring).await?;
+                (lease, Origin::Leased)
+            }
+            Source::Inherited { servers, count } => {
+                let lease = unless_interrupted(interrupt, inherit(servers, *count)).await?;
+                (lease, Origin::Inherited)
+            }
+        };
+        let mut testbed = Self {
+            servers: Vec::new(),
+            pods: Vec::new(),
+            interrupt,
+            notify,
+            lease,
+            origin,
+            lost_part: OnceLock::new(),
+            lease_ended: CancellationToken::new(),
+        };
+        match testbed.list_pods().await {
+            Ok(()) => Ok(testbed),
+            Err(error) => testbed.close().await.and(Err(error)),
+        }
+    }
+
+    async fn list_pods(&mut self) -> Result {
+        for (server_index, part) in self.lease.parts.iter().enumerate() {
+            let server = part.server.with_lease(&part.lease.token)?;
+            for pod in server.list_pods(&Default::default()).await?.pods {
+                self.pods.push(GivenPod {
+                    server_index,
+                    number: pod.number,
+                    address: server.pod_ip(&pod).await?,
+                    launcher_port: pod.ports.unwrap_or_default().launcher as u16,
+                });
+            }
+            self.servers.push(Arc::new(server));
+        }
+        Ok(())
+    }
+
+    /// Keeps the lease while `work` runs. If it is lost, the command is stopped.
+    pub async fn hold<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let is_ours = matches!(self.origin, Origin::Leased);
+        let mut work = std::pin::pin!(work);
+        let lost = tokio::select! {
+            result = &mut work => return Ok(result),
+            lost = self.lease.keep_alive(Source::TTL), if is_ours => lost,
+        };
+        self.lost_part.get_or_init(|| lost.part_index);
+        self.lease_ended.cancel();
+        // The work still collects the command's output. Whatever else it waits for is pointless.
+        let _ = tokio::time::timeout(WORK_GRACE, work).await;
+        Err(Error::LeaseLost(lost.cause))
+    }
+
+    pub async fn close(self) -> Result {
+        match self.origin {
+            Origin::Leased => {
+                let warn = |warning| (self.notify)(Notice::Lease(warning));
+                let lost_part = self.lost_part.get().copied();
+                Ok(self.lease.release(lost_part, &warn).await?)
+            }
+            Origin::Own(own) => {
+                // No pod will have these addresses and keys again.
+                for pod in &self.pods {
+                    let _ = keys::remove((pod.address, pod.launcher_port).into());
+                }
+                // An open connection would make the server wait for its client.
+                drop(self.servers);
+                drop(self.lease);
+                match own.stop().await {
+                    Some(last_words) => Err(Error::ServerEnded(last_words)),
+                    None => Ok(()),
+                }
+            }
+            Origin::Inherited => Ok(()),
+        }
+    }
+}
+
+async fn lease_all(own: &OwnServer, timeout: Duration) -> Result<Lease> {
+    let records = LocalServer::running().unwrap_or_default();
+    let record = records.iter().find(|record| record.listen == own.listen);
+    let server = Client::new(Address::from(own.listen).into(), record, timeout, None)?;
+    let request = v1::AcquireLeaseRequest {
+        holder: "vpodctl run".to_owned(),
+        count: server.get_server().await?.pod_count,
+        ttl: Some(duration_to_proto(OWN_TTL)),
+        ..Default::default()
+    };
+    let granted = server.call(server.leases().acquire_lease(request)).await?;
+    let part = Part {
+        server: Arc::new(server),
+        lease: granted.lease.unwrap_or_default(),
+        cursor: granted.cursor,
+    };
+    Ok(Lease { parts: vec![part] })
+}
+
+/// Says which pods it took, since a variable may have named their server long ago.
+async fn acquire(
+    servers: &[Arc<Client>],
+    request: &lease::Request,
+    notify: &dyn Fn(Notice),
+) -> Result<Lease> {
+    let warn = |warning| notify(Notice::Lease(warning));
+    let acquired = lease::acquire(servers, request, &warn).await;
+    let lease = acquired.map_err(Error::Acquire)?;
+    for part in &lease.parts {
+        notify(Notice::Using {
+            pods: names::pods_label(&part.server, servers.len() > 1, &part.lease.pod_numbers),
+            server: part.server.address.to_string(),
+        });
+    }
+    Ok(lease)
+}
+
+async fn inherit(servers: &[Arc<Client>], wanted: Option<u32>) -> Result<Lease> {
+    let mut parts = Vec::new();
+    let mut leased = 0;
+    for server in servers {
+        let list = server.list_pods(&Default::default()).await?;
+        leased += list.pods.len();
+        parts.push(Part {
+            server: Arc::new(server.without_lease()),
+            lease: v1::Lease {
+                token: server.lease.clone().unwrap_or_default(),
+                pod_numbers: list.pods.iter().map(|pod| pod.number).collect(),
+                ..Default::default()
+            },
+            cursor: list.cursor,
+        });
+    }
+    match wanted {
+        Some(wanted) if wanted as usize != leased => Err(Error::WrongCount { wanted, leased }),
+        _ => Ok(Lease { parts }),
+    }
+}
