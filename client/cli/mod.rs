@@ -38,7 +38,8 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Outcome {
-    let (mut command, words) = (Cli::command(), Vec::from_iter(std::env::args_os()));
+    let mut command = Cli::command();
+    let words = Vec::from_iter(std::env::args_os());
     let parsed = (command.try_get_matches_from_mut(&words))
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     let (cli, matches) = match parsed {

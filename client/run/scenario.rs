@@ -61,7 +61,8 @@ impl From<Line> for String {
 
 impl Scenario {
     pub fn parse(bytes: &[u8]) -> Result<Self, TomlError> {
-        let (mut scenario, source): (Self, _) = (parse_toml(bytes)?, decode(bytes));
+        let mut scenario: Self = parse_toml(bytes)?;
+        let source = decode(bytes);
         for lines in [
             &mut scenario.setup,
             &mut scenario.expect,

@@ -11,7 +11,8 @@ pub struct Interrupt(watch::Receiver<Option<StopRequest>>);
 impl Interrupt {
     /// From now on, these signals no longer end the program.
     pub fn listen() -> io::Result<Self> {
-        let (first, (sender, receiver)) = (first_signal()?, watch::channel(None));
+        let first = first_signal()?;
+        let (sender, receiver) = watch::channel(None);
         tokio::spawn(async move { sender.send_replace(Some(first.await)) });
         Ok(Self(receiver))
     }
@@ -63,7 +64,9 @@ pub const TERMINATE: StopRequest = true;
 fn first_signal() -> io::Result<impl Future<Output = StopRequest>> {
     use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
 
-    let (mut interrupt, mut pause, mut close) = (ctrl_c()?, ctrl_break()?, ctrl_close()?);
+    let mut interrupt = ctrl_c()?;
+    let mut pause = ctrl_break()?;
+    let mut close = ctrl_close()?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => false,

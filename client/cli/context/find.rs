@@ -102,7 +102,8 @@ fn default_server(records: &[LocalServer]) -> Outcome<SocketAddr> {
     failure.message += "; choose with --server, or take them all with --local:";
     for record in records {
         let kind = if record.ephemeral { ", ephemeral" } else { "" };
-        let (listen, process) = (record.listen, record.process_id);
+        let listen = record.listen;
+        let process = record.process_id;
         failure.message += &format!("\n  --server {listen}  (process {process}{kind})");
     }
     Err(failure)

@@ -22,7 +22,8 @@ pub fn parts(token: &str) -> Vec<(&str, &str)> {
 
 /// `None` if the lease spans other servers.
 pub fn part<'a>(token: &'a str, address: &Address) -> Option<&'a str> {
-    let (parts, address) = (parts(token), address.to_string());
+    let parts = parts(token);
+    let address = address.to_string();
     let own = parts
         .iter()
         .find(|(it, _)| it.eq_ignore_ascii_case(&address));

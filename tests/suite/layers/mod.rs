@@ -30,7 +30,7 @@ const PRINTING: &str = "print! println! eprint! eprintln! dbg! std::print std::p
 /// The rule, the files that it covers (`-` exempts), and the paths that they must not use.
 /// `*::Name` is that name in any module.
 #[rustfmt::skip]
-const BANS: [(&str, &str, &[&str]); 9] = [
+const BANS: [(&str, &str, &[&str]); 11] = [
     ("the model calls no server", "model/", &["crate::api::client crate::api::local"]),
     ("the model does no I/O", "model/", &["std::fs std::process std::thread std::env", SOCKETS]),
     ("the model is given the time", "model/", &["std::time::Instant::now std::time::SystemTime::now"]),
@@ -44,6 +44,10 @@ const BANS: [(&str, &str, &[&str]); 9] = [
         &["clap clap_complete anstream indicatif comfy_table", PRINTING]),
     ("the command line is the client's top layer", "client/ -client/cli/ -client/mod.rs -client/main.rs",
         &["crate::client::cli"]),
+    ("the testbed runs processes and takes leases, and the command line only calls it", "client/cli/",
+        &["tokio::process std::process::Command *::Process *::OwnServer *::Capture *::AcquireLeaseRequest *::RenewLeaseRequest"]),
+    ("the testbed knows nothing of the jobs on it", "client/testbed/ client/control/",
+        &["crate::client::run crate::client::explore"]),
 ];
 
 #[test]

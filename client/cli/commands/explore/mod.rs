@@ -107,12 +107,13 @@ impl Explore {
 
 impl SearchFlags {
     fn rules(&self) -> Vec<Assertion> {
-        let all = i32::from(v1::Rule::All);
-        let is_kept = |rule: &i32| *rule != all && !self.skip_rule.contains(rule);
-        let every_rule = (1..).take_while(|rule| v1::Rule::try_from(*rule).is_ok());
+        let is_skipped = |rule: v1::Rule| self.skip_rule.contains(&rule.into());
         let mut rules = Vec::new();
-        if !self.skip_rule.contains(&all) {
-            rules.extend(every_rule.filter(is_kept).map(Assertion::Rule));
+        for &rule in <v1::Rule as strum::VariantArray>::VARIANTS {
+            let is_one_rule = !matches!(rule, v1::Rule::Unspecified | v1::Rule::All);
+            if is_one_rule && !is_skipped(rule) && !is_skipped(v1::Rule::All) {
+                rules.push(Assertion::Rule(rule.into()));
+            }
         }
         rules.extend(self.checked_within.map(Assertion::CheckedWithin));
         rules

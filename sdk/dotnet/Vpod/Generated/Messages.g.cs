@@ -2544,6 +2544,9 @@ namespace Vpod.V1
         /// <summary>Its end also wipes keys, apps and games.</summary>
         public bool Wipe { get => _wipe; set => _wipe = value; }
         [DataMember(Name = "wipe", EmitDefaultValue = false)] private bool _wipe;
+        /// <summary>The request_id of the AcquireLease that took it.</summary>
+        public string RequestId { get => _requestId ?? ""; set => _requestId = value; }
+        [DataMember(Name = "requestId", EmitDefaultValue = false)] private string? _requestId;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2568,6 +2571,9 @@ namespace Vpod.V1
         /// <summary>At its end, also wipe keys, apps and games.</summary>
         public bool Wipe { get => _wipe; set => _wipe = value; }
         [DataMember(Name = "wipe", EmitDefaultValue = false)] private bool _wipe;
+        /// <summary>An optional id of the caller's choice, of at most 64 bytes, which ListLeases shows to everyone. By it a caller that cancels this call can find a lease that was granted at that moment.</summary>
+        public string RequestId { get => _requestId ?? ""; set => _requestId = value; }
+        [DataMember(Name = "requestId", EmitDefaultValue = false)] private string? _requestId;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2664,6 +2670,9 @@ namespace Vpod.V1
         /// <summary>The holders that wait in the queue, first in line first.</summary>
         public IReadOnlyList<string> WaitingHolders { get => (_waitingHolders ?? []); set => _waitingHolders = [.. value]; }
         [DataMember(Name = "waitingHolders", EmitDefaultValue = false)] private string[]? _waitingHolders;
+        /// <summary>The request_id of each of those, in the same order. Empty for one that gave none.</summary>
+        public IReadOnlyList<string> WaitingRequestIds { get => (_waitingRequestIds ?? []); set => _waitingRequestIds = [.. value]; }
+        [DataMember(Name = "waitingRequestIds", EmitDefaultValue = false)] private string[]? _waitingRequestIds;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
