@@ -10,7 +10,7 @@ use pcap_parser::{Block, Linktype, PcapBlockOwned, PcapError};
 
 use crate::util::text::hex_dump;
 
-/// Four times the largest packet that capture tools write.
+/// The read buffer is four times as large as the largest packet that capture tools write.
 const BUFFER_BYTES: usize = 1 << 20;
 
 /// Where in a capture something is.
@@ -116,7 +116,8 @@ impl CaptureFile {
     }
 }
 
-/// The packet in a block, if it is one. Other blocks describe the interfaces.
+/// Returns the packet that a block holds, if any. Blocks that describe interfaces update
+/// `interfaces`.
 fn packet_in<'a>(
     block: &PcapBlockOwned<'a>,
     interfaces: &mut Vec<Interface>,

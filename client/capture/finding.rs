@@ -171,7 +171,8 @@ impl Reading {
         object
     }
 
-    /// vPOD's other bytes for a frame. Only in a pod's frame would they reach the real console.
+    /// Makes the reading for a frame that vPOD would write differently. For a console's frame this
+    /// is only a doubt, since the server never sends those.
     pub fn difference(sender: Side, theirs: &[u8], ours: Vec<u8>, reason: &str) -> Self {
         let problem = |writer: &str| Problem {
             reason: format!("{writer} would write {reason}"),

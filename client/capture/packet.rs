@@ -20,7 +20,8 @@ pub enum Payload<'a> {
 
 pub struct UnknownLink;
 
-/// It slices leniently: a network card that segments TCP itself leaves IP lengths unset.
+/// Finds the segment or datagram in a packet. Parsing is lenient, because a network card that
+/// segments TCP itself leaves IP lengths unset.
 pub fn transfer(link: Linktype, data: &[u8]) -> Result<Option<Transfer<'_>>, UnknownLink> {
     let ip_after = |header: usize| LaxSlicedPacket::from_ip(data.get(header..)?).ok();
     let cooked = |type_at: usize, header: usize| {

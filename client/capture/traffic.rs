@@ -14,7 +14,7 @@ use super::tcp::{Content, Delivery, Reassembler, Segment};
 
 /// Past this many connections, the idler half of them are taken as ended.
 const MAX_CONNECTIONS: usize = 32 * 1024;
-/// Past this many bytes behind holes, a hole is taken as missing.
+/// When more than this many bytes wait behind gaps, a gap is reported as missing bytes.
 const MAX_WAITING_BYTES: usize = 8 << 20;
 const MAX_LISTED: usize = 8;
 /// Linux lends clients their ports from here up, and Windows from 49152.
@@ -160,7 +160,8 @@ impl<'a> Traffic<'a> {
         };
         connection.last = position;
         if connection.conversation.is_some() {
-            // To hold a connection's first bytes past another's would change their order.
+            // The previous connection's first bytes are delivered now, so that they stay ahead of
+            // this connection's.
             if let Some(other) = self.latest.replace(ends).filter(|&it| it != ends) {
                 self.advance(other, Reassembler::fix_starts);
             }
@@ -243,7 +244,8 @@ impl<'a> Traffic<'a> {
             return Some(backward);
         }
         let mut wanted = protocol.filter(|&protocol| self.filter.includes(protocol));
-        // With no opening, only the other port can tell. Encrypted bytes would say nothing.
+        // Without the SYN, only the client's port hints that this is a console, since encrypted
+        // bytes show nothing.
         let is_encrypted = wanted.is_some_and(|it| it != Protocol::Munga);
         if is_encrypted && !segment.syn && ends.console.port() < FIRST_CLIENT_PORT {
             wanted = None;

@@ -75,7 +75,7 @@ impl<'a> GameSession<'a> {
         }
     }
 
-    /// A dialect may give two states one number.
+    /// Whether the pod's latest report matches `state`. A dialect may give two states one number.
     pub fn is_in(&self, state: MissionState) -> bool {
         let reported = self.pod.dialect.munga.reported_state(state);
         self.report.is_some_and(|report| report.state == reported)
@@ -203,8 +203,8 @@ impl<'a> GameSession<'a> {
         }
     }
 
-    /// How long a game that is down may stay so. One that was seen to exit gets the full time. One
-    /// that was down from the start is waited for only while a timer could bring it back.
+    /// Returns how long to wait for a game that is down. A game that was seen to exit gets the full
+    /// time. A game that was down from the start is waited for only while a timer could restart it.
     fn restart_timeout(&self, was_seen_to_exit: bool) -> Duration {
         let within = self.options.within;
         let timeout = self.options.timeout;
@@ -247,7 +247,8 @@ impl<'a> GameSession<'a> {
         let result = answer.results.into_iter().next().unwrap_or_default();
         match result.error {
             None => Ok(result.changed),
-            // Its timers never end, as in a loop of crashes, so the phase's deadline will name it.
+            // The pod's timers never end, as in a loop of crashes. The phase's deadline will report
+            // that.
             Some(error) if error.reason.parse() == Ok(Reason::LimitReached) => Ok(false),
             Some(error) => Err(Error::ClockRefused(error.message)),
         }

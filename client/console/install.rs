@@ -28,7 +28,7 @@ pub fn open_package(path: &Path) -> Result<(File, u64)> {
     opened.map_err(|error| Error::UnreadablePackage(path.to_owned(), error))
 }
 
-/// Returns the connection that polled, for further calls.
+/// Installs the package, and returns the connection that polled its progress, for further calls.
 pub async fn install<'a>(
     pod: &'a Pod,
     key: Option<&SessionKey>,

@@ -64,7 +64,8 @@ impl<T: Transport> LauncherConnection<'_, T> {
 }
 
 impl<'a> LauncherConnection<'a> {
-    /// With no `key`, uses the one that this console gave the pod.
+    /// Connects to the pod's launcher. With no `key`, it uses the key that this console gave the
+    /// pod.
     pub async fn open(pod: &'a Pod, key: Option<&SessionKey>, timeout: Duration) -> Result<Self> {
         pod.check_dialect(Link::Launcher)?;
         let address = address(pod)?;

@@ -22,7 +22,7 @@ pub struct Lineup {
 }
 
 impl Lineup {
-    /// A pilot with no name is named by a number.
+    /// Adds a pod and its pilot. A pilot with no name is named by a number.
     pub fn add(&mut self, pod: Pod, name: &str) {
         let name = match (name, pod.status()) {
             ("", Some(status)) => format!("Pilot {}", status.number),
@@ -75,7 +75,8 @@ impl<'a> Mission<'a> {
         self.on_each(async |it| it.expect(state).await).await
     }
 
-    /// Checks that every pod is idle and plays `game`, or else the commonest one, and returns that.
+    /// Checks that every pod is idle and plays `game` or, if that is `None`, the pods' most common
+    /// game. Returns that game, and the pods that failed.
     pub async fn check(&mut self, game: Option<Game>) -> (Game, Vec<PodError<'a>>) {
         let mut errors = self.expect(WaitingForEgg).await;
         let game = game.unwrap_or_else(|| self.commonest_game());
@@ -147,7 +148,8 @@ impl<'a> Mission<'a> {
         verdict(Phase::Stop, self.on_each(stop).await, None)
     }
 
-    /// A pod that fails is left as it is, to be looked at. The others are then aborted.
+    /// Runs one phase on all pods. A pod that fails is left as it is for inspection, and the others
+    /// are aborted.
     async fn phase(
         &mut self,
         phase: Phase,

@@ -57,7 +57,8 @@ impl<'a, T: Transport> MungaConnection<'a, T> {
 }
 
 impl MungaConnection<'_> {
-    /// The pod answers in order, so the report shows the effect of all that was sent before.
+    /// Asks for the pod's state. The pod answers in order, so the report shows the effect of all
+    /// earlier messages.
     pub async fn query(&mut self) -> io::Result<StateReport> {
         self.send([Message::StateQuery]).await?;
         let mut skipped = None;

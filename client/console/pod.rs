@@ -55,7 +55,7 @@ impl Pod {
         self.server.as_ref().map(|(_, pod)| pod)
     }
 
-    /// The console speaks the dialect, so it must not wait for an answer from an adapter.
+    /// Fails if an adapter serves this link, because this console speaks only the dialect.
     pub fn check_dialect(&self, link: v1::Link) -> Result<(), super::Error> {
         let mut adapted = self.status().into_iter().flat_map(v1::Pod::adapted_links);
         if adapted.any(|it| it == link) {
@@ -64,7 +64,7 @@ impl Pod {
         Ok(())
     }
 
-    /// The game that its server has set.
+    /// Returns the game that the pod's server has set for it.
     pub fn game(&self) -> Option<Game> {
         self.status()?.settings.as_ref()?.game().known()
     }

@@ -31,13 +31,14 @@ pub struct Provisioning<'a> {
 }
 
 impl Provisioning<'_> {
-    /// Returns false if the pod had its key already.
+    /// Provisions the pod. Returns false if the pod had its key already.
     pub async fn run(&self) -> Result<bool> {
         let pod = self.pod;
         pod.check_dialect(Link::Provisioning)?;
         let launcher = match pod.server {
             Some(_) => launcher::address(pod)?,
-            // The port in its address was that of provisioning.
+            // A port in the pod's address is the provisioning port, so the launcher is on its
+            // standard port.
             None => (pod.ip, ports::LAUNCHER).into(),
         };
         let shown = pod.status().and_then(|pod| pod.provisioning.as_ref());
@@ -101,7 +102,8 @@ impl Provisioning<'_> {
         let key = self.key.cloned().unwrap_or_else(SessionKey::random);
         let sealed = format.seal_session_key(&public_key, &key);
         let sealed = sealed.map_err(|error| Error::Unencodable(error.to_string()))?;
-        // Saved first: a pod that took a key which is then lost could not be reached again.
+        // The key is saved before it is sent, because a pod whose key is lost could not be reached
+        // again.
         keys::save(launcher, &key)?;
         stream.write_frame(&sealed).await.map_err(broken)?;
         let answer = read_frame(&mut stream).await.map_err(broken)?;

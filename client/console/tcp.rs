@@ -12,7 +12,7 @@ use crate::wire::secure::Transport;
 
 pub struct Tcp {
     stream: TcpStream,
-    /// How long the pod may take no bytes, or give none.
+    /// How long a send or a receive may make no progress.
     pub timeout: Duration,
 }
 

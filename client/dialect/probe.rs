@@ -65,7 +65,8 @@ impl<'a> Probe<'a> {
         })
     }
 
-    /// Waits for the pod's next frame. If vPOD would write it otherwise, that is the reading.
+    /// Waits for the pod's next frame. If vPOD would write that frame differently, the difference
+    /// is returned instead.
     pub async fn next_reading(&mut self) -> io::Result<Reading> {
         let mut buffer = [0; 4096];
         loop {

@@ -15,11 +15,11 @@ use crate::client::testbed::{PodIndex, Step};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Class {
-    /// A console must not even notice.
+    /// A console must succeed as it does on sound pods.
     Harmless,
-    /// A console may fail, but honestly, and within the rules.
+    /// A console may fail, but must not claim success falsely or break a rule.
     Harmful,
-    /// A console may believe the lie, but must neither hang nor die.
+    /// The pod sends false data. A console may believe it, but must neither hang nor die.
     Lie,
 }
 
@@ -67,7 +67,7 @@ impl Case {
         }
     }
 
-    /// The effect of the case's fault, unless the case is no fault.
+    /// Returns the effect of the case's fault, or `None` if the case adds no fault.
     pub fn effect(&self) -> Option<&Effect> {
         match &self.action {
             Action::AddFault(fault) => fault.effect.as_ref(),
@@ -85,7 +85,8 @@ impl Case {
     }
 }
 
-/// Of pods with the same points, the first, a middle one and the last are tried.
+/// Derives the cases from a run on sound pods. Among pods with the same points, only the first, a
+/// middle one and the last get cases.
 pub fn derive(sound: &Record) -> Vec<Case> {
     let mut alike: BTreeMap<&BTreeSet<Point>, Vec<PodIndex>> = BTreeMap::new();
     for (index, pod) in sound.pods.iter().filter(|(_, pod)| !pod.points.is_empty()) {
@@ -97,7 +98,8 @@ pub fn derive(sound: &Record) -> Vec<Case> {
         for (turn, &pod) in chosen.iter().enumerate() {
             for (kind, action) in actions(&sound.pods[&pod]) {
                 let case = Case { pod, action, kind };
-                // What a lie does depends on the console's parser, and not on the pod's place.
+                // The effect of false data depends on the console's parser and not on the pod, so
+                // one pod is enough.
                 if turn == 0 || case.class() != Class::Lie {
                     cases.push((turn, case));
                 }
@@ -251,10 +253,11 @@ fn at_connection(link: Link) -> Vec<(Kind, FaultBuilder)> {
         (Kind::Slow, fault(Effect::Latency(latency)).link(link)),
         (Kind::Slow, fault(Effect::Slice(slice)).link(link)),
         (Kind::FromTheStart, refuse().link(link)),
-        // The other faults reset a connection, and a console meets an orderly end elsewhere.
+        // The other faults reset a connection, but a console handles an orderly close in other
+        // code.
         (Kind::Cut, close_once_after(1).link(link)),
     ];
-    // Munga has these at each of its messages.
+    // On the Munga link, these faults are tried at each message instead.
     if link != Link::Munga {
         faults.push((Kind::Silence, stall().link(link)));
         faults.push((Kind::Cut, reset_once().link(link)));
@@ -298,7 +301,8 @@ fn at_call(method: &str) -> Vec<(Kind, FaultBuilder)> {
 
 fn at_install() -> Vec<(Kind, FaultBuilder)> {
     let mut faults = Vec::new();
-    // One is while the package arrives, and one while it is unpacked.
+    // The first percentage is reached while the package arrives, and the second while it is
+    // unpacked.
     for percent in [25, 70] {
         let fail = v1::FailInstallFault { percent };
         let stall = v1::StallInstallFault {

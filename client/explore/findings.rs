@@ -9,10 +9,11 @@ const SILENCE_TITLE: &str =
     "the command outlasts --within when a pod falls silent: a read has no timeout";
 
 pub struct Tried {
-    /// `None` for the run on sound pods.
+    /// The case that was run, or `None` for the run on sound pods.
     pub case: Option<Case>,
     pub trial: Trial,
-    /// Each with whether it came again, if the case was run again.
+    /// The run's symptoms, each with whether it repeated. That is `None` if the case was not run
+    /// again.
     pub symptoms: Vec<(Symptom, Option<bool>)>,
 }
 
@@ -46,11 +47,11 @@ impl Tried {
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Status {
-    /// It came again when its case was run again.
+    /// The symptom appeared again when its case was run again.
     Repeated,
     Accepted,
     Flaky,
-    /// The exploration ended before its case could be run again.
+    /// The exploration ended before the finding's case could be run again.
     Unconfirmed,
 }
 
@@ -58,12 +59,12 @@ pub struct Finding<'a> {
     pub id: String,
     pub title: String,
     pub status: Status,
-    /// The case that shows it best.
+    /// The case that shows the finding best, with its symptom.
     pub example: (&'a Tried, &'a Symptom),
     pub cases: Vec<&'a Tried>,
 }
 
-/// `accepted` has the ids of known findings.
+/// Groups the symptoms of all cases into findings. `accepted` has the ids of known findings.
 pub fn group<'a>(tried: &'a [Tried], accepted: &[String]) -> Vec<Finding<'a>> {
     let all = || {
         tried.iter().flat_map(|tried| {
@@ -75,7 +76,8 @@ pub fn group<'a>(tried: &'a [Tried], accepted: &[String]) -> Vec<Finding<'a>> {
     };
     let mut findings: Vec<Finding> = Vec::new();
     for (case, symptom, came_again) in all() {
-        // A wait that hangs only on silence lacks a timeout on its reads, wherever it stands.
+        // Hangs that occur only when a pod is silent are one finding, at any stage: a read has no
+        // timeout.
         let mut alike = all().filter(|(_, other, _)| other.id == symptom.id);
         let hangs_only_on_silence =
             symptom.id.starts_with(HANGS) && alike.all(|(case, ..)| case.is_silence());

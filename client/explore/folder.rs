@@ -27,7 +27,8 @@ pub struct OutputFolder {
 }
 
 impl OutputFolder {
-    /// It changes no file that is there. `scenario` is the user's, and stays even if we wrote it.
+    /// Opens and locks the folder, and changes no file in it. `scenario` is the user's input file,
+    /// which is kept even if an earlier exploration wrote it.
     pub fn open(path: &Path, scenario: Option<&Path>) -> io::Result<Self> {
         fs::create_dir_all(path)?;
         let mut options = File::options();
@@ -79,7 +80,8 @@ impl OutputFolder {
         Ok(name)
     }
 
-    /// Returns the file's path, which has a number in it if a file of the user's has that name.
+    /// Writes a file and returns its path. The name gets a number if a file of the user's already
+    /// has it.
     pub fn write(&mut self, name: impl AsRef<Path>, bytes: &[u8]) -> io::Result<PathBuf> {
         let path = self.record(name.as_ref(), bytes)?;
         whole_file::write(&path, bytes)?;
@@ -93,7 +95,8 @@ impl OutputFolder {
         Ok(path)
     }
 
-    /// The record comes first, so that a crash leaves no file of ours that looks like the user's.
+    /// Adds a file to the inventory before it is written, so that a crash leaves no file of ours
+    /// that looks like the user's.
     fn record(&mut self, name: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
         let name = self.free_name(name);
         self.inventory.add_file(&name, bytes)?;
@@ -101,7 +104,8 @@ impl OutputFolder {
         Ok(self.path.join(name))
     }
 
-    /// `junit.xml` or, if that is the user's, `junit-2.xml`, and so on.
+    /// Returns `wanted` or, if the user has a file of that name, a numbered name such as
+    /// `junit-2.xml`.
     fn free_name(&mut self, wanted: &Path) -> PathBuf {
         let mut name = wanted.to_owned();
         let mut number = 1;

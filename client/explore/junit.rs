@@ -12,11 +12,11 @@ pub struct Test {
     pub verdict: Verdict,
 }
 
-/// Each is the element that a test case holds.
+/// The result of a test. Each variant is written as the XML element inside its test case.
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
-    /// The test passed, with this to say.
+    /// The test passed, and this text is its output.
     SystemOut(String),
     /// The test found something.
     Failure(Problem),
@@ -126,7 +126,7 @@ pub fn to_xml(tests: &[Test]) -> String {
     xml + "\n"
 }
 
-/// XML has no way to write most control characters, or the last two of the basic plane.
+/// Escapes or replaces what XML cannot hold: most control characters, U+FFFE and U+FFFF.
 fn xml_text(text: &str) -> String {
     let lines = Vec::from_iter(text.lines().map(printable));
     lines

@@ -9,7 +9,7 @@ use crate::api::v1::{
 use crate::client::testbed::PodIndex;
 use crate::wire::launcher::Method;
 
-/// The first time that a pod meets something in a state.
+/// Something that a console did to a pod, at which a fault can be injected.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Point {
     Connection(Link),
@@ -24,15 +24,15 @@ pub struct PodRecord {
     pub points: BTreeSet<Point>,
     pub has_flown: bool,
     pub installs_completed: usize,
-    /// Its status when the command had ended.
+    /// The pod's status when the command had ended.
     pub status: v1::Pod,
-    /// In site management. `Start` if a mission came after that.
+    /// The pod's last stage of site management, or `Start` if a mission came after that.
     stage: Stage,
-    /// It, and the pilots of its last egg.
+    /// The pod itself, and the pilots of its last egg.
     pilots: BTreeSet<PodIndex>,
 }
 
-/// What the console had last turned to.
+/// What the console was last doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stage {
     #[default]
@@ -43,12 +43,12 @@ pub enum Stage {
     Provisioning,
 }
 
-/// Pods have the numbers that a scenario gives them.
+/// What one run did to the pods, which are numbered as in a scenario.
 #[derive(Clone, Default)]
 pub struct Record {
     pub pods: BTreeMap<PodIndex, PodRecord>,
     pub stage: Stage,
-    /// The pilots of each egg that was launched, and of the last.
+    /// The pilots of each egg that was launched, and of the last egg that was loaded.
     pub pilots: BTreeSet<PodIndex>,
     /// Whether the fault that was added last has fired.
     pub has_fired: bool,
@@ -160,7 +160,8 @@ impl Record {
 }
 
 impl PodRecord {
-    /// Adds the polls, which only the status has.
+    /// Stores the pod's final status, and corrects the points for polls, which only the status
+    /// counts.
     fn finish(&mut self, status: v1::Pod) {
         let polls = status.polls.unwrap_or_default();
         if polls.state_queries == 0 {

@@ -6,7 +6,8 @@ use super::symptoms::Check;
 use super::words::time;
 use crate::client::run::scenario::Scenario;
 
-/// The user's scenario, with what it needs to fail for as long as the bug is there.
+/// Returns the user's scenario with the finding's case and checks added, so that it fails until the
+/// bug is fixed.
 pub fn scenario(
     base: &Scenario,
     finding: &Finding,

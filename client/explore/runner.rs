@@ -15,7 +15,7 @@ use crate::client::testbed::process::End;
 use crate::client::testbed::signals::Interrupt;
 use crate::client::testbed::{Error, Notice, Result, StepError, Testbed, unless_interrupted};
 
-/// Far more than a journal holds by default.
+/// The limit on the events read for one run, which is far more than a journal holds by default.
 const MAX_EVENTS: usize = 1_000_000;
 
 pub struct Runner<'a> {
@@ -35,9 +35,9 @@ pub struct Runner<'a> {
 struct Start {
     /// The pods were fresh at this cursor.
     fresh_cursor: String,
-    /// The scenario's setup was over at this one.
+    /// The scenario's setup was over at this cursor.
     after_cursor: String,
-    /// Each pod's state then, if the setup may have left one in a mission.
+    /// Each pod's state after the setup, if the setup may have left a pod in a mission.
     states: Vec<v1::MissionState>,
 }
 
@@ -168,7 +168,7 @@ impl Runner<'_> {
         Ok(trial)
     }
 
-    /// These texts can quote an app's arguments or an egg, and so whatever a console puts there.
+    /// Hides the secrets in a trial's details, which can quote an app's arguments or an egg.
     async fn redact_details(&self, testbed: &Testbed<'_>, trial: &mut Trial) {
         let mut details = Vec::from_iter(trial.unmet.iter_mut().chain(&mut trial.doubts));
         details.extend(trial.breaches.iter_mut().map(|(_, it)| &mut it.story));
@@ -184,7 +184,8 @@ impl Runner<'_> {
         }
     }
 
-    /// It is gathered at once, because only this run's server knows this run's secrets.
+    /// Gathers a run's evidence. This cannot wait, because only this run's server knows this run's
+    /// secrets.
     async fn evidence(
         &self,
         testbed: &Testbed<'_>,
@@ -224,7 +225,8 @@ impl Runner<'_> {
     }
 }
 
-/// The pods of several servers go by their ids, and their events by one clock.
+/// Builds the record of a run. With several servers, pods get lab-wide ids and events are put on
+/// one clock.
 async fn record(testbed: &Testbed<'_>, start: &Start) -> std::result::Result<Record, lab::Error> {
     let targets = testbed.all();
     let ids = lab::pod_ids(&testbed.servers);

@@ -17,7 +17,7 @@ pub struct Search<'a> {
     /// The ids of known findings.
     pub accepted: &'a [String],
     pub fail_fast: bool,
-    /// It is told after each case how many findings have repeated so far.
+    /// This is called after each case with the number of findings that have repeated so far.
     pub on_case: &'a dyn Fn(usize),
     pub waiting: RefCell<VecDeque<Case>>,
     pub tried: RefCell<Vec<Tried>>,
@@ -30,7 +30,7 @@ pub struct Results {
 }
 
 impl Search<'_> {
-    /// After an error or Ctrl+C, the cases that did not end count as not run.
+    /// Runs the search. After an error or Ctrl+C, the cases that did not end count as not run.
     pub async fn run(self, sound: Trial, jobs: usize) -> (Results, Result) {
         let order = self.waiting.borrow().clone();
         let searching = async {
@@ -91,7 +91,8 @@ impl Search<'_> {
         {
             again = self.rerun(case.as_ref()).await.map(Some);
         } else {
-            // Only a finding's example needs these, and a flood in each case would fill the memory.
+            // Only a finding's example needs its output and trace, and keeping them for every case
+            // could fill the memory.
             trial.evidence.output = String::new();
             trial.evidence.trace = Vec::new();
         }
@@ -124,7 +125,7 @@ impl Search<'_> {
         Ok(found)
     }
 
-    /// Without the rules that are broken even on sound pods.
+    /// Returns a run's symptoms, except those that also repeat on sound pods.
     fn symptoms(&self, case: Option<&Case>, trial: &Trial) -> Vec<Symptom> {
         let tried = self.tried.borrow();
         let sound = tried
@@ -147,7 +148,8 @@ impl Search<'_> {
 
     fn needs_rerun(&self, case: Option<&Case>, symptom: &Symptom, has_connected: bool) -> bool {
         let tried = self.tried.borrow();
-        // Silence may turn out to be a cause of its own.
+        // A hang on a silent pod may be a separate finding, so silent cases are compared only with
+        // each other.
         let alike = tried
             .iter()
             .filter(|it| it.is_silence() == case.is_some_and(Case::is_silence))

@@ -47,7 +47,8 @@ pub fn choose_cases(
     Ok(cases)
 }
 
-/// Finding nothing means nothing unless the command met at least one case that could be judged.
+/// Fails unless the command met at least one case that could be judged, since an empty result would
+/// then prove nothing.
 pub fn check_something_was_tried(tried: &[Tried]) -> Result<(), Error> {
     let cases = tried.iter().filter(|it| it.case.is_some());
     let met = Vec::from_iter(cases.filter(|it| !it.never_fired()));

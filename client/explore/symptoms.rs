@@ -14,7 +14,7 @@ use crate::util::text::kebab_case;
 pub struct Trial {
     pub end: End,
     pub record: Record,
-    /// Each with its pod, as output names it.
+    /// The rules that were broken, each with its pod's name as output shows it.
     pub breaches: Vec<(String, v1::Breach)>,
     /// Why rules could not be judged.
     pub doubts: Vec<String>,
@@ -23,7 +23,7 @@ pub struct Trial {
     pub seconds: f64,
     /// Whether the command connected to any pod.
     pub has_connected: bool,
-    /// It is empty unless something went wrong.
+    /// The evidence is empty unless something went wrong.
     pub evidence: Evidence,
 }
 
@@ -42,7 +42,7 @@ pub struct Evidence {
 
 #[derive(Clone, Debug)]
 pub struct Symptom {
-    /// The same for symptoms that seem to have one cause.
+    /// Symptoms that seem to have one cause share this id.
     pub id: String,
     pub title: String,
     pub details: String,
@@ -58,7 +58,7 @@ pub enum Check {
     Flew {
         pod: PodIndex,
     },
-    /// If the command exits with 0, this pod must have completed so many installs.
+    /// If the command exits with 0, this pod must have completed `count` installs.
     Installed {
         pod: PodIndex,
         count: usize,
@@ -67,13 +67,14 @@ pub enum Check {
 
 pub const HANGS: &str = "hangs";
 
-/// `case` is `None` on sound pods.
+/// Returns the symptoms of one run. `case` is `None` for a run on sound pods.
 pub fn judge(case: Option<&Case>, trial: &Trial, sound: &Record) -> Vec<Symptom> {
     let class = case.map_or(Class::Harmless, Case::class);
     let mut found = Vec::from_iter(bad_end(trial));
     let has_ended_badly = !found.is_empty();
     let mut breaches = Vec::from_iter(trial.breaches.iter().filter(|_| class != Class::Lie));
-    // A command that was killed strands its pods through no further fault of its own.
+    // A command that died or was killed could not end its missions, so stranded pods are no
+    // separate finding.
     breaches.retain(|(_, breach)| !(has_ended_badly && breach.rule == "none-stranded"));
     for (pod, breach) in breaches {
         if found.iter().all(|symptom| symptom.id != breach.rule) {

@@ -7,7 +7,7 @@ use crate::wire::roster::{Roster, RosterError};
 
 pub enum ClaimError<E> {
     NoPod(E),
-    /// Two slots are one pod.
+    /// Two slots refer to the same pod.
     SamePod(u8, u8, Box<Pod>),
     /// These pods were chosen, and the roster does not claim them.
     Unclaimed(Vec<Pod>),
@@ -45,7 +45,7 @@ pub fn lineup<E>(
     (lineup, errors)
 }
 
-/// A roster is for another game if its pods all play that other.
+/// Returns an error if none of the pods plays the roster's game, `found`.
 pub fn other_game(found: Game, played: impl IntoIterator<Item = Game>) -> Option<RosterError> {
     let played: Vec<Game> = played.into_iter().collect();
     let expected = *played.first().filter(|_| !played.contains(&found))?;

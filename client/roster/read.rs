@@ -60,7 +60,8 @@ impl RosterFile<'_> {
     }
 }
 
-/// A read cannot be cancelled, so one that stalls is left behind on its thread.
+/// Reads the file with a time limit. A read cannot be cancelled, so a stalled one is left behind on
+/// its thread.
 async fn read_in_time(path: PathBuf, deadline: Duration) -> io::Result<Vec<u8>> {
     let read = tokio::task::spawn_blocking(move || files::read(&path, MAX_MIB));
     let limit = format::duration(deadline);

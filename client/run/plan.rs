@@ -22,8 +22,8 @@ pub struct Plan {
     /// Whether a named server's pods lose their keys, apps and games before the setup.
     pub wipe: bool,
     pub setup_acts_as_console: bool,
-    /// Whether the run itself must check that the command came. `may-fail` would pass one that fails
-    /// at once, and a rule would take the setup's console for the command.
+    /// Whether the run itself must check that the command connected to a pod. `may-fail` would pass
+    /// a command that fails at once, and a rule would mistake the setup's console for the command.
     pub needs_a_console: bool,
     /// The secrets that are written in the command or the scenario.
     pub secrets: Secrets,
@@ -34,7 +34,8 @@ impl Plan {
         self.scenario.within.unwrap_or(DEFAULT_WITHIN)
     }
 
-    /// Makes the pods fresh, and returns the cursor at which they are.
+    /// Restores the pods, unless the server is the run's own, and returns the cursor at which they
+    /// are fresh.
     pub async fn refresh(&self, testbed: &Testbed<'_>) -> Result<String> {
         if !self.source.is_own_server() {
             let restore = Action::Restore {

@@ -19,7 +19,7 @@ pub enum Error {
     Outlasted(Duration),
     #[error("the command exited with {0}")]
     Exited(u8),
-    /// This holds the code that a shell reports.
+    /// The number is the exit code that a shell reports.
     #[error("the command died of a signal")]
     Died(u8),
     #[error(
@@ -62,7 +62,7 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Returns all that went wrong.
+    /// Plays the scenario, and returns every error that occurred.
     pub async fn play(&mut self, streams: Streams) -> Vec<Error> {
         let testbed = self.testbed;
         match testbed.hold(self.play_held(streams)).await {
@@ -104,7 +104,7 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// `start` is the cursor at which the command started.
+    /// Checks the scenario's expectations. `start` is the cursor at which the command started.
     async fn check(&self, end: End, start: &str) -> Result<(), Error> {
         let testbed = self.testbed;
         let mut steps = Vec::from_iter(&self.plan.expect);
@@ -142,7 +142,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// `failure` is empty if the run passed.
+    /// Gathers the trace and the server's log. `failure` is empty if the run passed.
     pub async fn report(&self, failure: &str) -> Report {
         let testbed = self.testbed;
         let secrets = &self.plan.secrets;

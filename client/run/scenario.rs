@@ -24,7 +24,7 @@ pub struct Scenario {
     pub setup: Vec<Line>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub expect: Vec<Line>,
-    /// What an exit code of 0 must mean.
+    /// The checks that must also hold if the command exits with 0.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub expect_if_success: Vec<Line>,
 }
@@ -33,7 +33,7 @@ pub struct Scenario {
 #[serde(from = "Spanned<String>", into = "String")]
 pub struct Line {
     pub text: String,
-    /// In its file, from 1. 0 if it is from none.
+    /// The line's number in its file, counted from 1, or 0 if it comes from no file.
     pub number: usize,
 }
 

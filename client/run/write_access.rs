@@ -2,10 +2,10 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// The scenario's own folder and the present one.
+/// The folders in which a scenario may write: its own, and the working directory.
 #[derive(Default)]
 pub struct WriteAccess {
-    /// These have no link in them.
+    /// These paths are canonical, so they contain no links.
     folders: Vec<PathBuf>,
 }
 
@@ -34,8 +34,8 @@ impl WriteAccess {
     }
 }
 
-/// The longest start of the path that exists, without links. `None` if the rest could lead
-/// elsewhere, as through `..` or a link to nothing.
+/// Returns the longest prefix of the path that exists, with its links resolved. Returns `None` if
+/// the rest could lead elsewhere, as through `..` or a dangling link.
 fn real_existing_part(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
     let existing = path.ancestors().find(|it| it.symlink_metadata().is_ok())?;

@@ -15,13 +15,15 @@ use crate::util::{os, text};
 
 /// How much is kept of the start, and again of the end.
 const KEPT_BYTES: usize = 256 << 10;
-/// A process that has escaped its tree, such as Wine's server, can keep a pipe open for good.
+/// Draining stops after this much silence, because a process that outlives the command, such as
+/// Wine's server, can keep a pipe open forever.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
 const FULL_STREAM_PAUSE: Duration = Duration::from_millis(2);
-/// No pipe holds more, so anything further comes from such a process.
+/// No pipe holds more than this, so further bytes come from a process that outlived the command.
 const MAX_DRAINED_BYTES: usize = 1 << 20;
 
-/// Each stream is read by a thread of its own, so a slow reader of the echo stalls nothing else.
+/// Captures a program's output. Each stream has its own thread, so a slow reader of the echo stalls
+/// nothing else.
 #[derive(Default)]
 pub struct Capture {
     kept: Arc<Mutex<Kept>>,

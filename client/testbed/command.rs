@@ -12,7 +12,8 @@ use super::process::{End, Mode, Process};
 use super::running_time;
 use super::signals::TERMINATE;
 
-/// How long one of many commands has to end once it is asked to, and how long its last output may take.
+/// How long a background command has to end once it is asked to, and how long a stopped command's
+/// last output may take.
 const SHORT_GRACE: Duration = Duration::from_secs(1);
 
 /// Where a command's output goes, besides being kept.
@@ -24,12 +25,13 @@ pub struct Streams {
 /// A command that has ended.
 pub struct Ran {
     pub end: End,
-    /// The start and the end of what it printed. It may hold secrets.
+    /// The start and the end of what the command printed, which may hold secrets.
     pub output: String,
 }
 
 impl Testbed<'_> {
-    /// Returns once the command's whole tree is gone. With no streams, it runs in the background.
+    /// Runs the command, and returns once it and all its descendants have ended. With no streams,
+    /// it runs in the background.
     pub async fn run_command(
         &self,
         words: &[OsString],

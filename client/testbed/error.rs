@@ -115,7 +115,8 @@ impl From<client::Error> for Error {
     }
 }
 
-/// For work that leaves nothing behind when it is dropped.
+/// Runs `work` until it ends or an interrupt comes. The work must leave nothing behind when it is
+/// dropped.
 pub async fn unless_interrupted<T>(
     interrupt: &Interrupt,
     work: impl Future<Output = Result<T>>,

@@ -12,13 +12,14 @@ use crate::util::secrets::Secrets;
 const LOG_LINES_SHOWN: usize = 20;
 
 impl Testbed<'_> {
-    /// A server of the run's own is reported from its start, when an adapter may have said something.
+    /// Returns the cursor at which a report starts. A run's own server is reported from its start,
+    /// since an adapter may have logged something then.
     fn report_start<'a>(&self, after: &'a str) -> Option<&'a str> {
         let is_own = matches!(self.origin, Origin::Own(_));
         (!is_own).then_some(after)
     }
 
-    /// `failure` is empty if the run passed. The trace comes from the servers that answer.
+    /// Fetches the run's trace from the servers that answer. `failure` is empty if the run passed.
     pub async fn trace(
         &self,
         secrets: &Secrets,

@@ -16,7 +16,8 @@ use crate::api::{duration_to_proto, v1};
 use crate::client::console::keys;
 use crate::client::lab::names;
 
-/// The longest that a server allows. Such a lease needs no renewal, since it ends with its server.
+/// The time to live on a run's own server, which is the longest that a server allows. That lease
+/// needs no renewal, since it ends with its server.
 const OWN_TTL: Duration = Duration::from_secs(7 * 24 * 3600);
 /// How long work may go on once its lease is lost: the command's grace, and then its last output.
 const WORK_GRACE: Duration = lease::GRACE.saturating_add(Duration::from_secs(2));
@@ -25,7 +26,7 @@ const WORK_GRACE: Duration = lease::GRACE.saturating_add(Duration::from_secs(2))
 pub enum Source {
     OwnServer {
         options: ServerOptions,
-        /// The limit on a call to it.
+        /// The time limit on a call to the server.
         timeout: Duration,
     },
     Lease {
@@ -118,7 +119,7 @@ impl<'a> Testbed<'a> {
         };
         self.lost_part.get_or_init(|| lost.part_index);
         self.lease_ended.cancel();
-        // The work still collects the command's output. Whatever else it waits for is pointless.
+        // The work gets a short time to collect the command's output, and is then dropped.
         let _ = tokio::time::timeout(WORK_GRACE, work).await;
         Err(Error::LeaseLost(lost.cause))
     }
@@ -167,7 +168,8 @@ async fn lease_all(own: &OwnServer, timeout: Duration) -> Result<Lease> {
     Ok(Lease { parts: vec![part] })
 }
 
-/// Says which pods it took, since a variable may have named their server long ago.
+/// Leases pods and tells the user which ones, since a forgotten variable may have chosen their
+/// server.
 async fn acquire(
     servers: &[Arc<Client>],
     request: &lease::Request,

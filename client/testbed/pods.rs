@@ -56,7 +56,7 @@ pub(super) enum Origin {
 }
 
 pub struct Testbed<'a> {
-    /// Their calls carry the lease. There is one for each of its parts.
+    /// There is one client for each part of the lease, and its calls carry the lease.
     pub servers: Vec<Arc<Client>>,
     pub pods: Vec<GivenPod>,
     pub interrupt: &'a Interrupt,
@@ -65,7 +65,7 @@ pub struct Testbed<'a> {
     pub(super) origin: Origin,
     /// The index of a part of the lease that was lost, and so needs no release.
     pub(super) lost_part: OnceLock<usize>,
-    /// It is cancelled when the lease is lost, which stops the command.
+    /// This token is cancelled when the lease is lost, which stops the command.
     pub(super) lease_ended: CancellationToken,
 }
 
@@ -121,13 +121,15 @@ impl Testbed<'_> {
         Ok(targets.cursor_of(&answers, |about| &about.cursor))
     }
 
-    /// A miss is in the responses, and is no error.
+    /// Calls Verify on every server. An assertion that does not hold is reported in the responses,
+    /// and is no error.
     pub async fn verify(
         &self,
         mut assertions: Vec<Assertion>,
         after: &str,
     ) -> Result<Vec<(usize, v1::VerifyResponse)>> {
-        // Any Verify waits for the pods' input and tells of the console, whatever it was asked.
+        // Verify waits for the pods' input and reports console contact whatever it asserts, so any
+        // assertion will do.
         if assertions.is_empty() {
             assertions.push(Assertion::NothingUnexpected(true));
         }

@@ -6,7 +6,8 @@ use tokio::time::Instant;
 
 /// No system tells a program for how long it was stopped, so the time is counted in steps.
 const STEP: Duration = Duration::from_millis(50);
-/// A busy machine makes a step late, and a stop makes it much later. No step counts for more.
+/// No step counts for more than this. A busy machine makes a step late, and Ctrl+Z makes it much
+/// later.
 const MAX_STEP: Duration = Duration::from_millis(250);
 
 pub async fn sleep(duration: Duration) {

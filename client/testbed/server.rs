@@ -18,7 +18,8 @@ use super::signals::Interrupt;
 use crate::util::scratch::ScratchFolder;
 
 const READY_POLL: Duration = Duration::from_millis(1);
-/// The server takes up to 2 s, and then removes its pods' games.
+/// How long the server may take to exit. It needs up to 2 s to stop, and then removes its pods'
+/// games.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]

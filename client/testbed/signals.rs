@@ -4,12 +4,12 @@ use std::io;
 
 use tokio::sync::watch;
 
-/// Once a signal has come, it stays set.
+/// Tells whether a stop signal has come. Once set, it stays set.
 #[derive(Clone)]
 pub struct Interrupt(watch::Receiver<Option<StopRequest>>);
 
 impl Interrupt {
-    /// From now on, these signals no longer end the program.
+    /// Starts listening for the stop signals, which then no longer end the program.
     pub fn listen() -> io::Result<Self> {
         let first = first_signal()?;
         let (sender, receiver) = watch::channel(None);

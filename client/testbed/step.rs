@@ -11,7 +11,7 @@ use crate::api::v1::expectation::Assertion;
 use crate::client::control::Action;
 
 pub struct Step {
-    /// It lets the step's maker find out which step an error is about.
+    /// The id lets the caller find out which step an error is about.
     pub id: Option<usize>,
     /// How a message names the step. It holds no secret.
     pub label: String,
@@ -19,14 +19,15 @@ pub struct Step {
 }
 
 pub enum Work {
-    /// With no pods, the action is for all. The pilots that a check names count the given pods too.
+    /// An action on these pods, or on all if the list is empty. The pilots that a check names are
+    /// also indexes into the job's pods.
     Action(Box<Action>, Vec<PodIndex>),
     Tool(Box<dyn Tool>),
 }
 
 /// A step that is more than a call, such as one that acts as a console or prints a table.
 pub trait Tool {
-    /// Appends what it has to say to `printed`.
+    /// Runs the step, and appends its output to `printed`.
     fn run<'a>(
         &'a self,
         servers: &'a [Arc<Client>],
@@ -47,7 +48,7 @@ impl Step {
 }
 
 impl Testbed<'_> {
-    /// Stops at the first step that fails.
+    /// Runs the setup steps, and stops at the first that fails.
     pub async fn set_up(&self, steps: &[Step], printed: &mut String) -> Result {
         for step in steps {
             self.take_step(step, printed).await.map_err(Error::Setup)?;
@@ -55,7 +56,7 @@ impl Testbed<'_> {
         Ok(())
     }
 
-    /// Takes all the steps, also after one has failed.
+    /// Runs all the checks, even after one has failed.
     pub async fn expect(&self, steps: Vec<&Step>, printed: &mut String) -> Result {
         let mut errors = Vec::new();
         for step in steps {

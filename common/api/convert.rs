@@ -27,7 +27,7 @@ macro_rules! convert_enums {
         }
 
         impl v1::$api {
-            /// `None` if it is unspecified.
+            /// Returns the matching `wire` value, or `None` if this one is unspecified.
             pub fn known(self) -> Option<$ours> {
                 match self {
                     Self::Unspecified => None,
@@ -104,7 +104,7 @@ pub fn enum_words(value: impl std::fmt::Debug) -> String {
 }
 
 impl v1::Event {
-    /// The `text` of ListEvents, which `wanted` has in lower case.
+    /// Whether the event matches the `text` filter of ListEvents. `wanted` must be in lower case.
     pub fn has_text(&self, wanted: &str) -> bool {
         let line = || format!("{} {}", enum_words(self.kind()), self.text);
         wanted.is_empty() || line().to_lowercase().contains(wanted)

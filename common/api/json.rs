@@ -11,7 +11,8 @@ use serde_path_to_error::{Path, Segment, Track};
 
 use super::{DESCRIPTOR_SET, DESCRIPTORS};
 
-/// Scripts can then read `pod.hung` without knowing that false is left out.
+/// These options write default values too, so that scripts can read `pod.hung` even when it is
+/// false.
 pub const WITH_DEFAULTS: SerializeOptions = SerializeOptions::new().skip_default_fields(false);
 
 /// Serializes a message of `proto/`.
@@ -63,12 +64,13 @@ impl<M: Message + Name + Default> Reader<M> {
         let message =
             DynamicMessage::deserialize_with_options(self.0.clone(), &mut reader, &options);
         let whole = message.ok().filter(|_| reader.end().is_ok());
-        // Only a failure pays for keeping track of the field.
+        // Only a text that failed is parsed again with the slower reader, whose error names the
+        // field.
         (whole.and_then(|it| it.transcode_to().ok())).map_or_else(|| from_str_lenient(text), Ok)
     }
 }
 
-/// An error names the field, and what it takes.
+/// Parses a message from JSON. An error names the field, and the values that it takes.
 pub fn parse(descriptor: &MessageDescriptor, text: &str) -> Result<DynamicMessage, String> {
     parse_with(descriptor, text, &DeserializeOptions::new())
 }

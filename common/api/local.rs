@@ -35,12 +35,13 @@ pub struct LocalServer {
     /// An address of the API that works from this machine.
     pub listen: SocketAddr,
     pub process_id: u32,
-    /// It belongs to a test suite, so a client that names no server skips it.
+    /// Whether the server belongs to a test suite. A client that names no server skips such a
+    /// server.
     pub ephemeral: bool,
     pub token: Option<String>,
     /// The server's certificate file, if it speaks TLS.
     pub tls_cert: Option<PathBuf>,
-    /// Empty if the server is of a release that does not tell.
+    /// The server's data folder. It is empty if the server's release does not record it.
     #[serde(default)]
     pub data_dir: String,
 }
@@ -89,7 +90,8 @@ impl LocalServer {
 
     fn read_if_running(record: &Path) -> Option<Self> {
         let lock = File::open(record.with_extension("lock")).ok()?;
-        // What is no record is not vPOD's to delete, since `VPOD_HOME` can name any folder.
+        // A file that does not parse as a record is never deleted, since `VPOD_HOME` can name any
+        // folder.
         let server = serde_json::from_slice(&fs::read(record).ok()?).ok()?;
         match lock.try_lock_shared() {
             Err(TryLockError::WouldBlock) => Some(server),

@@ -72,7 +72,8 @@ impl Files {
         })
     }
 
-    /// It lists no links, so that a trace cannot name a file outside its folder.
+    /// Lists a folder's files. Links are skipped, so that a trace cannot name a file outside its
+    /// folder.
     fn of_folder(top: &Path) -> io::Result<Self> {
         let mut files = Self {
             entries: BTreeMap::new(),

@@ -36,7 +36,8 @@ pub struct Record {
     pub time: SystemTime,
     pub flow: Arc<Flow>,
     pub is_from_pod: bool,
-    /// How much the console and the pod had sent before. A close counts as a byte.
+    /// How many bytes the console and the pod had each sent before this record. A close counts as a
+    /// byte.
     pub sent: [u64; 2],
     pub content: Content,
 }

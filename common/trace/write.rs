@@ -45,7 +45,7 @@ impl Writer {
         }
     }
 
-    /// A trace has no such entry if there is no output.
+    /// Adds the command's output, unless it is empty.
     pub fn command_output(&mut self, output: &str) -> Result<(), WriteError> {
         if output.is_empty() {
             return Ok(());
@@ -54,7 +54,7 @@ impl Writer {
         self.part(OUTPUT, kept.as_bytes())
     }
 
-    /// A trace has no such entry if the log has no line.
+    /// Adds the server's log, unless it is empty.
     pub fn server_log(&mut self, log: &str) -> Result<(), WriteError> {
         if log.is_empty() {
             return Ok(());
@@ -62,7 +62,8 @@ impl Writer {
         self.part(SERVER_LOG, self.secrets.redact(log).as_bytes())
     }
 
-    /// Call it after `egg`, for the same reason as `traffic`.
+    /// Adds the events. Call it after `egg`, because the eggs tell which chunks have a part of a
+    /// secret.
     pub fn events(&mut self, events: impl Iterator<Item = v1::Event>) -> Result<(), WriteError> {
         let secrets = self.secrets.clone();
         let egg_pieces = self.egg_pieces.clone();
@@ -76,7 +77,7 @@ impl Writer {
         })
     }
 
-    /// Returns the entry's name.
+    /// Adds an egg, and returns the name of its entry.
     pub fn egg(&mut self, number: usize, bytes: &[u8]) -> Result<String, WriteError> {
         let name = format!("eggs/{number}.egg");
         self.egg_pieces.add(&self.secrets, bytes);
@@ -84,7 +85,8 @@ impl Writer {
         Ok(name)
     }
 
-    /// Call it after `egg`, because the eggs tell which chunks have a part of a secret.
+    /// Adds the traffic. Call it after `egg`, because the eggs tell which chunks have a part of a
+    /// secret.
     pub fn traffic(&mut self, mut records: Vec<Record>) -> Result<(), WriteError> {
         redact::traffic(&self.secrets, &self.egg_pieces, &mut records);
         self.entry(TRAFFIC, |out| traffic::write_pcapng(out, &records))
@@ -135,7 +137,7 @@ impl Writer {
 /// One server's share of a lab's trace.
 pub struct LabPart {
     pub server: v1::TraceServer,
-    /// `None` if the server gave no trace. `server` then has its problem.
+    /// The server's trace, or `None` if it gave none. In that case `server` holds the problem.
     pub file: Option<Vec<u8>>,
     /// This log replaces the one in `file`, which only that one server has redacted.
     pub server_log: String,

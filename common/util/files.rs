@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// Far beyond any egg, the largest file that is read whole.
+/// This size limit is far beyond any egg, which is the largest file that is read whole.
 pub const MAX_MIB: u64 = 64;
 
 pub fn read(path: &Path, max_mib: u64) -> io::Result<Vec<u8>> {

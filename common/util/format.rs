@@ -7,7 +7,7 @@ pub fn duration(duration: impl TryInto<std::time::Duration>) -> String {
     humantime::format_duration(rounded).to_string()
 }
 
-/// "1 pod", "2 pods".
+/// Writes a number with its noun, as in "1 pod" or "2 pods".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -61,7 +61,8 @@ pub fn remove_abandoned() {
         if !name_of(&folder).starts_with(PREFIX.as_bytes()) || !is_abandoned(&folder) {
             continue;
         }
-        // The bulk goes first, so that the marker outlasts an interruption.
+        // Sub-folders are removed first, so that the marker is still there if the removal is
+        // interrupted.
         for inner in fs::read_dir(&folder).into_iter().flatten().flatten() {
             if inner.file_type().is_ok_and(|kind| kind.is_dir()) {
                 let _ = fs::remove_dir_all(inner.path());

@@ -15,11 +15,13 @@ pub const HIDDEN: &str = "<hidden>";
 /// The search looks for this many bytes of each spelling, and then compares the rest. That keeps
 /// it small with thousands of keys. A shorter secret is hidden only as a whole word.
 const PREFIX_BYTES: usize = 8;
-/// A shorter secret cannot be told from the words around it.
+/// A secret of fewer bytes is not hidden, because it cannot be told from the words around it.
 const MIN_SECRET_BYTES: usize = 4;
-/// A shorter number is far more likely a port, a count or a process id.
+/// A number of fewer digits is not hidden, because it is far more likely a port, a count or a
+/// process id.
 const MIN_SECRET_DIGITS: usize = 6;
-/// The bytes of a simpler key, such as one of zeros, cannot be told from padding.
+/// A key with fewer distinct bytes, such as all zeros, is not searched for as raw bytes, because it
+/// looks like padding.
 const MIN_DISTINCT_KEY_BYTES: usize = 8;
 /// The start of a secret that ends in an ellipsis is hidden if it has this length, and is at least
 /// half of the secret. With less, a caller could learn a key digit by digit from what gets hidden.
@@ -29,7 +31,7 @@ const MIN_CLIPPED_BYTES: usize = 16;
 #[derive(Default, Clone)]
 pub struct Secrets {
     spellings: Vec<Vec<u8>>,
-    /// The first search after an addition builds it.
+    /// The searcher for the spellings' prefixes. The first search after an addition builds it.
     prefixes: OnceLock<AhoCorasick>,
 }
 
@@ -92,7 +94,8 @@ impl Secrets {
         Cow::Owned(redacted)
     }
 
-    /// False if no part of these bytes has a secret, however they are split into texts.
+    /// Whether these bytes may hold a secret. If not, no part of them does, however they are split
+    /// into texts.
     pub fn may_be_in(&self, bytes: &[u8]) -> bool {
         self.prefixes().is_match(bytes)
     }
@@ -151,7 +154,7 @@ fn is_whole_word(text: &[u8], range: &Range<usize>) -> bool {
     !before.is_some_and(u8::is_ascii_alphanumeric) && !after.is_some_and(u8::is_ascii_alphanumeric)
 }
 
-/// Whether it reads like `test`, `Test` or `1501`.
+/// Whether a word looks like ordinary text, such as `test`, `Test` or `1501`.
 fn is_ordinary_word(word: &[u8]) -> bool {
     let is_prose = word[0].is_ascii_alphabetic() && word[1..].iter().all(u8::is_ascii_lowercase);
     let is_small_number = word.len() < MIN_SECRET_DIGITS && word.iter().all(u8::is_ascii_digit);

@@ -22,7 +22,7 @@ pub async fn run_blocking_if_large<T: Send + 'static>(
     }
 }
 
-/// The work goes on even if the caller goes away.
+/// Runs the work in a task of its own, so that it finishes even if the caller is cancelled.
 pub async fn run_to_completion<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
 ) -> T {

@@ -11,7 +11,8 @@ use super::os::private_file;
 /// The start of the name that a file has until it is complete.
 const DRAFT_PREFIX: &str = ".vpod-draft-";
 
-/// An existing file keeps its permissions, and a link to it stays a link.
+/// Writes the file whole or not at all. An existing file keeps its permissions, and a link to it
+/// stays a link.
 pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let real_path = match fs::canonicalize(path) {
         Ok(real_path) if real_path.is_file() => real_path,
@@ -54,7 +55,8 @@ fn finish(mut draft: NamedTempFile, bytes: &[u8], path: &Path) -> io::Result<()>
     Ok(())
 }
 
-/// A draft with the permissions of any new file, where a temporary file's are private.
+/// Makes a draft with the permissions of an ordinary new file. A temporary file would be private by
+/// default.
 fn ordinary_file(folder: &Path) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(DRAFT_PREFIX);

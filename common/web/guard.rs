@@ -40,7 +40,8 @@ pub fn guard(router: Router, hosts: HostPolicy) -> Router {
 }
 
 async fn check_request(State(hosts): State<HostPolicy>, request: Request, next: Next) -> Response {
-    // This is no browser: those put Origin on every POST, and scripts cannot remove it.
+    // A gRPC call without Origin is not from a browser. Browsers put Origin on every POST, and
+    // scripts cannot remove it.
     if is_grpc(&request) && !request.headers().contains_key(header::ORIGIN) {
         return next.run(request).await;
     }

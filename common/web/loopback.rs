@@ -16,7 +16,7 @@ pub struct Loopback {
 }
 
 impl Loopback {
-    /// Port 0 is any free one.
+    /// Listens on a loopback port. Port 0 picks any free port.
     pub fn bind(port: u16) -> io::Result<Self> {
         let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, port).into())?;
         Ok(Self {

@@ -5,7 +5,8 @@ use http::header::AUTHORIZATION;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-/// Kept as its hash, so that a comparison takes the same time for a guess of any length.
+/// A bearer token. It is kept as its hash, so that a comparison takes the same time for a guess of
+/// any length.
 pub struct Token([u8; 32]);
 
 impl Token {

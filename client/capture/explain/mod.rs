@@ -42,7 +42,7 @@ impl Conversation {
         }
     }
 
-    /// `mission` is the pod's, across all of its connections.
+    /// Explains one side's next bytes. `mission` tracks the pod across all of its connections.
     pub fn read(
         &mut self,
         decoder: &Decoder,

@@ -18,7 +18,8 @@ const LENGTH_SETTINGS: &str = "see munga.header-size, munga.byte-order, and the 
 pub struct Frames {
     halves: [Half; 2],
     egg: Assembler,
-    /// Whether this egg lost a chunk. That was reported, so its later chunks are not.
+    /// Whether the current egg lost a chunk. The loss was reported, so errors in its later chunks
+    /// are not.
     egg_broken: bool,
     /// Whether the console's next frame may be from the middle of an egg, since the capture began late.
     starts_midway: bool,
@@ -199,7 +200,8 @@ impl Frames {
     }
 }
 
-/// The size of the first frame, or why these bytes are none. `None` waits for more.
+/// Returns the size of the first frame, or why these bytes are no frame. `None` means that more
+/// bytes are needed.
 fn next_frame(codec: &Codec, bytes: &[u8], proven: bool) -> Option<Result<usize, String>> {
     let problem = match codec.announced_length(bytes, MAX_FRAME) {
         Ok(Some(length)) if length <= bytes.len() => return Some(Ok(length)),

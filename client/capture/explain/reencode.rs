@@ -17,7 +17,8 @@ pub fn munga_difference(
     let key = layout.key();
     let mut ours = Vec::new();
     codec.encode(message, Stamp::default(), &mut ours);
-    // No one frame shows what these should hold; `Stamps` follows them through a connection.
+    // A single frame cannot show what these fields should hold, so `Stamps` checks them across a
+    // connection.
     use Holds::{Counter, Padding, Sender, Timestamp};
     let free = |holds| matches!(holds, Sender | Timestamp | Counter | Padding);
     for field in layout.fields.iter().filter(|field| free(field.holds)) {

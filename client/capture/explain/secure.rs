@@ -73,7 +73,7 @@ enum Stage {
     Frames,
     PackageLength,
     Package(Package),
-    /// Unreadable for this reason. The bytes are counted, and reported once at the end.
+    /// The stream is unreadable for `reason`. Its bytes are counted, and reported once at the end.
     Lost {
         reason: &'static str,
         count: u64,
@@ -303,7 +303,8 @@ impl<I: InnerProtocol> Encrypted<I> {
         Some(vec![whole])
     }
 
-    /// Only within a package is it known what the missing bytes were.
+    /// Skips missing bytes, and returns how many earlier bytes are lost with them. The stream stays
+    /// readable only if the gap is inside a package.
     pub fn skip(&mut self, sender: Side, count: u64) -> usize {
         let half = &mut self.halves[sender as usize];
         let mut dropped = mem::take(&mut half.buffer).len();

@@ -3,7 +3,7 @@
 use crate::client::capture::finding::{Problem, Verdict};
 use crate::wire::munga::{Field, Holds, Layout};
 
-/// A narrower timestamp wraps too soon to show which way it moved.
+/// A timestamp of fewer bytes than this wraps too soon to show which way it moved.
 const ORDERED_TIMESTAMP_WIDTH: usize = 4;
 const INEXPRESSIBLE: &str = "no dialect setting can write a checksum, or an echo of the request";
 
@@ -16,7 +16,7 @@ pub struct Stamps {
     timestamp: LowBits,
 }
 
-/// As much of a number as the widest field so far has shown.
+/// The low bits of a number, as many as the widest field so far has shown.
 #[derive(Clone, Copy, Default)]
 struct LowBits {
     value: u64,
@@ -24,7 +24,7 @@ struct LowBits {
 }
 
 impl LowBits {
-    /// Learns the number, and returns the earlier one if that was another.
+    /// Records the number, and returns the earlier value if the two differ.
     fn replace(&mut self, value: u64, mask: u64) -> Option<u64> {
         let earlier = ((value ^ self.value) & mask & self.mask != 0).then_some(self.value);
         if earlier.is_some() || mask > self.mask {

@@ -42,7 +42,7 @@ impl<'a> Answers<'a> {
         }
     }
 
-    /// Returns the state that the frame leads to.
+    /// Plays the frame to a model pod in `state`, records its answers, and returns its new state.
     pub fn play(&mut self, state: MissionState, frame: &[u8]) -> MissionState {
         let reaction = self.reference.model.react(state, frame);
         self.add(state, &reaction.sent, None);

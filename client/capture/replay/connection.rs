@@ -35,9 +35,10 @@ pub struct Replay {
 enum Egg {
     #[default]
     None,
-    /// An idle pod that holds the chunks so far, and whether the real one has acknowledged them.
+    /// An egg is under way. This holds a model pod with the chunks so far, and whether the real pod
+    /// has acknowledged them.
     Partial(ModelPod, bool),
-    /// Some of its chunks were not read.
+    /// Some chunks of the current egg were not read.
     Unread,
 }
 
@@ -182,7 +183,8 @@ impl Replay {
             Some(answer) => answer.overtaken.then(|| overtaken(kind)),
             None => self.unasked(mission, kind),
         });
-        // An answer that a command has crossed says nothing of the present state.
+        // If a command came between a frame and its answer, the answer says nothing of the present
+        // state.
         let is_current = answer.is_none_or(|it| it.command_count == mission.command_count);
         match (message, answer) {
             (_, None) if self.has_gap => {}

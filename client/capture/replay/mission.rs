@@ -14,7 +14,7 @@ pub struct MissionTracker {
     reported: Option<MissionState>,
     /// The last command, until a report shows what came of it.
     command: Option<Command>,
-    /// Tells whether a command has come between a frame and its answer.
+    /// The number of commands so far, which tells whether one came between a frame and its answer.
     pub(super) command_count: u64,
 }
 
@@ -22,7 +22,7 @@ struct Command {
     kind: MessageKind,
     /// For each state that the pod may have been in, the other state that the model went to.
     moves: [Option<MissionState>; MissionState::ALL.len()],
-    /// Whether the pod has sent anything that bears on it.
+    /// Whether the pod has sent a report or an acknowledgement since the command.
     answered: bool,
     /// The state that the pod still reports, and that the model has left.
     still_in: Option<MissionState>,
@@ -46,7 +46,8 @@ impl MissionTracker {
         self.command = None;
     }
 
-    /// Takes a command, or a whole egg, and the state that it leads to from each.
+    /// Applies a command or a whole egg. `next` gives the state that it leads to from each possible
+    /// state.
     pub(super) fn apply_command(
         &mut self,
         reference: &Reference,
@@ -167,8 +168,9 @@ impl MissionTracker {
         )))
     }
 
-    /// Takes the acknowledgement of an egg that leads an idle pod to `next`. `ignored_in` has the
-    /// states in which the model ignored that egg, unless it took it in any.
+    /// Records the acknowledgement of an egg that leads an idle pod to `next`. `ignored_in` has the
+    /// states in which the model ignored that egg, and is `None` if it accepted the egg in any
+    /// state.
     pub(super) fn acknowledge(
         &mut self,
         reference: &Reference,

@@ -27,7 +27,7 @@ const NO_SETTING: &str = "no dialect setting can mend this";
 pub struct Reference<'a> {
     codec: &'a Codec,
     model: Model,
-    /// For each state, those that time alone leads to.
+    /// For each state, the states that a pod can reach from it just by waiting.
     reachable: [States; MissionState::ALL.len()],
 }
 

@@ -60,7 +60,8 @@ impl Model {
             managed: false,
             powered: true,
             speed: 1.0,
-            // A mission ends in the same states either way, and this keeps the connection.
+            // A mission ends in the same states with or without the watchdog, and without it the
+            // connection stays open.
             settings: Settings {
                 watchdog: false,
                 ..Settings::default()
@@ -102,7 +103,7 @@ impl Model {
         pod
     }
 
-    /// What a pod in `state` does with a frame that needs none before it.
+    /// Returns what a pod in `state` does with a frame that does not depend on earlier frames.
     pub fn react(&self, state: MissionState, frame: &[u8]) -> Reaction {
         let spare = &mut self.spares.lock()[state as usize];
         let mut pod = spare.take().unwrap_or_else(|| self.pod_in(state));

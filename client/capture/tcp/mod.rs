@@ -67,7 +67,7 @@ struct Half {
 /// How sure a stream's origin is.
 #[derive(Default, Clone, Copy, PartialEq, Eq)]
 enum Start {
-    /// Nothing is delivered yet, so earlier bytes can still move it.
+    /// Nothing is delivered yet, so earlier bytes can still move the origin.
     #[default]
     Open,
     /// The origin was fixed with no SYN. The number counts the earlier bytes that came afterwards.
@@ -89,7 +89,8 @@ impl Half {
         Some(self.next as i64 + i64::from(sequence.wrapping_sub(expected) as i32))
     }
 
-    /// Makes room for bytes from `sequence` on. It returns how many of them come too late for that.
+    /// Moves the origin back to `sequence` if that is still possible. Returns how many bytes come
+    /// too late to be included.
     fn begin_at(&mut self, sequence: u32, syn: bool) -> u64 {
         self.origin.get_or_insert(sequence);
         let ahead = self.offset(sequence).unwrap_or(0).min(0).unsigned_abs();
@@ -195,7 +196,7 @@ impl Reassembler {
         self.deliver_ready(out);
     }
 
-    /// Calls the sender's next bytes missing, without waiting for them.
+    /// Reports the sender's next `count` bytes as missing, without waiting for them.
     pub fn pass_over(
         &mut self,
         position: Position,
@@ -222,7 +223,8 @@ impl Reassembler {
         self.deliver_ready(out);
     }
 
-    /// Stops waiting until at most `allowed` bytes do, and calls what has not come missing.
+    /// Delivers waiting segments until at most `allowed` bytes wait, and reports the gaps before
+    /// them as missing.
     pub fn give_up(&mut self, allowed: usize, out: &mut Vec<Delivery>) {
         while self.waiting_bytes > allowed {
             let holes = Side::BOTH

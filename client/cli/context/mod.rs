@@ -25,7 +25,7 @@ pub struct Context {
     pub flags: Flags,
     pub given: Rc<GivenArgs>,
     pub printer: Printer,
-    /// They are found on first use, since some commands need no server.
+    /// The servers are found on first use, since some commands need none.
     servers: OnceCell<Outcome<Vec<Server>>>,
     lab: OnceCell<Outcome<Option<Lab>>>,
     dialect: OnceCell<Outcome<Arc<Dialect>>>,
@@ -45,7 +45,7 @@ impl Context {
         }
     }
 
-    /// A context whose servers are these, under the lease that they carry.
+    /// Makes a context for these clients' servers, with the lease that the clients carry.
     pub fn on(
         clients: &[Arc<Client>],
         mut flags: Flags,
@@ -137,7 +137,7 @@ impl Context {
         lab.as_ref().map(Option::as_ref).map_err(Failure::clone)
     }
 
-    /// At least one server.
+    /// Returns the command's servers, of which there is at least one.
     pub fn servers(&self) -> Outcome<&[Server]> {
         let servers = self.servers.get_or_init(|| find::servers(self));
         servers.as_deref().map_err(Failure::clone)
@@ -159,7 +159,7 @@ impl Context {
         Some((servers.find(|it| it.name == client.name)?, status.number))
     }
 
-    /// As `--pod` or `--address` takes it.
+    /// Returns the pod's name in the form that `--pod` or `--address` takes.
     pub fn pod_name(&self, pod: &Pod) -> String {
         match self.locate(pod) {
             Some((server, number)) => server.pods_name(&[number]),

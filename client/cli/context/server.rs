@@ -37,7 +37,7 @@ impl Server {
         (self.client.long_call(wait, call).await).map_err(|error| self.explain(error))
     }
 
-    /// Words an error, and names an invalid field by the argument that filled it.
+    /// Turns an error into a failure that names an invalid field by the argument that filled it.
     pub fn explain(&self, error: Error) -> Failure {
         self.given.explain(error)
     }

@@ -11,14 +11,14 @@ use crate::util::named_file;
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
-/// When several things go wrong, the greatest of these decides the exit code.
+/// The kind of a failure. When several things go wrong, the greatest kind decides the exit code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Exit {
     /// A wait or a check did not hold.
     Unmet,
     /// Something was refused or failed.
     Failed,
-    /// No server, or no answer.
+    /// No server was found, or a server did not answer.
     Unreachable,
     Usage,
     /// The code of a command that `lease run` ran.

@@ -36,7 +36,7 @@ pub struct PodList(pub Vec<PodRange>);
 #[derive(Debug, Clone, PartialEq)]
 pub struct PodRange {
     pub server: Option<String>,
-    /// `None` for all of the server's pods.
+    /// The pod numbers, or `None` for all of the server's pods.
     pub numbers: Option<RangeInclusive<u32>>,
 }
 
@@ -92,7 +92,7 @@ impl Selection {
         self.pod.is_empty() && !self.all
     }
 
-    /// For a command that reads. No selection means all pods.
+    /// Returns the targets of a command that only reads. No selection means all pods.
     pub fn or_all<'a>(&self, context: &'a Context) -> Outcome<Vec<Target<'a>>> {
         if !self.pod.is_empty() {
             return targets_of(context, self.pod.iter().flat_map(|list| &list.0));
@@ -102,7 +102,8 @@ impl Selection {
         within_lease(context, targets)
     }
 
-    /// For a command that acts. No selection means the lone pod, or those of the lease.
+    /// Returns the targets of a command that acts. No selection means the only pod, or those of the
+    /// lease.
     pub fn or_lone<'a>(&self, context: &'a Context) -> Outcome<Vec<Target<'a>>> {
         let targets = self.or_all(context)?;
         if self.is_empty() && targets.len() > 1 && context.lease().is_none() {

@@ -59,7 +59,8 @@ impl FoundPods {
     }
 }
 
-/// Only an address of this machine can be bound.
+/// Tests whether the server runs on this machine, by binding its address. Only a local address can
+/// be bound.
 async fn is_on_this_machine(server: &Server) -> Outcome<bool> {
     let ip = server.host_ip().await?;
     Ok(ip.is_loopback() || UdpSocket::bind((ip, 0)).is_ok())

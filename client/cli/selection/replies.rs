@@ -62,8 +62,8 @@ pub async fn first_answer<'a, R>(
     Replies::from_outcomes(outcomes)
 }
 
-/// Sends one request to each target. It gets the selection, asks for a result for each pod, and has
-/// the further fields that are given.
+/// Sends one request to each target. The request has the target's pods, asks for a result for each
+/// pod, and has the further fields that are given.
 macro_rules! command {
     ($targets:expr, $service:ident . $method:ident, $request:ident { $($field:ident: $value:expr),* $(,)? }) => {
         $crate::client::cli::selection::ask($targets, async |target| {

@@ -12,7 +12,8 @@ use crate::api::client::Client;
 use crate::api::{duration_to_proto, v1};
 use crate::util::text::printable;
 
-/// A lease from a queue lasts this long until it is renewed, in case its token never arrives.
+/// A lease that a queue grants has this time to live until it is renewed, so that it ends soon if
+/// its token never arrives.
 pub const PROVISIONAL_TTL: Duration = Duration::from_secs(5);
 /// The limit on giving back spare leases, which is well within their provisional time to live.
 pub const GIVE_BACK_WITHIN: Duration = Duration::from_secs(2);
@@ -25,7 +26,7 @@ pub struct Acquisition<'a> {
     pub request: &'a Request,
     /// The holder's name, as a server lists it.
     pub holder: String,
-    /// This tells the job's leases from those of other jobs with the same holder.
+    /// This id distinguishes the job's leases from those of other jobs with the same holder.
     pub request_id: String,
     pub warn: &'a dyn Fn(Warning),
     deadline: Instant,
@@ -60,7 +61,8 @@ impl<'a> Acquisition<'a> {
         }
     }
 
-    /// The time is rounded up to whole milliseconds, since a refusal quotes it.
+    /// Returns the time until the deadline, rounded up to whole milliseconds because a refusal
+    /// quotes it.
     pub fn time_left(&self) -> Duration {
         let left = self.deadline.saturating_duration_since(Instant::now());
         Duration::from_millis(left.as_nanos().div_ceil(1_000_000) as u64)

@@ -7,7 +7,7 @@ use crate::api::client::Client;
 use crate::api::duration_to_proto;
 use crate::api::v1::{self, release_lease_request::Lease as LeaseKey};
 
-/// With `wipe`, the lease's end wipes its pods from this call on.
+/// Renews a lease. With `wipe`, its pods will be wiped when it ends.
 pub async fn renew(
     server: &Client,
     token: &str,

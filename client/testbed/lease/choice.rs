@@ -73,7 +73,8 @@ pub async fn choose(job: &Acquisition<'_>, shares: &[Share]) -> Result<Choice, E
     }))
 }
 
-/// `errors` are those of the servers that did not answer.
+/// Chooses the servers for a lease of `count` pods. `errors` are from the servers that did not
+/// answer.
 async fn choose_by_count(
     job: &Acquisition<'_>,
     count: u32,

@@ -18,7 +18,8 @@ use crate::util::whole_file::write_private;
 pub struct PreparedCommand {
     words: Vec<OsString>,
     variables: Vec<(&'static str, Option<OsString>)>,
-    /// It holds copies of credentials, if any are needed, and must last as long as the command.
+    /// This folder holds copies of credentials, if any are needed, and must last as long as the
+    /// command.
     folder: Option<ScratchFolder>,
 }
 
@@ -81,7 +82,8 @@ impl PreparedCommand {
         }
     }
 
-    /// Several servers may each have their own, so they get a lab file, which also keeps their names.
+    /// Passes the servers' credentials to the command. Several servers may each have different
+    /// ones, so they are written to a lab file, which also keeps their names.
     fn pass_credentials(&mut self, parts: &[Part]) -> io::Result<()> {
         let mut servers = toml::Table::new();
         let mut listed = Vec::new();
@@ -97,7 +99,8 @@ impl PreparedCommand {
                     table.insert(credential.lab_key.to_owned(), path.into());
                 }
             }
-            // A server that was named by its address has letters that a lab's names cannot.
+            // A server that was named by its address has characters that a lab file does not allow
+            // in a name.
             let name = server.name.replace([':', '[', ']'], "-");
             let mut entry = table.clone();
             entry.remove("address");
@@ -152,7 +155,8 @@ impl PreparedCommand {
             Some(folder) => folder,
             None => self.folder.insert(ScratchFolder::new()?),
         };
-        // Each file is followed by a variable, so their count gives the next file a new name.
+        // A variable is added after each file, so the number of variables makes the file's name
+        // unique.
         let path = folder
             .path()
             .join(format!("{kind}-{}", self.variables.len()));

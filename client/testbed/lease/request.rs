@@ -8,9 +8,9 @@ use crate::api::client::Client;
 use crate::api::v1;
 
 pub enum Wanted {
-    /// So many pods, whichever are free and in no mission.
+    /// The job wants this many pods, and takes any that are free and in no mission.
     Count(u32),
-    /// These very pods, with one entry for each of their servers.
+    /// The job wants exactly these pods. There is one entry for each of their servers.
     Pods(Vec<(Arc<Client>, v1::PodSelector)>),
 }
 

@@ -12,7 +12,7 @@ pub fn join<'a>(parts: impl IntoIterator<Item = (&'a Address, &'a str)>) -> Stri
     }
 }
 
-/// Each server's address and token. Empty for the token of one server.
+/// Returns each server's address and token. The list is empty for a lease on a single server.
 pub fn parts(token: &str) -> Vec<(&str, &str)> {
     token
         .split(',')
@@ -20,7 +20,7 @@ pub fn parts(token: &str) -> Vec<(&str, &str)> {
         .collect()
 }
 
-/// `None` if the lease spans other servers.
+/// Returns the token for the server at `address`, or `None` if the lease spans only other servers.
 pub fn part<'a>(token: &'a str, address: &Address) -> Option<&'a str> {
     let parts = parts(token);
     let address = address.to_string();

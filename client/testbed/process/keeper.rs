@@ -22,24 +22,25 @@ use crate::client::testbed::signals::Interrupt;
 use crate::util::os;
 
 const FLAG: &str = "--internal-keeper";
-/// The request for a command that has had Ctrl+C from its terminal, if it has the terminal.
+/// This stop request means that the terminal has already sent Ctrl+C to the command, unless the
+/// command runs in the background.
 pub const NO_SIGNAL: u8 = 0;
 
 /// What the keeper tells `vpodctl`, as one line of JSON each.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
-    /// With the command's process id.
+    /// The command has started, with this process id.
     Started(i32),
-    /// With the reason why the command could not be started.
+    /// The command could not be started, for this reason.
     Failed(String),
-    /// With the command's raw wait status.
+    /// The command has ended, with this raw wait status.
     Ended(i32),
 }
 
 struct Keeper {
     socket: RawFd,
     mode: Mode,
-    /// It is empty if there is no folder to remove.
+    /// The folder to remove if `vpodctl` is gone. The path is empty if there is none.
     scratch_folder: PathBuf,
     command: Command,
 }
@@ -166,7 +167,8 @@ fn reap_children(command_id: Pid) -> Option<WaitStatus> {
     None
 }
 
-/// A command that signals its parent means `vpodctl`, which then stops it in good order.
+/// Forwards a signal to `vpodctl`, which then stops the command cleanly. A command that signals its
+/// parent intends to reach `vpodctl`.
 fn pass_signals_to_parent(interrupt: Interrupt) {
     let parent = process::getppid();
     tokio::spawn(async move {

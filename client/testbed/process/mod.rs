@@ -35,15 +35,17 @@ pub struct Launch {
     pub scratch_folder: Option<PathBuf>,
 }
 
-/// How a command stands to the terminal, and what becomes of the processes that it starts.
-/// In every mode they all end if the command has to be stopped, or if this program is killed.
+/// Whether a command has the terminal, and what becomes of the processes that it starts. In every
+/// mode they all end if the command has to be stopped, or if this program is killed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 pub enum Mode {
-    /// It has the terminal. What it leaves running when it exits by itself goes on, as in a shell.
+    /// The command has the terminal. If it exits by itself, its children keep running, as in a
+    /// shell.
     LeavesChildren,
-    /// It has the terminal, and all that it started ends with it.
+    /// The command has the terminal, and all that it started ends with it.
     Foreground,
-    /// It is one of several at once, so it gets no input. All that it started ends with it.
+    /// The command is one of several at once, so it gets no input. All that it started ends with
+    /// it.
     Background,
 }
 
@@ -51,7 +53,8 @@ pub enum Mode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
     Exited(u8),
-    /// By a signal or, on Windows, an unhandled exception. With the code that a shell reports.
+    /// A signal or, on Windows, an unhandled exception ended the command. The number is the exit
+    /// code that a shell reports.
     Died(u8),
     TimedOut,
     Interrupted,

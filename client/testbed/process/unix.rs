@@ -16,7 +16,7 @@ use super::keeper::{self, NO_SIGNAL, Report};
 use super::{Launch, Mode, StopRequest};
 use crate::util::os::own_program;
 
-/// Dropping it ends the command and all that it started.
+/// A running command. Dropping this value ends the command and all that it started.
 pub struct Process {
     keeper: Child,
     requests: OwnedWriteHalf,

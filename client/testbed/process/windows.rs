@@ -11,12 +11,14 @@ use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 use super::{Launch, Mode, StopRequest};
 use crate::util::os::Job;
 
-/// Dropping it ends the command and all that it started, and so does the end of this program.
+/// A running command. The command and all that it started end when this value is dropped, or this
+/// program ends.
 pub struct Process {
     child: Child,
-    /// It holds what the command starts, which the end of a script's `cmd.exe` would not stop.
+    /// The job holds the processes that the command starts, which would survive the end of a
+    /// script's `cmd.exe`.
     job: Job,
-    /// It is true while what the command started is to outlast it.
+    /// This is true while the command's children may keep running after it exits.
     leaves_children: bool,
 }
 
@@ -77,14 +79,15 @@ fn command_for(program: &OsStr) -> Command {
     Command::new(script.unwrap_or_else(|| program.into()))
 }
 
-/// The codes of exceptions, .NET's among them, have their two highest bits set. A plain -1 does too.
+/// Whether an exception ended the process. The codes of exceptions, .NET's among them, have their
+/// two highest bits set. Small negative codes such as -1 do too, and are excluded.
 pub(super) fn has_died(status: ExitStatus) -> bool {
     status
         .code()
         .is_some_and(|code| (-0x4000_0000..-0xffff).contains(&code))
 }
 
-/// A code that does not fit a byte still reads as a failure.
+/// Returns the exit code, or 1 if it does not fit a byte, so that it still reads as a failure.
 pub fn exit_code(status: ExitStatus) -> u8 {
     let code = status.code().and_then(|code| code.try_into().ok());
     code.unwrap_or(1)

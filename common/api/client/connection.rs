@@ -14,7 +14,8 @@ use super::{Address, ConfigError, CredentialFiles, Error, LinkError, connector, 
 use crate::api::local::LocalServer;
 use crate::api::{LEASE_METADATA, v1};
 
-/// Room for an egg far beyond the default limit, both as bytes and as lines.
+/// The limit on a response. It fits an egg far beyond the default limit, both as bytes and as
+/// lines.
 const MAX_RESPONSE: usize = 256 << 20;
 
 /// Where a server is, and the credentials for it.
@@ -112,7 +113,8 @@ services! {
 }
 
 impl Client {
-    /// `record` is the server's if this user runs it, and supplies the credentials that `config` lacks.
+    /// Makes a client. `record` describes the server if this user runs it, and supplies the
+    /// credentials that `config` lacks.
     pub fn new(
         config: ServerConfig,
         record: Option<&LocalServer>,
@@ -209,8 +211,8 @@ impl Client {
         result.map_err(|status| Error::from_status(self, &status))
     }
 
-    /// Where a console on this machine finds `pod`. One that is bound to every address is on the
-    /// server's host.
+    /// Returns the address at which a console on this machine reaches `pod`. For a pod that is
+    /// bound to every address, that is the server's host.
     pub async fn pod_ip(&self, pod: &v1::Pod) -> Result<Ipv4Addr, Error> {
         let ip = pod.address.parse().unwrap_or(Ipv4Addr::UNSPECIFIED);
         if ip.is_unspecified() {

@@ -23,7 +23,8 @@ pub fn new(timeout: Duration) -> BoxService<Uri, TokioIo<BufWriter<TcpStream>>, 
         .boxed()
 }
 
-/// It races IPv6 against IPv4, and shares the timeout between the addresses of each.
+/// Configures the connector, which races IPv6 against IPv4 and divides the timeout among the
+/// addresses of each.
 fn configured<R>(mut connector: HttpConnector<R>, timeout: Duration) -> HttpConnector<R> {
     connector.enforce_http(false);
     connector.set_nodelay(true);

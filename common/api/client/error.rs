@@ -88,7 +88,8 @@ pub enum LinkError {
 #[error("{message}")]
 pub struct Refusal {
     pub code: Code,
-    /// `None` if the server lacks the method, or gave a reason that is newer than this program.
+    /// The reason is `None` if the server lacks the method, or gave a reason that is newer than
+    /// this program.
     pub reason: Option<Reason>,
     pub message: String,
     /// The invalid field of the request, and its problem.
@@ -97,7 +98,7 @@ pub struct Refusal {
     pub oldest_cursor: Option<String>,
 }
 
-/// A request's fields are checked before any pod is, so this has no violation.
+/// A pod's error has no field violation, because a request's fields are checked before any pod is.
 impl From<&v1::PodError> for Refusal {
     fn from(error: &v1::PodError) -> Self {
         Self {

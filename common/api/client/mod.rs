@@ -24,7 +24,8 @@ pub use self::slots::{PodAddress, PodRef, slot_number};
 pub use self::trace::{MAX_OUTPUT_BYTES, end_of_output};
 pub use self::watch::{Update, Watcher};
 
-// The server calls from tasks on a pool of threads.
+// This checks at compile time that the client can be used from the server's tasks, which run on a
+// pool of threads.
 const _: fn(&Client, &mut Watcher, Error) = |client, watcher, error| {
     fn shared(_: impl Send + Sync) {}
     fn sent(_: impl Send) {}

@@ -25,7 +25,8 @@ impl Client {
             };
             async move { self.call(self.fleet().list_pods(request)).await }
         };
-        // The first page's cursor stands, since nothing that follows it can have been missed.
+        // The first page's cursor is kept, so that a watch from it misses no change made while the
+        // later pages were read.
         let mut all = page(String::new()).await?;
         while !all.next_page_token.is_empty() {
             let next = page(all.next_page_token).await?;

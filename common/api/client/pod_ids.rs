@@ -4,7 +4,8 @@
 /// Each server has a range of this many ids.
 const IDS_PER_SERVER: u32 = 1_000_000;
 
-/// With one server or none, a pod's id is its number.
+/// Maps the pods of several servers to unique ids. With one server or none, a pod's id is its
+/// number.
 #[derive(Clone, Default)]
 pub struct PodIds {
     pub servers: Vec<String>,

@@ -95,7 +95,8 @@ impl ServerCertVerifier for Verifier {
         }
         let webpki = &self.webpki;
         match webpki.verify_server_cert(shown, chain, name, ocsp, now) {
-            // The dates are checked before either of these is found.
+            // The verifier checks the dates before it reports either of these errors, so the
+            // certificate has not expired.
             Err(Error::InvalidCertificate(
                 CertificateError::Other(_) | CertificateError::UnknownIssuer,
             )) if is_trusted => {

@@ -26,7 +26,7 @@ pub fn end_of_output(output: &str, max_bytes: usize) -> String {
 }
 
 impl Client {
-    /// The whole file.
+    /// Fetches a trace, and returns the bytes of the whole file.
     pub async fn save_trace(&self, mut request: v1::SaveTraceRequest) -> Result<Vec<u8>, Error> {
         request.failure = clip(&request.failure, MAX_SENT_FAILURE_BYTES).into_owned();
         request.command_output = end_of_output(&request.command_output, MAX_SENT_OUTPUT_BYTES);

@@ -46,7 +46,8 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    /// The call after an error waits a little, and then connects again.
+    /// Returns the next update. After an error, the next call waits a little and then connects
+    /// again.
     pub async fn next(&mut self) -> Result<Update, Error> {
         let update = self.receive().await;
         match &update {

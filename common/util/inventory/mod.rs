@@ -40,7 +40,8 @@ enum Entry {
     File(Fingerprint),
 }
 
-/// What tells that a file has changed. The checksum decides if there is one, and else the time.
+/// Shows whether a file has changed. The checksum decides if there is one, and otherwise the
+/// modification time.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Fingerprint {
     size: u64,
@@ -260,9 +261,10 @@ impl Inventory {
 /// What a removal did not take.
 #[derive(Default)]
 struct Left {
-    /// What the caller is told.
+    /// The remaining paths that are reported to the caller.
     paths: Vec<PathBuf>,
-    /// The same, with the folders above them. These stay in the record if they are in it.
+    /// The keys of the remaining paths and of the folders above them. Their entries stay in the
+    /// record.
     keys: HashSet<String>,
 }
 

@@ -26,7 +26,8 @@ use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken}
 
 use super::win32::check;
 
-/// Whoever owns the file. A file server may know this user by another id.
+/// The SID that stands for a file's owner. It is needed because a file server may know this user by
+/// another id.
 const OWNER: &str = "S-1-3-4";
 
 /// The rights are set as the file is created, so nobody can have opened it before.

@@ -29,7 +29,7 @@ pub fn is_same_file(left: &File, right: &File) -> bool {
     identity(left) == identity(right)
 }
 
-/// Windows gives a pipe no number by which to know it again, so all streams count as different.
+/// Always returns false, because Windows gives a pipe no id by which two handles could be compared.
 #[cfg(windows)]
 pub fn is_same_file(_left: &File, _right: &File) -> bool {
     false

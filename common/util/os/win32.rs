@@ -68,7 +68,8 @@ impl Job {
         Self::new(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
     }
 
-    /// It kills on close too. In any other job, starting a process with `CREATE_BREAKAWAY_FROM_JOB` fails.
+    /// Makes a job that kills on close, and allows `CREATE_BREAKAWAY_FROM_JOB`. In our other jobs,
+    /// starting a process with that flag fails.
     pub fn allowing_breakaway() -> io::Result<Self> {
         Self::new(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_BREAKAWAY_OK)
     }

@@ -12,7 +12,7 @@ use crate::api::DESCRIPTOR_SET;
 use crate::api::json::{WITH_DEFAULTS, parse};
 use crate::util::tasks::run_blocking_if_large;
 
-/// The API, the health service and the details of errors.
+/// The descriptors of the API, the health service and the details of errors.
 static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
     let mut pool = DescriptorPool::global();
     for set in [

@@ -16,7 +16,8 @@ use crate::api::LEASE_METADATA;
 
 pub type Replies = Streaming<Bytes>;
 
-/// On the wire a unary call is a stream of one reply, so this serves both kinds.
+/// Makes a gRPC call. On the wire a unary call is a stream of one reply, so this serves unary and
+/// streaming calls.
 pub async fn call(
     grpc: Router,
     original: Parts,

@@ -38,7 +38,8 @@ struct Names {
     pilot_name: String,
 }
 
-/// One `key=value` line. It borrows, since copying a long heading for each could exhaust memory.
+/// One `key=value` line. Its texts are borrowed, since copying a long section name for each line
+/// could exhaust memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Field<'a> {
     pub section: &'a str,
@@ -46,7 +47,7 @@ pub struct Field<'a> {
     pub value: &'a str,
 }
 
-/// Short, and safe to show.
+/// Writes the field as a short excerpt that is safe to show.
 impl fmt::Display for Field<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let section = self.section;
@@ -61,13 +62,13 @@ impl fmt::Display for Field<'_> {
     }
 }
 
-/// A field is empty if the egg lacks it.
+/// The main values of an egg. A field is empty if the egg lacks it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Summary {
     pub adventure: String,
     pub map: String,
     pub scenario: String,
-    /// Their addresses.
+    /// The addresses of the pilots.
     pub pilots: Vec<String>,
 }
 
@@ -113,7 +114,8 @@ impl Format {
         self.split(&self.text(egg)).map(str::to_owned).collect()
     }
 
-    /// Takes each key from its own section or, failing that, from any.
+    /// Summarizes an egg. Each key is taken from its own section or, failing that, from any
+    /// section.
     pub fn summary(&self, egg: &[u8]) -> Summary {
         let names = &self.names;
         let wanted = [&names.adventure, &names.map, &names.scenario];

@@ -54,7 +54,7 @@ pub enum Request {
 }
 
 impl Method {
-    /// Consoles repeat these so often that a pod only counts them.
+    /// Whether consoles repeat this method so often that a pod only counts its calls.
     pub fn is_poll(self) -> bool {
         matches!(self, Self::Ping | Self::GetInstallProgress)
     }

@@ -37,7 +37,7 @@ from_json! {
 /// A value in a frame, with the context that an error about it needs.
 pub struct JsonField<'a> {
     pub value: Option<&'a Value>,
-    /// What should have held the value.
+    /// The JSON value that should contain this field.
     pub parent: &'a Value,
     pub name: &'a str,
     pub setting: &'a str,

@@ -33,7 +33,7 @@ named_enum! {
 }
 
 impl Holds {
-    /// The one message that carries this, if it is not common to all.
+    /// Returns the one message that can have this field, or `None` if any message can.
     pub(super) fn owner(self) -> Option<MessageKind> {
         match self {
             Self::HostId | Self::State | Self::Game => Some(MessageKind::StateResponse),
@@ -76,7 +76,7 @@ pub struct Field {
     /// The bytes that a length does not count, or a counter's first value.
     pub counts_from: usize,
     pub name: String,
-    /// The dialect key that defines it.
+    /// The dialect key that defines this field.
     pub key: String,
 }
 

@@ -6,7 +6,7 @@ use crate::wire::mission::MessageKind;
 #[derive(Debug, Clone)]
 pub struct Layout {
     pub kind: MessageKind,
-    /// Those of the header and of the body, by offset.
+    /// The fields of the header and of the body, sorted by offset.
     pub fields: Vec<Field>,
     /// The frame up to an egg's bytes, with its fixed fields in place.
     pub(super) template: Vec<u8>,

@@ -280,7 +280,8 @@ fn state_key(state: MissionState) -> String {
     format!("munga.states.{}", state.key())
 }
 
-/// The number that each state is reported as, and the states that own theirs.
+/// Returns the number that each state is reported as, and the states that have a number of their
+/// own.
 fn number_states(
     settings: &BTreeMap<MissionState, StateNumber>,
 ) -> Result<(Vec<u32>, Vec<MissionState>), SettingError> {
