@@ -12,7 +12,7 @@ use crate::util::text::{hex_dump, printable};
 #[derive(Debug)]
 pub(super) struct SettingError {
     pub key: String,
-    /// The setting that it conflicts with, which may be the one that the user changed.
+    /// The setting that `key` conflicts with, which may be the one that the user changed.
     pub other: Option<String>,
     pub reason: String,
 }

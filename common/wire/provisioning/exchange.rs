@@ -50,7 +50,7 @@ impl Format {
         self.rsa.bits
     }
 
-    /// Slow: it searches for primes.
+    /// Generates a key pair. This is slow, because it searches for primes.
     pub fn generate_key_pair(&self) -> Result<KeyPair, ExchangeError> {
         let private = PrivateKey::new(&mut rand::rng(), self.rsa.bits);
         Ok(KeyPair {

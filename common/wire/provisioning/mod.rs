@@ -172,7 +172,7 @@ impl Format {
         [&self.reply_magic.0, request_id.as_bytes(), iv, &secret].concat()
     }
 
-    /// The pod that a reply is for.
+    /// Returns the request ID in a reply, which tells the pod that the reply is for.
     pub fn reply_request_id<'a>(&self, datagram: &'a [u8]) -> Result<&'a str, DatagramError> {
         Ok(self.split_reply(datagram)?.0)
     }

@@ -149,7 +149,7 @@ impl Format {
         })
     }
 
-    /// A lobby's file, at the launch or before it.
+    /// Writes a lobby's file, as it is at the launch if `launching`, and otherwise as it is before.
     pub fn write(&self, roster: &Roster, launching: bool) -> Vec<u8> {
         let names = &self.fields;
         let slot = |slot: &Slot| json!({ &names.slot: slot.number, &names.name: slot.name });

@@ -107,7 +107,7 @@ impl Format {
         self.length.max()
     }
 
-    /// The bytes of payload that follow a prefix.
+    /// Returns the payload length that a frame's prefix announces, unless that is over `limit`.
     pub fn frame_length(&self, prefix: &[u8], limit: usize) -> Result<usize, FrameError> {
         match self.length.read(prefix) {
             length if length > limit as u64 => Err(FrameError::OverLimit { length, limit }),
@@ -115,7 +115,7 @@ impl Format {
         }
     }
 
-    /// The prefix and the payload, not yet encrypted.
+    /// Returns a frame of the length prefix and the payload, not yet encrypted.
     pub fn frame(&self, payload: &[u8]) -> Result<Vec<u8>, FrameError> {
         let length = payload.len();
         let width = self.length.width;

@@ -73,7 +73,8 @@ pub struct SecureStream<T> {
 }
 
 impl<T: Transport> SecureStream<T> {
-    /// The pod's side. Its proof comes last, so that a peer without the key cannot echo it.
+    /// Does the pod's side of the handshake. The pod's proof comes last, so that a peer without the
+    /// key cannot echo it.
     pub async fn accept(
         transport: T,
         key: &[u8; 32],
@@ -86,7 +87,7 @@ impl<T: Transport> SecureStream<T> {
         Ok(stream)
     }
 
-    /// The console's side.
+    /// Does the console's side of the handshake.
     pub async fn connect(
         transport: T,
         key: &[u8; 32],
@@ -166,7 +167,8 @@ impl<T: Transport> SecureStream<T> {
         &mut self.transport
     }
 
-    /// For a reader that takes bytes from the transport itself, and decrypts them elsewhere.
+    /// Returns the cipher for incoming bytes, for a reader that takes them from the transport
+    /// itself.
     pub fn inbound_cipher(&mut self) -> &mut Cipher {
         &mut self.inbound
     }
