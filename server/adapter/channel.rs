@@ -72,7 +72,8 @@ impl Channel {
         }
     }
 
-    /// If the adapter has gone, what it sent before can still be read, and then the end is met.
+    /// Writes the messages, and ignores errors. If the adapter has gone, the reader still gets what
+    /// it sent before, and then the end of the stream.
     pub async fn write(&mut self, messages: impl IntoIterator<Item = Message>) {
         let mut lines = String::new();
         for message in messages.into_iter().map(Some) {
@@ -82,15 +83,16 @@ impl Channel {
         let _ = self.0.get_mut().write_all(lines.as_bytes()).await;
     }
 
-    /// For a byte socket: it, and what has come after its ticket so far.
+    /// Turns the channel into a byte socket. Also returns the bytes already read after its ticket.
     pub fn into_raw(self) -> (TcpStream, Vec<u8>) {
         let early = self.0.read_buffer().to_vec();
         (self.0.into_inner(), early)
     }
 }
 
-/// For a socket that the adapter has closed first. An orderly close would leave the adapter's port
-/// in TIME_WAIT for a minute, and the system picks that port from a range that has the pods' own.
+/// Makes closing the socket reset it. Use this when the adapter has closed first: an orderly close
+/// would leave the adapter's port in TIME_WAIT for a minute, and the system picks that port from a
+/// range that includes the pods' ports.
 pub fn reset_on_close(socket: &TcpStream) {
     // If this fails the socket is dead already.
     let _ = SockRef::from(socket).set_linger(Some(Duration::ZERO));

@@ -15,7 +15,7 @@ use crate::api::adapter::v1::{FromAdapter, Hello, from_adapter::Message};
 use crate::api::json;
 use crate::util::text::printable;
 
-/// Past this many sockets that have shown nothing yet, the oldest is closed.
+/// At most this many sockets may wait to show the secret or a ticket. Then the oldest is closed.
 const MAX_UNKNOWN: usize = 512;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 

@@ -16,7 +16,8 @@ use crate::util::format::duration;
 
 const VERSION: u32 = 1;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
-/// An adapter that has run for this long starts from the first pause again.
+/// The longest pause before a restart. After a run longer than this, the pause is `FIRST_PAUSE`
+/// again.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// An adapter that has closed its socket gets this long to exit, and so to give its code.
 const EXIT_GRACE: Duration = Duration::from_millis(500);
@@ -74,7 +75,7 @@ impl Child {
         Ok(Self { task, exited })
     }
 
-    /// Kills it. `cause` is for one that has not exited by itself.
+    /// Kills the process. The failure gives `cause` unless the process had exited by itself.
     async fn end(self, cause: impl ToString) -> Failure {
         let ended = match self.task {
             Some((task, kill)) => {
@@ -96,7 +97,8 @@ impl Child {
 }
 
 impl Failure {
-    /// For each pod's warning. A run's own server keeps no log, so its trace needs the output.
+    /// Formats the failure as one line, for each pod's warning. The line includes the output,
+    /// because a server that a run starts for itself keeps no log, and its trace needs the output.
     fn in_one_line(self) -> String {
         const END: usize = 400;
         let lines = Vec::from_iter(self.output.lines().skip(1).map(str::trim));
@@ -137,7 +139,7 @@ impl Lifecycle {
         };
         let links = match links_of(&hello) {
             Ok(links) => links,
-            // It is killed while its socket is open, so that its exit does not hide the cause.
+            // The adapter is killed while its socket is open, so that its exit hides no cause.
             Err(cause) => {
                 let ended = child.end(&cause).await;
                 return Err(Failure { cause, ..ended });

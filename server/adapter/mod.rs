@@ -41,9 +41,9 @@ pub enum AdapterError {
 
 /// Where the adapter comes from.
 pub enum Source {
-    /// The server starts it. Off Windows, a Windows program starts through the runner.
+    /// The server starts the adapter. On other systems, a Windows program goes through the runner.
     Command { launch: Launch, runner: Vec<String> },
-    /// Someone else starts it, and may pause it, so it has no time limits.
+    /// Someone else starts the adapter, and may pause it, so it has no time limits.
     Attached,
 }
 
@@ -69,7 +69,7 @@ type Control = Arc<Mutex<Option<Process>>>;
 /// One run of the adapter, from its hello to its end.
 #[derive(Clone)]
 pub struct Process {
-    /// Takes what goes to the control socket.
+    /// Each `Open` message sent here is written to the adapter's control socket.
     opens: mpsc::Sender<Open>,
     /// Cancelling this ends the process, which is then started again.
     hung: CancellationToken,
@@ -145,7 +145,7 @@ impl Adapter {
         }
     }
 
-    /// The message socket of a beacon or a datagram.
+    /// Opens a session for a beacon or a datagram, which has only a message socket.
     pub async fn open_messages(&self) -> Result<(Process, Channel), AdapterError> {
         let mut messages = self.gate.ticket();
         let open = Open {
@@ -155,7 +155,7 @@ impl Adapter {
         self.open(open, messages.redeemed()).await
     }
 
-    /// The message socket and the byte socket of a console's connection.
+    /// Opens a session for a console's connection, which has a message socket and a byte socket.
     pub async fn open_connection(&self) -> Result<(Process, Channel, Channel), AdapterError> {
         let mut messages = self.gate.ticket();
         let mut bytes = self.gate.ticket();

@@ -42,7 +42,8 @@ impl Output {
         self.last.push_back(line);
     }
 
-    /// The end of a sentence about the adapter. It goes into pods' warnings, so it has no secret.
+    /// Returns the last output as the end of a sentence about the adapter. Secrets are redacted,
+    /// because the text goes into pods' warnings.
     pub fn summary(&self) -> String {
         if self.last.is_empty() {
             return "; it printed nothing".to_owned();

@@ -73,7 +73,8 @@ impl CheckService for Api {
             if verdicts.is_settled || began >= deadline || request.timeout.is_none() {
                 break verdicts;
             }
-            // Each round reads all the history, so a busy pod must not make them follow at once.
+            // Each round reads all the history, so the next waits as long as this one took, even if
+            // a pod is busy.
             let rested = sleep_until((Instant::now() + began.elapsed()).min(deadline));
             let next = timeout_at(deadline, journal.wait_past(verdicts.end));
             let _ = self

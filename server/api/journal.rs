@@ -77,7 +77,7 @@ struct Range {
     after: Position,
     until: Position,
     end: Position,
-    /// The caller asked for all since a cursor, and not just for what is kept.
+    /// Set if the caller asked for all events since a cursor, and not just for those still kept.
     must_be_whole: bool,
 }
 

@@ -23,8 +23,8 @@ const ERROR_BYTES: usize = 2 << 20;
 const PODS_AT_ONCE: usize = 128;
 /// How long a command or a read waits for input that came before it. It then goes ahead.
 const INPUT_GRACE: Duration = Duration::from_secs(1);
-/// The same for a call whose answer depends on that input. It then says that it cannot tell,
-/// well before `vpodctl` would give up on it.
+/// How long a call waits for earlier input if its answer depends on that input. It then says that
+/// it cannot tell, well before `vpodctl` would give up on the call.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Selection {
@@ -105,7 +105,7 @@ impl Selection {
     }
 }
 
-/// An indented line continues the message before it.
+/// Puts the pod's number before a line, unless it is indented and so continues the line before.
 fn with_pod(pod: u32, line: &str) -> String {
     if line.starts_with(' ') {
         line.to_owned()
@@ -229,7 +229,8 @@ impl Api {
         lease.transpose()
     }
 
-    /// With no numbers in the selector, the pods of the lease, or else all.
+    /// Returns the pods that the selector numbers. With no numbers, it returns the lease's pods, or
+    /// all pods if there is no lease.
     fn chosen(
         &self,
         lease: Option<Lease>,

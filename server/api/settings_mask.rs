@@ -13,7 +13,8 @@ pub(super) struct SettingsUpdate {
 }
 
 impl SettingsUpdate {
-    /// Refuses what would be wrong for any pod, before any is changed.
+    /// Checks the update, so that one that is wrong for every pod is refused before any pod
+    /// changes.
     pub fn new(request: &v1::UpdateSettingsRequest) -> Result<Self, Refusal> {
         let mut paths = request.update_mask.clone().unwrap_or_default().paths;
         if paths.iter().any(|path| path == "*") {

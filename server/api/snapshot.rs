@@ -22,7 +22,7 @@ use crate::wire::app::{App, list_bytes};
 const PODS_IN_A_PART: usize = 50;
 
 pub(super) struct Part {
-    /// The statuses, each after its length.
+    /// The pods' statuses, encoded with a length before each, and then deflated.
     deflated: Vec<u8>,
     apps: Vec<Arc<[App]>>,
     last: bool,

@@ -14,7 +14,7 @@ use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 use crate::server::journal::secrets;
 use crate::util::text;
 
-/// With `client_ca`, a client needs a certificate that it signed.
+/// Builds the acceptor. With `client_ca`, a client needs a certificate signed by that authority.
 pub fn tls_acceptor(
     cert: &Path,
     key: &Path,

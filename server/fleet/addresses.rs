@@ -7,11 +7,12 @@ use std::net::{Ipv4Addr, UdpSocket};
 use crate::api::Reason;
 use crate::model::{PodSpec, Refusal};
 
-/// Holding this UDP port on a block's first address is the claim. The system ends the claim with
-/// its process, and it holds between users too.
+/// A server claims a block by binding this UDP port on the block's first address. The system ends
+/// the claim when the process ends, and the claim holds between users too.
 const CLAIM_PORT: u16 = 7500;
 const BLOCK_SIZE: u32 = 1 << 14;
-/// From 127.1.0.0 to 127.254.255.255, clear of ordinary pods and of the broadcast address.
+/// The blocks run from 127.1.0.0 to 127.254.255.255, clear of ordinary pods and of the broadcast
+/// address.
 const FIRST_BLOCK: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 0);
 const BLOCKS: u32 = 254 * 4;
 

@@ -12,7 +12,7 @@ use crate::server::journal::secrets;
 use crate::server::runtime::{LabPod, Shared, is_local};
 use crate::wire::mission::MissionState;
 
-/// A link that has gone silent is noticed after a quarter more than this.
+/// The timeout of calls to another server. A silent link is noticed after 1.25 times this.
 const TIMEOUT: Duration = Duration::from_secs(4);
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const LAST_RETRY: Duration = Duration::from_secs(1);
@@ -20,12 +20,12 @@ const LAST_RETRY: Duration = Duration::from_secs(1);
 struct Follower {
     shared: Arc<Shared>,
     config: ServerConfig,
-    /// The other server's pods as last seen. While it is lost, they count as in no mission.
+    /// The other server's pods as last seen. While it is unreachable, they count as in no mission.
     pods: HashMap<u32, LabPod>,
     retry: Duration,
 }
 
-/// Runs for as long as the server does, unless `config` is this very server.
+/// Follows the server in `config` for as long as this server runs, unless they are the same.
 pub fn follow(shared: &Arc<Shared>, config: ServerConfig) {
     shared.set_lab_problem(&config.name, Some("it has not answered yet".to_owned()));
     let mut follower = Follower {
@@ -45,7 +45,8 @@ pub fn follow(shared: &Arc<Shared>, config: ServerConfig) {
 }
 
 impl Follower {
-    /// Returns `Ok` only if the server is this one. Its credentials are read anew each time.
+    /// Watches the other server until that fails. Returns `Ok` only if it turns out to be this
+    /// server. Its credentials are read anew on each call.
     async fn watch(&mut self) -> anyhow::Result<()> {
         let client = Client::new(self.config.clone(), None, TIMEOUT, None)?;
         if let Some(token) = &client.token {
@@ -126,7 +127,7 @@ impl Follower {
     }
 }
 
-/// `None` for a pod that no console of this server could reach.
+/// Returns `None` for a pod that no console of this server could reach.
 fn lab_pod(pod: &v1::Pod, host: Option<Ipv4Addr>) -> Option<LabPod> {
     let own: Ipv4Addr = pod.address.parse().ok()?;
     let address = if own.is_unspecified() { host? } else { own };

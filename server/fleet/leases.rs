@@ -1,5 +1,5 @@
-//! Claims on pods, and the queue for them. A pod itself knows whose it is, so the check of a
-//! command and the command are one step.
+//! Leases on pods, and the queue for them. Each pod knows its own lease, so a command is checked
+//! and carried out in one step.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -45,12 +45,12 @@ pub struct Lease {
     wipe: bool,
     request_id: String,
     expiry: Instant,
-    /// Tells its timer of a renewal or a release.
+    /// Wakes the lease's expiry task after a renewal or a release.
     changed: Arc<Notify>,
 }
 
 impl Lease {
-    /// Without the token.
+    /// Describes the lease for the API, and leaves out its token.
     pub fn to_proto(&self) -> v1::Lease {
         let left = self.expiry.saturating_duration_since(Instant::now());
         v1::Lease {
@@ -74,7 +74,7 @@ pub(super) struct LeaseTable {
     last_ticket: u64,
 }
 
-/// A caller that gives up or goes away leaves the queue.
+/// A request's place in the queue. Dropping it, as when the caller gives up, frees the place.
 struct QueueEntry<'a>(&'a Fleet, u64);
 
 impl Drop for QueueEntry<'_> {
@@ -142,9 +142,9 @@ impl Fleet {
         (held.collect(), waiting.collect())
     }
 
-    /// The pods take no command until they are restored, so the next holder gets them clean. The
-    /// lease ends even if this fails for a pod that could not be restored. Also returns the restores'
-    /// warnings.
+    /// Ends a lease and restores its pods. They take no command until they are restored, so the
+    /// next holder gets them clean. If a pod cannot be restored, this fails but the lease still
+    /// ends. Returns the lease and the restores' warnings.
     pub async fn release(
         self: &Arc<Self>,
         id: u32,
@@ -247,7 +247,8 @@ impl Fleet {
         let expiry = || self.leases.lock().held.get(&id).map(|lease| lease.expiry);
         while let Some(at) = expiry() {
             if at <= Instant::now() {
-                // Its holder may just have released it, and a failed restore is a pod's warning.
+                // An error is ignored: the holder may just have released the lease, and a failed
+                // restore shows in the pod's warnings.
                 let _ = self.release(id, Change::Expired).await;
             }
             let _ = tokio::time::timeout_at(at, changed.notified()).await;

@@ -35,7 +35,7 @@ pub struct Fleet {
     pub shared: Arc<Shared>,
     pub defaults: PodDefaults,
     pods: RwLock<BTreeMap<u32, Arc<Instance>>>,
-    /// The numbers that pods have had, whose events may still be in the journal.
+    /// The numbers of removed pods, whose events may still be in the journal.
     removed: Mutex<BTreeSet<u32>>,
     /// Held while pods are added or removed, so that a number's files have one owner at a time.
     changing: tokio::sync::Mutex<()>,
@@ -137,7 +137,7 @@ impl Fleet {
         }
     }
 
-    /// Shows the adapter's ups and downs on every pod, until it is stopped.
+    /// Keeps the adapter's warning up to date on every pod, until the adapter is stopped.
     pub async fn follow_adapter(self: Arc<Self>) -> Option<()> {
         let mut trouble = self.shared.adapter()?.trouble.clone();
         loop {

@@ -22,7 +22,8 @@ impl ProcessTree {
         Ok(Self)
     }
 
-    /// Call this once the supervisor has exited. If that was killed, `orphan` is its app.
+    /// Call this once the supervisor has exited. If the supervisor was killed, `orphan` is the
+    /// process id of its app, whose group is then killed.
     pub async fn kill(self, orphan: Option<u32>) {
         if let Some(app) = orphan.and_then(|id| Pid::from_raw(id.cast_signed())) {
             let _ = process::kill_process_group(app, Signal::KILL);

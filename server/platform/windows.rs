@@ -35,7 +35,7 @@ pub fn sync_file_system(_folder: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// Windows' cache manager already does this by itself.
+/// Does nothing, because Windows' cache manager starts the writeback by itself.
 pub fn start_writeback(_file: &File, _offset: u64) {}
 
 pub fn create_file(path: &Path, _executable: bool) -> io::Result<File> {

@@ -35,7 +35,7 @@ pub struct Launch {
 pub struct Exit {
     /// `None` if the app did not exit by itself.
     pub code: Option<i32>,
-    /// Whether we killed it.
+    /// Whether the server killed the app.
     pub killed: bool,
 }
 

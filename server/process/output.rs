@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 
 const MAX_LINE: usize = 2000;
 const CHUNK: usize = 4096;
-/// More than a pipe holds.
+/// After the app ends, at most this many chunks are read, which is more than a pipe holds.
 const MAX_DRAIN_CHUNKS: usize = 512;
 /// EOF may never come: a process that outlives the tree, as Wine's do, can keep the pipe open.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);

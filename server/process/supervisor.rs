@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::server::platform;
 
-/// The app's folder, its program and its arguments follow this.
+/// This flag makes the program a supervisor. The app's folder, program and arguments follow it.
 pub(super) const FLAG: &str = "--internal-keeper";
 pub(super) const START: &[u8] = b"!";
 const BUSY_FILE_TIMEOUT: Duration = Duration::from_secs(10);

@@ -1,4 +1,4 @@
-//! What the API asks of a pod. Each returns once its effects hold.
+//! The commands that the API gives to a pod. Each command returns once its effects hold.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::model::launcher::Apps;
 use crate::model::{Outcome, Refusal};
 use crate::wire::app::{App, SessionKey};
 
-/// Bounds the work of one advance.
+/// One advance of the clock fires at most this many timers in a run, which bounds its work.
 const MAX_TIMERS: usize = 1000;
 
 /// Who gives a command.
@@ -80,7 +80,7 @@ pub fn add(instance: &Arc<Instance>) -> Result<(), Refusal> {
     })
 }
 
-/// Gives the pod the adapter's present warning, or takes that away.
+/// Copies the adapter's current warning to the pod, or clears it if the adapter is running.
 pub fn show_adapter_trouble(update: &mut Update) {
     if let Some(adapter) = update.instance.shared.adapter() {
         let trouble = adapter.trouble.borrow().clone();
@@ -162,7 +162,7 @@ async fn wipe_and_restore(instance: &Arc<Instance>, what: Wipe) -> Result<Option
         power_as_specified(it)?;
         it.pod.mark_restored();
         start_history(it);
-        // The pod's log starts at the restore, and must show this.
+        // The pod's log starts at the restore, so the wipe's warning is logged after that point.
         if let Ok(Some(text)) = &warning {
             it.pod.context.warn(text.clone());
         }

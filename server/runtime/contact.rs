@@ -9,9 +9,9 @@ use crate::server::journal::Position;
 #[derive(Default)]
 pub struct Contact {
     is_connected: bool,
-    /// Where the last connection ended, or was turned away.
+    /// The journal position at which the last connection ended, or was turned away.
     last_disconnect: Position,
-    /// Where the Munga port opened, or `None` while it is closed.
+    /// The journal position at which the Munga port opened, or `None` while it is closed.
     listening_since: Option<Position>,
 }
 

@@ -25,8 +25,8 @@ pub fn begin(instance: &Arc<Instance>, id: u32, holder: &str) {
     instance.update(|it| it.pod.lease.begin(&mut it.pod.context, id, holder));
 }
 
-/// The lease ends even if the restore fails. Call `Lease::revoke` first. Returns the restore's
-/// warning.
+/// Restores the pod and ends its lease, even if the restore fails. Call `Lease::revoke` first.
+/// Returns the restore's warning.
 pub async fn end(
     instance: &Arc<Instance>,
     wipe: Wipe,

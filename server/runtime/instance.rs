@@ -25,9 +25,10 @@ pub struct Instance {
     /// Wakes the tasks that wait on the model, after each update.
     pub(super) changed: Notify,
     pub(super) has_link_faults: AtomicBool,
-    /// When it last answered a StateQuery. Other pods read it, so it has a lock of its own.
+    /// When this pod last answered a StateQuery. Other pods read the time, so it has its own lock.
     pub(super) last_answer: Mutex<Option<Instant>>,
-    /// Held from a write until the model knows of it, so that the two change in the same order.
+    /// This lock is held from a write to disk until the model knows of the write, so that the disk
+    /// and the model change in the same order.
     pub(super) store: Mutex<Store>,
     pub(super) games: GamesRoot,
 }
@@ -36,15 +37,15 @@ pub struct Instance {
 #[derive(Default)]
 pub struct State {
     pub last_event: Position,
-    /// Where the pod was added or last restored.
+    /// The journal position at which the pod was added or last restored.
     pub history_start: Position,
     pub removed: bool,
     pub contact: Contact,
-    /// What was true after the last event. `None` before the first.
+    /// The pod's facts after its last event, or `None` before its first event.
     pub(super) facts: Option<Facts>,
-    /// Restores under way.
+    /// The number of restores that are under way.
     pub(super) restoring: usize,
-    /// The restore that failed at the end of a lease.
+    /// If the restore at the end of a lease failed, this is what it had to wipe.
     pub(super) failed_restore: Option<Wipe>,
     pub(super) ports: listeners::OpenPorts,
     pub(super) retrying_ports: bool,
@@ -57,7 +58,7 @@ pub struct State {
 }
 
 impl State {
-    /// `None` for a connection that power-off or a restore has cut.
+    /// Finds a connection's handle. Returns `None` if power-off or a restore has cut it.
     pub(super) fn connection(&self, id: ConnectionId) -> Option<&Handle> {
         self.connections.iter().find(|each| each.id == id)
     }
@@ -138,7 +139,8 @@ impl Instance {
         result
     }
 
-    /// The hot path, for use inside `read`. `None` if the query needs an update.
+    /// Answers a StateQuery inside `read`, which is the hot path. Returns `None` if the query needs
+    /// an update.
     pub(super) fn answer_query(&self, pod: &Pod, from: ConnectionId) -> Option<Outgoing> {
         let now = Instant::now();
         let answer = pod.answer_query(from, now)?;
@@ -146,7 +148,7 @@ impl Instance {
         Some(answer)
     }
 
-    /// Reads after each update, until `look` gives something.
+    /// Reads the pod now and after each update, until `look` returns `Some`.
     pub(super) async fn read_until<T>(&self, look: impl Fn(&Pod) -> Option<T>) -> T {
         loop {
             let changed = self.changed.notified();
@@ -184,7 +186,7 @@ impl Instance {
         (pods.collect(), position)
     }
 
-    /// For explanations and counts, which have no use for the registered apps.
+    /// Returns the status without the registered apps, which explanations and counts do not need.
     pub fn status_without_apps(&self) -> v1::Pod {
         self.read(|pod, _| pod.status_without_apps(Instant::now()))
     }

@@ -54,7 +54,8 @@ impl Jobs {
         self.0.iter().for_each(|record| record.cancel.cancel());
     }
 
-    /// What to wait for before saying that a command has taken effect.
+    /// Returns a future that waits for the brief jobs and the cancelled ones. A command has taken
+    /// effect only once those are over.
     pub fn finishing(&self) -> impl Future<Output = ()> + use<> {
         let records = self.0.iter().filter(|record| !record.done.is_cancelled());
         let finishing = records.filter(|r| r.kind == JobKind::Brief || r.cancel.is_cancelled());

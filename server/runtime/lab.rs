@@ -14,11 +14,11 @@ pub struct LabPod {
 
 #[derive(Default)]
 pub(super) struct LabTable {
-    /// Each server, and why it is not followed.
+    /// For each server's name, why it is not being followed, or `None` while it is.
     problems: BTreeMap<String, Option<String>>,
     /// Why the lab file cannot be used.
     file_problem: Option<String>,
-    /// The server of each pod at an address.
+    /// For each address, the names of the servers that have a pod there.
     owners: HashMap<Ipv4Addr, Vec<String>>,
 }
 
@@ -33,7 +33,7 @@ impl LabTable {
         self.file_problem.iter().cloned().chain(lost).collect()
     }
 
-    /// The server that has the address, or else one that is lost and so may have it.
+    /// Names the server that has the address, or else an unreachable server that may have it.
     pub fn owner(&self, address: Ipv4Addr) -> Option<&str> {
         let mut lost = self
             .problems
@@ -105,7 +105,7 @@ impl Shared {
         peers::refresh_waiting(self);
     }
 
-    /// Each change holds a pod's old state and its new one.
+    /// Applies changes to another server's pods. Each change is a pod's old state and its new one.
     pub fn change_lab_pods(&self, server: &str, changes: &[(Option<LabPod>, Option<LabPod>)]) {
         for (before, now) in changes {
             let mut waiters = Vec::new();

@@ -86,7 +86,8 @@ impl Drop for OpenPort {
         self.task.abort();
         match &self.socket {
             Socket::Tcp(listener) => {
-                // A child between fork and exec has a copy, which would go on listening.
+                // A child process between fork and exec has a copy of the socket, which would go on
+                // listening without this shutdown.
                 if let Some(listener) = listener.take() {
                     let _ = SockRef::from(&listener).shutdown(Shutdown::Both);
                 }
@@ -151,8 +152,9 @@ fn admit(update: &mut Update, link: Link, stream: TcpStream, peer: SocketAddr) {
     update.state.connections.push(handle);
 }
 
-/// `None` if only that one connection failed. Otherwise the system is short of something, such as
-/// open files, and trying again at once would spin.
+/// Returns how long to pause after a failed accept, or `None` if only that one connection failed.
+/// Other errors mean that the system is short of something, such as open files, and trying again at
+/// once would spin.
 pub fn pause_after_accept_error(error: &io::Error) -> Option<Duration> {
     let kinds = [ErrorKind::ConnectionAborted, ErrorKind::ConnectionReset];
     (!kinds.contains(&error.kind())).then_some(ACCEPT_PAUSE)

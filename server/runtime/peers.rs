@@ -27,7 +27,7 @@ impl PeerTable {
         (self.in_mission.get(&address)).is_some_and(|count| *count > 0)
     }
 
-    /// A pod has joined a mission, or left one. Returns the pods that wait for it.
+    /// Records that a pod has joined or left a mission. Returns the pods that wait for its address.
     pub fn count_presence(&mut self, address: Ipv4Addr, has_come: bool) -> Vec<Arc<Instance>> {
         let count = self.in_mission.entry(address).or_default();
         *count = if has_come { *count + 1 } else { *count - 1 };
@@ -91,7 +91,8 @@ pub(super) struct Presence {
     awaited: Vec<Ipv4Addr>,
 }
 
-/// The pod at `address` has come or gone. The table says which, since calls can be out of order.
+/// Tells `waiter` that the pod at `address` has joined or left a mission. Which of the two is read
+/// from the table, since calls can be out of order.
 pub(super) fn notify(waiter: &Arc<Instance>, address: Ipv4Addr) {
     waiter.update(|it| {
         let is_present = waiter.shared.peers.lock().is_present(address);
@@ -130,7 +131,8 @@ pub(super) fn refresh_waiting(shared: &Shared) {
     }
 }
 
-/// Enters a pod that begins to wait in the table, and removes one that no longer does.
+/// Adds the pod to the table of waiting pods when it begins to wait for peers, and removes it when
+/// it stops waiting.
 pub(super) fn sync_waiting(update: &mut Update) {
     let instance = update.instance;
     let pod = &mut *update.pod;

@@ -87,7 +87,7 @@ impl Shared {
             .filter(|it| it.adapter.links.contains(&link))
     }
 
-    /// The server's own log since the event at `position`. It blocks.
+    /// Returns the server's own log since the event at `position`. This call blocks.
     pub fn log_after(&self, position: Position) -> LogExcerpt {
         let start = match position {
             // The adapter starts before the journal does.

@@ -1,5 +1,5 @@
-//! Keeps a flooding peer or app from flushing its pod's history. Each class of event has a rate of
-//! its own, and what passes it is counted in a marker.
+//! Keeps a flooding peer or app from flushing its pod's history. Each class of event has a rate
+//! limit of its own, and events over the limit are left out and counted in a marker.
 
 use std::time::Instant;
 
@@ -7,7 +7,7 @@ use crate::api::v1::{self, EventKind, MungaMessage, event::Detail};
 use crate::model::classify;
 use crate::server::journal::Entry;
 
-/// A burst, and what comes back each second.
+/// A token bucket's capacity, and the number of tokens that it regains each second.
 #[derive(Clone, Copy, PartialEq)]
 struct Rate(f32, f32);
 
@@ -15,11 +15,13 @@ struct Rate(f32, f32);
 const NORMAL_RATE: Rate = Rate(1000.0, 100.0);
 /// The rate for events that a correct console never causes, and for the output of apps.
 const LOW_RATE: Rate = Rate(100.0, 10.0);
-/// Each arrival tells every waiting pod, which for hundreds of pilots is a flood.
+/// A peers event with more missing peers than this gets the low rate. Each arrival makes an event
+/// on every waiting pod, which for hundreds of pilots is a flood.
 const MAX_PEERS_OF_A_SESSION: usize = 8;
-/// A large event counts as several.
+/// An event costs one token per this many bytes of its size, and at least one token.
 const BYTES_PER_TOKEN: usize = 1024;
-/// Missions on a driven clock make traffic faster than real time would, so each state earns some.
+/// Each change of state adds this many tokens to the normal-rate buckets, because missions on a
+/// driven clock make traffic faster than real time would.
 const TOKENS_PER_STATE: f32 = 50.0;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,7 +73,7 @@ impl Throttle {
         true
     }
 
-    /// Counts an event that was never made.
+    /// Counts an event that the model left out before it reached the throttle.
     pub fn leave_out(&mut self, kind: EventKind, now: Instant) {
         let class = Class {
             kind,
@@ -127,7 +129,8 @@ impl Throttle {
     }
 }
 
-/// `None` for what is never left out: changes of state, and what only the API brings about.
+/// Returns the event's class, or `None` for events that are never left out: changes of state, and
+/// those that only the API causes.
 fn class_of(detail: &Detail) -> Option<Class> {
     use v1::provisioning_event::Step::{Assigned, Rejected};
     let unexpected = classify::is_unexpected(detail);

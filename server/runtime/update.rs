@@ -28,7 +28,7 @@ pub struct Update<'a> {
     pub(super) instance: &'a Arc<Instance>,
     pub(super) real: Instant,
     wall: SystemTime,
-    /// Pods that wait for this one, to be told once its lock is free.
+    /// The pods that wait for this pod. They are notified once this pod's lock is free.
     waiters: Vec<Arc<Instance>>,
     /// The bytes of a StateResponse that this update has made, for those who watch polls.
     pub(super) last_response: Vec<u8>,
@@ -89,7 +89,7 @@ impl<'a> Update<'a> {
         }
         self.waiters
             .extend(peers::report_presence(self.instance, self.pod, self.state));
-        // Last, because another effect may close their connection.
+        // Frames are sent last, because another effect may close their connection.
         output::send_frames(self, frames);
         result
     }
@@ -131,7 +131,8 @@ impl<'a> Update<'a> {
             Effect::Kill(id) => state.jobs.cancel_launch(id),
             Effect::CancelJobs => {
                 state.jobs.cancel_all();
-                // These are the ones that the model has forgotten, and that still had a reply to send.
+                // The remaining connections are those that the model has forgotten, and that still
+                // had a reply to send.
                 state.connections.clear();
             }
         }
@@ -170,8 +171,8 @@ impl<'a> Update<'a> {
         self.run_timers(self.pod.context.now(), MAX_TIMERS_DUE);
     }
 
-    /// Fires the timers that are due by `until`. False if there were more than `max`, and then
-    /// the clock reads the time of the last one.
+    /// Fires the timers that are due by `until`. Returns false if it stops at `max` timers, and
+    /// then the clock reads the time of the last timer fired.
     pub(super) fn run_timers(&mut self, until: Duration, max: usize) -> bool {
         for fired in 0..=max {
             // Commands check this result themselves, and a start by a timer retries by itself.
@@ -185,7 +186,8 @@ impl<'a> Update<'a> {
         false
     }
 
-    /// Waking early does no harm, so the task is replaced only by an earlier one.
+    /// Schedules a task for the next timer. Waking early does no harm, so an existing task is
+    /// replaced only by an earlier one.
     fn schedule_timers(&mut self) {
         let Some(mut at) = self.pod.next_wake(self.real) else {
             return self.state.timer = None;
@@ -218,7 +220,8 @@ impl<'a> Update<'a> {
         task.abort_handle()
     }
 
-    /// Tells the connections, which do not take the pod's lock to find out.
+    /// Copies whether there are link faults to a flag that connections read without the pod's lock,
+    /// and ends their pauses for faults that were removed.
     fn share_link_faults(&self) {
         let faults = self.pod.context.faults();
         let flag = &self.instance.has_link_faults;
@@ -271,7 +274,7 @@ impl<'a> Update<'a> {
         self.update_at(self.real + MARKER_DELAY, |it| it.mark_gap());
     }
 
-    /// A time after that of the events so far, and before that of later ones.
+    /// Returns a timestamp that is after those of the events so far, and before later ones.
     pub(super) fn take_time(&mut self) -> SystemTime {
         const STEP: Duration = Duration::from_micros(1);
         self.publish();

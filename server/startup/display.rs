@@ -12,7 +12,7 @@ use crate::api::local::LocalServer;
 const LISTING_DEADLINE: Duration = Duration::from_secs(3);
 const LISTING_POLL: Duration = Duration::from_millis(20);
 
-/// The address is for all to see in the process list, so it never has the token.
+/// Opens `url` in the browser. Anyone can see it in the process list, so it never has the token.
 pub fn open(url: &str) -> anyhow::Result<()> {
     open::that_detached(url).map_err(|error| anyhow::anyhow!("cannot open a browser: {error}"))
 }

@@ -23,7 +23,7 @@ pub struct FolderInUse(pub PathBuf);
 
 pub struct DataFolder {
     pub path: PathBuf,
-    // Dropped in this order, because Windows cannot remove an open file.
+    // The lock is dropped before the folder, because Windows cannot remove an open file.
     _lock: File,
     _temporary: Option<ScratchFolder>,
 }

@@ -1,4 +1,5 @@
-//! `--lab`. A bad file costs the other servers' pods, and never this server's own.
+//! Joins the lab of `--lab`. With a bad lab file, no other server is followed, but this server's
+//! own pods still run.
 
 use std::path::Path;
 use std::sync::Arc;

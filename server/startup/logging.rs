@@ -26,8 +26,8 @@ const STARTUP_MODULE: &str = concat!(env!("CARGO_CRATE_NAME"), "::server::startu
 /// This module logs the pods' events, which the journal has already.
 const EVENTS_MODULE: &str = concat!(env!("CARGO_CRATE_NAME"), "::server::runtime::update");
 
-/// False while the log has said only that the server is ready or stopping. Until then nothing is
-/// searched, so that a start with thousands of keys does not pay for building the search.
+/// This is false while the log has said only that the server is ready or stopping. Such lines are
+/// not searched for secrets, so that a start with thousands of keys need not build the search.
 static MAY_HAVE_SECRETS: AtomicBool = AtomicBool::new(false);
 
 /// Dropping the guard writes out what is queued.
@@ -47,7 +47,7 @@ pub fn start(flags: &Flags) -> anyhow::Result<WorkerGuard> {
         LogFormat::Text => lines.with_ansi(has_colour).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
-    // Only our own lines: the libraries' debug lines would show headers, and with them tokens.
+    // Only vPOD's lines are logged: the libraries' debug lines would show headers with tokens.
     let ours = Targets::new().with_target(OUR_MODULES, logging_level(flags)?);
     let worth_keeping = Targets::new()
         .with_target(OUR_MODULES, Level::WARN)
@@ -60,7 +60,7 @@ pub fn start(flags: &Flags) -> anyhow::Result<WorkerGuard> {
     Ok(guard)
 }
 
-/// Notes what sort of line goes into the queue.
+/// The log's queue. It sets `MAY_HAVE_SECRETS` for any line but the info lines of startup.
 struct Queue(NonBlocking);
 
 impl MakeWriter<'_> for Queue {

@@ -53,7 +53,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(code)
 }
 
-/// `None` after `--make-token` or `--completions`, which start no server.
+/// Returns the options, or `None` after `--make-token` or `--completions`, which start no server.
 fn prepare(flags: Flags, warnings: &mut Vec<String>) -> anyhow::Result<Option<Options>> {
     if let Some(file) = &flags.make_token {
         credentials::make_token_file(file)?;
@@ -73,7 +73,7 @@ fn serve(options: Options, warnings: &mut Vec<String>) -> anyhow::Result<()> {
     for warning in warnings.drain(..) {
         tracing::warn!("{}", printable(&warning));
     }
-    // Half of the cores, because the console under test and its suite need the rest.
+    // The default is half of the cores, because the console under test and its suite need the rest.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = options.flags.threads.map(|given| given.get().into());
     let runtime = tokio::runtime::Builder::new_multi_thread()

@@ -16,7 +16,7 @@ use crate::server::fleet::{PodOverrides, check_pod_count};
 use crate::wire::dialect::Dialect;
 
 pub struct Options {
-    /// With `config` and `dialect` naming the files that were really read.
+    /// The merged flags, in which `config` and `dialect` name the files that were really read.
     pub flags: Flags,
     pub dialect: Dialect,
     pub adapter: Option<Source>,
@@ -28,7 +28,8 @@ pub struct Options {
 }
 
 impl Options {
-    /// `warnings` gets those about the files that were read, even if this fails.
+    /// Merges and checks the options. Warnings about the files that were read are added to
+    /// `warnings`, even if this fails.
     pub fn gather(mut given: Flags, warnings: &mut Vec<String>) -> anyhow::Result<Self> {
         given.config = given.config.or_else(|| beside_the_program("vpod.toml"));
         let mut file = match &given.config {
@@ -96,7 +97,7 @@ fn beside_the_program(name: &str) -> Option<PathBuf> {
     path.is_file().then_some(path)
 }
 
-/// Drops from the file what it says of single pods, where a flag speaks for all of them.
+/// Drops the config file's values, also those for single pods, that a given flag overrides.
 fn let_flags_win(file: &mut Flags, given: &Flags) {
     let readdressed = given.bind.is_some() || given.free_addresses == Some(true);
     if readdressed {
@@ -125,7 +126,8 @@ fn let_flags_win(file: &mut Flags, given: &Flags) {
     }
 }
 
-/// Fixtures wipe their pods, so these must have nothing of the user's.
+/// Drops the flags that name the user's own folders, addresses and TLS files, because fixtures wipe
+/// their pods.
 fn isolate(flags: &mut Flags) -> anyhow::Result<()> {
     flags.bind = None;
     flags.listen = None;

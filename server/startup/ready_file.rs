@@ -42,7 +42,7 @@ impl ReadyPod {
 }
 
 impl Ready {
-    /// Renames it into place, so that a reader sees all of it or nothing.
+    /// Writes the file and renames it into place, so that a reader sees all of it or nothing.
     pub fn write(&self, path: &Path) -> anyhow::Result<ReadyFile> {
         // A file may have come while the server was starting.
         check_replaceable(path)?;
@@ -78,8 +78,8 @@ pub fn check_replaceable(path: &Path) -> anyhow::Result<()> {
     replaceable::check("--ready-file", path, is_ready_file)
 }
 
-/// One that a killed server left would send a suite to a dead port. A file that cannot be removed
-/// cannot be replaced either, and that is reported.
+/// Removes a ready file that a killed server left, which would send a suite to a dead port. A file
+/// that cannot be removed cannot be replaced either, and that is reported later.
 pub fn remove_if_stale(path: &Path) {
     let is_in_use = Writer::of(path).is_some_and(|writer| writer.is_running());
     if !is_in_use && check_replaceable(path).is_ok() {
@@ -87,7 +87,7 @@ pub fn remove_if_stale(path: &Path) {
     }
 }
 
-/// The server that a ready file tells of.
+/// The server that wrote a ready file, as the file identifies it.
 #[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
 struct Writer {

@@ -21,7 +21,8 @@ use crate::web::{HostPolicy, Token};
 use crate::wire::ports;
 
 const API_PORT_OFFSET: u16 = 6000;
-/// For processes to die, and for calls to send their last response.
+/// At shutdown, the pods' processes get this long to die. Calls then get `CALLS_DEADLINE` to send
+/// their last response.
 const PODS_DEADLINE: Duration = Duration::from_millis(1200);
 const CALLS_DEADLINE: Duration = Duration::from_millis(300);
 
@@ -89,7 +90,7 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     let router = api.router(credentials.token.as_deref().map(Token::new), hosts);
     let (added, router) = tokio::join!(biased; fleet.add(options.pods), router);
     added?;
-    // After the pods, so that a free port is never one that a pod is about to want.
+    // The API binds after the pods, so that the free port it picks is never one that a pod needs.
     let listener = listen(&flags, bind, ports.munga)?;
 
     let announcement = Announcement {

@@ -37,7 +37,7 @@ pub fn shutdown_signal(watch_stdin: bool) -> io::Result<impl Future<Output = &'s
     }
     if watch_stdin && os::stdin_is_pipe() {
         let (closed, has_closed) = tokio::sync::oneshot::channel::<()>();
-        // A thread of its own, because a read of standard input cannot be cancelled.
+        // This needs a thread of its own, because a read of standard input cannot be cancelled.
         std::thread::Builder::new().spawn(move || {
             let _ = io::copy(&mut io::stdin(), &mut io::sink());
             drop(closed);

@@ -116,7 +116,7 @@ fn make_tree_writable(top: &Path) {
     }
 }
 
-/// Starts the name of a file that [`write_atomically`] has not finished.
+/// The name of a file that [`write_atomically`] has not finished starts with this prefix.
 pub(super) const TEMPORARY_PREFIX: &str = ".tmp-";
 
 /// Replaces a file, whole or not at all, and syncs it. Only its user can read it.

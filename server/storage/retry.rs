@@ -22,7 +22,7 @@ const MAX_PAUSE: Duration = Duration::from_millis(250);
 /// which a folder is while a deleted file in it is still open.
 const IN_USE: [i32; 4] = [5, 32, 33, 145];
 
-/// Tries a change to `path` again for as long as that may be in use, up to a limit.
+/// Retries a change for as long as it fails because `path` may be in use, up to `TIMEOUT`.
 pub(super) fn while_in_use<T>(
     path: &Path,
     mut change: impl FnMut() -> io::Result<T>,

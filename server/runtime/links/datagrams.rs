@@ -104,7 +104,7 @@ pub(super) fn send(
     bytes: &[u8],
     to: SocketAddr,
 ) -> io::Result<()> {
-    // Not through tokio, which would not write before its reactor has seen the socket ready.
+    // This bypasses tokio, which would not write before its reactor has seen the socket ready.
     match socket.with(|socket| SockRef::from(socket).send_to(bytes, &to.into())) {
         Some(Ok(_)) => record(&instance.shared, own_end(instance), to, true, bytes),
         Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => return Err(error),

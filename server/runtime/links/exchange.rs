@@ -8,11 +8,11 @@ use crate::server::runtime::{Instance, run_blocking};
 use crate::wire::app::SessionKey;
 use crate::wire::provisioning::Network;
 
-/// Far more than a key sealed under any RSA size.
+/// This limit is far above the size of a session key sealed with an RSA key of any size.
 const MAX_SEALED_KEY_BYTES: usize = 8192;
 
 pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> {
-    // It waits for a datagram and for RSA, which is too long for an API call to wait for.
+    // The exchange waits for a datagram and for RSA, which is too long for an API call to wait.
     connection.set_exempt(true);
     let instance = connection.instance.clone();
     let limit = TimeLimit::handshake(&instance.shared.config.limits);
@@ -23,7 +23,7 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> 
     let what = "no valid reply datagram (provisioning.reply) came";
     let network = await_assignment(&instance, what).await?;
 
-    // Made only now that the console has proved the passphrase, and used for this one key.
+    // The key pair is made only after the console has proved the passphrase, and is used once.
     let shared = instance.shared.clone();
     let pair = run_blocking(move || shared.dialect.provisioning.generate_key_pair()).await?;
     let sealed = limit.run("the session key did not come", async {
@@ -37,7 +37,8 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> 
     Ok(stream.write_frame(confirmation).await?)
 }
 
-/// `what` says what failed to happen, if the time runs out.
+/// Waits until the pod has been assigned its network settings. `what` says what failed to happen,
+/// if the time runs out.
 pub(super) async fn await_assignment(
     instance: &Instance,
     what: &'static str,
@@ -47,7 +48,7 @@ pub(super) async fn await_assignment(
     limit.run(what, assignment).await
 }
 
-/// `open_key` may block.
+/// Saves the session key that `open_key` returns. `open_key` may block.
 pub(super) async fn store_key(
     connection: &Connection,
     network: Network,

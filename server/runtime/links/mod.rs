@@ -1,5 +1,5 @@
-//! Between the bytes of each link and its messages: the dialect's codecs, or an adapter. Nothing
-//! below knows either.
+//! Translates between the bytes of each link and its messages, with the dialect's codecs or an
+//! adapter. The layers below know neither.
 
 pub mod adapted;
 pub mod datagrams;
@@ -80,7 +80,8 @@ enum LinkError {
 
 /// Starts the task that serves a connection to its end.
 pub fn serve(mut connection: Connection) -> JoinHandle<()> {
-    // A task for each kind, so that a Munga connection does not take the memory of the largest.
+    // Each kind of link has its own type of task, so that a Munga connection does not take as much
+    // memory as the largest kind.
     macro_rules! spawn {
         ($serve:path, $normal_end:expr) => {
             tokio::spawn(async move {

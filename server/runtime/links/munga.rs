@@ -11,9 +11,9 @@ use crate::server::runtime::net::connection::Connection;
 use crate::wire::mission::MessageKind;
 use crate::wire::munga::{Codec, Message, StateReport};
 
-/// A buffer that a burst made larger than this is given back.
+/// A buffer that a burst has grown is shrunk back to this many bytes.
 const KEPT_BUFFER: usize = 256;
-/// After so many bytes at once, the task yields to other connections.
+/// After handling more than this many bytes at once, the task yields to other connections.
 const BURST: usize = 256;
 
 /// The answers to queries that came together, which leave in one write.
@@ -66,7 +66,8 @@ pub fn encode(instance: &Instance, state: &State, outgoing: &Outgoing, out: &mut
     }
 }
 
-/// Acts on the whole frames in `input`, and returns their length. `None` after an impossible length.
+/// Acts on the whole frames in `input`, and returns how many bytes they took. Returns `None` if a
+/// frame states an impossible length.
 fn handle_frames(connection: &Connection, input: &[u8], replies: &mut Replies) -> Option<usize> {
     let instance = &connection.instance;
     let id = connection.id;

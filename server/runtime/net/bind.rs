@@ -10,7 +10,7 @@ use tokio::net::{TcpListener, UdpSocket};
 const BACKLOG: i32 = 1024;
 pub const LOOPBACK_BROADCAST: Ipv4Addr = Ipv4Addr::new(127, 255, 255, 255);
 
-/// A failure to bind, which reads as its cause and the way out.
+/// A failure to bind. Its message gives the cause and the remedy.
 #[derive(Debug)]
 pub struct BindError {
     protocol: &'static str,
@@ -78,7 +78,7 @@ pub fn bind_udp(address: SocketAddrV4, shared: bool) -> Result<UdpSocket, BindEr
     let address = SocketAddr::V4(address);
     let bind = || {
         let socket = new_socket(address, Type::DGRAM)?;
-        // On Windows the shared socket is a wildcard, beside which every other needs this too.
+        // On Windows the shared socket binds every address, so the others need SO_REUSEADDR too.
         if shared || cfg!(windows) {
             socket.set_reuse_address(true)?;
         }
@@ -93,7 +93,8 @@ pub fn bind_udp(address: SocketAddrV4, shared: bool) -> Result<UdpSocket, BindEr
     })
 }
 
-/// Two system calls fewer, which counts with thousands of pods.
+/// Linux can create a socket as non-blocking. That saves two system calls, which counts with
+/// thousands of pods.
 #[cfg(target_os = "linux")]
 fn new_socket(address: SocketAddr, kind: Type) -> io::Result<Socket> {
     Socket::new(Domain::for_address(address), kind.nonblocking(), None)
@@ -123,7 +124,7 @@ pub fn broadcast_addresses(address: Ipv4Addr) -> Vec<Ipv4Addr> {
     }
 }
 
-/// Whether the address was one of this machine's when that was first asked.
+/// Whether the address is one of this machine's. The interfaces are read once, on first use.
 pub fn is_local(address: Ipv4Addr) -> bool {
     static OWN: LazyLock<Vec<Ipv4Addr>> = LazyLock::new(|| interfaces().map(|i| i.ip).collect());
     address.is_loopback() || OWN.contains(&address)

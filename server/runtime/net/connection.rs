@@ -26,7 +26,8 @@ use crate::model::{ConnectionId, Pod};
 use crate::server::runtime::Instance;
 use crate::wire::secure::Transport;
 
-/// It lives on the stack for one read, so an idle connection does not pay for it.
+/// The size of a read buffer. The buffer is on the stack for one read, so an idle connection uses
+/// no memory for it.
 pub const READ_SIZE: usize = 8192;
 /// How long a peer has to answer the pod's close with its own.
 const LINGER: Duration = Duration::from_secs(2);
@@ -36,9 +37,11 @@ pub struct Handle {
     pub id: ConnectionId,
     pub link: Link,
     pub socket: Arc<Mutex<Socket>>,
-    /// It asked for the shutdown, and a reset before `LINGER` is over could cost it the reply.
+    /// Set if this connection asked the pod to shut down. A reset before `LINGER` is over could
+    /// lose the reply to that request.
     pub keep_open: bool,
-    /// For dialects that number their frames. A cell, since a query is answered in a read.
+    /// The frame counter, for dialects that number their frames. It is a `Cell` because a query is
+    /// answered inside `Instance::read`.
     pub frames_sent: Cell<u32>,
     /// The relay is set only if an adapter serves the connection.
     pub relay: Option<Arc<Relay>>,
@@ -89,7 +92,7 @@ pub struct Connection {
     pub id: ConnectionId,
     pub link: Link,
     pub socket: Arc<Mutex<Socket>>,
-    /// Made when a link fault first meets the input.
+    /// The shaper is created when input first arrives while the pod has a link fault.
     shaper: Option<Box<Shaper>>,
     /// How many bytes `Transport::receive` has given.
     received: u64,
@@ -116,12 +119,12 @@ impl Connection {
         self.instance.has_link_faults.load(Ordering::Acquire)
     }
 
-    /// For work that a call must not wait for, such as an upload.
+    /// While a connection is exempt, as during an upload, API calls do not wait for its input.
     pub fn set_exempt(&self, exempt: bool) {
         self.socket.lock().progress.set_exempt(exempt);
     }
 
-    /// Keeps a package that comes next out of the recording, but for its signature.
+    /// Keeps the package that comes next out of the recording, except for its signature.
     pub fn expect_package(&self, length: u64) {
         const SIGNATURE_BYTES: u64 = 4;
         if let Some(tap) = &mut self.socket.lock().tap {
@@ -130,7 +133,7 @@ impl Connection {
         }
     }
 
-    /// Appends what the peer sent. False at the end of the stream.
+    /// Appends what the peer sent to `input`. Returns false at the end of the stream.
     pub async fn receive_into(&mut self, input: &mut Vec<u8>) -> io::Result<bool> {
         let start = input.len();
         if !self.has_shaped_input() {
@@ -169,7 +172,7 @@ impl Connection {
         })
     }
 
-    /// For a change that powers the pod off, which resets all its connections but this one.
+    /// Runs a change that powers the pod off, which resets all its connections but this one.
     pub fn keep_open_during<T>(&self, change: impl FnOnce(&mut Pod) -> T) -> T {
         self.instance.update(|it| {
             let mut own =
@@ -189,7 +192,7 @@ impl Connection {
         if self.has_faults() && self.socket.lock().stream.is_some() {
             Box::pin(self.shaper().delay_close()).await;
         }
-        // The journal has the end before the peer sees it.
+        // The disconnect goes into the journal before the peer can see it.
         let may_linger = self.instance.update(|it| {
             it.pod.disconnected(self.id, cause);
             let handles = it.state.connections.iter();

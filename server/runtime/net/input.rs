@@ -17,14 +17,14 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::server::runtime::{Instance, Shared};
 
-/// The sockets of so many pods are locked at once, for one system call.
+/// The sockets of this many pods are locked at once, so that one system call polls them all.
 const PODS_PER_POLL: usize = 64;
 
 pub trait Input: Send {
     /// Returns `None` once the socket is closed.
     fn socket(&self) -> Option<BorrowedFd<'_>>;
     fn progress(&mut self) -> &mut ReadProgress;
-    /// At least as much as waits in the socket, in the units of its `ReadProgress`.
+    /// Returns an upper bound on what waits in the socket, in the units of its `ReadProgress`.
     fn queued(&self) -> u64;
 }
 
@@ -33,18 +33,19 @@ pub type SharedInput = Arc<Mutex<dyn Input>>;
 /// Why a task does not read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pause {
-    /// The fault with this id stands for the network, so the bytes have not reached the pod.
+    /// The link fault with this id holds the bytes, which count as not having reached the pod.
     Fault(u32),
     Blocked(&'static str),
 }
 
-/// In bytes for a connection, and in connections or datagrams for a port.
+/// How far a task has read its socket. It counts bytes for a connection, and connections or
+/// datagrams for a port.
 #[derive(Default)]
 pub struct ReadProgress {
     taken: u64,
     handled: u64,
     hold: Option<Pause>,
-    /// No call waits for this socket.
+    /// If this is set, API calls do not wait for this socket's input.
     exempt: bool,
     waiters: Vec<Waker>,
 }
@@ -65,7 +66,8 @@ impl ReadProgress {
         self.wake();
     }
 
-    /// For when faults are removed: a call must wait for the task even before that has woken.
+    /// Ends a pause whose fault was removed, so that a call waits for the task even before the task
+    /// has woken.
     pub fn resume_unless(&mut self, has_fault: impl Fn(u32) -> bool) {
         self.hold
             .take_if(|hold| matches!(hold, Pause::Fault(id) if !has_fault(*id)));
@@ -94,18 +96,19 @@ pub enum Unread {
     Adapter(Duration),
 }
 
-/// A socket with something waiting or in hand.
+/// A socket with input that is unread, or read and not yet handled.
 struct Backlog<'a> {
-    /// `None` for a socket that pods share.
+    /// The socket's pod, or `None` for a socket that pods share.
     instance: Option<&'a Arc<Instance>>,
     input: SharedInput,
     is_port: bool,
-    /// Once it has handled this much it is past all that was waiting, however much more comes.
+    /// Once the task has handled this much, it is past all the input that was waiting at first.
     target: u64,
 }
 
 impl Shared {
-    /// Returns the pods, by number, that could not catch up within `limit`.
+    /// Waits for the pods to act on their input. Returns those, by number, that could not catch up
+    /// within `limit`.
     pub async fn drain_input(
         &self,
         instances: &[Arc<Instance>],
@@ -140,8 +143,8 @@ impl Shared {
             instances.dedup_by_key(|it| it.number());
         }
         if self.adapter.is_some() {
-            // The bytes have only got as far as the adapter. All syncs are asked for at once, and
-            // have some time even if another pod has used up the rest.
+            // The bytes have only got as far as the adapter. All syncs are requested at once, and
+            // get at least half of the limit even if another pod has used up the time.
             let deadline = deadline.max(Instant::now() + limit / 2);
             for (pod, synced) in Vec::from_iter(all.iter().flat_map(request_syncs)) {
                 if timeout_at(deadline, synced).await.is_err() {
@@ -164,7 +167,8 @@ fn find_backlogs<'a>(
     instances: &[&'a Arc<Instance>],
     shared: Vec<SharedInput>,
 ) -> Vec<Backlog<'a>> {
-    // A port that takes anything after this look may bring a connection that is not yet listed.
+    // Each socket's progress is noted now, because a port that accepts anything afterwards may
+    // bring a connection that is not yet listed.
     let entry = |instance, is_port, input: SharedInput| {
         let target = input.lock().progress().handled;
         Backlog {
@@ -231,7 +235,7 @@ fn is_readable(events: PollFlags) -> bool {
     events.intersects(PollFlags::IN | PollFlags::HUP)
 }
 
-/// Asks the system itself, since tokio learns of a socket's state only later.
+/// Polls the sockets without waiting. It asks the system, since tokio learns their state later.
 pub fn poll_now<'a>(
     sockets: impl IntoIterator<Item = BorrowedFd<'a>>,
     wanted: PollFlags,
@@ -239,7 +243,7 @@ pub fn poll_now<'a>(
     let entry = |socket| PollFd::from_borrowed_fd(socket, wanted);
     let mut sockets: Vec<PollFd> = sockets.into_iter().map(entry).collect();
     let result = rustix::io::retry_on_intr(|| poll(&mut sockets, Some(&Timespec::default())));
-    // After a failure, taking each as ready makes its caller wait, or try.
+    // If the poll failed, every socket counts as ready, so the caller waits for it or tries it.
     let events = |socket: &PollFd| result.map_or(wanted, |_| socket.revents());
     sockets.iter().map(events).collect()
 }

@@ -3,19 +3,22 @@
 
 use tokio::net::TcpStream;
 
-/// Consoles leave so many to the API, the disk and restarting games.
+/// Consoles' connections must leave this many open files for the API, the disk and restarting
+/// games.
 pub const CONSOLE_HEADROOM: u64 = 32;
-/// The API's clients leave so many, so that the next client can be told why it is refused.
+/// The API's connections must leave this many open files, so that the next client can be told why
+/// it is refused.
 pub const API_HEADROOM: u64 = 8;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the server is near its limit of {0} open files (ulimit -n)")]
 pub struct FewOpenFiles(u64);
 
-/// Raises the limit as far as it goes, and returns it. For before the first thread starts.
+/// Raises the limit on open files as far as it goes, and returns it. Call this before the first
+/// thread starts.
 pub fn claim_open_files(pods: usize) -> u64 {
     let limit = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
-    // Three sockets and two consoles for each pod.
+    // Each pod is expected to need three ports and two connections from consoles.
     grow_table((pods as u64 * 5 + 1000).min(limit.saturating_sub(1)));
     limit
 }

@@ -108,7 +108,7 @@ async fn empty_outbox(connection: Connection) {
             written += transfer.merge_due(&mut outbox.queue, MAX_IN_FLIGHT);
         }
         if shaper.send(transfer).await.is_err() {
-            // If the peer has gone, the reader still acts on what it sent, and then meets the end.
+            // If the peer has gone, the reader still acts on what it sent, and then reads EOF.
             let mut socket = socket.lock();
             socket.outbox = None;
             return socket.wake_reader();
@@ -117,7 +117,8 @@ async fn empty_outbox(connection: Connection) {
 }
 
 impl Connection {
-    /// True if all of it is written. Otherwise call `await_room` before reading more.
+    /// Returns true if all of `data` was written at once. Otherwise the caller must call
+    /// `await_room` before it reads more.
     pub fn write_or_queue(&self, data: &[u8]) -> bool {
         let socket = (!self.has_faults()).then(|| self.socket.lock());
         let written = socket
@@ -137,13 +138,13 @@ impl Connection {
         false
     }
 
-    /// A peer that never reads holds up only itself. Link faults stand for a network, which has
-    /// some bytes in flight.
+    /// Waits until the outbox has room, so that a peer that never reads holds up only itself. With
+    /// link faults, the outbox may keep some bytes in flight, as a network would.
     pub async fn await_room(&self) -> io::Result<()> {
         self.await_outbox(self.outbox_limit()).await
     }
 
-    /// The same for a task that goes on reading meanwhile. Its reader meets any error.
+    /// Like `await_room`, for a task that goes on reading meanwhile. Its reads report any error.
     pub async fn await_room_beside_reader(&self) {
         poll_fn(|cx| {
             let mut socket = self.socket.lock();

@@ -14,7 +14,7 @@ pub struct Relay {
     progress: watch::Sender<Progress>,
     /// The pod's Munga messages, for the adapter to encode.
     outgoing: Mutex<Vec<Outgoing>>,
-    /// The connection's task has a sync or a message to send.
+    /// Notified when the connection's task has a sync or a message to send.
     pub has_work: Notify,
 }
 
@@ -22,13 +22,13 @@ pub struct Relay {
 #[derive(Default)]
 struct Progress {
     forwarded: u64,
-    /// What the next sync will ask for, and what the last one did.
+    /// The next sync will ask for `wanted` bytes, and the last sync asked for `asked`.
     wanted: u64,
     asked: u64,
     handled: u64,
-    /// When the oldest sync that is still unanswered was wanted.
+    /// Since when an unanswered sync has been waiting. Each answer resets this.
     waiting_since: Option<Instant>,
-    /// No call waits for this connection.
+    /// If this is set, API calls do not wait for this connection's input.
     exempt: bool,
 }
 
@@ -37,7 +37,8 @@ impl Relay {
         self.progress.send_modify(|it| it.forwarded += count as u64);
     }
 
-    /// Returns false if no sync has asked for `count` bytes.
+    /// Records that the adapter has handled `count` bytes. Returns false if no sync asked for so
+    /// many.
     pub fn mark_handled(&self, count: u64) -> bool {
         self.progress.send_if_modified(|it| {
             it.handled = it.handled.max(count.min(it.asked));
@@ -72,7 +73,7 @@ impl Relay {
         }
     }
 
-    /// The number for a sync message, if one is due.
+    /// Returns the byte count to send in a sync message, if a sync is due.
     pub fn take_sync(&self) -> Option<u64> {
         let mut due = None;
         self.progress.send_if_modified(|it| {

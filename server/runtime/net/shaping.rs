@@ -28,7 +28,7 @@ const PIECES_PER_SECOND: usize = 20;
 const TIMER_SLACK: Duration = Duration::from_millis(20);
 const CLOSED_AFTER: &str = "by a close-after fault";
 
-/// One read or write, on its way.
+/// The bytes of one read or write, while link faults delay them.
 pub struct Transfer {
     bytes: Vec<u8>,
     began: Instant,
@@ -81,7 +81,8 @@ impl Transfer {
         size
     }
 
-    /// A transfer has room for one event, which covers any later report that says the same.
+    /// Whether `next` can be merged into this transfer. A transfer holds only one event, so two
+    /// with events merge only if both are the same report.
     fn can_carry(&self, next: &Self) -> bool {
         match [self, next].map(|it| it.event.as_ref().map(|event| &event.1)) {
             [Some(Sent::Frame(_)), _] | [_, Some(Sent::Frame(_))] => false,
@@ -97,7 +98,7 @@ pub struct Shaper {
     /// What has been read, and has not yet reached the pod.
     incoming: VecDeque<Transfer>,
     incoming_size: usize,
-    /// A close-after fault has let its last bytes in.
+    /// Set once a close-after fault has let its last bytes through.
     cut_short: bool,
     /// When the bytes that a bandwidth cap last let through were due.
     paced_until: Option<Instant>,
@@ -148,7 +149,7 @@ impl Shaper {
         }
     }
 
-    /// Waits out the latency of the oldest transfer, and reads on meanwhile.
+    /// Waits out the latency of the oldest transfer, and goes on reading meanwhile.
     async fn next_arrival(&mut self) -> io::Result<Transfer> {
         let first = self
             .incoming
@@ -163,7 +164,7 @@ impl Shaper {
                 tokio::select! {
                     biased;
                     bytes = self.read(), if reads_on && size < MAX_IN_FLIGHT => match bytes {
-                        // The pod meets the stream's end again when it has taken all the rest.
+                        // The pod reads the end of the stream again after the queued bytes.
                         None => reads_on = false,
                         Some(bytes) => {
                             let transfer = self.begin(bytes)?;
@@ -237,7 +238,8 @@ impl Shaper {
         }
     }
 
-    /// A connection of an earlier test must not use up the chances of this one's faults.
+    /// Updates the pod only if the connection is still open, so that a connection of an earlier
+    /// test cannot use up the current test's faults.
     fn update_if_open<T>(&self, act: impl FnOnce(&mut Update) -> T) -> io::Result<T> {
         let Connection { instance, id, .. } = &self.connection;
         let result = instance.update(|it| it.state.connection(*id).is_some().then(|| act(it)));
@@ -300,7 +302,8 @@ impl Shaper {
         self.pause(fault, Some(due)).await;
     }
 
-    /// False if the fault was removed, or another ended the connection, before `end`.
+    /// Waits until `end`. Returns false if the fault is removed, or another fault ends the
+    /// connection, before then.
     async fn pause(&self, fault: u32, end: Option<Instant>) -> bool {
         let has_failed = || self.connection.socket.lock().failure.is_some();
         self.pause_unless(fault, end, has_failed).await
@@ -320,7 +323,7 @@ impl Shaper {
                 self.connection.socket.lock().progress.hold(hold);
             }
         };
-        // Under the pod's lock, so that the fault's removal always finds the hold.
+        // The pause is recorded under the pod's lock, so that the fault's removal always finds it.
         let over = self.connection.instance.read_until(|pod| {
             let goes_on = pod.context.faults().has(fault) && !stop();
             hold(goes_on.then_some(Pause::Fault(fault)));

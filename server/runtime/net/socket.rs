@@ -22,7 +22,7 @@ use crate::model::faults::ByteCounts;
 pub struct Socket {
     pub stream: Option<TcpStream>,
     pub progress: ReadProgress,
-    /// Only while bytes wait for a fault, or for a peer that is slow to read.
+    /// The outbox exists only while bytes wait for a fault, or for a peer that is slow to read.
     pub outbox: Option<Box<Outbox>>,
     /// How a fault has ended the connection.
     pub failure: Option<&'static str>,
@@ -34,7 +34,7 @@ pub struct Socket {
 
 pub struct Outbox {
     pub queue: VecDeque<Transfer>,
-    /// Of the queue, and of the transfer that is being written.
+    /// The total size of the queued transfers and of the transfer that is being written.
     pub size: usize,
     pub writer: AbortHandle,
 }
@@ -45,7 +45,8 @@ impl Drop for Outbox {
     }
 }
 
-/// Unlike a plain close, this leaves nothing that would keep Windows from binding the port again.
+/// Resets the connection. Unlike a plain close, a reset leaves nothing that would keep Windows from
+/// binding the port again.
 pub fn reset(stream: TcpStream, tap: Option<Box<Tap>>) {
     if let Some(mut tap) = tap {
         tap.reset(&stream);
@@ -72,7 +73,7 @@ impl Socket {
         }
     }
 
-    /// Fails once a fault has ended the connection, and has the reader woken for that.
+    /// Fails if a fault has ended the connection. Otherwise it stores the waker for `wake_reader`.
     pub fn check(&mut self, cx: &Context) -> io::Result<()> {
         if let Some(cause) = self.failure {
             return Err(io::Error::other(cause));
@@ -105,7 +106,7 @@ impl Socket {
         Poll::Ready(self.record(data, written))
     }
 
-    /// Writes what fits now. An error is left for the next `poll_write` to meet.
+    /// Writes what fits now. An error is ignored, because the next `poll_write` reports it.
     pub fn write_now(&mut self, data: &[u8]) -> usize {
         let written = self.stream.as_ref().map(|it| SockRef::from(it).send(data));
         written
@@ -120,7 +121,7 @@ impl Socket {
         written
     }
 
-    /// Closes the pod's end alone.
+    /// Shuts down the pod's sending side. The peer can still send.
     pub fn shut_down(&mut self) -> io::Result<()> {
         if let Some(stream) = &self.stream {
             SockRef::from(stream).shutdown(Shutdown::Write)?;
@@ -129,7 +130,7 @@ impl Socket {
         Ok(())
     }
 
-    /// Whether nothing stands before bytes that are written now.
+    /// Whether bytes may be written directly: none are queued, and no fault ended the connection.
     pub fn can_write_now(&self) -> bool {
         self.outbox.is_none() && self.failure.is_none()
     }

@@ -22,7 +22,7 @@ pub struct Tap {
     /// How many bytes the console has sent, and how many the pod has.
     sent: [u64; 2],
     has_ended: [bool; 2],
-    /// The console's bytes that are a package.
+    /// The range of the console's bytes that holds a package, which the recording leaves out.
     left_out: Range<u64>,
     /// How much the console had sent when the pod last wrote.
     answered: u64,
@@ -40,7 +40,7 @@ fn flow(pod: u32, own: SocketAddr, peer: SocketAddr) -> Option<Arc<Flow>> {
     }))
 }
 
-/// `own` is the address that it was sent from or to. Pod 0 stands for a broadcast.
+/// Records a datagram. `own` is the address at the pod's end, and pod 0 stands for a broadcast.
 pub fn record_datagram(
     recording: &Recording,
     (pod, own): (u32, SocketAddrV4),
@@ -112,7 +112,7 @@ impl Tap {
         }
     }
 
-    /// Comes just before the pod resets the connection.
+    /// Records the unread input and a reset. Call it just before the pod resets the connection.
     pub fn reset(&mut self, stream: &TcpStream) {
         let mut unread = [0; UNREAD_BYTES];
         let read = (&*SockRef::from(stream)).read(&mut unread);
@@ -127,7 +127,8 @@ impl Tap {
         self.end_both(true);
     }
 
-    /// A link fault or an adapter may have read some of these bytes already.
+    /// Leaves a range of the console's bytes out of the recording, including any that a link fault
+    /// or an adapter has read already.
     pub fn leave_out(&mut self, range: Range<u64>) {
         if range.start < self.sent[0] {
             self.recording.leave_out(&self.flow, &range);
@@ -135,7 +136,8 @@ impl Tap {
         self.left_out = range;
     }
 
-    /// Only an adapter knows where its package lies, so all from the pod's last reply is left out.
+    /// Only an adapter knows where a package begins, so during an upload all that the console has
+    /// sent since the pod's last reply is left out.
     pub fn set_uploading(&mut self, is_uploading: bool) {
         if is_uploading {
             self.leave_out(self.answered..u64::MAX);

@@ -88,7 +88,7 @@ impl Session {
         self.kill(Some(key), None).await?;
         let uninstalled = self.with_store(move |this, store| {
             let app = this.read(|it| it.apps.find(key).cloned())?;
-            // The folder first: if that fails, the console still lists the app and can try again.
+            // The folder is removed first: if that fails, the app stays listed for another try.
             this.instance.games.remove_product(&app)?;
             let mut apps = this.registered_apps();
             apps.retain(|app| app.launch_key != key);
@@ -115,7 +115,8 @@ impl Session {
         started?.await.map_err(|_| CallError::KilledAtStart)?
     }
 
-    /// `None` picks any key, or any process. Returns once they are dead.
+    /// Kills the apps with this key and process id, where `None` matches any. Returns once they are
+    /// dead.
     async fn kill(&self, key: Option<Uuid>, process_id: Option<u32>) -> Result {
         let which = |its_key, its_id| {
             key.is_none_or(|key| key == its_key) && (process_id.is_none() || process_id == its_id)

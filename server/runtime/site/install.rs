@@ -85,7 +85,7 @@ impl Install {
         self.finish(Some(cause));
     }
 
-    /// Only the first result counts.
+    /// Reports the install's result to the pod. Only the first result counts.
     fn finish(&self, failure: Option<&dyn Display>) {
         self.instance.update(|it| {
             let cause = failure.map(|cause| {
@@ -150,7 +150,7 @@ impl Install {
         Ok(instance.games.install(upload, &options, self).await?)
     }
 
-    /// Tells the pod, and fails or stalls if a fault lies on the way.
+    /// Reports progress to the pod, and fails or stalls if an install fault applies by that point.
     async fn report(&mut self, phase: Phase, percent: u8) -> Result<(), Interruption> {
         let progress = (phase, percent);
         while !self.job.cancel.is_cancelled() {
@@ -225,7 +225,7 @@ impl InstallObserver for Install {
         if !self.runs_scripts {
             return Ok(());
         }
-        // A task of its own, so that a flood of output never holds a thread of the blocking pool.
+        // The script has its own task, so that a flood of output never holds a blocking thread.
         let instance = self.instance.clone();
         let kill = self.job.cancel.child_token();
         let exit = run_to_completion(run_script(instance, script.to_owned(), kill)).await?;

@@ -14,7 +14,8 @@ use tokio::task::JoinHandle;
 use crate::server::runtime::run_blocking;
 
 const SLICE: Duration = Duration::from_millis(10);
-/// Fewer than the pool has, so that a slow disk under many installs leaves some for small writes.
+/// Installs use at most this many threads of the blocking pool, so that a slow disk under many
+/// installs leaves some threads for small writes.
 static THREADS: Semaphore = Semaphore::const_new(16);
 
 #[derive(Default)]

@@ -19,7 +19,7 @@ const FIRST_SPLIT_PART: &[u8] = b"PK\x07\x08";
 const DIRECTORY_ENTRY: &[u8] = b"PK\x01\x02";
 const END: &[u8] = b"PK\x05\x06";
 const ZIP64_END: &[u8] = b"PK\x06\x06";
-/// Offset, signature and name.
+/// Formats that are not zip, each as its signature's offset, its signature and its name.
 const OTHER_FORMATS: [(usize, &[u8], &str); 8] = [
     (0, b"7z\xbc\xaf\x27\x1c", "a 7z archive"),
     (0, b"Rar!\x1a\x07", "a RAR archive"),
@@ -90,7 +90,7 @@ pub(super) struct Entries<'a> {
 }
 
 impl Entries<'_> {
-    /// `None` only after checking that no entry was missed.
+    /// Returns the next entry. At the end it checks that no entry was missed, and returns `None`.
     pub fn next_entry(&mut self) -> Result<Option<OwnedZipFileEntry>, InstallError> {
         match self.files.next() {
             // Only a borrowed entry can be dropped without reading it to its end.

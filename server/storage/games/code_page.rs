@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use crate::util::text::excerpt;
 
 const UTF_8: u16 = 65001;
-/// The one that the zip format prescribes.
+/// The zip format prescribes this code page for names that are not marked as UTF-8.
 const DOS_US: u16 = 437;
 
 /// A Windows code page. The default is none: a name is then UTF-8 if it can be, as from Linux and

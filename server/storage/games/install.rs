@@ -14,7 +14,7 @@ use crate::server::storage::disk::{self, DiskError};
 pub struct InstallOptions {
     pub max_unpacked_bytes: u64,
     pub max_entries: usize,
-    /// Of the names that the zip does not mark as UTF-8.
+    /// The code page of the names that the zip does not mark as UTF-8.
     pub code_page: CodePage,
 }
 
@@ -31,7 +31,7 @@ pub trait InstallObserver: Send {
         done: u64,
         total: u64,
     ) -> impl Future<Output = Result<(), Abort>> + Send;
-    /// Called for the first unmarked name that is not ASCII, of those that are read in each way.
+    /// Called once for each assumed code page, with the first unmarked non-ASCII name read in it.
     fn assumed_code_page(&mut self, name: &str, page: CodePage);
     /// Called for each `postinstall.bat` before anything is unpacked.
     fn found_postinstall(&mut self, name: &str) -> Result<(), Abort>;
@@ -143,7 +143,8 @@ impl GamesRoot {
         let recorded = match self.record_merge(&merge) {
             Ok(recorded) => recorded,
             Err(cause) => {
-                // Under the lock, so that no crash leaves it to be merged over a later install.
+                // The staging folder is removed under the lock, so that no crash leaves it to be
+                // merged over a later install.
                 drop(staging);
                 return Err(cause.into());
             }

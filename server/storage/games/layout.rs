@@ -6,7 +6,7 @@ use super::names::fold_case;
 
 #[derive(Default)]
 pub(super) struct Layout {
-    /// By the parent's id and the folded name. The top folder's id is 0.
+    /// The nodes are keyed by the parent's id and the case-folded name. The top folder's id is 0.
     nodes: HashMap<(usize, Box<str>), Node>,
 }
 
@@ -20,7 +20,7 @@ struct Node {
 pub(super) struct Clash(pub String);
 
 impl Layout {
-    /// Includes folders that have no entry of their own.
+    /// Counts the files and folders, including folders that have no zip entry of their own.
     pub fn len(&self) -> usize {
         self.nodes.len()
     }

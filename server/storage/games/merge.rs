@@ -29,7 +29,7 @@ pub(super) struct Merge {
 struct Move {
     folder: usize,
     name: OsString,
-    /// The installed file that it replaces, whose spelling stays.
+    /// The name of the installed file that this move replaces. The new file keeps that spelling.
     replaces: Option<OsString>,
 }
 

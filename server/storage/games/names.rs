@@ -7,7 +7,7 @@ use typed_path::constants::windows::RESERVED_DEVICE_NAMES_STR;
 use crate::server::storage::disk;
 
 pub(super) const SEPARATORS: [char; 2] = ['\\', '/'];
-/// Starts the names of our own working files at the top of a games root.
+/// The names of vPOD's own working files at the top of a games root start with this prefix.
 pub(super) const RESERVED_PREFIX: &str = ".vpod-";
 const MAX_DEPTH: usize = 100;
 /// Device names that `typed_path` does not list.
@@ -29,7 +29,7 @@ pub enum BadPath {
     TooDeep,
 }
 
-/// Equal for two names that Windows takes for the same.
+/// Folds letter case, so that two names that Windows treats as the same give equal results.
 pub(super) fn fold_case(name: &str) -> String {
     let upper = |c: char| match c.to_uppercase() {
         mut upper if upper.len() == 1 => upper.next().unwrap_or(c),

@@ -115,7 +115,7 @@ impl GamesRoot {
         self.save_inventory(&inventory)
     }
 
-    /// A damaged inventory accounts for nothing, and comes with its error.
+    /// Reads the inventory. A damaged inventory is returned as empty, together with its error.
     fn read_inventory(&self) -> Result<(Inventory, Option<io::Error>), DiskError> {
         match retry::while_in_use(&self.root, || Inventory::read(&self.root)) {
             Ok(inventory) => Ok((inventory, None)),

@@ -8,14 +8,16 @@ use crate::server::storage::disk::{self, Context, DiskError};
 use crate::server::storage::retry;
 
 pub(super) const PREFIX: &str = ".vpod-install-";
-/// Locked for as long as the install lives, so that another server's recovery leaves it alone.
+/// This file is locked while the install lives, so that another server's recovery leaves the folder
+/// alone.
 const LOCK: &str = "lock";
 const PACKAGE: &str = "package.zip";
 const UNPACKED: &str = "new";
-/// Exists while the unpacked tree is whole and being merged. It lists the scripts, one a line.
+/// This file exists while the unpacked tree is whole and being merged. It lists the scripts, one on
+/// each line.
 const MERGING: &str = "merging";
 
-/// Removes its folder when dropped.
+/// An install's working folder, which is removed when this is dropped.
 pub(super) struct Staging {
     pub folder: PathBuf,
     lock: Option<File>,
@@ -54,7 +56,7 @@ impl Staging {
         self.folder.join(UNPACKED)
     }
 
-    /// From here on, a crash ends with the package installed.
+    /// Writes the merge marker. From here on, the recovery after a crash finishes the install.
     pub fn begin_merge(&self, scripts: &[String]) -> Result<(), DiskError> {
         let marker = self.folder.join(MERGING);
         disk::write_atomically(&marker, scripts.join("\n").as_bytes())?;

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use zip::ExtraField;
 use zip::read::ZipFile;
 
-/// PKWARE's Unix field and Info-ZIP's first, which macOS writes. Both start with the times of the
-/// last access and modification.
+/// The ids of PKWARE's Unix extra field and of Info-ZIP's older one, which macOS writes. Both
+/// fields start with the times of the last access and modification.
 const UNIX_FIELDS: [u16; 2] = [0x000d, 0x5855];
 const SECONDS_FROM_1601_TO_1970: i128 = 11_644_473_600;
 

@@ -62,7 +62,8 @@ impl Package {
             observer.checking().await.map_err(InstallError::Aborted)?;
             let entry = entry.as_ref();
             let (name, page) = name_of(&entry, options.code_page)?;
-            // Before the name is checked, because a wrong code page may be why it is refused.
+            // This is reported before the name is checked, since a wrong code page may fail the
+            // check.
             if let Some(page) = page.filter(|page| assumed.insert(*page)) {
                 observer.assumed_code_page(&name, page);
             }
@@ -127,7 +128,7 @@ impl Package {
                 last_file = (!in_bulk).then_some((file, path));
             }
         }
-        // Removed before the last sync, so that its bytes need never reach the disk.
+        // The package is removed before the last sync, so that its bytes need never reach the disk.
         drop((package, self.archive));
         disk::remove(&source)?;
         if in_bulk {
@@ -204,7 +205,8 @@ impl Target {
         }
     }
 
-    /// `Some` for a `postinstall.bat` at the package's top or in a top folder.
+    /// Returns the depth of a `postinstall.bat` at the package's top (0) or in a top folder (1),
+    /// and `None` for any other file.
     fn script_depth(&self) -> Option<usize> {
         let mut names = self.path.rsplit('/');
         let is_script = names.next()?.eq_ignore_ascii_case("postinstall.bat");

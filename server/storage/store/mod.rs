@@ -41,7 +41,7 @@ enum ReadError {
 #[derive(Clone, Debug)]
 pub struct Store {
     folder: PathBuf,
-    /// The apps file could not be read, so a save might overwrite unknown apps.
+    /// Set if the apps file could not be read, so that a save might overwrite unknown apps.
     apps_unread: Cell<bool>,
     /// The files that were not UTF-8, whose original bytes a save would lose.
     misread: RefCell<Vec<PathBuf>>,
@@ -178,7 +178,7 @@ impl Store {
     }
 }
 
-/// The key and the apps in the contents of the original's two files.
+/// Parses the key and the apps from the contents of the original's two files.
 pub fn import(key_file: &[u8], apps_file: &[u8]) -> Result<(SessionKey, Vec<App>), String> {
     let key = read_key(key_file).map_err(|cause| format!("{KEY_FILE} is damaged: {cause}"))?;
     let apps = formats::read_apps(apps_file);
