@@ -18,7 +18,8 @@ use crate::server::journal::{Filter, Position};
 use crate::server::runtime::Instance;
 use crate::wire::app::{App, list_bytes};
 
-/// As JSON a status is several times as large, and a stalled watcher holds a few parts of that.
+/// A part has at most this many pods, because a status is several times as large in JSON, and a
+/// stalled watcher holds a few parts in that form.
 const PODS_IN_A_PART: usize = 50;
 
 pub(super) struct Part {
