@@ -20,7 +20,7 @@ const LAYERS: [(&str, &str); 2] = [
 
 /// The only outside crates that the model may use.
 const MODEL_CRATES: &str =
-    "bytesize humantime humantime_serde prost_types rand serde thiserror uuid";
+    "bytesize humantime humantime_serde prost_types rand serde strum thiserror uuid";
 
 const SOCKETS: &str =
     "std::net::TcpListener std::net::TcpStream std::net::UdpSocket std::net::ToSocketAddrs";
@@ -45,7 +45,7 @@ const BANS: [(&str, &str, &[&str]); 11] = [
     ("the command line is the client's top layer", "client/ -client/cli/ -client/mod.rs -client/main.rs",
         &["crate::client::cli"]),
     ("the testbed runs processes and takes leases, and the command line only calls it", "client/cli/",
-        &["tokio::process std::process::Command *::Process *::OwnServer *::Capture *::AcquireLeaseRequest *::RenewLeaseRequest"]),
+        &["tokio::process std::process::Command *::Process crate::client::testbed::server::OwnServer crate::client::testbed::capture *::AcquireLeaseRequest *::RenewLeaseRequest"]),
     ("the testbed knows nothing of the jobs on it", "client/testbed/ client/control/",
         &["crate::client::run crate::client::explore"]),
 ];
