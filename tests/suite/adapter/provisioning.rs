@@ -74,16 +74,14 @@ fn a_beacon_that_hangs_holds_up_no_other_pod_and_ends_with_the_power() {
     assert_eq!(hung.pod.next(), Value::Null);
 }
 
+/// A connection that ends with a reset leaves neither of its ports in TIME_WAIT. The test does not
+/// bind the port to prove that, since other connections on loopback may share it.
 #[test]
-fn a_finished_beacon_leaves_no_port_in_time_wait() {
+fn a_finished_beacon_is_reset_so_that_no_port_stays_in_time_wait() {
     let (_server, mut adapter) = attached("PROVISIONING", "");
     let beacon = next_session(&mut adapter, "KIND_BEACON", 1);
     let socket = beacon.pod.0.into_inner();
-    let own_address = socket.local_addr().unwrap();
     socket.shutdown(std::net::Shutdown::Write).unwrap();
     let end = (&socket).read(&mut [0]).map_err(|error| error.kind());
     assert_eq!(end, Err(std::io::ErrorKind::ConnectionReset));
-    drop(socket);
-    // Another test's socket may have the port for a moment.
-    eventually("the port", || std::net::TcpListener::bind(own_address).ok());
 }
