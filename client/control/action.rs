@@ -5,7 +5,7 @@ use std::time::Duration;
 use prost_types::FieldMask;
 
 use super::answer::{Answer, Applied};
-use super::targets::{Replies, Targets, refuse_first_release};
+use super::targets::{Replies, Targets};
 use super::verify::Verify;
 use crate::api::client::Client;
 use crate::api::duration_to_proto;
@@ -191,9 +191,6 @@ async fn add_fault(
     pods: &PodSelector,
     fault: &v1::Fault,
 ) -> Result<Answer, Error> {
-    if has_a_moment_or_an_end(fault) {
-        refuse_first_release(server, "--on, --while and --for").await?;
-    }
     let request = v1::AddFaultRequest {
         pods: Some(pods.clone()),
         return_partial_success: true,
@@ -203,12 +200,6 @@ async fn add_fault(
     let added = response.fault.clone().unwrap_or_default();
     let done = format!("added fault {}: {}", added.id, added.description);
     Ok(answer!(response, &done, &done))
-}
-
-fn has_a_moment_or_an_end(fault: &v1::Fault) -> bool {
-    let mut trigger = fault.trigger.iter();
-    trigger.any(|it| it.on.is_some() || it.while_state != 0)
-        || matches!(fault.effect, Some(v1::fault::Effect::StallInstall(it)) if it.duration.is_some())
 }
 
 impl Wait {

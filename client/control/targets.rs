@@ -99,15 +99,3 @@ impl Targets {
         results.into_iter().collect()
     }
 }
-
-/// For a request with a field that the first release would pass over in silence.
-pub(super) async fn refuse_first_release(
-    server: &Client,
-    feature: &'static str,
-) -> Result<(), Error> {
-    let version = server.get_server().await?.version;
-    if version.starts_with("0.1.") {
-        return Err(Error::FirstRelease { version, feature });
-    }
-    Ok(())
-}

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::targets::{Replies, Targets, refuse_first_release};
+use super::targets::{Replies, Targets};
 use crate::api::client::Client;
-use crate::api::v1::{self, ConsoleContact, PodSelector, expectation::Assertion};
+use crate::api::v1::{self, PodSelector, expectation::Assertion};
 use crate::api::{Reason, duration_to_proto};
 use crate::client::lab::Error;
 use crate::client::lab::rules::{Judged, Verdict, judge};
@@ -74,11 +74,6 @@ impl Verify {
             };
             if assertions.is_empty() {
                 return await_input(server, request).await;
-            }
-            let is_absence =
-                |it: &Assertion| matches!(it, Assertion::EggField(field) if field.absent);
-            if within.is_some() || assertions.iter().any(is_absence) {
-                refuse_first_release(server, "--within and --no-egg-field").await?;
             }
             request.expectations = assertions.iter().cloned().map(expectation).collect();
             request.timeout = within.map(duration_to_proto);
@@ -175,9 +170,8 @@ fn missing_subjects(
     has_rules: bool,
 ) -> Option<Vec<Refusal>> {
     let responses = || replies.answers.iter().map(|(_, response)| response);
-    // A server that has failed, or is too old to say, may be the one that had them.
-    let is_silent = |it: &v1::VerifyResponse| it.console_contact() == ConsoleContact::Unspecified;
-    if !replies.failures.is_empty() || responses().any(is_silent) {
+    // A server that has failed may be the one that had them.
+    if !replies.failures.is_empty() {
         return None;
     }
     let mut missing = Vec::new();

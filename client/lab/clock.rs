@@ -47,7 +47,7 @@ impl Clock {
         let asked = Instant::now();
         let about = client.get_server().await?;
         let error = asked.elapsed() / 2;
-        let uptime = duration_of(Some(about.uptime.ok_or(Error::TooOld)?));
+        let uptime = duration_of(about.uptime);
         let start = (wall + (asked - epoch) + error).checked_sub(uptime);
         Ok(Self {
             start: start.unwrap_or(SystemTime::UNIX_EPOCH),

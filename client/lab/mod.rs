@@ -19,13 +19,6 @@ use crate::api::client::{self, Client, NumberTooLarge, PodIds};
 pub enum Error {
     #[error(transparent)]
     Call(#[from] client::Error),
-    #[error("it is too old to say when its events happened; update it")]
-    TooOld,
-    #[error("vPOD {version} is too old for {feature}; update the server")]
-    FirstRelease {
-        version: String,
-        feature: &'static str,
-    },
     #[error(transparent)]
     Cursor(#[from] cursor::CursorError),
     #[error(transparent)]

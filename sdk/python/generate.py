@@ -37,29 +37,6 @@ def write_stubs() -> list[FileDescriptorProto]:
         return read_files(image)
 
 
-def names(files: list[FileDescriptorProto]) -> set[str]:
-    """Of messages, their fields, and the values of enums."""
-    found: set[str] = set()
-    for file in files:
-        found.update(value.name for enum in file.enum_type for value in enum.value)
-        for message in file.message_type:
-            found.update([message.name, *(f"{message.name}.{it.name}" for it in message.field)])
-    return found
-
-
-def versions(files: list[FileDescriptorProto]) -> dict[str, tuple[int, ...]]:
-    """For each name that a release lacks, the last such release."""
-    releases = {
-        tuple(map(int, path.parent.name.split("."))): names(read_files(path))
-        for path in ROOT.glob("tests/released/*/api.binpb")
-    }
-    # Until the version is raised, a server that was built from this tree has a release's number.
-    [version] = re.findall(r'(?m)^version = "(.+)"', (ROOT / "Cargo.toml").read_text("utf-8"))
-    releases = {it: had for it, had in releases.items() if ".".join(map(str, it)) != version}
-    now = names(files)
-    return {name: it for it in sorted(releases) for name in sorted(now - releases[it])}
-
-
 def typed_dict(name: str, fields: Iterable[tuple[str, Field]]) -> Iterator[str]:
     yield f"class {name}(TypedDict, total=False):"
     for key, field in dict(fields).items():
@@ -93,7 +70,8 @@ def word_lines(files: list[FileDescriptorProto]) -> Iterator[str]:
     yield from typed_dict("Settings", settings + timings)
     yield f"ENUMS: dict[str, dict[str, int]] = {enums}"
     yield f"WORDS: dict[str, str] = {WORDS}"
-    yield f"MISSING_UP_TO: dict[str, tuple[int, ...]] = {versions(files)}"
+    [version] = re.findall(r'(?m)^version = "(.+)"', (ROOT / "Cargo.toml").read_text("utf-8"))
+    yield f"VERSION = {version!r}"
 
 
 if __name__ == "__main__":

@@ -55,7 +55,11 @@ for target in "mono net48 exe" "dotnet net10.0 dll"; do
         printf 'client-cert = "client.pem"\nclient-key = "client.key"\n' >>lab.toml
         vpodctl --lab lab.toml lease run --pod bay2/1 -- env VPOD_CLIENT_CERT= "${tests[@]}" WithACertificateObject
     fi
-    "${tests[@]}" WordTests ClientTests FixtureTests ReportTests UsersPodsTests ReleasedTests WithAFullDisk
+    "${tests[@]}"
+    for name in $("${tests[@]}" --needing-setup); do
+        grep -qw "$name" "$VPOD_ROOT"/tests/full/*.sh || fail "no script runs the test $name"
+    done
+    "${tests[@]}" WithAFullDisk
     vpodctl --lab lab.toml lease run --wipe --pod bay2/2-3 -- "${tests[@]}" UnderLeaseRun
     vpodctl --lab lab.toml lease run --wipe --pod bay1/2,bay2/2 -- "${tests[@]}" UnderLeaseRun
     vpodctl --lab lab.toml lease run --pod bay2/1 -- env VPOD_CA=client.pem "${tests[@]}" WithAnUntrustedServer

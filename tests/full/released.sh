@@ -22,25 +22,23 @@ mcs -r:System.Net.Http -r:System.Web.Extensions -out:Example.exe "$VPOD_ROOT"/te
 mono Example.exe
 passed "the first C# fixture works with today's server"
 
-for pair in "$old $VPOD_BIN" "$VPOD_BIN $old"; do
-    read -r clients servers <<<"$pair"
-    [[ -z ${server-} ]] || stop_server
-    start_server server "$servers/vpod-server" --ephemeral --free-addresses --pods 3
-    VPOD_SERVER=$(jq -r .listen server.json)
-    export VPOD_SERVER
-    "$clients/vpodctl" console configure --all
-    "$clients/vpodctl" console mission --all --drive-clock
-    "$clients/vpodctl" verify --all --order egg-file,run,stop --nothing-unexpected
-    has "$("$clients/vpodctl" log --json)" "received Run"
-    "$clients/vpodctl" lease run --count 2 -- "$clients/vpodctl" fault add refuse
-done
-passed "either release's vpodctl drives the other's server"
+start_server server "$VPOD_BIN/vpod-server" --ephemeral --free-addresses --pods 3
+VPOD_SERVER=$(jq -r .listen server.json)
+export VPOD_SERVER
+"$old/vpodctl" console configure --all
+"$old/vpodctl" console mission --all --drive-clock
+"$old/vpodctl" verify --all --order egg-file,run,stop --nothing-unexpected
+has "$("$old/vpodctl" log --json)" "received Run"
+"$old/vpodctl" lease run --count 2 -- "$old/vpodctl" fault add refuse
+stop_server
+passed "the first vpodctl drives today's server"
 
+start_server server "$old/vpod-server" --ephemeral --free-addresses --pods 3
+VPOD_SERVER=$(jq -r .listen server.json)
 dotnet "$VPOD_ROOT/target/dotnet/bin/Vpod.Tests/release_net10.0/Vpod.Tests.dll" WithAnOldServer
-for call in 'add_fault("refuse", on="run")' 'save_trace("t.zip")'; do
-    exits 1 "$VPOD_ROOT/target/python/bin/python" -c "import vpod; it = vpod.connect().pod(1); it.power_on(); it.$call"
-    has "$said" "0.1.0, which is too old"
-done
-exits 1 "$VPOD_BIN/vpodctl" fault add --pod 1 refuse --on run
-has "$said" "too old"
-passed "both packages and vpodctl say when a server is too old"
+exits 1 "$VPOD_ROOT/target/python/bin/python" -c "import vpod; vpod.connect()"
+has "$said" "0.1.0, which is too old"
+exits 1 "$VPOD_BIN/vpodctl" power-off --pod 1
+has "$said" "0.1.0, which is too old"
+"$old/vpodctl" wait --pod 1 --power on --within 1s
+passed "both packages and vpodctl refuse a server that is too old, and change nothing"

@@ -41,7 +41,7 @@ import pytest
 def test_a_mission(vpod, turn):
     vpod.vpodctl("console", "mission", "--all", "--drive-clock")
 END
-csharp=(dotnet "$VPOD_ROOT/target/dotnet/bin/Vpod.Tests/release_net10.0/Vpod.Tests.dll" FliesTwice)
+csharp=(dotnet "$VPOD_ROOT/target/dotnet/bin/Vpod.Tests/release_net10.0/Vpod.Tests.dll" TwoMissions)
 leaves_all() { # CODE COMMAND...
     exits "$@"
     sha256sum --check --quiet sums || fail "${*:2} changed the user's files"

@@ -74,9 +74,7 @@ fn refused_call(refusal: &Refusal) -> Failure {
     let mut failure = Failure::from(refusal);
     failure.message = failure.message.replace('\n', "\n  ");
     let advice = match refusal.reason {
-        _ if refusal.code == Code::Unimplemented => {
-            "it is another program, or an older vpod-server"
-        }
+        _ if refusal.code == Code::Unimplemented => "use a vpod-server as new as this vpodctl",
         Some(Reason::SelectionNeeded) => "use --pod N or --all",
         Some(Reason::PodNotFound) => "`vpodctl status` lists the pods",
         Some(Reason::FaultNotFound) => "`vpodctl fault list` shows the ids",

@@ -19,12 +19,7 @@ pub async fn renew(
         ttl: Some(duration_to_proto(ttl)),
         wipe,
     };
-    let renewed = server.call(server.leases().renew_lease(request)).await?;
-    let will_wipe = renewed.lease.as_ref().is_some_and(|lease| lease.wipe);
-    if wipe && !will_wipe {
-        return Err(Error::TooOldToWipe);
-    }
-    Ok(renewed)
+    Ok(server.call(server.leases().renew_lease(request)).await?)
 }
 
 pub async fn release(server: &Client, key: LeaseKey, warn: &dyn Fn(Warning)) -> Result<(), Error> {

@@ -25,8 +25,6 @@ pub enum Error {
     ServerRestarted,
     #[error("the pods name this server by two addresses")]
     ServerNamedTwice,
-    #[error("it is too old to wipe the pods of a job that asks several servers")]
-    TooOldToWipe,
     #[error("no server had the pods free")]
     NoServerHadPods,
     #[error("the servers that answer do not have {} together", format::count(*.0 as usize, "pod"))]
@@ -72,7 +70,6 @@ impl Error {
             | Self::ServerRestarted
             | Self::PartLost(_) => true,
             Self::ServerNamedTwice
-            | Self::TooOldToWipe
             | Self::NoServerHadPods
             | Self::TooFewPods(_)
             | Self::CannotRun { .. } => false,

@@ -82,8 +82,7 @@ async fn queue_at(job: &Acquisition<'_>, share: &Share, wipe: bool) -> Result<Pa
 }
 
 /// Ends the lease that `server` may have granted just as the call was cancelled. Its token was lost
-/// with the call, so it is found by the request id. A server that is too old to list that id lets
-/// the lease expire.
+/// with the call, so it is found by the request id.
 async fn withdraw(job: &Acquisition<'_>, server: &Client) -> Result<(), Error> {
     loop {
         let list = server.list_leases().await?;

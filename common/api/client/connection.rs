@@ -1,6 +1,7 @@
 //! One server's API. The connection is made by the first call, and again after it is lost.
 
 use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -10,7 +11,9 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Request, Response, Status};
 
-use super::{Address, ConfigError, CredentialFiles, Error, LinkError, connector, credentials, tls};
+use super::{
+    Address, ConfigError, CredentialFiles, Error, LinkError, connector, credentials, tls, version,
+};
 use crate::api::local::LocalServer;
 use crate::api::{LEASE_METADATA, v1};
 
@@ -47,6 +50,8 @@ pub struct Client {
     /// The limit on connecting, on a short call, and on silence.
     pub timeout: Duration,
     pub(super) has_answered: AtomicBool,
+    /// True once the server has told a version that this client can use.
+    is_version_checked: Arc<AtomicBool>,
     channel: Channel,
     metadata: Metadata,
 }
@@ -152,6 +157,7 @@ impl Client {
             tls,
             timeout,
             has_answered: AtomicBool::new(false),
+            is_version_checked: Arc::default(),
             lease: lease.map(str::to_owned),
             channel,
             metadata,
@@ -182,6 +188,7 @@ impl Client {
             token: self.token.clone(),
             lease: None,
             has_answered: AtomicBool::new(self.has_answered.load(Ordering::Relaxed)),
+            is_version_checked: self.is_version_checked.clone(),
             channel: self.channel.clone(),
             metadata,
             ..*self
@@ -199,7 +206,21 @@ impl Client {
         wait: Duration,
         call: impl Call<Response<R>>,
     ) -> Result<R, Error> {
+        if !self.is_version_checked.load(Ordering::Relaxed) {
+            self.get_server().await?;
+        }
         self.receive(wait, call).await.map(Response::into_inner)
+    }
+
+    /// Asks the server about itself, and refuses one that is too old. No other call is sent before
+    /// this one has succeeded.
+    pub async fn get_server(&self) -> Result<v1::GetServerResponse, Error> {
+        let mut service = self.about();
+        let call = service.get_server(v1::GetServerRequest {});
+        let about = self.receive(Duration::ZERO, call).await?.into_inner();
+        version::check(&self.address, &about.version)?;
+        self.is_version_checked.store(true, Ordering::Relaxed);
+        Ok(about)
     }
 
     /// Awaits a response, or a message of a stream, for `wait` plus the timeout.

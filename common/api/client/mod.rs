@@ -12,6 +12,7 @@ mod slots;
 mod texts;
 mod tls;
 mod trace;
+mod version;
 mod watch;
 
 pub use self::address::Address;

@@ -11,11 +11,6 @@ impl v1::PodSelector {
 }
 
 impl Client {
-    pub async fn get_server(&self) -> Result<v1::GetServerResponse, Error> {
-        self.call(self.about().get_server(v1::GetServerRequest {}))
-            .await
-    }
-
     pub async fn list_pods(&self, pods: &v1::PodSelector) -> Result<v1::ListPodsResponse, Error> {
         let page = |page_token| {
             let request = v1::ListPodsRequest {

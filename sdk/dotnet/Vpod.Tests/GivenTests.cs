@@ -9,6 +9,7 @@ using static Vpod.Tests.Program;
 namespace Vpod.Tests;
 
 /// <summary>Each of these runs alone, under the command that its name says.</summary>
+[NeedsSetup]
 internal static class GivenTests
 {
     /// <summary>Its last pod is on a server with TLS and a token. The lease wipes, and may span another server.</summary>
@@ -104,10 +105,9 @@ internal static class GivenTests
 
     public static async Task WithAnOldServer()
     {
-        using VpodClient vpod = await VpodClient.ConnectAsync();
-        await vpod.Pod(1).PowerOffAsync();
-        Has((await Refusal(() => vpod.Pod(1).AddFaultAsync(Faults.Refuse(), on: "run"))).Message, "0.1.0, which is too old");
-        Has((await Refusal(() => vpod.Pod(1).SaveTraceAsync("t.zip"))).Message, "0.1.0, which is too old");
+        VpodException refusal = await Refusal(() => VpodClient.ConnectAsync());
+        Equal("unimplemented", refusal.Code);
+        Has(refusal.Message, "0.1.0, which is too old");
     }
 
     public static async Task Killed()

@@ -1,10 +1,16 @@
-// Runs the tests whose class or name is an argument. tests/full/csharp.sh gives each what it needs.
+// A test is a public static method that takes nothing and returns a Task.
+// With no argument, this runs every test that needs no setup. An argument names a test or a class,
+// and --needing-setup lists the others, which the scripts of tests/full/ start by name.
 using System;
 using System.Linq;
 using System.Reflection;
 using System.Threading.Tasks;
 
 namespace Vpod.Tests;
+
+/// <summary>Marks a class whose tests work only under a lease, on a full disk, or in the like.</summary>
+[AttributeUsage(AttributeTargets.Class)]
+internal sealed class NeedsSetupAttribute : Attribute;
 
 internal static class Program
 {
@@ -34,18 +40,36 @@ internal static class Program
         throw new InvalidOperationException("it was not refused");
     }
 
+    private static bool IsTest(MethodInfo method) => method.ReturnType == typeof(Task) && method.GetParameters().Length == 0;
+
+    private static bool NeedsSetup(MethodInfo test) => test.DeclaringType!.IsDefined(typeof(NeedsSetupAttribute));
+
     private static async Task Main(string[] names)
     {
-        var all = typeof(Program).Assembly.GetTypes().SelectMany(it => it.GetMethods(BindingFlags.Public | BindingFlags.Static));
+        Type[] types = typeof(Program).Assembly.GetTypes();
+        MethodInfo[] all = [.. types.SelectMany(it => it.GetMethods(BindingFlags.Public | BindingFlags.Static)).Where(IsTest)];
+        if (names.FirstOrDefault() == "--needing-setup")
+        {
+            Console.WriteLine(string.Join(" ", all.Where(NeedsSetup).Select(it => it.Name)));
+            return;
+        }
+        if (names.Length == 0)
+        {
+            await RunAsync([.. all.Where(it => !NeedsSetup(it))], "that needs no setup");
+        }
         foreach (string name in names)
         {
-            MethodInfo[] tests = [.. all.Where(it => it.DeclaringType!.Name == name || it.Name == name)];
-            Assert(tests.Length > 0, $"there is no test {name}");
-            foreach (MethodInfo test in tests)
-            {
-                await (Task)test.Invoke(null, null)!;
-                Console.WriteLine($"ok: {test.Name}");
-            }
+            await RunAsync([.. all.Where(it => it.DeclaringType!.Name == name || it.Name == name)], name);
+        }
+    }
+
+    private static async Task RunAsync(MethodInfo[] tests, string wanted)
+    {
+        Assert(tests.Length > 0, $"there is no test {wanted}");
+        foreach (MethodInfo test in tests)
+        {
+            await (Task)test.Invoke(null, null)!;
+            Console.WriteLine($"ok: {test.Name}");
         }
     }
 }

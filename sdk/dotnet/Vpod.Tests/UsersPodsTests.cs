@@ -90,6 +90,7 @@ internal static class UsersPodsTests
 }
 
 /// <summary>A user's tests, which those above run.</summary>
+[NeedsSetup]
 internal static class FliesTwice
 {
     public static async Task TwoMissions()

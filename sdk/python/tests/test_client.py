@@ -125,13 +125,12 @@ def test_tls_a_token_and_a_client_certificate(tmp_path, serve):
     )
 
 
-def test_a_server_that_is_too_old_is_not_sent_what_it_would_pass_over(client):
-    # tests/full/released.sh meets the real one.
-    client._servers[0]._version = (0, 1, 0)
-    client.pod(1).add_fault("crash", state="running-mission")
-    error = refusal(client.pod(1).add_fault, "crash", state="running-mission", on="run")
-    assert (error.code, "too old for Trigger.on_message" in str(error)) == ("unimplemented", True)
-    assert len(client.pod(1).status().faults) == 1
+def test_a_server_that_is_older_than_the_package_is_refused(client, monkeypatch):
+    # tests/full/released.sh meets a real one.
+    monkeypatch.setattr("vpod._connection.VERSION", "99.1.0")
+    error = refusal(vpod.connect, client.server)
+    assert error.code == "unimplemented"
+    assert str(error).endswith("which is too old; update it to 99.1 or later")
 
 
 def test_a_start_that_fails_says_why(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import copy
 import json
 import os
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from ._errors import VpodError, from_grpc
 from ._real_time import monotonic
-from ._words import MISSING_UP_TO
+from ._words import VERSION
 from .v1.server_service_pb2 import GetServerRequest
 
 __tracebackhide__ = True
@@ -49,15 +49,12 @@ class Access:
 VARIABLES = ["VPOD_LAB", *(f"VPOD_{it.name.upper()}" for it in fields(Access))]
 
 
-def names_in(message: Message) -> Iterator[str]:
-    yield message.DESCRIPTOR.name
-    for member, value in message.ListFields():
-        yield f"{message.DESCRIPTOR.name}.{member.name}"
-        for item in value if member.is_repeated else [value]:
-            if member.message_type:
-                yield from names_in(item)
-            elif member.enum_type and item in member.enum_type.values_by_number:
-                yield member.enum_type.values_by_number[item].name
+def check_version(address: str, server_version: str) -> None:
+    """An older server would pass over the fields that it does not know, and report success."""
+    major, minor = map(int, VERSION.split(".")[:2])
+    if tuple(map(int, server_version.split(".")[:2])) < (major, minor):
+        old = f"the server at {address} is vPOD {server_version}, which is too old"
+        raise VpodError(f"{old}; update it to {major}.{minor} or later", "unimplemented")
 
 
 def method_of(request: Message) -> Any:
@@ -91,9 +88,8 @@ class Connection:
             self._token = data.decode(json.detect_encoding(data)).strip()
         self.secrets = [it for it in (self._token, access.lease) if it]
         self.channel = open_channel(access, self.address)
-        self._version: tuple[int, ...] = ()
         self.about = self.call(GetServerRequest())
-        self._version = tuple(map(int, self.about.version.split("-")[0].split(".")))
+        check_version(self.address, self.about.version)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -106,10 +102,6 @@ class Connection:
             )
         values = vars(self.access).items()
         return {"VPOD_LAB": ""} | {f"VPOD_{key.upper()}": os.fspath(it or "") for key, it in values}
-
-    def knows(self, name: str) -> bool:
-        """Whether the server's release has this message, field or value of an enum."""
-        return not self._version or self._version > MISSING_UP_TO.get(name, ())
 
     def with_lease(self, token: str | None) -> "Connection":
         other = copy.copy(self)
@@ -157,11 +149,6 @@ class Connection:
 
     def _begin(self, request: Message) -> Any:
         """gRPC gets no time limit, since it would add it to a time that a test may have frozen."""
-        # An older server would pass over a field that it does not know.
-        for name in names_in(request):
-            if not self.knows(name):
-                old = f"the server at {self.address} is vPOD {self.about.version}"
-                raise VpodError(f"{old}, which is too old for {name}; update it", "unimplemented")
         method = method_of(request)
         begin = self.channel.unary_stream if method.server_streaming else self.channel.unary_unary
         call = begin(

@@ -34,8 +34,6 @@ def from_grpc(error: grpc.RpcError, address: str) -> VpodError:
     code, message = error.code().name.lower(), error.details() or ""
     if not info.reason and code in ("unavailable", "deadline_exceeded"):
         message = f"no answer from {address}: {message}"
-    elif code == "unimplemented":
-        message = f"the server at {address} is too old for this call; update it"
     elif re.search(r"(order\.events\.|\.on_)method: ", message):
         # `order` and `on` take any word that they do not know for a method.
         message += "; or give a message, as egg-file, or a state, as running-mission"

@@ -25,9 +25,6 @@ pub fn explain(context: &Context, error: Error) -> Failure {
         Error::ServerNamedTwice => {
             Failure::usage("--pod also names this server by another address")
         }
-        Error::TooOldToWipe => {
-            Failure::failed("it is too old for --wipe with several servers; update it")
-        }
         Error::NoAnswerInTime(_) | Error::RenewalUnanswered(_) | Error::ServerRestarted => {
             Failure::unreachable(error)
         }

@@ -41,13 +41,25 @@ public sealed partial class VpodApi
 
     internal HttpClient Http { get; }
 
-    internal GetServerResponse About { get; set; } = new();
+    internal GetServerResponse About { get; private set; } = new();
 
     internal IReadOnlyList<string> Secrets { get; }
 
     private string Address => Http.BaseAddress!.Authority;
 
     internal VpodApi WithoutLease() => new(this);
+
+    /// <summary>Refuses a server that is older than this library, since it may lack a part of any request.</summary>
+    internal async Task CheckVersionAsync()
+    {
+        About = await GetServerAsync(new()).ConfigureAwait(false);
+        Version own = typeof(VpodApi).Assembly.GetName().Version!;
+        var needed = new Version(own.Major, own.Minor);
+        if (Version.Parse(About.Version.Split('-')[0]) < needed)
+        {
+            throw new VpodException($"the server at {Address} is vPOD {About.Version}, which is too old; update it to {needed} or later", "unimplemented");
+        }
+    }
 
     private static HttpClient Open(ConnectOptions options)
     {
@@ -128,12 +140,6 @@ public sealed partial class VpodApi
         string message = error.Message ?? "", code = error.Code ?? "unknown";
         // The arguments order and on take any word that they do not know for a method.
         message += Regex.IsMatch(message, @"(order\.events\.|\.on_)method: ") ? "; or give a message, as egg-file, or a state, as running-mission" : "";
-        // That is how a server refuses a name that it does not know.
-        bool isOlder = Version.TryParse(About.Version + ".0", out Version? version) && version < typeof(VpodApi).Assembly.GetName().Version;
-        if (code == "unimplemented" || (isOlder && code == "invalid_argument" && message.StartsWith("not a valid ", StringComparison.Ordinal)))
-        {
-            return new($"the server at {Address} is vPOD {About.Version}, which is too old for this call; update it ({message})", "unimplemented");
-        }
         return new(message, code, error.Details?.Select(it => it.Debug?.Reason).FirstOrDefault(it => it is not null) ?? "");
     }
 

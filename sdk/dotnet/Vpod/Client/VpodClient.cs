@@ -137,7 +137,7 @@ public sealed class VpodClient : IDisposable
             {
                 owned.Add(api.Http);
                 servers.Add(api);
-                api.About = await api.GetServerAsync(new()).ConfigureAwait(false);
+                await api.CheckVersionAsync().ConfigureAwait(false);
                 members.AddRange(await ListAsync(api).ConfigureAwait(false));
             }
             bool isLeased = accesses[0].Lease is not null;
