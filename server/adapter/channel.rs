@@ -27,12 +27,13 @@ impl Channel {
         Self(FramedRead::with_capacity(stream, lines, 512))
     }
 
-    /// Call this only between two lines.
+    /// Sets the longest line allowed. It replaces the decoder, so call it only between two lines.
     pub fn set_line_limit(&mut self, bytes: usize) {
         *self.0.decoder_mut() = LinesCodec::new_with_max_length(bytes);
     }
 
-    /// The next line that is not blank, or `None` at the end. Cancelling it loses nothing.
+    /// Returns the next line that is not blank, or `None` at the end of the stream. Cancelling the
+    /// future loses no input.
     pub async fn read_line(&mut self) -> Result<Option<String>, AdapterError> {
         loop {
             let cause = match self.0.next().await {
@@ -85,8 +86,8 @@ impl Channel {
 
     /// Turns the channel into a byte socket. Also returns the bytes already read after its ticket.
     pub fn into_raw(self) -> (TcpStream, Vec<u8>) {
-        let early = self.0.read_buffer().to_vec();
-        (self.0.into_inner(), early)
+        let already_read = self.0.read_buffer().to_vec();
+        (self.0.into_inner(), already_read)
     }
 }
 

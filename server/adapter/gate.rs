@@ -16,7 +16,7 @@ use crate::api::json;
 use crate::util::text::printable;
 
 /// At most this many sockets may wait to show the secret or a ticket. Then the oldest is closed.
-const MAX_UNKNOWN: usize = 512;
+const MAX_UNAUTHENTICATED: usize = 512;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) type Hellos = mpsc::Receiver<(Hello, Channel)>;
@@ -27,7 +27,7 @@ pub(super) struct Gate {
     hellos: mpsc::Sender<(Hello, Channel)>,
 }
 
-/// A ticket is void once it is dropped.
+/// A one-time password with which the adapter opens a socket for a session. Dropping it revokes it.
 pub(super) struct Ticket<'a> {
     pub text: String,
     gate: &'a Gate,
@@ -35,8 +35,10 @@ pub(super) struct Ticket<'a> {
 }
 
 impl Ticket<'_> {
+    /// Waits for the socket on which the adapter presents this ticket.
     pub async fn redeemed(&mut self) -> Channel {
-        let socket = (&mut self.socket).await;
+        let receiver = &mut self.socket;
+        let socket = receiver.await;
         socket.expect("the sender leaves the table only to be used")
     }
 }
@@ -75,47 +77,52 @@ impl Gate {
     }
 
     async fn accept(self: Arc<Self>, listener: TcpListener) {
-        let mut unknown: VecDeque<AbortHandle> = VecDeque::new();
+        let mut unauthenticated: VecDeque<AbortHandle> = VecDeque::new();
         loop {
             let Ok((stream, _)) = listener.accept().await else {
                 tokio::time::sleep(ACCEPT_PAUSE).await;
                 continue;
             };
-            unknown.retain(|task| !task.is_finished());
-            if unknown.len() >= MAX_UNKNOWN
-                && let Some(oldest) = unknown.pop_front()
+            unauthenticated.retain(|task| !task.is_finished());
+            if unauthenticated.len() >= MAX_UNAUTHENTICATED
+                && let Some(oldest) = unauthenticated.pop_front()
             {
                 oldest.abort();
             }
-            let admitting = self.clone().admit(Channel::new(stream));
-            unknown.push_back(tokio::spawn(admitting).abort_handle());
+            let authenticating = self.clone().authenticate(Channel::new(stream));
+            unauthenticated.push_back(tokio::spawn(authenticating).abort_handle());
         }
     }
 
-    async fn admit(self: Arc<Self>, mut channel: Channel) -> Option<()> {
-        let line = channel.read_line().await.ok()??;
-        // A hello of another version must get far enough to be refused for that.
+    /// Reads a socket's first line, and passes the socket on if that has a ticket or the secret.
+    /// Any other socket is closed.
+    async fn authenticate(self: Arc<Self>, mut channel: Channel) {
+        let Ok(Some(line)) = channel.read_line().await else {
+            return;
+        };
+        // Parsing is lenient, so that a hello of another version is refused for its version.
         let first = json::from_str_lenient::<FromAdapter>(&line);
         match first.map(|first| first.message) {
             Ok(Some(Message::Ticket(text))) => {
-                let waiting = self.tickets.lock().remove(&text)?;
-                waiting.send(channel).ok()
+                let waiting = self.tickets.lock().remove(&text);
+                if let Some(waiting) = waiting {
+                    let _ = waiting.send(channel);
+                }
             }
             Ok(Some(Message::Hello(hello))) if self.is_secret(&hello.secret) => {
-                self.hellos.send((hello, channel)).await.ok()
+                let _ = self.hellos.send((hello, channel)).await;
             }
             // Only the adapter can have the secret, so no other program can fill the log.
             Err(cause) if line.contains(&self.secret) => {
                 let cause = cause.replace(&self.secret, "...");
                 let cause = printable(&cause);
                 tracing::warn!("the adapter's hello is a bad line: {cause}");
-                None
             }
-            _ => None,
+            _ => {}
         }
     }
 
-    fn is_secret(&self, shown: &str) -> bool {
-        shown.as_bytes().ct_eq(self.secret.as_bytes()).into()
+    fn is_secret(&self, presented: &str) -> bool {
+        presented.as_bytes().ct_eq(self.secret.as_bytes()).into()
     }
 }

@@ -8,27 +8,27 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::gate::Hellos;
 use super::output::Output;
-use super::{Channel, Control, Process, Source, within};
+use super::{Channel, CurrentProcess, Process, Source, within};
 use crate::api::adapter::v1::{Hello, Open, to_adapter::Message};
 use crate::api::v1::Link;
 use crate::server::process::{self, Exit};
 use crate::util::format::duration;
 
 const VERSION: u32 = 1;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-/// The longest pause before a restart. After a run longer than this, the pause is `FIRST_PAUSE`
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+/// The longest pause before a restart. After a run longer than this, the pause is `FIRST_BACKOFF`
 /// again.
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// An adapter that has closed its socket gets this long to exit, and so to give its code.
 const EXIT_GRACE: Duration = Duration::from_millis(500);
-const OPENS_QUEUED: usize = 256;
+const OPEN_QUEUE_CAPACITY: usize = 256;
 
 pub(super) struct Lifecycle {
     source: Source,
     hellos: Hellos,
     timeout: Option<Duration>,
-    pub control: Control,
-    pub trouble: watch::Sender<Option<String>>,
+    pub current_process: CurrentProcess,
+    pub down_reason: watch::Sender<Option<String>>,
 }
 
 /// An adapter that has said hello.
@@ -75,7 +75,8 @@ impl Child {
         Ok(Self { task, exited })
     }
 
-    /// Kills the process. The failure gives `cause` unless the process had exited by itself.
+    /// Kills the process, and returns a failure with `cause`. If the process had exited by itself,
+    /// the failure gives its exit status instead.
     async fn end(self, cause: impl ToString) -> Failure {
         let ended = match self.task {
             Some((task, kill)) => {
@@ -100,13 +101,16 @@ impl Failure {
     /// Formats the failure as one line, for each pod's warning. The line includes the output,
     /// because a server that a run starts for itself keeps no log, and its trace needs the output.
     fn in_one_line(self) -> String {
-        const END: usize = 400;
+        const CHARS_KEPT_AT_EACH_END: usize = 400;
         let lines = Vec::from_iter(self.output.lines().skip(1).map(str::trim));
-        let mut letters = Vec::from_iter(lines.join(" | ").chars());
-        if letters.len() > 2 * END {
-            letters.splice(END..letters.len() - END, " ... ".chars());
+        let mut chars = Vec::from_iter(lines.join(" | ").chars());
+        if chars.len() > 2 * CHARS_KEPT_AT_EACH_END {
+            chars.splice(
+                CHARS_KEPT_AT_EACH_END..chars.len() - CHARS_KEPT_AT_EACH_END,
+                " ... ".chars(),
+            );
         }
-        match String::from_iter(letters) {
+        match String::from_iter(chars) {
             output if output.is_empty() => self.cause,
             output => format!("{} (its last output: {output})", self.cause),
         }
@@ -119,8 +123,8 @@ impl Lifecycle {
             source,
             hellos,
             timeout,
-            control: Control::default(),
-            trouble: watch::Sender::new(None),
+            current_process: CurrentProcess::default(),
+            down_reason: watch::Sender::new(None),
         }
     }
 
@@ -139,15 +143,16 @@ impl Lifecycle {
         };
         let links = match links_of(&hello) {
             Ok(links) => links,
-            // The adapter is killed while its socket is open, so that its exit hides no cause.
+            // The adapter is killed before its socket closes. Otherwise it could exit by itself,
+            // and its exit code would be reported in place of the real cause.
             Err(cause) => {
                 let ended = child.end(&cause).await;
                 return Err(Failure { cause, ..ended });
             }
         };
-        let (sender, opens) = mpsc::channel(OPENS_QUEUED);
+        let (sender, opens) = mpsc::channel(OPEN_QUEUE_CAPACITY);
         let hung = CancellationToken::new();
-        *self.control.lock() = Some(Process {
+        *self.current_process.lock() = Some(Process {
             opens: sender,
             hung: hung.clone(),
         });
@@ -160,18 +165,18 @@ impl Lifecycle {
         })
     }
 
-    /// Keeps the adapter running until `stop`, and returns once it is gone.
+    /// Restarts the adapter whenever it ends. Once `stop` is cancelled, ends it and returns.
     pub async fn run(mut self, mut running: Running, stop: CancellationToken) {
         let links = running.links.clone();
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = FIRST_BACKOFF;
         loop {
             let began = Instant::now();
             let cause = stop.run_until_cancelled(running.serve()).await;
             let ended = running.end(cause.as_deref().unwrap_or_default()).await;
-            if began.elapsed() > LONGEST_PAUSE {
-                pause = FIRST_PAUSE;
+            if began.elapsed() > MAX_BACKOFF {
+                backoff = FIRST_BACKOFF;
             }
-            let restarting = self.restart(ended.in_one_line(), &links, &mut pause);
+            let restarting = self.restart(ended.in_one_line(), &links, &mut backoff);
             let Some(next) = stop.run_until_cancelled(restarting).await else {
                 return;
             };
@@ -183,20 +188,23 @@ impl Lifecycle {
         &mut self,
         mut cause: String,
         links: &[Link],
-        pause: &mut Duration,
+        backoff: &mut Duration,
     ) -> Running {
         loop {
             if let Source::Attached = self.source {
                 self.report(format!("{cause}; waiting for the next"));
             } else {
-                self.report(format!("{cause}; it starts again in {}", duration(*pause)));
-                tokio::time::sleep(*pause).await;
-                *pause = (*pause * 2).min(LONGEST_PAUSE);
+                self.report(format!(
+                    "{cause}; it starts again in {}",
+                    duration(*backoff)
+                ));
+                tokio::time::sleep(*backoff).await;
+                *backoff = (*backoff * 2).min(MAX_BACKOFF);
             }
             cause = match self.connect().await {
                 Ok(running) if running.links == links => {
                     tracing::info!("the adapter is back");
-                    self.trouble.send_replace(None);
+                    self.down_reason.send_replace(None);
                     return running;
                 }
                 Ok(other) => {
@@ -208,9 +216,9 @@ impl Lifecycle {
         }
     }
 
-    fn report(&self, trouble: String) {
-        tracing::warn!("{trouble}");
-        self.trouble.send_replace(Some(trouble));
+    fn report(&self, down_reason: String) {
+        tracing::warn!("{down_reason}");
+        self.down_reason.send_replace(Some(down_reason));
     }
 }
 

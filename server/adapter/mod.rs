@@ -51,11 +51,11 @@ pub struct Adapter {
     /// The links that the adapter named in its first hello.
     pub links: Vec<Link>,
     /// Why the adapter is down, or `None` while it runs.
-    pub trouble: watch::Receiver<Option<String>>,
+    pub down_reason: watch::Receiver<Option<String>>,
     /// An attached adapter has no time limit, since a debugger may pause it.
     pub timeout: Option<Duration>,
     gate: Arc<Gate>,
-    control: Control,
+    current_process: CurrentProcess,
     /// When the adapter last took a session, or sent a line in one.
     last_heard: Mutex<Instant>,
     stop: CancellationToken,
@@ -64,7 +64,7 @@ pub struct Adapter {
 }
 
 /// The newest process that has said hello.
-type Control = Arc<Mutex<Option<Process>>>;
+type CurrentProcess = Arc<Mutex<Option<Process>>>;
 
 /// One run of the adapter, from its hello to its end.
 #[derive(Clone)]
@@ -85,6 +85,7 @@ impl Process {
     }
 }
 
+/// The file that tells the adapter the server's address and secret. Dropping this deletes it.
 struct EndpointFile(PathBuf);
 
 impl Drop for EndpointFile {
@@ -124,10 +125,10 @@ impl Adapter {
         let stop = CancellationToken::new();
         Ok(Self {
             links: first.links.clone(),
-            trouble: lifecycle.trouble.subscribe(),
+            down_reason: lifecycle.down_reason.subscribe(),
             timeout,
             gate,
-            control: lifecycle.control.clone(),
+            current_process: lifecycle.current_process.clone(),
             last_heard: Mutex::new(Instant::now()),
             task: Mutex::new(Some(tokio::spawn(lifecycle.run(first, stop.clone())))),
             stop,
@@ -173,7 +174,11 @@ impl Adapter {
         open: Open,
         sockets: impl Future<Output = T>,
     ) -> Result<(Process, T), AdapterError> {
-        let process = self.control.lock().clone().ok_or(AdapterError::Down)?;
+        let process = self
+            .current_process
+            .lock()
+            .clone()
+            .ok_or(AdapterError::Down)?;
         let opened = async {
             let sent = process.opens.send(open).await;
             sent.map_err(|_| AdapterError::Down)?;
@@ -184,7 +189,8 @@ impl Adapter {
         };
         let in_time = self.within("did not take the session", opened).await;
         // An adapter that takes no new session is of no use, even if it still serves its old ones.
-        let sockets = in_time.inspect_err(|_| process.hung.cancel())??;
+        let opened = in_time.inspect_err(|_| process.hung.cancel())?;
+        let sockets = opened?;
         self.mark_alive();
         Ok((process, sockets))
     }
@@ -193,8 +199,8 @@ impl Adapter {
         *self.last_heard.lock() = Instant::now();
     }
 
-    /// One session that times out may be one stuck thread, and a restart would cut every pod's
-    /// connections. So the adapter counts as hung only if its other sessions are silent too.
+    /// Restarts the adapter after a session's timeout, but only if its other sessions are silent
+    /// too. One timeout may be one stuck thread, and a restart would cut every pod's connections.
     pub fn restart_if_hung(&self, process: &Process, error: &AdapterError) {
         if let AdapterError::Timeout(_, limit) = error
             && self.last_heard.lock().elapsed() >= *limit / 2
@@ -203,7 +209,8 @@ impl Adapter {
         }
     }
 
-    /// `what` says what the adapter failed to do, if the time runs out.
+    /// Runs `work` within the adapter's time limit. For the timeout's message, `what` says what the
+    /// adapter failed to do.
     pub async fn within<T>(
         &self,
         what: &'static str,

@@ -10,7 +10,7 @@ const LINES_KEPT: usize = 20;
 const LINES_PER_SECOND: usize = 100;
 
 pub(super) struct Output {
-    last: VecDeque<String>,
+    last_lines: VecDeque<String>,
     second_began: Instant,
     lines_this_second: usize,
 }
@@ -18,7 +18,7 @@ pub(super) struct Output {
 impl Output {
     pub fn new() -> Self {
         Self {
-            last: VecDeque::new(),
+            last_lines: VecDeque::new(),
             second_began: Instant::now(),
             lines_this_second: 0,
         }
@@ -36,19 +36,19 @@ impl Output {
             Some(0) => tracing::warn!("the adapter prints too fast; a second of it is left out"),
             Some(_) => {}
         }
-        if self.last.len() == LINES_KEPT {
-            self.last.pop_front();
+        if self.last_lines.len() == LINES_KEPT {
+            self.last_lines.pop_front();
         }
-        self.last.push_back(line);
+        self.last_lines.push_back(line);
     }
 
     /// Returns the last output as the end of a sentence about the adapter. Secrets are redacted,
     /// because the text goes into pods' warnings.
     pub fn summary(&self) -> String {
-        if self.last.is_empty() {
+        if self.last_lines.is_empty() {
             return "; it printed nothing".to_owned();
         }
-        let lines = String::from_iter(self.last.iter().map(|line| format!("\n  {line}")));
+        let lines = String::from_iter(self.last_lines.iter().map(|line| format!("\n  {line}")));
         // With thousands of keys this is slow, and the pods on this thread must go on.
         let lines = tokio::task::block_in_place(|| secrets::known().redact(&lines).into_owned());
         format!("; its last output:{lines}")

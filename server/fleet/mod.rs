@@ -139,11 +139,11 @@ impl Fleet {
 
     /// Keeps the adapter's warning up to date on every pod, until the adapter is stopped.
     pub async fn follow_adapter(self: Arc<Self>) -> Option<()> {
-        let mut trouble = self.shared.adapter()?.trouble.clone();
+        let mut trouble = self.shared.adapter()?.down_reason.clone();
         loop {
             trouble.changed().await.ok()?;
             for instance in self.all() {
-                instance.update(commands::show_adapter_trouble);
+                instance.update(commands::sync_adapter_warning);
                 tokio::task::consume_budget().await;
             }
         }

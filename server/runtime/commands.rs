@@ -53,18 +53,20 @@ impl Wipe {
     }
 }
 
-/// Makes an update if the caller may, and waits for the jobs that it ends.
+/// Applies `change` unless the pod's lease forbids the caller, and waits until the jobs that it
+/// cancels are over.
 pub async fn run(
     instance: &Arc<Instance>,
     caller: Caller,
     change: impl FnOnce(&mut Update) -> Outcome,
 ) -> Outcome {
     let (changed, jobs) = instance.update(|it| {
-        admit(it, caller)?;
+        check_access(it, caller)?;
         let changed = change(it);
         it.apply_effects()?;
         it.catch_up();
-        Ok::<_, Refusal>((changed?, it.state.jobs.finishing()))
+        let changed = changed?;
+        Ok::<_, Refusal>((changed, it.state.jobs.finishing()))
     })?;
     jobs.await;
     Ok(changed)
@@ -73,18 +75,18 @@ pub async fn run(
 /// Enters the pod in the journal, and powers it on if its spec says so.
 pub fn add(instance: &Arc<Instance>) -> Result<(), Refusal> {
     instance.update(|it| {
-        peers::enter(instance);
+        peers::register(instance);
         it.pod.announce();
-        show_adapter_trouble(it);
+        sync_adapter_warning(it);
         power_as_specified(it)
     })
 }
 
 /// Copies the adapter's current warning to the pod, or clears it if the adapter is running.
-pub fn show_adapter_trouble(update: &mut Update) {
+pub fn sync_adapter_warning(update: &mut Update) {
     if let Some(adapter) = update.instance.shared.adapter() {
-        let trouble = adapter.trouble.borrow().clone();
-        update.pod.set_adapter_warning(trouble);
+        let warning = adapter.down_reason.borrow().clone();
+        update.pod.set_adapter_warning(warning);
     }
 }
 
@@ -98,7 +100,7 @@ pub async fn remove(instance: &Arc<Instance>, caller: Caller) -> Outcome {
         it.publish();
         it.state.removed = true;
         instance.shared.identities.remove(it.pod);
-        peers::leave(instance);
+        peers::unregister(instance);
         Ok(true)
     };
     run(instance, caller, remove).await
@@ -112,22 +114,28 @@ pub async fn advance(instance: &Arc<Instance>, caller: Caller, amount: Advance) 
             Advance::UntilIdle => run_until_idle(it),
         };
         let changed = it.pod.clock.finish_advance(&mut it.pod.context, from);
-        finished.then_some(changed).ok_or_else(|| {
-            Refusal::limit(format!(
+        if !finished {
+            return Err(Refusal::limit(format!(
                 "{MAX_TIMERS} timers fired and more are due; is the game in a loop of crashes?"
-            ))
-        })
+            )));
+        }
+        Ok(changed)
     };
     run(instance, caller, advance).await
 }
 
-/// Returns a warning that names the pod, if the wipe left something in the games root.
+/// Wipes what `what` names, and puts the pod back in its starting state. Returns a warning that
+/// names the pod, if the wipe left something in the games root.
 pub async fn restore(
     instance: &Arc<Instance>,
     caller: Caller,
     what: Wipe,
 ) -> Result<Option<String>, Refusal> {
-    instance.update(|it| admit(it, caller).map(|()| it.state.restoring += 1))?;
+    instance.update(|it| {
+        check_access(it, caller)?;
+        it.state.restoring += 1;
+        Ok::<_, Refusal>(())
+    })?;
     let instance = instance.clone();
     // A caller that goes away must not leave the pod half restored.
     let restoring = run_to_completion(async move {
@@ -184,7 +192,7 @@ pub async fn provision(
     let fits = Apps::check_fit(&instance.shared.config, apps.as_deref().unwrap_or_default());
     fits.map_err(Refusal::limit)?;
     let changed = with_store(instance, move |instance, store| {
-        admit_to_site(instance, caller)?;
+        check_site_access(instance, caller)?;
         let saved = apps.map(|apps| stored::save_apps(instance, store, apps));
         let new_apps = saved.transpose().map_err(Refusal::storage)? == Some(true);
         let new_key = instance.read(|pod, _| pod.provisioning.session_key() != Some(&key));
@@ -200,7 +208,8 @@ pub async fn provision(
 
 /// Drops the key and the apps.
 pub async fn reprovision(instance: &Arc<Instance>, caller: Caller) -> Outcome {
-    Ok(wipe(instance, caller, Wipe::STORE).await?.changed)
+    let wiped = wipe(instance, caller, Wipe::STORE).await?;
+    Ok(wiped.changed)
 }
 
 #[derive(Default)]
@@ -213,7 +222,7 @@ struct Wiped {
 
 async fn wipe(instance: &Arc<Instance>, caller: Caller, what: Wipe) -> Result<Wiped, Refusal> {
     let wiped = with_store(instance, move |instance, store| {
-        admit_to_site(instance, caller)?;
+        check_site_access(instance, caller)?;
         let changed = stored::wipe(instance, store, what, None);
         let mut warning = None;
         if what.games {
@@ -227,7 +236,7 @@ async fn wipe(instance: &Arc<Instance>, caller: Caller, what: Wipe) -> Result<Wi
     wiped
 }
 
-fn admit(update: &Update, caller: Caller) -> Result<(), Refusal> {
+fn check_access(update: &Update, caller: Caller) -> Result<(), Refusal> {
     match caller {
         _ if update.state.removed => Err(Refusal::new(Reason::PodNotFound, "it was removed")),
         Caller::Client(lease) => update.pod.lease.admit(lease),
@@ -235,8 +244,8 @@ fn admit(update: &Update, caller: Caller) -> Result<(), Refusal> {
     }
 }
 
-fn admit_to_site(instance: &Arc<Instance>, caller: Caller) -> Result<(), Refusal> {
-    instance.update(|it| admit(it, caller))?;
+fn check_site_access(instance: &Arc<Instance>, caller: Caller) -> Result<(), Refusal> {
+    instance.update(|it| check_access(it, caller))?;
     let message = "it has no site management, because of -nomanage";
     if instance.spec.managed {
         Ok(())

@@ -10,7 +10,8 @@ use crate::model::{Identity, Pod};
 use crate::server::journal::secrets;
 use crate::wire::dialect::Dialect;
 
-/// A dialect may allow so few IDs that all are taken. One is then used twice.
+/// After this many tries to find an unused request ID, a duplicate is accepted, because a dialect
+/// may allow so few IDs that all are taken.
 const MAX_TRIES: usize = 1000;
 
 #[derive(Default)]

@@ -118,9 +118,9 @@ impl Instance {
     }
 
     /// The one way to read a pod.
-    pub fn read<T>(&self, look: impl FnOnce(&Pod, &State) -> T) -> T {
+    pub fn read<T>(&self, inspect: impl FnOnce(&Pod, &State) -> T) -> T {
         let (pod, state) = &*self.locked.lock();
-        look(pod, state)
+        inspect(pod, state)
     }
 
     /// The one way to change a pod. Due timers fire, `change` gives the model its input, the
@@ -148,11 +148,11 @@ impl Instance {
         Some(answer)
     }
 
-    /// Reads the pod now and after each update, until `look` returns `Some`.
-    pub(super) async fn read_until<T>(&self, look: impl Fn(&Pod) -> Option<T>) -> T {
+    /// Reads the pod now and after each update, until `inspect` returns `Some`.
+    pub(super) async fn read_until<T>(&self, inspect: impl Fn(&Pod) -> Option<T>) -> T {
         loop {
             let changed = self.changed.notified();
-            if let Some(found) = self.read(|pod, _| look(pod)) {
+            if let Some(found) = self.read(|pod, _| inspect(pod)) {
                 return found;
             }
             changed.await;
@@ -163,27 +163,27 @@ impl Instance {
     pub fn read_all<T>(
         instances: &[Arc<Self>],
         journal: &Journal,
-        look: impl Fn(&Pod) -> T,
+        inspect: impl Fn(&Pod) -> T,
     ) -> (Vec<T>, Position) {
-        // The slow part holds one lock at a time. All are held only to redo what changed meanwhile.
-        let draft = |it: &Arc<Self>| it.read(|pod, state| (look(pod), state.last_event));
+        // The slow first pass holds one lock at a time. The second holds all the locks, and reads
+        // again only the pods that changed meanwhile.
+        let draft = |it: &Arc<Self>| it.read(|pod, state| (inspect(pod), state.last_event));
         let drafts = Vec::from_iter(instances.iter().map(draft));
-        let locked = Vec::from_iter(instances.iter().map(|it| it.locked.lock()));
+        let guards = Vec::from_iter(instances.iter().map(|it| it.locked.lock()));
         let position = journal.head();
-        let pods = locked
-            .into_iter()
-            .zip(drafts)
-            .filter_map(|(locked, (draft, at))| {
-                let (pod, state) = &*locked;
-                (!state.removed).then(|| {
-                    if state.last_event == at {
-                        draft
-                    } else {
-                        look(pod)
-                    }
-                })
-            });
-        (pods.collect(), position)
+        let mut pods = Vec::with_capacity(drafts.len());
+        for (guard, (draft, drafted_at)) in guards.into_iter().zip(drafts) {
+            let (pod, state) = &*guard;
+            if state.removed {
+                continue;
+            }
+            if state.last_event == drafted_at {
+                pods.push(draft);
+            } else {
+                pods.push(inspect(pod));
+            }
+        }
+        (pods, position)
     }
 
     /// Returns the status without the registered apps, which explanations and counts do not need.

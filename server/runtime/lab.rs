@@ -1,4 +1,5 @@
-//! What the table of peers holds of the lab's other servers.
+//! What this server knows of the lab's other servers: whether it can reach them, and which
+//! addresses their pods have. It is part of the table of peers.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::Ipv4Addr;
@@ -24,28 +25,29 @@ pub(super) struct LabTable {
 
 impl LabTable {
     pub fn warnings(&self) -> Vec<String> {
-        let lost = self.problems.iter().filter_map(|(name, problem)| {
-            Some(format!(
-                "no pod of {name} counts as present: {}",
-                problem.as_ref()?
-            ))
-        });
-        self.file_problem.iter().cloned().chain(lost).collect()
+        let mut warnings = Vec::from_iter(self.file_problem.clone());
+        for (name, problem) in &self.problems {
+            if let Some(problem) = problem {
+                warnings.push(format!("no pod of {name} counts as present: {problem}"));
+            }
+        }
+        warnings
     }
 
     /// Names the server that has the address, or else an unreachable server that may have it.
     pub fn owner(&self, address: Ipv4Addr) -> Option<&str> {
-        let mut lost = self
-            .problems
-            .iter()
-            .filter(|(_, problem)| problem.is_some());
-        let known = self.owners.get(&address).and_then(|names| names.first());
-        let named = known.or_else(|| lost.next().map(|(name, _)| name));
-        let unnamed = self.file_problem.as_ref().map(|_| "another server");
-        named.map(String::as_str).or(unnamed)
+        if let Some(name) = self.owners.get(&address).and_then(|names| names.first()) {
+            return Some(name.as_str());
+        }
+        for (name, problem) in &self.problems {
+            if problem.is_some() {
+                return Some(name.as_str());
+            }
+        }
+        self.file_problem.as_ref().map(|_| "another server")
     }
 
-    fn replace_owner(&mut self, server: &str, before: Option<Ipv4Addr>, now: Option<Ipv4Addr>) {
+    fn replace_owner(&mut self, server: &str, before: Option<Ipv4Addr>, after: Option<Ipv4Addr>) {
         if let Some(address) = before
             && let Some(names) = self.owners.get_mut(&address)
         {
@@ -54,7 +56,7 @@ impl LabTable {
                 self.owners.remove(&address);
             }
         }
-        if let Some(address) = now {
+        if let Some(address) = after {
             self.owners
                 .entry(address)
                 .or_default()
@@ -70,14 +72,11 @@ impl Shared {
 
     pub fn lab_servers(&self) -> Vec<v1::LabServer> {
         let table = self.peers.lock();
-        let servers = table
-            .lab
-            .problems
-            .iter()
-            .map(|(name, problem)| v1::LabServer {
-                name: name.clone(),
-                problem: problem.clone().unwrap_or_default(),
-            });
+        let problems = &table.lab.problems;
+        let servers = problems.iter().map(|(name, problem)| v1::LabServer {
+            name: name.clone(),
+            problem: problem.clone().unwrap_or_default(),
+        });
         servers.collect()
     }
 
@@ -85,19 +84,17 @@ impl Shared {
         self.peers.lock().lab.file_problem = Some(problem);
     }
 
-    /// Returns whether the server's problem has changed.
+    /// Records why a server cannot be followed, or `None` if it can. Returns whether that changed.
     pub fn set_lab_problem(&self, server: &str, problem: Option<String>) -> bool {
-        let before = self
-            .peers
-            .lock()
-            .lab
-            .problems
-            .insert(server.to_owned(), problem.clone());
-        let is_news = before != Some(problem);
-        if is_news {
+        let mut table = self.peers.lock();
+        let problems = &mut table.lab.problems;
+        let before = problems.insert(server.to_owned(), problem.clone());
+        drop(table);
+        let has_changed = before != Some(problem);
+        if has_changed {
             peers::refresh_waiting(self);
         }
-        is_news
+        has_changed
     }
 
     pub fn forget_lab_server(&self, server: &str) {
@@ -107,21 +104,21 @@ impl Shared {
 
     /// Applies changes to another server's pods. Each change is a pod's old state and its new one.
     pub fn change_lab_pods(&self, server: &str, changes: &[(Option<LabPod>, Option<LabPod>)]) {
-        for (before, now) in changes {
+        for (before, after) in changes {
             let mut waiters = Vec::new();
             let mut table = self.peers.lock();
-            let [from, to] = [before, now].map(|pod| pod.map(|it| it.address));
+            let [from, to] = [before, after].map(|pod| pod.map(|it| it.address));
             table.lab.replace_owner(server, from, to);
-            for (pod, has_come) in [(before, false), (now, true)] {
+            for (pod, has_joined) in [(before, false), (after, true)] {
                 if let Some(LabPod { address, .. }) = pod.filter(|it| it.in_mission) {
-                    let waiting = table.count_presence(address, has_come).into_iter();
+                    let waiting = table.count_presence(address, has_joined).into_iter();
                     waiters.extend(waiting.map(|waiter| (waiter, address)));
                 }
             }
             drop(table);
-            waiters
-                .iter()
-                .for_each(|(waiter, address)| peers::notify(waiter, *address));
+            for (waiter, address) in &waiters {
+                peers::notify(waiter, *address);
+            }
         }
     }
 }

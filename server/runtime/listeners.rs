@@ -49,13 +49,11 @@ impl OpenPorts {
             let socket = Closable::new(bind_udp(address, false)?);
             let _broadcasts = datagrams::join_broadcasts(&instance.shared, address)?;
             let task = tokio::spawn(datagrams::serve(instance.clone(), socket.clone()));
-            (
-                Socket::Udp {
-                    socket,
-                    _broadcasts,
-                },
-                task,
-            )
+            let socket = Socket::Udp {
+                socket,
+                _broadcasts,
+            };
+            (socket, task)
         };
         let task = task.abort_handle();
         self.0[port as usize] = Some(OpenPort { socket, task });
@@ -107,7 +105,7 @@ async fn accept(instance: Arc<Instance>, link: Link, listener: Closable<TcpListe
                 let is_open = instance.update(|it| {
                     let is_open = listener.with(|_| ()).is_some();
                     if is_open {
-                        admit(it, link, stream, peer)
+                        add_connection(it, link, stream, peer)
                     } else {
                         reset(stream, None)
                     }
@@ -123,7 +121,7 @@ async fn accept(instance: Arc<Instance>, link: Link, listener: Closable<TcpListe
                         let warning = format!("cannot accept a connection: {error}");
                         instance.update(|it| it.pod.context.warn(warning));
                     }
-                    listener.hold(Pause::Blocked("the pod cannot accept a connection"));
+                    listener.pause(Pause::Blocked("the pod cannot accept a connection"));
                     Box::pin(tokio::time::sleep(pause)).await;
                 }
             }
@@ -131,7 +129,7 @@ async fn accept(instance: Arc<Instance>, link: Link, listener: Closable<TcpListe
     }
 }
 
-fn admit(update: &mut Update, link: Link, stream: TcpStream, peer: SocketAddr) {
+fn add_connection(update: &mut Update, link: Link, stream: TcpStream, peer: SocketAddr) {
     update.state.contact.record_connect();
     let recording = &update.instance.shared.recording;
     let number = update.instance.number();
@@ -141,10 +139,8 @@ fn admit(update: &mut Update, link: Link, stream: TcpStream, peer: SocketAddr) {
     let shortage = check_open_files(&stream, CONSOLE_HEADROOM).err();
     let pod = &mut *update.pod;
     let shortage = shortage.as_ref().map(|it| it as _);
-    let Some(id) = pod
-        .connections
-        .accept(&mut pod.context, link, peer, shortage)
-    else {
+    let connections = &mut pod.connections;
+    let Some(id) = connections.accept(&mut pod.context, link, peer, shortage) else {
         return reset(stream, tap);
     };
     let handle = Handle::new(update.instance, id, link, stream, tap, links::serve);

@@ -24,13 +24,14 @@ pub(super) struct PeerTable {
 
 impl PeerTable {
     fn is_present(&self, address: Ipv4Addr) -> bool {
-        (self.in_mission.get(&address)).is_some_and(|count| *count > 0)
+        let count = self.in_mission.get(&address);
+        count.is_some_and(|count| *count > 0)
     }
 
     /// Records that a pod has joined or left a mission. Returns the pods that wait for its address.
-    pub fn count_presence(&mut self, address: Ipv4Addr, has_come: bool) -> Vec<Arc<Instance>> {
+    pub fn count_presence(&mut self, address: Ipv4Addr, has_joined: bool) -> Vec<Arc<Instance>> {
         let count = self.in_mission.entry(address).or_default();
-        *count = if has_come { *count + 1 } else { *count - 1 };
+        *count = if has_joined { *count + 1 } else { *count - 1 };
         if *count == 0 {
             self.in_mission.remove(&address);
         }
@@ -39,14 +40,14 @@ impl PeerTable {
     }
 }
 
-pub(super) fn enter(instance: &Arc<Instance>) {
+pub(super) fn register(instance: &Arc<Instance>) {
     let mut table = instance.shared.peers.lock();
     let pods = table.pods.entry(instance.spec.address).or_default();
     pods.reserve_exact(1);
     pods.push(Arc::downgrade(instance));
 }
 
-pub(super) fn leave(instance: &Arc<Instance>) {
+pub(super) fn unregister(instance: &Arc<Instance>) {
     let mut table = instance.shared.peers.lock();
     let address = instance.spec.address;
     let pods = table.pods.entry(address).or_default();
@@ -61,7 +62,8 @@ fn is_own(instance: &Instance, address: Ipv4Addr) -> bool {
     address == own || (own.is_unspecified() && is_local(address))
 }
 
-/// Gives each pilot of an egg its pod, and the age of that pod's last answer.
+/// Fills in, for each pilot of an egg, which pod has the pilot's address, and how long ago that pod
+/// last answered a StateQuery.
 pub(super) fn identify_pilots(instance: &Arc<Instance>, pilots: &mut [v1::EggPilot], now: Instant) {
     for pilot in pilots {
         let address = pilot.address.parse().ok();
@@ -84,7 +86,7 @@ pub(super) fn identify_pilots(instance: &Arc<Instance>, pilots: &mut [v1::EggPil
     }
 }
 
-/// What the table holds of one pod.
+/// One pod's copy of what it has entered in the `PeerTable`, so that it can undo those entries.
 #[derive(Default)]
 pub(super) struct Presence {
     in_mission: bool,
@@ -117,15 +119,10 @@ pub(super) fn report_presence(
 
 /// Lets each waiting pod learn of a change in the lab.
 pub(super) fn refresh_waiting(shared: &Shared) {
-    let waiters = shared
-        .peers
-        .lock()
-        .waiting
-        .values()
-        .flatten()
-        .map(|(pod, it)| (*pod, it.clone()))
-        .collect();
-    let waiters: HashMap<u32, Weak<Instance>> = waiters;
+    let mut waiters: HashMap<u32, Weak<Instance>> = HashMap::new();
+    for (number, waiter) in shared.peers.lock().waiting.values().flatten() {
+        waiters.insert(*number, waiter.clone());
+    }
     for waiter in waiters.values().filter_map(Weak::upgrade) {
         waiter.update(|_| ());
     }

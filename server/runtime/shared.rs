@@ -94,11 +94,12 @@ impl Shared {
             0 => SystemTime::UNIX_EPOCH,
             _ => self.journal.time_at(position),
         };
-        let is_down = |adapter: &Adapter| adapter.trouble.borrow().is_some();
+        let is_down = |adapter: &Adapter| adapter.down_reason.borrow().is_some();
         server_log::read(start, self.adapter().is_some_and(is_down))
     }
 
-    /// Writes the outstanding markers, so that the next cursor lies after the events they count.
+    /// Writes every pending marker of left-out events, so that a cursor taken next lies after the
+    /// events that the markers count.
     pub fn mark_gaps(&self) {
         // A pod stays listed until its marker is written, so that a concurrent call waits for it too.
         let mut instances = Vec::new();

@@ -7,14 +7,23 @@ use crate::api::v1::{self, EventKind, MungaMessage, event::Detail};
 use crate::model::classify;
 use crate::server::journal::Entry;
 
-/// A token bucket's capacity, and the number of tokens that it regains each second.
+/// The settings of a token bucket.
 #[derive(Clone, Copy, PartialEq)]
-struct Rate(f32, f32);
+struct Rate {
+    burst: f32,
+    per_second: f32,
+}
 
 /// The rate for events that a correct console may cause often.
-const NORMAL_RATE: Rate = Rate(1000.0, 100.0);
+const NORMAL_RATE: Rate = Rate {
+    burst: 1000.0,
+    per_second: 100.0,
+};
 /// The rate for events that a correct console never causes, and for the output of apps.
-const LOW_RATE: Rate = Rate(100.0, 10.0);
+const LOW_RATE: Rate = Rate {
+    burst: 100.0,
+    per_second: 10.0,
+};
 /// A peers event with more missing peers than this gets the low rate. Each arrival makes an event
 /// on every waiting pod, which for hundreds of pilots is a flood.
 const MAX_PEERS_OF_A_SESSION: usize = 8;
@@ -35,7 +44,7 @@ struct Class {
 struct Bucket {
     class: Class,
     tokens: f32,
-    filled: Instant,
+    refilled_at: Instant,
     left_out: i64,
 }
 
@@ -50,20 +59,20 @@ impl Throttle {
     pub fn admits(&mut self, entry: &Entry, now: Instant) -> bool {
         let detail = &entry.detail;
         if matches!(detail, Detail::State(_)) {
-            for bucket in self
-                .buckets
-                .iter_mut()
-                .filter(|b| b.class.rate == NORMAL_RATE)
-            {
-                bucket.tokens += TOKENS_PER_STATE;
+            for bucket in &mut self.buckets {
+                if bucket.class.rate == NORMAL_RATE {
+                    bucket.tokens += TOKENS_PER_STATE;
+                }
             }
         }
         let Some(class) = class_of(detail) else {
             return true;
         };
-        let Rate(burst, per_second) = class.rate;
+        let Rate { burst, per_second } = class.rate;
         let bucket = self.bucket(class, now);
-        let earned = (now - std::mem::replace(&mut bucket.filled, now)).as_secs_f32() * per_second;
+        let elapsed = now - bucket.refilled_at;
+        bucket.refilled_at = now;
+        let earned = elapsed.as_secs_f32() * per_second;
         bucket.tokens = (bucket.tokens + earned).min(burst);
         if bucket.tokens < 1.0 {
             bucket.left_out += 1;
@@ -84,7 +93,8 @@ impl Throttle {
         self.bucket(class, now).left_out += 1;
     }
 
-    /// Counts a connection whose input may be lost. A console can reconnect in a flood, too.
+    /// Counts a connection whose input may be lost. Losses of one kind share a marker, because a
+    /// console that reconnects in a loop would otherwise flood the journal.
     pub fn lose_input(&mut self, kind: EventKind, cause: String) {
         match self.lost_input.iter_mut().find(|it| it.kind() == kind) {
             Some(marker) => marker.count += 1,
@@ -103,8 +113,8 @@ impl Throttle {
             self.buckets.reserve_exact(1);
             self.buckets.push(Bucket {
                 class,
-                tokens: class.rate.0,
-                filled: now,
+                tokens: class.rate.burst,
+                refilled_at: now,
                 left_out: 0,
             });
             self.buckets.len() - 1

@@ -26,12 +26,13 @@ pub struct Update<'a> {
     pub pod: &'a mut Pod,
     pub(super) state: &'a mut State,
     pub(super) instance: &'a Arc<Instance>,
-    pub(super) real: Instant,
+    pub(super) real_time: Instant,
     wall: SystemTime,
     /// The pods that wait for this pod. They are notified once this pod's lock is free.
     waiters: Vec<Arc<Instance>>,
     /// The bytes of a StateResponse that this update has made, for those who watch polls.
     pub(super) last_response: Vec<u8>,
+    /// Set if more timers were due than one update may fire.
     overrun: bool,
 }
 
@@ -53,14 +54,14 @@ impl<'a> Update<'a> {
         pod: &'a mut Pod,
         state: &'a mut State,
     ) -> Self {
-        let real = Instant::now();
+        let real_time = Instant::now();
         let wall = SystemTime::now();
-        pod.set_time(real, wall);
+        pod.set_time(real_time, wall);
         let mut update = Self {
             pod,
             state,
             instance,
-            real,
+            real_time,
             wall,
             waiters: Vec::new(),
             last_response: Vec::new(),
@@ -141,14 +142,14 @@ impl<'a> Update<'a> {
 
     pub(super) fn confirm_sent(&mut self, outgoing: &Outgoing, bytes: &[u8]) {
         if let Message::StateResponse(_) = outgoing.message {
-            *self.instance.last_answer.lock() = Some(self.real);
+            *self.instance.last_answer.lock() = Some(self.real_time);
         }
         self.pod.context.confirm_sent(outgoing, bytes);
     }
 
     pub(super) fn sent_late(&mut self, sent: Sent) {
         if let Sent::Report(..) = sent {
-            *self.instance.last_answer.lock() = Some(self.real);
+            *self.instance.last_answer.lock() = Some(self.real_time);
         }
         self.pod.context.sent_late(sent);
     }
@@ -167,6 +168,7 @@ impl<'a> Update<'a> {
         Ok(())
     }
 
+    /// Fires the timers that are due at the pod's present time.
     pub(super) fn catch_up(&mut self) {
         self.run_timers(self.pod.context.now(), MAX_TIMERS_DUE);
     }
@@ -189,11 +191,12 @@ impl<'a> Update<'a> {
     /// Schedules a task for the next timer. Waking early does no harm, so an existing task is
     /// replaced only by an earlier one.
     fn schedule_timers(&mut self) {
-        let Some(mut at) = self.pod.next_wake(self.real) else {
-            return self.state.timer = None;
+        let Some(mut at) = self.pod.next_wake(self.real_time) else {
+            self.state.timer = None;
+            return;
         };
         if self.overrun {
-            at = at.max(self.real + OVERRUN_PAUSE);
+            at = at.max(self.real_time + OVERRUN_PAUSE);
         }
         if self.state.timer.as_ref().is_none_or(|timer| at < timer.at) {
             let task = self.update_at(at, |it| it.state.timer = None);
@@ -203,7 +206,7 @@ impl<'a> Update<'a> {
 
     fn retry_ports_later(&mut self) {
         if !std::mem::replace(&mut self.state.retrying_ports, true) {
-            self.update_at(self.real + PORT_RETRY, |it| {
+            self.update_at(self.real_time + PORT_RETRY, |it| {
                 it.state.retrying_ports = false;
                 it.pod.ports.retry(&mut it.pod.context);
             });
@@ -245,7 +248,7 @@ impl<'a> Update<'a> {
         }
         let had_gap = self.state.throttle.has_gap();
         for kind in left_out {
-            self.state.throttle.leave_out(kind, self.real);
+            self.state.throttle.leave_out(kind, self.real_time);
         }
         self.append(events);
         if !had_gap && self.state.throttle.has_gap() {
@@ -266,12 +269,13 @@ impl<'a> Update<'a> {
         self.state.throttle.lose_input(kind, cause);
     }
 
-    /// The markers are written after `MARKER_DELAY`, or before the next call.
+    /// Has the markers of left-out events written after `MARKER_DELAY`, or before the next API
+    /// call.
     fn mark_gap_soon(&self) {
         let key = Arc::as_ptr(self.instance).addr();
         let instance = Arc::downgrade(self.instance);
         self.instance.shared.gaps.lock().insert(key, instance);
-        self.update_at(self.real + MARKER_DELAY, |it| it.mark_gap());
+        self.update_at(self.real_time + MARKER_DELAY, |it| it.mark_gap());
     }
 
     /// Returns a timestamp that is after those of the events so far, and before later ones.
@@ -299,17 +303,17 @@ impl<'a> Update<'a> {
         let mut entries = Vec::with_capacity(events.len());
         for mut event in events {
             if let Detail::Egg(egg) = &mut event.detail {
-                peers::identify_pilots(self.instance, &mut egg.pilots, self.real);
+                peers::identify_pilots(self.instance, &mut egg.pilots, self.real_time);
             }
             let before = self.state.facts.replace(event.facts).unwrap_or(event.facts);
             let mut entry = Entry::new(self.instance.number(), self.wall, before, event);
-            entry.uptime = self.real - self.instance.shared.journal.started;
+            entry.uptime = self.real_time - self.instance.shared.journal.started;
             if matches!(&entry.detail, Detail::Egg(egg) if egg.summary.is_some())
                 && let Some(egg) = self.pod.game.eggs.last()
             {
                 entry.egg = self.instance.shared.eggs.lock().keep(egg);
             }
-            if self.state.throttle.admits(&entry, self.real) {
+            if self.state.throttle.admits(&entry, self.real_time) {
                 log(&entry);
                 entries.push(entry);
             }

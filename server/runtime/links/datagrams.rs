@@ -3,30 +3,22 @@
 //! A socket on a pod's own address gets no broadcasts, so the pods of a server share sockets that do.
 
 use std::collections::HashMap;
-use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::net::{SocketAddr, SocketAddrV4};
 use std::sync::{Arc, Weak};
-use std::task::{Poll, ready};
 
 use parking_lot::Mutex;
-use socket2::SockRef;
-use tokio::io::ReadBuf;
 use tokio::net::UdpSocket;
 use tokio::task::AbortHandle;
 
-use super::{adapted, passphrase_key};
+use super::{adapted, passphrase_key, udp};
 use crate::api::v1::Link;
 use crate::server::runtime::net::bind::{
-    BindError, LOOPBACK_BROADCAST, bind_udp, broadcast_addresses, is_from_here,
+    BindError, bind_udp, broadcast_addresses, is_from_this_machine,
 };
 use crate::server::runtime::net::closable::Closable;
 use crate::server::runtime::net::input::SharedInput;
-use crate::server::runtime::net::tap::record_datagram;
 use crate::server::runtime::{Instance, Shared, Update};
-use crate::trace::traffic::Content;
 use crate::wire::provisioning::Beacon;
-
-const MAX_DATAGRAM_BYTES: usize = 2048;
 
 #[derive(Default)]
 pub struct BroadcastSockets(Mutex<HashMap<SocketAddrV4, Weak<BroadcastSocket>>>);
@@ -51,7 +43,8 @@ impl Drop for BroadcastSocket {
     }
 }
 
-/// The sockets that get the broadcasts for a pod at this address.
+/// Returns the sockets that get the broadcasts for a pod at this address, and binds any that no
+/// other pod has open.
 pub fn join_broadcasts(
     shared: &Arc<Shared>,
     pod: SocketAddrV4,
@@ -79,78 +72,23 @@ pub fn send_beacon(update: &mut Update, beacon: &Beacon) {
         return adapted::datagrams::send_beacon(update);
     }
     let bytes = instance.shared.dialect.provisioning.encode_beacon(beacon);
-    let to = beacon_address(instance);
-    let socket = update.state.ports.datagram_socket();
-    if let Some(Err(error)) = socket.map(|socket| send(instance, socket, &bytes, to.into())) {
+    let to = udp::beacon_address(instance);
+    let Some(socket) = update.state.ports.datagram_socket() else {
+        return;
+    };
+    if let Err(error) = udp::send(instance, socket, &bytes, to.into()) {
         update.pod.context.warn(format!(
             "cannot send a beacon to {to}: {error}; --beacon-to names another address"
         ));
     }
 }
 
-pub(super) fn beacon_address(instance: &Instance) -> SocketAddrV4 {
-    let default = if instance.spec.address.is_loopback() {
-        LOOPBACK_BROADCAST
-    } else {
-        Ipv4Addr::BROADCAST
-    };
-    let options = &instance.shared.options;
-    SocketAddrV4::new(options.beacon_to.unwrap_or(default), options.beacon_port)
-}
-
-pub(super) fn send(
-    instance: &Instance,
-    socket: &Closable<UdpSocket>,
-    bytes: &[u8],
-    to: SocketAddr,
-) -> io::Result<()> {
-    // This bypasses tokio, which would not write before its reactor has seen the socket ready.
-    match socket.with(|socket| SockRef::from(socket).send_to(bytes, &to.into())) {
-        Some(Ok(_)) => record(&instance.shared, own_end(instance), to, true, bytes),
-        Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => return Err(error),
-        _ => {}
-    }
-    Ok(())
-}
-
-fn own_end(instance: &Instance) -> (u32, SocketAddrV4) {
-    let spec = &instance.spec;
-    (
-        spec.number,
-        SocketAddrV4::new(spec.address, spec.ports.provisioning),
-    )
-}
-
-fn record(
-    shared: &Shared,
-    own: (u32, SocketAddrV4),
-    peer: SocketAddr,
-    is_sent: bool,
-    bytes: &[u8],
-) {
-    if let Some(recording) = &shared.recording {
-        let may_be_cut = !is_sent && bytes.len() == MAX_DATAGRAM_BYTES;
-        let bytes = bytes.into();
-        record_datagram(
-            recording,
-            own,
-            peer,
-            is_sent,
-            Content::Datagram { bytes, may_be_cut },
-        );
-    }
-}
-
+/// Handles the datagrams that are sent to the pod's own address.
 pub async fn serve(instance: Arc<Instance>, socket: Closable<UdpSocket>) {
     loop {
-        let (datagram, sender) = next_datagram(&socket).await;
-        record(
-            &instance.shared,
-            own_end(&instance),
-            sender,
-            false,
-            &datagram,
-        );
+        let (datagram, sender) = udp::receive(&socket).await;
+        let endpoint = udp::pod_endpoint(&instance);
+        udp::record(&instance.shared, endpoint, sender, false, &datagram);
         Box::pin(handle_reply(&instance, &datagram, sender)).await;
     }
 }
@@ -158,8 +96,8 @@ pub async fn serve(instance: Arc<Instance>, socket: Closable<UdpSocket>) {
 async fn serve_broadcasts(shared: Arc<Shared>, address: SocketAddrV4, socket: Closable<UdpSocket>) {
     let port = address.port();
     loop {
-        let (datagram, sender) = next_datagram(&socket).await;
-        record(&shared, (0, address), sender, false, &datagram);
+        let (datagram, sender) = udp::receive(&socket).await;
+        udp::record(&shared, (0, address), sender, false, &datagram);
         let pods = match shared.adapted(Link::Provisioning) {
             // Only the adapter can tell which pod is meant.
             Some(_) => shared.identities.owners(),
@@ -175,27 +113,12 @@ async fn serve_broadcasts(shared: Arc<Shared>, address: SocketAddrV4, socket: Cl
     }
 }
 
-async fn next_datagram(socket: &Closable<UdpSocket>) -> (Vec<u8>, SocketAddr) {
-    loop {
-        let received = socket.poll(|socket, cx| {
-            let mut space = [0; MAX_DATAGRAM_BYTES];
-            let mut buffer = ReadBuf::new(&mut space);
-            let sender = ready!(socket.poll_recv_from(cx, &mut buffer));
-            Poll::Ready(sender.map(|sender| (buffer.filled().to_vec(), sender)))
-        });
-        // Windows reports here that a beacon found no listener, or that a datagram was too long.
-        if let Ok(datagram) = received.await {
-            return datagram;
-        }
-    }
-}
-
 async fn handle_reply(instance: &Arc<Instance>, datagram: &[u8], sender: SocketAddr) {
     let format = &instance.shared.dialect.provisioning;
     let Some(identity) = instance.read(|pod, _| pod.provisioning.identity().cloned()) else {
         return;
     };
-    if instance.spec.address.is_loopback() && !is_from_here(sender) {
+    if instance.spec.address.is_loopback() && !is_from_this_machine(sender) {
         return;
     }
     if instance.shared.adapted(Link::Provisioning).is_some() {

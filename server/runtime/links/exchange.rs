@@ -17,7 +17,8 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> 
     let instance = connection.instance.clone();
     let limit = TimeLimit::handshake(&instance.shared.config.limits);
     let identity = instance.read(|pod, _| pod.provisioning.identity().cloned());
-    let key = passphrase_key(&instance, &identity.ok_or(LinkError::HasKey)?).await;
+    let identity = identity.ok_or(LinkError::HasKey)?;
+    let key = passphrase_key(&instance, &identity).await;
     let mut stream = handshake(connection, &key).await?;
 
     let what = "no valid reply datagram (provisioning.reply) came";
@@ -30,7 +31,9 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> 
         stream.write_frame(&pair.public_key_frame()).await?;
         stream.read_frame(MAX_SEALED_KEY_BYTES).await
     });
-    let sealed = sealed.await??.ok_or(LinkError::KeyNotSent)?;
+    let Some(sealed) = sealed.await?? else {
+        return Err(LinkError::KeyNotSent);
+    };
 
     store_key(stream.transport(), network, move || Ok(pair.open(&sealed)?)).await?;
     let confirmation = instance.shared.dialect.provisioning.confirmation();

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::upload::receive_package;
-use super::{LOGGED_TEXT, LinkError, handshake, show_poll};
+use super::{LinkError, MAX_EVENT_TEXT, handshake, publish_poll};
 use crate::api::v1::{self, event::Detail};
 use crate::model::Limits;
 use crate::server::runtime::net::connection::Connection;
@@ -19,15 +19,16 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> 
     let instance = connection.instance.clone();
     let id = connection.id;
     let key = instance.read(|pod, _| pod.provisioning.session_key().cloned());
-    let mut stream = Box::pin(handshake(connection, &key.ok_or(LinkError::NoKey)?.0)).await?;
+    let key = key.ok_or(LinkError::NoKey)?;
+    let mut stream = Box::pin(handshake(connection, &key.0)).await?;
     let limit = Limits::length(instance.shared.config.limits.launcher_frame);
-    let explain = |error| match error {
+    let name_frame_limit = |error| match error {
         StreamError::Frame(_) => LinkError::FrameTooLong(error),
         _ => error.into(),
     };
     let session = Session { instance, id };
     let limits = &session.instance.shared.config.limits;
-    while let Some(frame) = stream.read_frame(limit).await.map_err(explain)? {
+    while let Some(frame) = stream.read_frame(limit).await.map_err(name_frame_limit)? {
         let (reply, follow_up) = Box::pin(answer(&session, frame)).await;
         let sent = stream.write_frame(&reply).await;
         match follow_up {
@@ -48,6 +49,7 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> 
     Ok(())
 }
 
+/// Powers the pod off or reboots it, after the reply to the Shutdown call has been sent.
 pub(super) async fn shut_down(connection: &Connection, restart: bool) -> Result<(), LinkError> {
     let _ = Box::pin(connection.flush()).await;
     connection.keep_open_during(|pod| {
@@ -66,17 +68,15 @@ async fn answer(session: &Session, frame: Vec<u8>) -> (Vec<u8>, Option<FollowUp>
     let id = session.id;
     let mut call = v1::CallEvent {
         connection: id,
-        request: logged(&frame),
+        request: clip_for_event(&frame),
         ..Default::default()
     };
     let shared = instance.shared.clone();
     let mut size = frame.len();
     let mut is_poll = false;
     let decode = move || {
-        shared
-            .dialect
-            .launcher
-            .decode_request(&frame, shared.config.limits.json_depth)
+        let max_depth = shared.config.limits.json_depth;
+        shared.dialect.launcher.decode_request(&frame, max_depth)
     };
     let handled = match run_blocking_if_large(size, decode).await {
         Ok(request) => {
@@ -99,16 +99,17 @@ async fn answer(session: &Session, frame: Vec<u8>) -> (Vec<u8>, Option<FollowUp>
     match &result {
         Ok(Reply::Apps(apps)) => size = list_bytes(apps),
         Ok(_) => {}
-        Err(text) => call.error = logged(text.as_bytes()),
+        Err(text) => call.error = clip_for_event(text.as_bytes()),
     }
     let shared = instance.shared.clone();
     let reply =
         run_blocking_if_large(size, move || shared.dialect.launcher.encode_reply(&result)).await;
-    call.reply = logged(&reply);
+    call.reply = clip_for_event(&reply);
     record_call(session, call, is_poll);
     (reply, follow_up)
 }
 
+/// Writes a call to the journal. A poll goes only to the clients that watch polls.
 pub(super) fn record_call(Session { instance, id }: &Session, call: v1::CallEvent, is_poll: bool) {
     if !is_poll {
         instance.update(|it| {
@@ -119,11 +120,12 @@ pub(super) fn record_call(Session { instance, id }: &Session, call: v1::CallEven
         });
     } else if instance.shared.journal.polls.has_readers() {
         let time = instance.read(|_, _| SystemTime::now());
-        show_poll(instance, time, Detail::Call(call));
+        publish_poll(instance, time, Detail::Call(call));
     }
 }
 
-pub(super) fn logged(json: &[u8]) -> String {
-    let start = &json[..json.len().min(2 * LOGGED_TEXT)];
-    clip(&String::from_utf8_lossy(start), LOGGED_TEXT).into_owned()
+/// Returns the start of a request or a reply, as text that is short enough for an event.
+pub(super) fn clip_for_event(json: &[u8]) -> String {
+    let start = &json[..json.len().min(2 * MAX_EVENT_TEXT)];
+    clip(&String::from_utf8_lossy(start), MAX_EVENT_TEXT).into_owned()
 }

@@ -6,6 +6,7 @@ pub mod datagrams;
 mod exchange;
 mod launcher;
 pub mod munga;
+mod udp;
 mod upload;
 
 use std::borrow::Cow;
@@ -28,9 +29,10 @@ use crate::wire::secure::{SecureStream, StreamError};
 
 type Stream<'a> = SecureStream<&'a mut Connection>;
 
+/// The cause in a connection's closing event when the console closed it.
 const BY_CONSOLE: &str = "by the console";
-/// How much of a peer's text an event keeps.
-const LOGGED_TEXT: usize = 2048;
+/// An event keeps at most this much of a text that came from a console or an adapter.
+const MAX_EVENT_TEXT: usize = 2048;
 
 /// Why a connection ends. Its closing event has this text.
 #[derive(Debug, thiserror::Error)]
@@ -124,7 +126,7 @@ impl TimeLimit {
         Self { duration, key }
     }
 
-    /// `what` says what failed to happen, if the time runs out.
+    /// Runs `work` within the limit. For the timeout's message, `what` says what failed to happen.
     async fn run<T>(
         self,
         what: &'static str,
@@ -142,11 +144,13 @@ async fn handshake<'a>(
     let shared = connection.instance.shared.clone();
     let what = "the handshake failed: the console's IV and proof (secure.proof) did not come";
     let accept = SecureStream::accept(connection, key, &shared.dialect.secure);
-    Ok(TimeLimit::handshake(&shared.config.limits)
-        .run(what, accept)
-        .await??)
+    let limit = TimeLimit::handshake(&shared.config.limits);
+    let accepted = limit.run(what, accept).await?;
+    Ok(accepted?)
 }
 
+/// Returns the key that is derived from the pod's passphrase. Deriving it is slow, so that is done
+/// once, on the blocking pool.
 async fn passphrase_key(instance: &Instance, identity: &Arc<Identity>) -> [u8; 32] {
     if let Some(key) = identity.passphrase_key.get() {
         return *key;
@@ -154,20 +158,16 @@ async fn passphrase_key(instance: &Instance, identity: &Arc<Identity>) -> [u8; 3
     let shared = instance.shared.clone();
     let identity = identity.clone();
     run_blocking(move || {
-        let derive = || {
-            shared
-                .dialect
-                .provisioning
-                .passphrase_key(&identity.passphrase)
-        };
+        let format = &shared.dialect.provisioning;
+        let derive = || format.passphrase_key(&identity.passphrase);
         *identity.passphrase_key.get_or_init(derive)
     })
     .await
 }
 
-/// Polls are too many for the journal, and go only to whoever watches them. `wall` is read under
-/// the pod's lock, which puts the poll in order with the events.
-fn show_poll(instance: &Instance, wall: SystemTime, detail: Detail) {
+/// Sends a poll to the clients that watch polls. Polls are too many to keep in the journal. The
+/// caller reads `wall` under the pod's lock, which puts the poll in order with the pod's events.
+fn publish_poll(instance: &Instance, wall: SystemTime, detail: Detail) {
     let (time, facts) =
         instance.read(|pod, _| (pod.clock.read(Instant::now()), pod.context.facts()));
     let event = Event::new(detail, time, facts);

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::{LinkError, show_poll};
+use super::{LinkError, publish_poll};
 use crate::api::v1::{self, Direction, event::Detail};
 use crate::model::{Limits, Outgoing, frame_event};
 use crate::server::runtime::Instance;
@@ -12,14 +12,15 @@ use crate::wire::mission::MessageKind;
 use crate::wire::munga::{Codec, Message, StateReport};
 
 /// A buffer that a burst has grown is shrunk back to this many bytes.
-const KEPT_BUFFER: usize = 256;
+const IDLE_BUFFER_BYTES: usize = 256;
 /// After handling more than this many bytes at once, the task yields to other connections.
-const BURST: usize = 256;
+const YIELD_AFTER_BYTES: usize = 256;
 
 /// The answers to queries that came together, which leave in one write.
 #[derive(Default)]
 struct Replies {
     bytes: Vec<u8>,
+    /// Set if bytes may have gone to the outbox, so the task must wait for room before it reads.
     may_be_queued: bool,
 }
 
@@ -28,7 +29,7 @@ impl Replies {
         if !self.bytes.is_empty() {
             self.may_be_queued |= !connection.write_or_queue(&self.bytes);
             self.bytes.clear();
-            self.bytes.shrink_to(KEPT_BUFFER);
+            self.bytes.shrink_to(IDLE_BUFFER_BYTES);
         }
     }
 }
@@ -40,14 +41,16 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<(), LinkError> 
         let used = handle_frames(connection, &input, &mut replies);
         replies.send(connection);
         if std::mem::take(&mut replies.may_be_queued) {
-            Box::pin(connection.await_room()).await?;
+            Box::pin(connection.await_outbox_space()).await?;
         }
+        let used = used.ok_or(LinkError::BadLength)?;
+        input.drain(..used);
         // Tokio yields after a number of reads, but one read of a flood holds hundreds of frames.
-        if input.drain(..used.ok_or(LinkError::BadLength)?).len() > BURST {
+        if used > YIELD_AFTER_BYTES {
             tokio::task::yield_now().await;
         }
         if input.is_empty() {
-            input.shrink_to(KEPT_BUFFER);
+            input.shrink_to(IDLE_BUFFER_BYTES);
         }
     }
     Ok(())
@@ -58,11 +61,8 @@ pub fn encode(instance: &Instance, state: &State, outgoing: &Outgoing, out: &mut
     if let Some(connection) = state.connection(outgoing.connection) {
         let stamp = outgoing.stamp(connection.frames_sent.get());
         connection.frames_sent.set(stamp.counter.wrapping_add(1));
-        instance
-            .shared
-            .dialect
-            .munga
-            .encode(&outgoing.message, stamp, out);
+        let codec = &instance.shared.dialect.munga;
+        codec.encode(&outgoing.message, stamp, out);
     }
 }
 
@@ -90,41 +90,38 @@ fn handle_frames(connection: &Connection, input: &[u8], replies: &mut Replies) -
         };
         let decoded = codec.decode(frame);
         let is_query = matches!(decoded, Ok(Message::StateQuery));
-        let is_shown = is_query && instance.shared.journal.polls.has_readers();
+        let is_watched = is_query && instance.shared.journal.polls.has_readers();
         let start = replies.bytes.len();
+        // Most queries are answered without an update. `answer` then holds the time for watchers.
         let answer = is_query.then(|| {
             instance.read(|pod, state| {
-                encode(
-                    instance,
-                    state,
-                    &instance.answer_query(pod, id)?,
-                    &mut replies.bytes,
-                );
-                Some(is_shown.then(SystemTime::now))
+                let response = instance.answer_query(pod, id)?;
+                encode(instance, state, &response, &mut replies.bytes);
+                Some(is_watched.then(SystemTime::now))
             })
         });
-        if let Some(shown_at) = answer.flatten() {
-            if let Some(time) = shown_at {
+        if let Some(poll_time) = answer.flatten() {
+            if let Some(time) = poll_time {
                 let reply = read_report(codec, &replies.bytes[start..]);
-                show_query(connection, time, frame, reply);
+                publish_query(connection, time, frame, reply);
             }
             continue;
         }
         replies.send(connection);
         replies.may_be_queued = true;
         let reply = instance.update(|it| {
-            let shown_at = is_shown.then(|| it.take_time());
+            let poll_time = is_watched.then(|| it.take_time());
             match decoded {
                 Ok(message) => it.pod.receive(id, message, frame),
                 Err(error) => it.pod.receive_garbage(id, frame, error),
             }
-            shown_at.map(|time| {
+            poll_time.map(|time| {
                 let _ = it.apply_effects();
                 (time, std::mem::take(&mut it.last_response))
             })
         });
         if let Some((time, reply)) = reply {
-            show_query(connection, time, frame, read_report(codec, &reply));
+            publish_query(connection, time, frame, read_report(codec, &reply));
         }
     }
 }
@@ -136,8 +133,8 @@ fn read_report<'a>(codec: &Codec, reply: &'a [u8]) -> Option<(StateReport, &'a [
     }
 }
 
-/// Shows a StateQuery to those who watch polls, with the reply's bytes and what they say.
-pub(super) fn show_query(
+/// Sends a StateQuery and its reply, if it got one, to the clients that watch polls.
+pub(super) fn publish_query(
     connection: &Connection,
     time: SystemTime,
     query: &[u8],
@@ -145,10 +142,10 @@ pub(super) fn show_query(
 ) {
     let instance = &connection.instance;
     let id = connection.id;
-    let asked = frame_event(id, Direction::ToPod, Some(MessageKind::StateQuery), query);
-    show_poll(instance, time, Detail::Frame(asked));
+    let query_event = frame_event(id, Direction::ToPod, Some(MessageKind::StateQuery), query);
+    publish_poll(instance, time, Detail::Frame(query_event));
     if let Some((report, reply)) = reply {
-        let answered = v1::FrameEvent {
+        let response_event = v1::FrameEvent {
             note: report.state.to_string(),
             ..frame_event(
                 id,
@@ -157,6 +154,6 @@ pub(super) fn show_query(
                 reply,
             )
         };
-        show_poll(instance, time, Detail::Frame(answered));
+        publish_poll(instance, time, Detail::Frame(response_event));
     }
 }

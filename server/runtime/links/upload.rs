@@ -12,11 +12,12 @@ const STALLED: &str = "the upload stalled: nothing came";
 /// Where a package's bytes come from: the console's stream, or an adapter.
 pub(super) trait Source {
     fn length(&mut self) -> impl Future<Output = Result<u64, LinkError>> + Send;
-    /// Returns the next bytes of the package: at least 1, and at most `left`.
-    fn chunk(&mut self, left: u64) -> impl Future<Output = Result<Vec<u8>, LinkError>> + Send;
+    /// Returns the next bytes of the package: at least 1, and at most `remaining`.
+    fn chunk(&mut self, remaining: u64) -> impl Future<Output = Result<Vec<u8>, LinkError>> + Send;
 }
 
-/// After an error the source is out of step, and must be closed.
+/// Passes a whole package from `source` to `install`. After an error the source is in the middle of
+/// a package, so the caller must close it.
 pub(super) async fn receive_package(
     source: &mut impl Source,
     install: Install,
@@ -74,8 +75,8 @@ impl Source for Stream<'_> {
         Ok(length)
     }
 
-    async fn chunk(&mut self, left: u64) -> Result<Vec<u8>, LinkError> {
-        let mut chunk = vec![0; left.min(CHUNK_BYTES) as usize];
+    async fn chunk(&mut self, remaining: u64) -> Result<Vec<u8>, LinkError> {
+        let mut chunk = vec![0; remaining.min(CHUNK_BYTES) as usize];
         match self.transport().receive(&mut chunk).await? {
             0 => return Err(LinkError::Closed),
             count => chunk.truncate(count),

@@ -73,7 +73,8 @@ pub fn listen_tcp(address: SocketAddr) -> Result<TcpListener, BindError> {
     })
 }
 
-/// A `shared` socket gets its copy of each broadcast beside those of other servers.
+/// Binds a UDP socket. With `shared`, other servers may bind the same address, and each gets its
+/// own copy of every broadcast.
 pub fn bind_udp(address: SocketAddrV4, shared: bool) -> Result<UdpSocket, BindError> {
     let address = SocketAddr::V4(address);
     let bind = || {
@@ -130,7 +131,7 @@ pub fn is_local(address: Ipv4Addr) -> bool {
     address.is_loopback() || OWN.contains(&address)
 }
 
-pub fn is_from_here(sender: SocketAddr) -> bool {
+pub fn is_from_this_machine(sender: SocketAddr) -> bool {
     matches!(sender.ip(), IpAddr::V4(address) if is_local(address))
 }
 

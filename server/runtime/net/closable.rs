@@ -9,7 +9,8 @@ use rustix::fd::{AsFd, BorrowedFd};
 
 use super::input::{Input, Pause, ReadProgress, SharedInput};
 
-/// No more connections or datagrams than this wait in a socket.
+/// An upper bound on the connections or datagrams that wait in a socket. It stands in for their
+/// real number, which is not read from the system.
 const MAX_QUEUED: u64 = 1024;
 
 pub struct Closable<T>(Arc<Mutex<Slot<T>>>);
@@ -37,13 +38,14 @@ impl<T: AsFd + Send + 'static> Closable<T> {
         self.0.clone()
     }
 
-    /// Returns `None` once the socket is closed.
+    /// Calls `act` with the socket. Returns `None` once the socket is closed.
     pub fn with<R>(&self, act: impl FnOnce(&T) -> R) -> Option<R> {
         self.0.lock().socket.as_ref().map(act)
     }
 
-    pub fn hold(&self, hold: Pause) {
-        self.0.lock().progress.hold(Some(hold));
+    /// Records why the task has stopped reading, so that API calls do not wait for it.
+    pub fn pause(&self, reason: Pause) {
+        self.0.lock().progress.set_pause(Some(reason));
     }
 
     pub fn take(&self) -> Option<T> {
@@ -52,17 +54,17 @@ impl<T: AsFd + Send + 'static> Closable<T> {
         slot.socket.take()
     }
 
-    /// Never returns once the socket is closed: the task is about to be aborted.
+    /// Polls the socket until it yields a connection or a datagram. If the socket is closed this
+    /// never returns, because its task is about to be aborted.
     pub async fn poll<R>(&self, mut poll: impl FnMut(&T, &mut Context) -> Poll<R>) -> R {
         poll_fn(|cx| {
             let mut slot = self.0.lock();
             slot.progress.mark_handled();
-            let result = ready!(
-                slot.socket
-                    .as_ref()
-                    .map_or(Poll::Pending, |it| poll(it, cx))
-            );
-            slot.progress.took(1);
+            let Some(socket) = slot.socket.as_ref() else {
+                return Poll::Pending;
+            };
+            let result = ready!(poll(socket, cx));
+            slot.progress.record_read(1);
             Poll::Ready(result)
         })
         .await

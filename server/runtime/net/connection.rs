@@ -94,7 +94,7 @@ pub struct Connection {
     pub socket: Arc<Mutex<Socket>>,
     /// The shaper is created when input first arrives while the pod has a link fault.
     shaper: Option<Box<Shaper>>,
-    /// How many bytes `Transport::receive` has given.
+    /// How many bytes `Transport::receive` has returned so far.
     received: u64,
 }
 
@@ -149,8 +149,9 @@ impl Connection {
                 return Ok(input.len() > start);
             }
         }
-        let fresh = input.split_off(start);
-        input.extend(Box::pin(self.shaper().receive(fresh, READ_SIZE)).await?);
+        let just_read = input.split_off(start);
+        let delivered = Box::pin(self.shaper().receive(just_read, READ_SIZE)).await?;
+        input.extend(delivered);
         Ok(true)
     }
 
@@ -175,19 +176,22 @@ impl Connection {
     /// Runs a change that powers the pod off, which resets all its connections but this one.
     pub fn keep_open_during<T>(&self, change: impl FnOnce(&mut Pod) -> T) -> T {
         self.instance.update(|it| {
-            let mut own =
-                Vec::from_iter((it.state.connections).extract_if(.., |each| each.id == self.id));
+            let connections = &mut it.state.connections;
+            let mut own_handle =
+                Vec::from_iter(connections.extract_if(.., |each| each.id == self.id));
             let result = change(it.pod);
             // Powering off binds no port, so this cannot fail.
             let _ = it.apply_effects();
-            own.iter_mut().for_each(|handle| handle.keep_open = true);
-            it.state.connections.append(&mut own);
+            own_handle
+                .iter_mut()
+                .for_each(|handle| handle.keep_open = true);
+            it.state.connections.append(&mut own_handle);
             result
         })
     }
 
     pub async fn close(&mut self, cause: &str) {
-        // After a failure there is nothing left to send.
+        // The error is ignored, because a connection that has failed has nothing left to send.
         let _ = Box::pin(self.flush()).await;
         if self.has_faults() && self.socket.lock().stream.is_some() {
             Box::pin(self.shaper().delay_close()).await;
@@ -235,7 +239,8 @@ impl Transport for &mut Connection {
             let read = poll_fn(|cx| {
                 let size = if self.has_faults() { max } else { buf.len() };
                 let mut buffer = ReadBuf::new(&mut buf[..size]);
-                (self.poll_read(cx, &mut buffer)).map_ok(|()| buffer.filled().len())
+                let polled = self.poll_read(cx, &mut buffer);
+                polled.map_ok(|()| buffer.filled().len())
             });
             length = read.await?;
             if length == 0 || !self.has_faults() {
@@ -243,15 +248,15 @@ impl Transport for &mut Connection {
                 return Ok(length);
             }
         }
-        let passed = Box::pin(self.shaper().receive(buf[..length].to_vec(), max)).await?;
-        buf[..passed.len()].copy_from_slice(&passed);
-        self.received += passed.len() as u64;
-        Ok(passed.len())
+        let delivered = Box::pin(self.shaper().receive(buf[..length].to_vec(), max)).await?;
+        buf[..delivered.len()].copy_from_slice(&delivered);
+        self.received += delivered.len() as u64;
+        Ok(delivered.len())
     }
 
     async fn send(&mut self, data: &[u8]) -> io::Result<()> {
         if !self.write_or_queue(data) {
-            Box::pin(self.await_room()).await?;
+            Box::pin(self.await_outbox_space()).await?;
         }
         Ok(())
     }

@@ -30,11 +30,12 @@ pub trait Input: Send {
 
 pub type SharedInput = Arc<Mutex<dyn Input>>;
 
-/// Why a task does not read.
+/// Why a socket's task has stopped reading.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pause {
     /// The link fault with this id holds the bytes, which count as not having reached the pod.
     Fault(u32),
+    /// The task cannot go on, for the reason given, so the waiting input is reported as unread.
     Blocked(&'static str),
 }
 
@@ -44,7 +45,7 @@ pub enum Pause {
 pub struct ReadProgress {
     taken: u64,
     handled: u64,
-    hold: Option<Pause>,
+    pause: Option<Pause>,
     /// If this is set, API calls do not wait for this socket's input.
     exempt: bool,
     waiters: Vec<Waker>,
@@ -53,24 +54,24 @@ pub struct ReadProgress {
 impl ReadProgress {
     pub fn mark_handled(&mut self) {
         self.handled = self.taken;
-        self.hold(None);
+        self.set_pause(None);
     }
 
     /// Counts what a read took. The end of a stream, or an error, counts as one.
-    pub fn took(&mut self, count: usize) {
+    pub fn record_read(&mut self, count: usize) {
         self.taken += count.max(1) as u64;
     }
 
-    pub fn hold(&mut self, hold: Option<Pause>) {
-        self.hold = hold;
+    pub fn set_pause(&mut self, pause: Option<Pause>) {
+        self.pause = pause;
         self.wake();
     }
 
     /// Ends a pause whose fault was removed, so that a call waits for the task even before the task
     /// has woken.
     pub fn resume_unless(&mut self, has_fault: impl Fn(u32) -> bool) {
-        self.hold
-            .take_if(|hold| matches!(hold, Pause::Fault(id) if !has_fault(*id)));
+        self.pause
+            .take_if(|pause| matches!(pause, Pause::Fault(id) if !has_fault(*id)));
     }
 
     pub fn set_exempt(&mut self, exempt: bool) {
@@ -116,16 +117,15 @@ impl Shared {
     ) -> HashMap<u32, Unread> {
         let deadline = Instant::now() + limit;
         let mut unread = HashMap::new();
-        let all = instances;
-        let mut instances = Vec::from_iter(instances);
+        let mut to_check = Vec::from_iter(instances);
         let mut shared = self.broadcasts.inputs();
         // The second round is for the connections that the first one had accepted.
         for _ in 0..2 {
-            let batches = instances.chunks(PODS_PER_POLL);
+            let batches = to_check.chunks(PODS_PER_POLL);
             let backlogs =
-                batches.flat_map(|instances| find_backlogs(instances, std::mem::take(&mut shared)));
+                batches.flat_map(|batch| find_backlogs(batch, std::mem::take(&mut shared)));
             let backlogs: Vec<Backlog> = backlogs.collect();
-            instances.clear();
+            to_check.clear();
             for each in backlogs {
                 let caught_up =
                     poll_fn(|cx| poll_caught_up(&mut *each.input.lock(), each.target, cx));
@@ -136,17 +136,17 @@ impl Shared {
                 if let Err(cause) = result.unwrap_or(Err(Unread::Busy(limit))) {
                     unread.insert(instance.number(), cause);
                 } else if each.is_port {
-                    instances.push(instance);
+                    to_check.push(instance);
                 }
             }
-            instances.sort_by_key(|it| it.number());
-            instances.dedup_by_key(|it| it.number());
+            to_check.sort_by_key(|it| it.number());
+            to_check.dedup_by_key(|it| it.number());
         }
         if self.adapter.is_some() {
             // The bytes have only got as far as the adapter. All syncs are requested at once, and
             // get at least half of the limit even if another pod has used up the time.
             let deadline = deadline.max(Instant::now() + limit / 2);
-            for (pod, synced) in Vec::from_iter(all.iter().flat_map(request_syncs)) {
+            for (pod, synced) in Vec::from_iter(instances.iter().flat_map(request_syncs)) {
                 if timeout_at(deadline, synced).await.is_err() {
                     unread.insert(pod, Unread::Adapter(limit));
                 }
@@ -178,34 +178,30 @@ fn find_backlogs<'a>(
             target,
         }
     };
-    let mut all = Vec::with_capacity(4 * instances.len() + shared.len());
-    all.extend(shared.into_iter().map(|input| entry(None, true, input)));
+    let mut candidates = Vec::with_capacity(4 * instances.len() + shared.len());
+    candidates.extend(shared.into_iter().map(|input| entry(None, true, input)));
     for &instance in instances {
         instance.read(|_, state| {
             let connections = state.connections.iter().map(|each| each.input());
-            all.extend(
-                state
-                    .ports
-                    .inputs()
-                    .map(|it| entry(Some(instance), true, it)),
-            );
-            all.extend(connections.map(|it| entry(Some(instance), false, it)));
+            let ports = state.ports.inputs();
+            candidates.extend(ports.map(|it| entry(Some(instance), true, it)));
+            candidates.extend(connections.map(|it| entry(Some(instance), false, it)));
         });
     }
     // Two calls at once must take the locks in the same order.
-    all.sort_unstable_by_key(|each| Arc::as_ptr(&each.input).cast::<()>());
+    candidates.sort_unstable_by_key(|each| Arc::as_ptr(&each.input).cast::<()>());
     let targets: Vec<Option<u64>> = {
-        let mut locked: Vec<_> = all.iter().map(|each| each.input.lock()).collect();
+        let mut locked: Vec<_> = candidates.iter().map(|each| each.input.lock()).collect();
         let sockets = locked.iter().filter_map(|input| input.socket());
         let mut events = poll_now(sockets, PollFlags::IN).into_iter();
-        let targets = locked.iter_mut().zip(&all).map(|(input, each)| {
+        let targets = locked.iter_mut().zip(&candidates).map(|(input, each)| {
             let is_readable = input.socket().is_some() && events.next().is_some_and(is_readable);
             let taken = input.progress().taken;
             (is_readable || each.target < taken).then(|| taken + input.queued() + 1)
         });
         targets.collect()
     };
-    let backlogs = all.into_iter().zip(targets);
+    let backlogs = candidates.into_iter().zip(targets);
     let backlogs =
         backlogs.filter_map(|(each, target)| target.map(|target| Backlog { target, ..each }));
     backlogs.collect()
@@ -218,7 +214,7 @@ fn poll_caught_up(input: &mut dyn Input, target: u64, cx: &Context) -> Poll<Resu
     let is_empty = input.queued() == 0;
     let progress = input.progress();
     let is_idle = progress.handled == progress.taken && !has_more;
-    match progress.hold {
+    match progress.pause {
         _ if progress.exempt || is_idle || progress.handled >= target => Poll::Ready(Ok(())),
         Some(Pause::Blocked(cause)) if !is_empty => Poll::Ready(Err(Unread::Blocked(cause))),
         Some(_) => Poll::Ready(Ok(())),

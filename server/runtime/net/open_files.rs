@@ -34,12 +34,13 @@ fn grow_table(descriptor: u64) {
 #[cfg(not(target_os = "linux"))]
 fn grow_table(_descriptor: u64) {}
 
-/// A new descriptor gets the lowest free number, so its number says how many are in use.
+/// Fails if fewer than `headroom` open files are left. A new descriptor gets the lowest free
+/// number, so the accepted socket's number says how many are in use.
 #[cfg(unix)]
-pub fn check_open_files(accepted: &TcpStream, to_leave: u64) -> Result<(), FewOpenFiles> {
+pub fn check_open_files(accepted: &TcpStream, headroom: u64) -> Result<(), FewOpenFiles> {
     let in_use = u64::from(std::os::fd::AsRawFd::as_raw_fd(accepted).unsigned_abs()) + 1;
     match rlimit::Resource::NOFILE.get_soft() {
-        Ok(limit) if in_use + to_leave > limit => Err(FewOpenFiles(limit)),
+        Ok(limit) if in_use + headroom > limit => Err(FewOpenFiles(limit)),
         _ => Ok(()),
     }
 }

@@ -48,7 +48,7 @@ fn is_writable(update: &Update, id: ConnectionId) -> bool {
         let socket = connection.socket.lock();
         !faults.apply_to((connection.link, Direction::FromPod))
             && socket.can_write_now()
-            && socket.has_room()
+            && socket.has_send_space()
     })
 }
 
@@ -63,13 +63,14 @@ fn write(update: &mut Update, id: ConnectionId, bytes: &[u8]) {
 }
 
 fn enqueue(update: &mut Update, id: ConnectionId, bytes: Vec<u8>, event: Option<Sent>) {
-    let handle = update
-        .state
-        .connection(id)
-        .filter(|it| it.socket.lock().failure.is_none());
-    let Some((link, socket)) = handle.map(|it| (it.link, it.socket.clone())) else {
+    let Some(handle) = update.state.connection(id) else {
         return;
     };
+    if handle.socket.lock().failure.is_some() {
+        return;
+    }
+    let link = handle.link;
+    let socket = handle.socket.clone();
     let mut transfer = Transfer::begin(update, (link, Direction::FromPod), bytes);
     transfer.event = event.map(|event| Box::new((transfer.len(), event)));
     let mut locked = socket.lock();
@@ -78,14 +79,14 @@ fn enqueue(update: &mut Update, id: ConnectionId, bytes: Vec<u8>, event: Option<
         Box::new(Outbox {
             queue: VecDeque::new(),
             size: 0,
-            writer: tokio::spawn(empty_outbox(connection)).abort_handle(),
+            writer: tokio::spawn(drain_outbox(connection)).abort_handle(),
         })
     });
     outbox.size += transfer.size();
     outbox.queue.push_back(transfer);
 }
 
-async fn empty_outbox(connection: Connection) {
+async fn drain_outbox(connection: Connection) {
     let socket = connection.socket.clone();
     let mut shaper = Shaper::new(connection, Direction::FromPod);
     let mut written = 0;
@@ -98,7 +99,8 @@ async fn empty_outbox(connection: Connection) {
                 outbox.queue.pop_front()
             });
             let Some(transfer) = next else {
-                return socket.outbox = None;
+                socket.outbox = None;
+                return;
             };
             transfer
         };
@@ -111,14 +113,15 @@ async fn empty_outbox(connection: Connection) {
             // If the peer has gone, the reader still acts on what it sent, and then reads EOF.
             let mut socket = socket.lock();
             socket.outbox = None;
-            return socket.wake_reader();
+            socket.wake_reader();
+            return;
         }
     }
 }
 
 impl Connection {
     /// Returns true if all of `data` was written at once. Otherwise the caller must call
-    /// `await_room` before it reads more.
+    /// `await_outbox_space` before it reads more.
     pub fn write_or_queue(&self, data: &[u8]) -> bool {
         let socket = (!self.has_faults()).then(|| self.socket.lock());
         let written = socket
@@ -140,12 +143,13 @@ impl Connection {
 
     /// Waits until the outbox has room, so that a peer that never reads holds up only itself. With
     /// link faults, the outbox may keep some bytes in flight, as a network would.
-    pub async fn await_room(&self) -> io::Result<()> {
+    pub async fn await_outbox_space(&self) -> io::Result<()> {
         self.await_outbox(self.outbox_limit()).await
     }
 
-    /// Like `await_room`, for a task that goes on reading meanwhile. Its reads report any error.
-    pub async fn await_room_beside_reader(&self) {
+    /// Like `await_outbox_space`, for a task that goes on reading meanwhile. Its reads report any
+    /// error.
+    pub async fn await_outbox_space_while_reading(&self) {
         poll_fn(|cx| {
             let mut socket = self.socket.lock();
             let _ = socket.check(cx);
@@ -174,9 +178,8 @@ impl Connection {
             let mut socket = self.socket.lock();
             let checked = socket.check(cx);
             let is_full = socket.outbox.as_ref().is_some_and(|it| it.size > limit);
-            socket
-                .progress
-                .hold(is_full.then_some(Pause::Blocked(CAUSE)));
+            let pause = is_full.then_some(Pause::Blocked(CAUSE));
+            socket.progress.set_pause(pause);
             if is_full {
                 Poll::Pending
             } else {
@@ -186,20 +189,24 @@ impl Connection {
         .await
     }
 
-    /// Writes with no regard to faults. With an event, these are the last bytes of its frame.
+    /// Writes all of `data`, bypassing link faults. If `event` is given, `data` is the end of that
+    /// event's frame, and the event is published just before the write.
     pub async fn write_all(&self, mut data: &[u8], event: Option<Sent>) -> io::Result<()> {
         if let Some(event) = event {
-            poll_fn(|cx| self.socket.lock().poll_room(cx)).await?;
+            poll_fn(|cx| self.socket.lock().poll_send_space(cx)).await?;
             let written = self.instance.update(|it| {
-                it.state.connection(self.id)?;
+                if it.state.connection(self.id).is_none() {
+                    return 0;
+                }
                 it.sent_late(event);
                 it.publish();
-                Some(self.socket.lock().write_now(data))
+                self.socket.lock().write_now(data)
             });
-            data = &data[written.unwrap_or(0)..];
+            data = &data[written..];
         }
         while !data.is_empty() {
-            data = &data[poll_fn(|cx| self.socket.lock().poll_write(cx, data)).await?..];
+            let written = poll_fn(|cx| self.socket.lock().poll_write(cx, data)).await?;
+            data = &data[written..];
         }
         Ok(())
     }

@@ -22,8 +22,9 @@ pub struct Relay {
 #[derive(Default)]
 struct Progress {
     forwarded: u64,
-    /// The next sync will ask for `wanted` bytes, and the last sync asked for `asked`.
+    /// The byte count that the next sync will ask the adapter to confirm.
     wanted: u64,
+    /// The byte count that the last sync asked the adapter to confirm.
     asked: u64,
     handled: u64,
     /// Since when an unanswered sync has been waiting. Each answer resets this.
@@ -69,7 +70,8 @@ impl Relay {
             false
         });
         async move {
-            let _ = (progress.wait_for(|it| it.exempt || it.handled >= target)).await;
+            let confirmed = progress.wait_for(|it| it.exempt || it.handled >= target);
+            let _ = confirmed.await;
         }
     }
 
@@ -77,7 +79,10 @@ impl Relay {
     pub fn take_sync(&self) -> Option<u64> {
         let mut due = None;
         self.progress.send_if_modified(|it| {
-            due = (it.wanted > std::mem::replace(&mut it.asked, it.wanted)).then_some(it.wanted);
+            if it.wanted > it.asked {
+                due = Some(it.wanted);
+            }
+            it.asked = it.wanted;
             false
         });
         due
@@ -86,7 +91,8 @@ impl Relay {
     /// Returns once there are bytes that the adapter has not confirmed.
     pub async fn unconfirmed(&self) {
         let mut progress = self.progress.subscribe();
-        let _ = (progress.wait_for(|it| !it.exempt && it.handled < it.forwarded)).await;
+        let unconfirmed = progress.wait_for(|it| !it.exempt && it.handled < it.forwarded);
+        let _ = unconfirmed.await;
     }
 
     pub fn has_unconfirmed(&self) -> bool {
@@ -94,7 +100,7 @@ impl Relay {
         progress.handled < progress.forwarded
     }
 
-    /// How long a sync has gone unanswered. `None` if there is none.
+    /// Returns how long a sync has gone unanswered, or `None` if no sync is waiting.
     pub fn sync_age(&self) -> Option<Duration> {
         self.progress.borrow().waiting_since.map(|it| it.elapsed())
     }

@@ -40,13 +40,12 @@ pub struct Transfer {
 
 impl Transfer {
     pub fn begin(update: &mut Update, path: Path, bytes: Vec<u8>) -> Self {
+        let context = &mut update.pod.context;
+        let delays = context.with_faults(|faults| faults.latency(path));
         Self {
             bytes,
-            began: update.real,
-            delays: update
-                .pod
-                .context
-                .with_faults(|faults| faults.latency(path)),
+            began: update.real_time,
+            delays,
             event: None,
         }
     }
@@ -69,7 +68,7 @@ impl Transfer {
         };
         let mut size = 0;
         while self.len() < limit
-            && let Some(next) = queue.pop_front_if(|next| self.can_carry(next) && is_due(next))
+            && let Some(next) = queue.pop_front_if(|next| self.can_merge(next) && is_due(next))
         {
             size += next.size();
             let event = next
@@ -83,7 +82,7 @@ impl Transfer {
 
     /// Whether `next` can be merged into this transfer. A transfer holds only one event, so two
     /// with events merge only if both are the same report.
-    fn can_carry(&self, next: &Self) -> bool {
+    fn can_merge(&self, next: &Self) -> bool {
         match [self, next].map(|it| it.event.as_ref().map(|event| &event.1)) {
             [Some(Sent::Frame(_)), _] | [_, Some(Sent::Frame(_))] => false,
             [Some(own), Some(next)] => own == next,
@@ -116,18 +115,18 @@ impl Shaper {
         }
     }
 
-    /// Whether `receive` has something to return with no fresh bytes.
+    /// Whether `receive` has bytes or an error to return even if nothing more is read.
     pub fn has_input(&self) -> bool {
         self.cut_short || !self.incoming.is_empty()
     }
 
     /// Takes what was just read, and returns from 1 to `max` bytes that have got through.
-    pub async fn receive(&mut self, fresh: Vec<u8>, max: usize) -> io::Result<Vec<u8>> {
+    pub async fn receive(&mut self, just_read: Vec<u8>, max: usize) -> io::Result<Vec<u8>> {
         if self.cut_short {
             return Err(io::Error::other(CLOSED_AFTER));
         }
-        if !fresh.is_empty() {
-            let transfer = self.begin(fresh)?;
+        if !just_read.is_empty() {
+            let transfer = self.begin(just_read)?;
             self.incoming_size += transfer.size();
             self.incoming.push_back(transfer);
         }
@@ -159,13 +158,13 @@ impl Shaper {
         let mut size = self.incoming_size;
         {
             let mut arrived = pin!(self.wait_out_latency(&first));
-            let mut reads_on = !first.delays.is_empty();
+            let mut keep_reading = !first.delays.is_empty();
             loop {
                 tokio::select! {
                     biased;
-                    bytes = self.read(), if reads_on && size < MAX_IN_FLIGHT => match bytes {
+                    bytes = self.read(), if keep_reading && size < MAX_IN_FLIGHT => match bytes {
                         // The pod reads the end of the stream again after the queued bytes.
-                        None => reads_on = false,
+                        None => keep_reading = false,
                         Some(bytes) => {
                             let transfer = self.begin(bytes)?;
                             size += transfer.size();
@@ -215,15 +214,17 @@ impl Shaper {
                 .map(|event| event.1);
             self.connection.write_all(piece, event).await?;
         }
-        shaping
-            .close_after
-            .map_or(Ok(()), |_| Err(self.cut(CLOSED_AFTER, |_| ())))
+        if shaping.close_after.is_some() {
+            return Err(self.abort_connection(CLOSED_AFTER, |_| ()));
+        }
+        Ok(())
     }
 
-    /// Ends both directions, whatever each is waiting for.
-    fn cut(&self, cause: &'static str, first: fn(&mut Socket)) -> io::Error {
+    /// Ends both directions of the connection, whatever each is waiting for. `prepare` runs first,
+    /// under the socket's lock.
+    fn abort_connection(&self, cause: &'static str, prepare: fn(&mut Socket)) -> io::Error {
         let mut socket = self.connection.socket.lock();
-        first(&mut socket);
+        prepare(&mut socket);
         socket.failure = Some(cause);
         socket.outbox = None;
         socket.wake_reader();
@@ -232,7 +233,8 @@ impl Shaper {
     }
 
     pub async fn delay_close(&self) {
-        if let Ok(Some((fault, delay))) = self.fire(|faults| faults.slow_close(self.path.0)) {
+        if let Ok(Some((fault, delay))) = self.with_faults(|faults| faults.slow_close(self.path.0))
+        {
             self.pause_unless(fault, Some(Instant::now() + delay), || false)
                 .await;
         }
@@ -246,7 +248,7 @@ impl Shaper {
         result.ok_or_else(|| io::ErrorKind::NotConnected.into())
     }
 
-    fn fire<T>(&self, act: impl FnOnce(&mut Faults) -> T) -> io::Result<T> {
+    fn with_faults<T>(&self, act: impl FnOnce(&mut Faults) -> T) -> io::Result<T> {
         self.update_if_open(|it| it.pod.context.with_faults(act))
     }
 
@@ -268,7 +270,7 @@ impl Shaper {
         if !self.connection.has_faults() {
             return Ok(Shaping::default());
         }
-        for (fault, duration) in self.fire(|faults| faults.stalls(self.path))? {
+        for (fault, duration) in self.with_faults(|faults| faults.stalls(self.path))? {
             let end = duration.map(|duration| Instant::now() + duration);
             self.pause(fault, end).await;
         }
@@ -276,10 +278,10 @@ impl Shaper {
         if let Some(cause) = socket.lock().failure {
             return Err(io::Error::other(cause));
         }
-        let shaping =
-            self.fire(|faults| faults.shape(self.path, data.len(), &mut socket.lock().counts))?;
+        let shaping = self
+            .with_faults(|faults| faults.shape(self.path, data.len(), &mut socket.lock().counts))?;
         if shaping.reset {
-            return Err(self.cut("by a reset-connection fault", Socket::reset));
+            return Err(self.abort_connection("by a reset-connection fault", Socket::reset));
         }
         for index in &shaping.flips {
             data[*index] ^= 0x40;
@@ -318,23 +320,23 @@ impl Shaper {
         if end.is_some_and(|end| end <= Instant::now()) {
             return true;
         }
-        let hold = |hold| {
+        let set_pause = |pause| {
             if self.path.1 == Direction::ToPod {
-                self.connection.socket.lock().progress.hold(hold);
+                self.connection.socket.lock().progress.set_pause(pause);
             }
         };
         // The pause is recorded under the pod's lock, so that the fault's removal always finds it.
-        let over = self.connection.instance.read_until(|pod| {
-            let goes_on = pod.context.faults().has(fault) && !stop();
-            hold(goes_on.then_some(Pause::Fault(fault)));
-            (!goes_on).then_some(())
+        let interrupted = self.connection.instance.read_until(|pod| {
+            let is_paused = pod.context.faults().has(fault) && !stop();
+            set_pause(is_paused.then_some(Pause::Fault(fault)));
+            (!is_paused).then_some(())
         });
         let Some(end) = end else {
-            over.await;
+            interrupted.await;
             return false;
         };
-        let ran_out = timeout_at(end.into(), over).await.is_err();
-        hold(None);
-        ran_out
+        let reached_end = timeout_at(end.into(), interrupted).await.is_err();
+        set_pause(None);
+        reached_end
     }
 }

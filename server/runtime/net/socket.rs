@@ -78,11 +78,8 @@ impl Socket {
         if let Some(cause) = self.failure {
             return Err(io::Error::other(cause));
         }
-        if !self
-            .reader
-            .as_ref()
-            .is_some_and(|reader| reader.will_wake(cx.waker()))
-        {
+        let stored = self.reader.as_ref();
+        if !stored.is_some_and(|reader| reader.will_wake(cx.waker())) {
             self.reader = Some(cx.waker().clone());
         }
         Ok(())
@@ -93,8 +90,9 @@ impl Socket {
     }
 
     pub fn poll_read(&mut self, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        let result = ready!(Pin::new(self.open()?).poll_read(cx, buffer));
-        self.progress.took(buffer.filled().len());
+        let stream = self.connected_stream()?;
+        let result = ready!(Pin::new(stream).poll_read(cx, buffer));
+        self.progress.record_read(buffer.filled().len());
         if let Some(tap) = &mut self.tap {
             tap.received(result.as_ref().map(|()| buffer.filled()));
         }
@@ -102,7 +100,8 @@ impl Socket {
     }
 
     pub fn poll_write(&mut self, cx: &mut Context, data: &[u8]) -> Poll<io::Result<usize>> {
-        let written = ready!(Pin::new(self.open()?).poll_write(cx, data));
+        let stream = self.connected_stream()?;
+        let written = ready!(Pin::new(stream).poll_write(cx, data));
         Poll::Ready(self.record(data, written))
     }
 
@@ -136,31 +135,31 @@ impl Socket {
     }
 
     /// Whether `write_now` will take a small frame whole.
-    pub fn has_room(&self) -> bool {
+    pub fn has_send_space(&self) -> bool {
         self.stream
             .as_ref()
-            .is_some_and(|it| check_room(it).is_ok())
+            .is_some_and(|it| check_send_space(it).is_ok())
     }
 
-    pub fn poll_room(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
-        let stream = &*self.open()?;
+    pub fn poll_send_space(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
+        let stream = &*self.connected_stream()?;
         loop {
             ready!(stream.poll_write_ready(cx))?;
-            match stream.try_io(Interest::WRITABLE, || check_room(stream)) {
+            match stream.try_io(Interest::WRITABLE, || check_send_space(stream)) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 result => return Poll::Ready(result),
             }
         }
     }
 
-    fn open(&mut self) -> io::Result<&mut TcpStream> {
+    fn connected_stream(&mut self) -> io::Result<&mut TcpStream> {
         self.stream
             .as_mut()
             .ok_or_else(|| ErrorKind::NotConnected.into())
     }
 }
 
-fn check_room(stream: &TcpStream) -> io::Result<()> {
+fn check_send_space(stream: &TcpStream) -> io::Result<()> {
     match poll_now([stream.as_fd()], PollFlags::OUT)[0] {
         events if events.is_empty() => Err(ErrorKind::WouldBlock.into()),
         events if events.contains(PollFlags::ERR) || !events.intersects(PollFlags::OUT) => {

@@ -19,17 +19,17 @@ const UNREAD_BYTES: usize = 16 << 10;
 pub struct Tap {
     recording: Arc<Recording>,
     flow: Arc<Flow>,
-    /// How many bytes the console has sent, and how many the pod has.
+    /// How many bytes each side has sent: the console at index 0, and the pod at index 1.
     sent: [u64; 2],
     has_ended: [bool; 2],
     /// The range of the console's bytes that holds a package, which the recording leaves out.
     left_out: Range<u64>,
     /// How much the console had sent when the pod last wrote.
-    answered: u64,
+    received_at_last_reply: u64,
 }
 
-fn flow(pod: u32, own: SocketAddr, peer: SocketAddr) -> Option<Arc<Flow>> {
-    let (SocketAddr::V4(pod_address), SocketAddr::V4(peer)) = (own, peer) else {
+fn flow(pod: u32, local: SocketAddr, peer: SocketAddr) -> Option<Arc<Flow>> {
+    let (SocketAddr::V4(pod_address), SocketAddr::V4(peer)) = (local, peer) else {
         return None;
     };
     Some(Arc::new(Flow {
@@ -40,15 +40,15 @@ fn flow(pod: u32, own: SocketAddr, peer: SocketAddr) -> Option<Arc<Flow>> {
     }))
 }
 
-/// Records a datagram. `own` is the address at the pod's end, and pod 0 stands for a broadcast.
+/// Records a datagram. `local` is the address at the pod's end, and pod 0 stands for a broadcast.
 pub fn record_datagram(
     recording: &Recording,
-    (pod, own): (u32, SocketAddrV4),
+    (pod, local): (u32, SocketAddrV4),
     peer: SocketAddr,
     is_from_pod: bool,
     content: Content,
 ) {
-    if let Some(flow) = flow(pod, own.into(), peer) {
+    if let Some(flow) = flow(pod, local.into(), peer) {
         recording.push(Record {
             time: SystemTime::now(),
             flow,
@@ -66,13 +66,15 @@ impl Tap {
         stream: &TcpStream,
         peer: SocketAddr,
     ) -> Option<Box<Self>> {
+        let local = stream.local_addr().ok()?;
+        let flow = flow(pod, local, peer)?;
         let tap = Self {
             recording: recording.clone(),
-            flow: flow(pod, stream.local_addr().ok()?, peer)?,
+            flow,
             sent: [0; 2],
             has_ended: [false; 2],
             left_out: 0..0,
-            answered: 0,
+            received_at_last_reply: 0,
         };
         recording.push(tap.record(false, Content::Open));
         Some(Box::new(tap))
@@ -87,7 +89,7 @@ impl Tap {
                 without(&self.left_out, &template, bytes).for_each(|it| self.recording.push(it));
                 self.sent[0] += bytes.len() as u64;
             }
-            Err(_) => self.end_both(false),
+            Err(_) => self.record_reset(false),
         }
     }
 
@@ -97,10 +99,10 @@ impl Tap {
                 self.recording
                     .push(self.record(true, Content::Data(bytes.into())));
                 self.sent[1] += bytes.len() as u64;
-                self.answered = self.sent[0];
+                self.received_at_last_reply = self.sent[0];
             }
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-            Err(_) => self.end_both(false),
+            Err(_) => self.record_reset(false),
         }
     }
 
@@ -124,7 +126,7 @@ impl Tap {
                 .push(self.record(false, Content::LeftOut(count)));
             self.sent[0] += count;
         }
-        self.end_both(true);
+        self.record_reset(true);
     }
 
     /// Leaves a range of the console's bytes out of the recording, including any that a link fault
@@ -140,13 +142,13 @@ impl Tap {
     /// sent since the pod's last reply is left out.
     pub fn set_uploading(&mut self, is_uploading: bool) {
         if is_uploading {
-            self.leave_out(self.answered..u64::MAX);
+            self.leave_out(self.received_at_last_reply..u64::MAX);
         } else {
             self.left_out = 0..0;
         }
     }
 
-    fn end_both(&mut self, by_pod: bool) {
+    fn record_reset(&mut self, by_pod: bool) {
         if std::mem::replace(&mut self.has_ended, [true; 2]) != [true; 2] {
             self.recording.push(self.record(by_pod, Content::Reset));
         }

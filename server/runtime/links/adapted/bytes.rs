@@ -19,28 +19,33 @@ use crate::server::runtime::net::connection::Connection;
 use crate::server::runtime::net::relay::Relay;
 use crate::wire::secure::Transport;
 
-/// A read that fills its buffer doubles it, so only an upload has a large one.
+/// A read buffer starts at this size and doubles whenever a read fills it, so only an upload has a
+/// large one.
 const SMALLEST_READ: usize = 512;
 const LARGEST_READ: usize = 256 << 10;
-/// The adapter's time limit is counted in this many steps, and a pause is noticed after each.
-const STEPS: u32 = 10;
+/// The adapter's time limit is split into this many steps. After each, the timer checks whether a
+/// `TimeoutPause` exists.
+const TIMEOUT_STEPS: u32 = 10;
 /// How long an adapter has to write its last reply, or to send its last note.
 const CLOSING_GRACE: Duration = Duration::from_secs(2);
 
+/// Copies one connection's bytes in both directions, between the console and the adapter.
 pub(super) struct Forwarder<'a> {
-    /// The connection's writing end.
+    /// A second handle to the console's connection, which is used for writing while the first
+    /// reads.
     pub console: Connection,
     pub relay: &'a Relay,
     adapter: &'a Adapter,
     /// Cancelled when the pod wants the connection to end after its last reply.
     pub closing: CancellationToken,
-    /// How the console's bytes ended.
+    /// Set when the console's stream ends: `Ok` for a normal close, or else the read error.
     input_end: OnceLock<io::Result<()>>,
     /// How many `TimeoutPause` guards exist.
     pauses: Arc<AtomicUsize>,
 }
 
-/// While one exists, the adapter is waiting for the pod or the console, and its time stands still.
+/// A guard that suspends the adapter's time limit. It is held while the adapter waits for the pod
+/// or the console, because that delay is not the adapter's fault.
 pub(super) struct TimeoutPause(Arc<AtomicUsize>);
 
 impl Drop for TimeoutPause {
@@ -70,7 +75,8 @@ impl<'a> Forwarder<'a> {
         self.relay.set_exempt(exempt);
     }
 
-    /// No call waits for an upload, and it is not recorded.
+    /// Marks the start or the end of an upload. API calls do not wait for an upload's bytes, and
+    /// the recording leaves them out.
     pub fn set_uploading(&self, is_uploading: bool) {
         self.set_exempt(is_uploading);
         if let Some(tap) = &mut self.console.socket.lock().tap {
@@ -90,24 +96,25 @@ impl<'a> Forwarder<'a> {
         bytes: Channel,
         messages: impl Future<Output = Result<(), LinkError>>,
     ) -> Result<&'static str, LinkError> {
-        let (mut socket, early) = bytes.into_raw();
+        let (mut socket, already_read) = bytes.into_raw();
         let (from_adapter, to_adapter) = socket.split();
         let both_closed = async {
-            let mut output = pin!(self.output(from_adapter, early));
+            let mut output = pin!(self.forward_to_console(from_adapter, already_read));
             let mut messages = pin!(messages);
             tokio::select! {
                 () = &mut output => timeout(CLOSING_GRACE, messages).await.unwrap_or(Ok(())),
                 ended = &mut messages => {
                     ended?;
-                    Ok(self.within_pausable("did not close its byte socket", output).await?)
+                    self.within_pausable("did not close its byte socket", output).await?;
+                    Ok(())
                 }
             }
         };
         tokio::select! {
             biased;
             closed = both_closed => closed?,
-            ended = self.input(connection, to_adapter) => ended?,
-            Err(late) = self.watch_input() => return Err(late.into()),
+            ended = self.forward_to_adapter(connection, to_adapter) => ended?,
+            Err(timed_out) = self.detect_hang() => return Err(timed_out.into()),
         }
         match self.input_end.get() {
             Some(Ok(())) => Ok(super::super::BY_CONSOLE),
@@ -117,8 +124,9 @@ impl<'a> Forwarder<'a> {
         }
     }
 
-    /// Returns only if the adapter goes on for too long after its input has ended.
-    async fn input(
+    /// Copies the console's bytes to the adapter. After the last of them the adapter should end the
+    /// session, so this returns only if it takes too long to do that.
+    async fn forward_to_adapter(
         &self,
         mut connection: &mut Connection,
         mut adapter: WriteHalf<'_>,
@@ -132,7 +140,8 @@ impl<'a> Forwarder<'a> {
                 }
                 self.relay.forward(count);
                 if adapter.write_all(&buffer[..count]).await.is_err() {
-                    // The other direction meets the adapter's end.
+                    // The adapter has gone. `forward_to_console` notices that, and ends the
+                    // session.
                     return pending().await;
                 }
                 resize_buffer(&mut buffer, count);
@@ -149,9 +158,9 @@ impl<'a> Forwarder<'a> {
         self.within_pausable(what, pending()).await
     }
 
-    /// Returns at the end of the adapter's bytes.
-    async fn output(&self, mut adapter: ReadHalf<'_>, early: Vec<u8>) {
-        self.write(&early).await;
+    /// Copies the adapter's bytes to the console, until the adapter closes its byte socket.
+    async fn forward_to_console(&self, mut adapter: ReadHalf<'_>, already_read: Vec<u8>) {
+        self.write(&already_read).await;
         let mut buffer = vec![0; SMALLEST_READ];
         while let Ok(count @ 1..) = adapter.read(&mut buffer).await {
             self.write(&buffer[..count]).await;
@@ -163,18 +172,18 @@ impl<'a> Forwarder<'a> {
     async fn write(&self, bytes: &[u8]) {
         if !bytes.is_empty() && !self.console.write_or_queue(bytes) {
             let _slow_console = self.pause_timeout();
-            self.console.await_room_beside_reader().await;
+            self.console.await_outbox_space_while_reading().await;
         }
     }
 
     /// Asks for a sync now and then, since a hung adapter would otherwise look like a slow console.
-    async fn watch_input(&self) -> Result<Infallible, AdapterError> {
+    async fn detect_hang(&self) -> Result<Infallible, AdapterError> {
         let Some(limit) = self.adapter.timeout else {
             return pending().await;
         };
         loop {
             self.relay.unconfirmed().await;
-            sleep(limit / STEPS).await;
+            sleep(limit / TIMEOUT_STEPS).await;
             let what = "did not handle the console's bytes, and answer a sync,";
             self.within_pausable(what, self.relay.sync()).await?;
         }
@@ -191,8 +200,8 @@ impl<'a> Forwarder<'a> {
         };
         let mut work = pin!(work);
         let mut steps = 0;
-        while steps < STEPS {
-            if let Ok(result) = timeout(limit / STEPS, &mut work).await {
+        while steps < TIMEOUT_STEPS {
+            if let Ok(result) = timeout(limit / TIMEOUT_STEPS, &mut work).await {
                 return Ok(result);
             }
             let is_paused = self.pauses.load(Ordering::Relaxed) > 0;

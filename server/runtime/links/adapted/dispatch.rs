@@ -3,22 +3,23 @@
 use std::future::pending;
 
 use super::bytes::Forwarder;
-use super::messages::{bad_line, misplaced};
-use super::session::{Session, Subject};
+use super::messages::{bad_line, wrong_session_error};
+use super::session::{Session, SessionKind};
 use crate::api::adapter::v1::from_adapter::Message as Request;
 use crate::api::adapter::v1::to_adapter::Message;
 use crate::api::adapter::v1::{self as contract, FromAdapter, Start};
 use crate::api::json;
 use crate::server::adapter::AdapterError;
-use crate::server::runtime::links::{LOGGED_TEXT, LinkError};
+use crate::server::runtime::links::{LinkError, MAX_EVENT_TEXT};
 use crate::server::runtime::run_blocking_if_large;
 use crate::util::text::{clip, excerpt};
 
-/// The contract gives this start to the cause of input at which the adapter's own code failed.
+/// When an adapter's own code fails on some input, the contract has it report that input with a
+/// cause that starts with this text.
 const EXCEPTION_PREFIX: &str = "the adapter threw";
 
 impl Session<'_> {
-    /// Returns when the adapter closes the socket.
+    /// Sends `start`, and then answers the adapter's requests until it closes the socket.
     pub async fn serve(&mut self, start: Start) -> Result<(), LinkError> {
         self.write(vec![Message::Start(start)]).await?;
         let forwarder = self.forwarder;
@@ -32,14 +33,14 @@ impl Session<'_> {
             let messages = tokio::select! {
                 biased;
                 failure = self.installs.failure() => return Err(failure),
-                () = has_work => self.unasked_messages(),
+                () = has_work => self.unsolicited_messages(),
                 line = self.channel.read_line() => match line? {
                     Some(line) => self.answer(line).await?,
                     None => return Ok(()),
                 },
             };
             self.write(messages).await?;
-            // Lines that came together are read with no await, so a flood would keep the thread.
+            // Buffered lines are read without yielding, so a flood of them would block other tasks.
             tokio::task::consume_budget().await;
         }
     }
@@ -58,28 +59,29 @@ impl Session<'_> {
         let size = line.len();
         let parse = move || {
             let parsed = json::from_str::<FromAdapter>(&line);
-            // The start of a line that is not JSON, or else what the parser found.
-            let quoted = |cause: String| {
+            // The error quotes a line that is not JSON at all. Otherwise it is the parser's error.
+            let describe_error = |cause: String| {
                 if line.starts_with('{') {
-                    clip(&cause, LOGGED_TEXT).into_owned()
+                    clip(&cause, MAX_EVENT_TEXT).into_owned()
                 } else {
                     format!("\"{}\" is not a JSON object", excerpt(&line))
                 }
             };
-            parsed.map_err(quoted)
+            parsed.map_err(describe_error)
         };
         let request = run_blocking_if_large(size, parse).await.map_err(bad_line)?;
         let request = request.message.ok_or_else(|| bad_line("it is empty"))?;
-        let _busy_pod = self.forwarder.map(Forwarder::pause_timeout);
+        let _timeout_pause = self.forwarder.map(Forwarder::pause_timeout);
         if let Request::Unexpected(input) = &request
             && input.cause.starts_with(EXCEPTION_PREFIX)
         {
             self.report_exception(&input.cause);
         }
         let mut result = contract::Result::default();
-        match (request, &self.subject, self.forwarder) {
+        match (request, &self.session_kind, self.forwarder) {
             (Request::Synced(count), _, Some(forwarder)) => {
-                // A call that waits must also see what the pod does after its last reply.
+                // A closing connection ignores the answer, so that a waiting API call also sees
+                // what the pod does after its last reply.
                 if !forwarder.closing.is_cancelled() && !forwarder.relay.mark_handled(count) {
                     return Err(bad_line(format!("no sync asked for {count} bytes")));
                 }
@@ -90,30 +92,31 @@ impl Session<'_> {
                 result.status = Some(self.instance.read(|pod, _| pod.status(now)));
             }
             (Request::Note(note), ..) => {
-                let text = format!("adapter: {}", clip(&note.text, LOGGED_TEXT));
+                let text = format!("adapter: {}", clip(&note.text, MAX_EVENT_TEXT));
                 if note.warning {
                     self.update(|it| it.pod.report_adapter_failure(text));
                 } else {
                     self.update(|it| it.pod.context.note(text));
                 }
             }
-            (request, Subject::Munga, Some(forwarder)) => {
-                return self.munga(&forwarder.console, request);
+            (request, SessionKind::Munga, Some(forwarder)) => {
+                return self.handle_munga(&forwarder.console, request);
             }
-            (request, Subject::Launcher, Some(forwarder)) => {
-                result = Box::pin(self.launcher(forwarder, request)).await?;
+            (request, SessionKind::Launcher, Some(forwarder)) => {
+                result = Box::pin(self.handle_launcher(forwarder, request)).await?;
             }
-            (request, Subject::Provisioning(step), _) => {
-                result = Box::pin(self.provisioning(step, request)).await?;
+            (request, SessionKind::Provisioning(step), _) => {
+                result = Box::pin(self.handle_provisioning(step, request)).await?;
             }
-            _ => return Err(misplaced()),
+            _ => return Err(wrong_session_error()),
         }
         Ok(vec![Message::Result(result)])
     }
 
-    /// The exception ends the session, so the rest of the console's bytes are never read.
+    /// Reports an exception in the adapter. It ends the session, so the console's remaining bytes
+    /// are never read, and are marked as lost.
     fn report_exception(&self, cause: &str) {
-        let cause = clip(cause, LOGGED_TEXT).into_owned();
+        let cause = clip(cause, MAX_EVENT_TEXT).into_owned();
         self.update(|it| {
             if let Some(forwarder) = self.forwarder {
                 it.lose_input(forwarder.console.link, cause.clone());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::session::Subject;
+use super::session::SessionKind;
 use super::{datagrams, provisioning};
 use crate::api::adapter::v1::{Start, start::Kind};
 use crate::server::runtime::links::LinkError;
@@ -11,13 +11,13 @@ use crate::server::runtime::net::connection::Connection;
 /// How long an exchange waits for the datagrams that came before it.
 const DATAGRAM_GRACE: Duration = Duration::from_secs(1);
 
-pub(super) async fn start(connection: &Connection) -> Result<(Subject, Start), LinkError> {
+pub(super) async fn start(connection: &Connection) -> Result<(SessionKind, Start), LinkError> {
     // No API call should wait for the exchange, since the exchange itself waits for a datagram
     // and for the console's cryptography.
     connection.set_exempt(true);
     let instance = &connection.instance;
-    let own = std::slice::from_ref(instance);
-    instance.shared.drain_input(own, DATAGRAM_GRACE).await;
+    let this_pod = std::slice::from_ref(instance);
+    instance.shared.drain_input(this_pod, DATAGRAM_GRACE).await;
     let _ = tokio::time::timeout(DATAGRAM_GRACE, datagrams::flush(instance)).await;
     provisioning::start(instance, Kind::KeyExchange, None).ok_or(LinkError::HasKey)
 }

@@ -3,21 +3,22 @@
 use std::cell::Cell;
 use std::time::SystemTime;
 
-use super::messages::{bad_line, misplaced};
+use super::messages::{bad_line, wrong_session_error};
 use super::session::Session;
 use crate::api::adapter::v1::from_adapter::Message as Request;
 use crate::api::adapter::v1::to_adapter::Message as Line;
 use crate::api::adapter::v1::{self as contract, Command};
 use crate::api::v1::MungaMessage;
 use crate::model::Outgoing;
-use crate::server::runtime::links::munga::show_query;
-use crate::server::runtime::links::{LOGGED_TEXT, LinkError};
+use crate::server::runtime::links::munga::publish_query;
+use crate::server::runtime::links::{LinkError, MAX_EVENT_TEXT};
 use crate::server::runtime::net::connection::Connection;
 use crate::util::text::clip;
 use crate::wire::munga::{EggChunk, Message};
 
 impl Session<'_> {
-    pub(super) fn munga(
+    /// Passes one request to the pod's game, and returns the lines to send back to the adapter.
+    pub(super) fn handle_munga(
         &self,
         console: &Connection,
         request: Request,
@@ -33,35 +34,41 @@ impl Session<'_> {
                 it.pod.receive(id, message, &[]);
                 it.pod.game.state() != before
             });
-            self.outgoing()
+            self.take_outgoing()
         };
         let sent = match &request {
             Request::Query(()) => {
-                let quick = instance.read(|pod, _| {
+                let fast_answer = instance.read(|pod, _| {
                     time.set(SystemTime::now());
                     instance.answer_query(pod, id)
                 });
-                quick.map_or_else(|| receive(Message::StateQuery), |answer| vec![answer])
+                match fast_answer {
+                    Some(answer) => vec![answer],
+                    None => receive(Message::StateQuery),
+                }
             }
             Request::Egg(egg) => receive(Message::EggFile(EggChunk {
                 index: 0,
                 egg_length: egg.len().try_into().unwrap_or(u32::MAX),
                 data: egg,
             })),
-            Request::Command(command) => receive(message_of(command)?),
+            Request::Command(command) => {
+                let message = message_of(command)?;
+                receive(message)
+            }
             Request::Unexpected(input) => {
-                let cause = clip(&input.cause, LOGGED_TEXT);
+                let cause = clip(&input.cause, MAX_EVENT_TEXT);
                 instance.update(|it| it.pod.receive_garbage(id, &input.data, cause));
                 Vec::new()
             }
-            _ => return Err(misplaced()),
+            _ => return Err(wrong_session_error()),
         };
         let report = sent.iter().find_map(|each| match each.message {
             Message::StateResponse(report) => Some(report),
             _ => None,
         });
         if matches!(request, Request::Query(())) && instance.shared.journal.polls.has_readers() {
-            show_query(
+            publish_query(
                 console,
                 time.get(),
                 &[],
@@ -80,22 +87,22 @@ impl Session<'_> {
         Ok(egg_acks(&sent).chain([Line::Result(result)]).collect())
     }
 
-    /// What the server says with no request: a late EggAck, and a sync.
-    pub(super) fn unasked_messages(&self) -> Vec<Line> {
+    /// Returns the lines that are due without a request from the adapter: late EggAcks, and a sync.
+    pub(super) fn unsolicited_messages(&self) -> Vec<Line> {
         let sync = self
             .forwarder
             .and_then(|forwarder| forwarder.relay.take_sync());
-        let sent = self.outgoing();
+        let sent = self.take_outgoing();
         egg_acks(&sent).chain(sync.map(Line::Sync)).collect()
     }
 
-    fn outgoing(&self) -> Vec<Outgoing> {
-        // Under the pod's lock, so that the journal has each message before the adapter does.
-        let take = |_: &_, _: &_| {
-            self.forwarder
-                .map(|forwarder| forwarder.relay.take_outgoing())
-        };
-        self.instance.read(take).unwrap_or_default()
+    fn take_outgoing(&self) -> Vec<Outgoing> {
+        // The messages are taken under the pod's lock, so that the journal has each of them before
+        // the adapter does.
+        self.instance.read(|_, _| match self.forwarder {
+            Some(forwarder) => forwarder.relay.take_outgoing(),
+            None => Vec::new(),
+        })
     }
 }
 

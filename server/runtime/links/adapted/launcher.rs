@@ -3,30 +3,31 @@
 use serde_json::Value;
 
 use super::bytes::Forwarder;
-use super::messages::{bad_line, guid, misplaced};
-use super::session::{Session, Subject};
+use super::messages::{bad_line, parse_guid, wrong_session_error};
+use super::session::{Session, SessionKind};
 use crate::api::adapter::v1::from_adapter::Message as Line;
 use crate::api::adapter::v1::{self as contract, Call, Start, start::Kind};
 use crate::api::{json, v1};
 use crate::server::runtime::Instance;
 use crate::server::runtime::links::LinkError;
-use crate::server::runtime::links::launcher::{logged, record_call};
+use crate::server::runtime::links::launcher::{clip_for_event, record_call};
 use crate::server::runtime::site::CallError;
 use crate::server::runtime::site::calls::{self, FollowUp};
 use crate::wire::app::App;
 use crate::wire::launcher::{Method, Reply, Request};
 
-pub(super) fn start(instance: &Instance) -> Result<(Subject, Start), LinkError> {
+pub(super) fn start(instance: &Instance) -> Result<(SessionKind, Start), LinkError> {
     let key = instance.read(|pod, _| pod.provisioning.session_key().cloned());
+    let key = key.ok_or(LinkError::NoKey)?;
     let start = Start {
-        session_key: key.ok_or(LinkError::NoKey)?.0.to_vec(),
+        session_key: key.0.to_vec(),
         ..Start::of(Kind::Launcher, instance)
     };
-    Ok((Subject::Launcher, start))
+    Ok((SessionKind::Launcher, start))
 }
 
 impl Session<'_> {
-    pub(super) async fn launcher(
+    pub(super) async fn handle_launcher(
         &mut self,
         forwarder: &Forwarder<'_>,
         request: Line,
@@ -46,14 +47,14 @@ impl Session<'_> {
             Line::Unexpected(input) => {
                 let event = v1::CallEvent {
                     connection: session.id,
-                    request: logged(input.cause.as_bytes()),
+                    request: clip_for_event(input.cause.as_bytes()),
                     unexpected: true,
                     ..Default::default()
                 };
                 record_call(&session, event, false);
                 Ok(Default::default())
             }
-            _ => Err(misplaced()),
+            _ => Err(wrong_session_error()),
         }
     }
 
@@ -70,7 +71,7 @@ impl Session<'_> {
         let mut event = v1::CallEvent {
             connection: session.id,
             method: method.name().to_owned(),
-            request: logged(json::to_short_string(&call).as_bytes()),
+            request: clip_for_event(json::to_short_string(&call).as_bytes()),
             ..Default::default()
         };
         let job = call.job.clone();
@@ -85,8 +86,8 @@ impl Session<'_> {
                 Some(FollowUp::ReceivePackage(install)) => {
                     self.installs.begin(self.instance.number(), *install);
                 }
-                Some(last) => {
-                    self.follow_up = Some(last);
+                Some(final_action) => {
+                    self.follow_up = Some(final_action);
                     forwarder.closing.cancel();
                 }
                 None => {}
@@ -97,15 +98,15 @@ impl Session<'_> {
             }
         });
         let is_poll = method.is_poll() && !event.unexpected;
-        event.error = logged(result.error.as_bytes());
-        event.reply = logged(json::to_short_string(&result).as_bytes());
+        event.error = clip_for_event(result.error.as_bytes());
+        event.reply = clip_for_event(json::to_short_string(&result).as_bytes());
         record_call(session, event, is_poll);
         Ok(result)
     }
 }
 
 fn request_of(method: Method, call: Call) -> Result<Request, String> {
-    let key = || guid("launchKey", &call.launch_key);
+    let key = || parse_guid("launchKey", &call.launch_key);
     Ok(match method {
         Method::Ping => Request::Ping(Value::Null),
         Method::GetInstalledApps => Request::GetInstalledApps,
@@ -123,13 +124,14 @@ fn request_of(method: Method, call: Call) -> Result<Request, String> {
         },
         Method::ClearStore => Request::ClearStore,
         Method::BeginInstall => Request::BeginInstall,
-        Method::GetInstallProgress => Request::GetInstallProgress(guid("job", &call.job)?),
+        Method::GetInstallProgress => Request::GetInstallProgress(parse_guid("job", &call.job)?),
     })
 }
 
 fn app_of(app: v1::App) -> Result<App, String> {
+    let launch_key = parse_guid("app.launchKey", &app.launch_key)?;
     Ok(App {
-        launch_key: guid("app.launchKey", &app.launch_key)?,
+        launch_key,
         display_name: app.display_name,
         exe_file: app.exe_file,
         working_directory: app.working_directory,
@@ -138,7 +140,7 @@ fn app_of(app: v1::App) -> Result<App, String> {
     })
 }
 
-/// `job` is the one that the call named, if any.
+/// Converts a reply for the adapter. `job` is the install job that the call named, or is empty.
 fn reply_of(reply: Reply, job: String) -> contract::Reply {
     let mut out = contract::Reply::default();
     match reply {

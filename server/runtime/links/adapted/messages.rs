@@ -32,11 +32,11 @@ pub(super) fn bad_line(cause: impl ToString) -> LinkError {
     AdapterError::BadLine(cause.to_string()).into()
 }
 
-pub(super) fn misplaced() -> LinkError {
+pub(super) fn wrong_session_error() -> LinkError {
     bad_line("that request does not belong in this kind of session")
 }
 
-pub(super) fn guid(field: &str, text: &str) -> Result<Uuid, String> {
+pub(super) fn parse_guid(field: &str, text: &str) -> Result<Uuid, String> {
     let parsed = Uuid::parse_str(text.trim());
     parsed.map_err(|_| format!("{field} is \"{}\", which is no GUID", excerpt(text)))
 }

@@ -24,9 +24,9 @@ use crate::server::runtime::net::connection::Connection;
 use crate::server::runtime::site::calls::FollowUp;
 use bytes::Forwarder;
 use loss::InputGuard;
-use session::{Session, Subject};
+use session::{Session, SessionKind};
 
-/// Returns why the connection ended in the normal way.
+/// Serves a connection through the adapter. After a normal close, returns the cause for its event.
 pub(super) async fn serve(connection: &mut Connection) -> Result<&'static str, LinkError> {
     let instance = connection.instance.clone();
     let id = connection.id;
@@ -34,10 +34,10 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<&'static str, L
     let adapted = instance.shared.adapted(link).ok_or(AdapterError::Down)?;
     let mut input = InputGuard::new(&instance, link);
     let relay = input.relay.clone();
-    let (subject, start) = match link {
+    let (session_kind, start) = match link {
         Link::Launcher => launcher::start(&instance)?,
         Link::Provisioning => exchange::start(connection).await?,
-        _ => (Subject::Munga, Start::of(Kind::Munga, &instance)),
+        _ => (SessionKind::Munga, Start::of(Kind::Munga, &instance)),
     };
     instance.update(|it| {
         let mut handles = it.state.connections.iter_mut();
@@ -53,7 +53,7 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<&'static str, L
         }
     };
     let forwarder = Forwarder::new(connection, &adapted.adapter, &relay);
-    let mut session = Session::new(&instance, adapted, subject, messages, Some(&forwarder));
+    let mut session = Session::new(&instance, adapted, session_kind, messages, Some(&forwarder));
     let ended = forwarder.run(connection, bytes, session.serve(start)).await;
     if let Err(LinkError::Adapter(error)) = &ended {
         adapted.adapter.restart_if_hung(&process, error);

@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
 use super::bytes::{Forwarder, TimeoutPause};
-use super::messages::{bad_line, guid};
+use super::messages::{bad_line, parse_guid};
 use crate::api::adapter::v1::PackagePart;
 use crate::server::adapter::Channel;
 use crate::server::runtime::Instance;
@@ -18,17 +18,18 @@ use crate::server::runtime::links::LinkError;
 use crate::server::runtime::links::upload::{CHUNK_BYTES, Source, receive_package};
 use crate::server::runtime::site::install::Install;
 
-/// A pod's number, and a job.
-type Key = (u32, Uuid);
+/// Identifies an install by its pod's number and its job id.
+type InstallKey = (u32, Uuid);
 
 /// The installs that wait for their first part.
 #[derive(Clone, Default)]
-pub(super) struct Waiting(Arc<Mutex<HashMap<Key, Install>>>);
+pub(super) struct WaitingInstalls(Arc<Mutex<HashMap<InstallKey, Install>>>);
 
-/// Dropping it fails the installs that its session began and that still wait, and its upload.
+/// The installs that one session began. Dropping this fails its upload, and those of its installs
+/// that still wait for their first part.
 pub(super) struct Installs {
-    waiting: Waiting,
-    begun: Vec<Key>,
+    waiting: WaitingInstalls,
+    begun: Vec<InstallKey>,
     upload: Option<Upload>,
 }
 
@@ -36,7 +37,7 @@ pub(super) struct Installs {
 struct Upload {
     job: Uuid,
     length: u64,
-    left: u64,
+    remaining: u64,
     chunks: mpsc::Sender<Vec<u8>>,
     task: AbortOnDropHandle<Result<(), LinkError>>,
     /// The adapter's time limit is paused, since the package has a limit of its own.
@@ -45,24 +46,32 @@ struct Upload {
 
 impl Upload {
     async fn end(&mut self) -> Result<(), LinkError> {
-        (&mut self.task).await.map_err(std::io::Error::other)?
+        let task = &mut self.task;
+        match task.await {
+            Ok(result) => result,
+            Err(error) => Err(std::io::Error::other(error).into()),
+        }
     }
 }
 
-struct Parts(u64, mpsc::Receiver<Vec<u8>>);
+/// A package whose bytes come from the adapter.
+struct AdapterPackage {
+    length: u64,
+    chunks: mpsc::Receiver<Vec<u8>>,
+}
 
-impl Source for Parts {
+impl Source for AdapterPackage {
     async fn length(&mut self) -> Result<u64, LinkError> {
-        Ok(self.0)
+        Ok(self.length)
     }
 
-    async fn chunk(&mut self, _left: u64) -> Result<Vec<u8>, LinkError> {
-        self.1.recv().await.ok_or(LinkError::Closed)
+    async fn chunk(&mut self, _remaining: u64) -> Result<Vec<u8>, LinkError> {
+        self.chunks.recv().await.ok_or(LinkError::Closed)
     }
 }
 
 impl Installs {
-    pub fn new(waiting: &Waiting) -> Self {
+    pub fn new(waiting: &WaitingInstalls) -> Self {
         Self {
             waiting: waiting.clone(),
             begun: Vec::new(),
@@ -77,7 +86,7 @@ impl Installs {
         waiting.insert((pod, install.id), install);
     }
 
-    /// Returns if the upload is refused or stalls between two parts.
+    /// Waits until the upload is refused, or stalls between two parts, and returns the error.
     pub async fn failure(&mut self) -> LinkError {
         match &mut self.upload {
             Some(upload) => upload.end().await.err().unwrap_or(LinkError::Closed),
@@ -93,27 +102,27 @@ impl Installs {
         forwarder: &Forwarder<'_>,
         part: PackagePart,
     ) -> Result<(), LinkError> {
-        let job = guid("job", &part.job).map_err(bad_line)?;
+        let job = parse_guid("job", &part.job).map_err(bad_line)?;
         let mut upload = match self.upload.take() {
             Some(upload) => upload,
             None => self.begin_upload(instance, forwarder, job, part.package_bytes)?,
         };
-        let left = upload.left.checked_sub(part.part_bytes);
-        let is_same = (upload.job, upload.length) == (job, part.package_bytes);
-        let Some(left) = left.filter(|_| is_same) else {
+        let remaining = upload.remaining.checked_sub(part.part_bytes);
+        let is_same_package = (upload.job, upload.length) == (job, part.package_bytes);
+        let Some(remaining) = remaining.filter(|_| is_same_package) else {
             let cause = format!("the parts do not add up to {} bytes", upload.length);
             return Err(bad_line(cause));
         };
-        while upload.left > left {
-            let size = (upload.left - left).min(CHUNK_BYTES) as usize;
+        while upload.remaining > remaining {
+            let size = (upload.remaining - remaining).min(CHUNK_BYTES) as usize;
             let chunk = tokio::select! {
                 chunk = channel.read_raw(size) => chunk?,
                 () = upload.chunks.closed() => return upload.end().await,
             };
-            upload.left -= chunk.len() as u64;
+            upload.remaining -= chunk.len() as u64;
             let _ = upload.chunks.send(chunk).await;
         }
-        if left > 0 {
+        if remaining > 0 {
             self.upload = Some(upload);
             return Ok(());
         }
@@ -136,13 +145,17 @@ impl Installs {
         let shared = instance.shared.clone();
         let (chunks, received) = mpsc::channel(1);
         let task = tokio::spawn(async move {
-            receive_package(&mut Parts(length, received), install, &shared.config.limits).await
+            let mut package = AdapterPackage {
+                length,
+                chunks: received,
+            };
+            receive_package(&mut package, install, &shared.config.limits).await
         });
         forwarder.set_uploading(true);
         Ok(Upload {
             job,
             length,
-            left: length,
+            remaining: length,
             chunks,
             task: AbortOnDropHandle::new(task),
             _timeout_pause: forwarder.pause_timeout(),
@@ -153,7 +166,7 @@ impl Installs {
 impl Drop for Installs {
     fn drop(&mut self) {
         for key in &self.begun {
-            // An install takes its pod's lock as it is dropped, so the table's must be free.
+            // An install takes its pod's lock as it is dropped, so the table is unlocked first.
             let install = self.waiting.0.lock().remove(key);
             drop(install);
         }

@@ -2,35 +2,35 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
-use super::messages::{bad_line, misplaced};
-use super::session::{Session, Step, Subject};
+use super::messages::{bad_line, wrong_session_error};
+use super::session::{Session, SessionKind, Step};
 use crate::api::adapter::v1::from_adapter::Message as Request;
 use crate::api::adapter::v1::{self as contract, Start, start::Kind};
 use crate::api::v1;
 use crate::server::runtime::Instance;
-use crate::server::runtime::links::{LOGGED_TEXT, LinkError, datagrams, exchange};
+use crate::server::runtime::links::{LinkError, MAX_EVENT_TEXT, exchange, udp};
 use crate::util::text::{clip, excerpt};
 use crate::wire::app::SessionKey;
 use crate::wire::provisioning::Network;
 
-/// Returns `None` if the pod has a key.
+/// Builds the start of a provisioning session. Returns `None` if the pod has a key already.
 pub(super) fn start(
     instance: &Instance,
     kind: Kind,
     peer: Option<SocketAddr>,
-) -> Option<(Subject, Start)> {
+) -> Option<(SessionKind, Start)> {
     instance.read(|pod, _| {
         let identity = pod.provisioning.identity()?.clone();
         let start = Start {
             provisioning: Some(pod.provisioning.status(&pod.context)),
             ..Start::of(kind, instance)
         };
-        Some((Subject::Provisioning(Step { identity, peer }), start))
+        Some((SessionKind::Provisioning(Step { identity, peer }), start))
     })
 }
 
 impl Session<'_> {
-    pub(super) async fn provisioning(
+    pub(super) async fn handle_provisioning(
         &self,
         step: &Step,
         request: Request,
@@ -41,35 +41,43 @@ impl Session<'_> {
                 provisioning.receive_reply(&mut it.pod.context, &step.identity, reply);
             });
         };
-        let done = match (request, step.peer, self.forwarder) {
+        let outcome = match (request, step.peer, self.forwarder) {
             (Request::Unexpected(input), ..) => {
-                receive_reply(Err(&clip(&input.cause, LOGGED_TEXT)));
+                receive_reply(Err(&clip(&input.cause, MAX_EVENT_TEXT)));
                 Ok(())
             }
-            (Request::Assign(network), ..) => network_of(network)
-                .map(|network| receive_reply(Ok(network)))
-                .inspect_err(|cause| receive_reply(Err(cause))),
-            (Request::SendDatagram(bytes), Some(peer), _) => self.instance.read(|pod, state| {
-                let socket = state
-                    .ports
-                    .datagram_socket()
-                    .filter(|_| step.is_current(pod));
-                let sent =
-                    socket.map(|socket| datagrams::send(self.instance, socket, &bytes, peer));
-                sent.unwrap_or(Ok(())).map_err(|error| error.to_string())
-            }),
+            (Request::Assign(network), ..) => match network_of(network) {
+                Ok(network) => {
+                    receive_reply(Ok(network));
+                    Ok(())
+                }
+                Err(cause) => {
+                    receive_reply(Err(cause.as_str()));
+                    Err(cause)
+                }
+            },
+            (Request::SendDatagram(bytes), Some(peer), _) => {
+                self.instance
+                    .read(|pod, state| match state.ports.datagram_socket() {
+                        Some(socket) if step.is_current(pod) => {
+                            let sent = udp::send(self.instance, socket, &bytes, peer);
+                            sent.map_err(|error| error.to_string())
+                        }
+                        _ => Ok(()),
+                    })
+            }
             (Request::StoreKey(key), _, Some(forwarder)) => {
-                let wrong =
+                let wrong_length =
                     |key: Vec<u8>| bad_line(format!("a key has 32 bytes, not {}", key.len()));
-                let key = SessionKey(key.try_into().map_err(wrong)?);
+                let key = SessionKey(key.try_into().map_err(wrong_length)?);
                 let what = "no network was assigned";
                 let network = exchange::await_assignment(self.instance, what).await?;
                 let stored = exchange::store_key(&forwarder.console, network, || Ok(key));
                 stored.await.map_err(|error| error.to_string())
             }
-            _ => return Err(misplaced()),
+            _ => return Err(wrong_session_error()),
         };
-        Ok(done.map_or_else(contract::Result::error, |()| Default::default()))
+        Ok(outcome.map_or_else(contract::Result::error, |()| Default::default()))
     }
 }
 
@@ -80,11 +88,15 @@ fn network_of(network: v1::Network) -> Result<Network, String> {
             .parse()
             .map_err(|_| format!("the {field}, \"{}\", is no IPv4 address", excerpt(text))),
     };
+    let pod_address = address("address", &network.address)?;
+    let mask = address("mask", &network.mask)?;
+    let gateway = address("gateway", &network.gateway)?;
+    let dns = address("name server", &network.dns)?;
     Ok(Network {
-        address: address("address", &network.address)?,
-        mask: address("mask", &network.mask)?,
-        gateway: address("gateway", &network.gateway)?,
-        dns: address("name server", &network.dns)?,
+        address: pod_address,
+        mask,
+        gateway,
+        dns,
         name: network.name,
     })
 }

@@ -12,10 +12,11 @@ use crate::server::runtime::links::LinkError;
 use crate::server::runtime::site::calls::FollowUp;
 use crate::server::runtime::{Instance, Update};
 
-/// What a line may have besides its egg or its app.
+/// A line from the adapter may have this many bytes of JSON besides the egg or app that it carries.
 const LINE_OVERHEAD: usize = 4096;
 
-pub(super) enum Subject {
+/// The part of the pod that a session's requests go to.
+pub(super) enum SessionKind {
     Munga,
     Launcher,
     Provisioning(Step),
@@ -31,15 +32,15 @@ pub(super) struct Step {
 
 impl Step {
     pub fn is_current(&self, pod: &Pod) -> bool {
-        let now = pod.provisioning.identity();
-        now.is_some_and(|now| Arc::ptr_eq(now, &self.identity))
+        let current = pod.provisioning.identity();
+        current.is_some_and(|current| Arc::ptr_eq(current, &self.identity))
     }
 }
 
 pub(super) struct Session<'a> {
     pub instance: &'a Arc<Instance>,
     pub adapted: &'a Adapted,
-    pub subject: Subject,
+    pub session_kind: SessionKind,
     pub channel: Channel,
     /// A beacon or a datagram has no byte stream, and so no forwarder.
     pub forwarder: Option<&'a Forwarder<'a>>,
@@ -51,15 +52,15 @@ impl<'a> Session<'a> {
     pub fn new(
         instance: &'a Arc<Instance>,
         adapted: &'a Adapted,
-        subject: Subject,
+        session_kind: SessionKind,
         mut channel: Channel,
         forwarder: Option<&'a Forwarder<'a>>,
     ) -> Self {
         let limits = &instance.shared.config.limits;
-        let largest = match subject {
-            Subject::Munga => limits.egg,
-            Subject::Launcher => limits.launcher_frame,
-            Subject::Provisioning(_) => limits.munga_frame,
+        let largest = match session_kind {
+            SessionKind::Munga => limits.egg,
+            SessionKind::Launcher => limits.launcher_frame,
+            SessionKind::Provisioning(_) => limits.munga_frame,
         };
         // Base64 takes four bytes for three, and some writers escape its + and /.
         let largest = Limits::length(largest).saturating_mul(2);
@@ -67,7 +68,7 @@ impl<'a> Session<'a> {
         Self {
             instance,
             adapted,
-            subject,
+            session_kind,
             channel,
             forwarder,
             installs: Installs::new(&adapted.installs),
@@ -75,15 +76,15 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Returns what the pod must still do.
+    /// Reports any failure of the adapter, and returns what the pod must do after its last reply.
     pub fn end<T>(self, ended: &Result<T, LinkError>) -> Option<FollowUp> {
-        if let Err(LinkError::Adapter(trouble)) = ended {
-            self.update(|it| it.pod.report_adapter_failure(trouble.to_string()));
+        if let Err(LinkError::Adapter(error)) = ended {
+            self.update(|it| it.pod.report_adapter_failure(error.to_string()));
         }
         self.follow_up
     }
 
-    /// Changes nothing once power-off or a restore has cut the session's connection.
+    /// Updates the pod, unless power-off or a restore has cut the session's connection.
     pub fn update(&self, change: impl FnOnce(&mut Update)) {
         self.instance.update(|it| {
             let id = self.forwarder.map(|forwarder| forwarder.console.id);

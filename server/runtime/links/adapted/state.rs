@@ -2,16 +2,17 @@
 
 use tokio::sync::Semaphore;
 
-use super::packages::Waiting;
+use super::packages::WaitingInstalls;
 use crate::server::adapter::Adapter;
 
-/// Each beacon or datagram takes a socket, and most likely a thread of the adapter.
+/// At most this many beacons and datagrams are with the adapter at once, because each takes a
+/// socket, and most likely one of the adapter's threads.
 const DATAGRAMS_AT_ONCE: usize = 64;
 
 /// The adapter, and what its sessions share.
 pub struct Adapted {
     pub adapter: Adapter,
-    pub(super) installs: Waiting,
+    pub(super) installs: WaitingInstalls,
     pub(super) datagram_sessions: Semaphore,
 }
 
