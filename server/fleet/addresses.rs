@@ -16,7 +16,7 @@ const BLOCK_SIZE: u32 = 1 << 14;
 const FIRST_BLOCK: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 0);
 const BLOCKS: u32 = 254 * 4;
 
-/// Loopback addresses that no other vPOD server will take while this lives.
+/// A range of loopback addresses, which no other vPOD server takes until this is dropped.
 pub struct AddressBlock {
     pub first_address: Ipv4Addr,
     _claim: UdpSocket,
@@ -32,10 +32,11 @@ impl AddressBlock {
             let base = FIRST_BLOCK.to_bits() + block * BLOCK_SIZE;
             match UdpSocket::bind((Ipv4Addr::from_bits(base), CLAIM_PORT)) {
                 Err(error) if error.kind() == ErrorKind::AddrInUse => {}
-                claim => {
+                Err(error) => return Err(error),
+                Ok(socket) => {
                     return Ok(Self {
                         first_address: Ipv4Addr::from_bits(base + 1),
-                        _claim: claim?,
+                        _claim: socket,
                     });
                 }
             }
@@ -50,14 +51,15 @@ pub(super) fn check_conflicts<'a>(pods: impl Iterator<Item = &'a PodSpec>) -> Re
     let mut first_on_port: HashMap<u16, &PodSpec> = HashMap::new();
     for pod in pods {
         let ports = [pod.ports.munga, pod.ports.launcher, pod.ports.provisioning];
-        for &port in &ports[..if pod.managed { 3 } else { 1 }] {
+        let used_ports = if pod.managed { &ports[..] } else { &ports[..1] };
+        for &port in used_ports {
             let number = pod.number;
             let address = pod.address;
             let first = *first_on_port.entry(port).or_insert(pod);
-            let is_mixed = first.number != number
+            let shares_with_wildcard = first.number != number
                 && (first.address.is_unspecified() || address.is_unspecified());
             let problem = match owners.insert((address, port), number) {
-                _ if is_mixed => format!(
+                _ if shares_with_wildcard => format!(
                     "pods {} and {number} share port {port}, and one is bound to every address, \
                      so it would answer for every empty slot; give each pod its own address",
                     first.number

@@ -23,7 +23,7 @@ pub enum Fact {
     EggKept,
     Provisioned,
     Volume(f64),
-    /// A key or a name, in lower case, is on the list.
+    /// The list has an app with this launch key or name. The text is in lower case.
     App(AppList, String),
 }
 
@@ -37,19 +37,26 @@ impl Condition {
             }
         };
         let missing = || invalid("", "say what to wait for");
-        let (fact, wanted) = match condition.subject.ok_or_else(missing)? {
+        let subject = condition.subject.ok_or_else(missing)?;
+        let (fact, wanted) = match subject {
             Subject::Event(_) if condition.negate => {
                 return Err(invalid(".negate", "is not for events"));
             }
             Subject::Event(event) => {
                 return Pattern::new("condition.event", &event).map(Self::Event);
             }
-            Subject::State(n) => (Fact::State(named(n, ".state", "name a state")?), true),
-            Subject::Power(n) => (Fact::Power(named(n, ".power", "name a power")?), true),
-            Subject::InstallPhase(n) => (
-                Fact::InstallPhase(named(n, ".install_phase", "name a phase")?),
-                true,
-            ),
+            Subject::State(number) => {
+                let state = parse_enum(number, ".state", "name a state")?;
+                (Fact::State(state), true)
+            }
+            Subject::Power(number) => {
+                let power = parse_enum(number, ".power", "name a power")?;
+                (Fact::Power(power), true)
+            }
+            Subject::InstallPhase(number) => {
+                let phase = parse_enum(number, ".install_phase", "name a phase")?;
+                (Fact::InstallPhase(phase), true)
+            }
             Subject::GameRunning(wanted) => (Fact::GameRunning, wanted),
             Subject::ConsoleConnected(wanted) => (Fact::ConsoleConnected, wanted),
             Subject::EggKept(wanted) => (Fact::EggKept, wanted),
@@ -94,6 +101,7 @@ impl Condition {
         is_true == *wanted
     }
 
+    /// Whether `entry` is a marker of left-out events, one of which may have met this condition.
     pub(super) fn may_be_hidden_by(&self, entry: &Entry) -> bool {
         let kind = match self {
             Self::Event(pattern) => return pattern.may_be_hidden_by(entry),
@@ -106,7 +114,8 @@ impl Condition {
         matches!(&entry.detail, Detail::LeftOut(gap) if gap.kind() == kind)
     }
 
-    /// Where the entry shows that it held, for a wait that began at `start`.
+    /// Returns the position at which `entry` shows that the condition held. That is `start`, where
+    /// the wait began, if it held before the entry.
     pub(super) fn met_at(&self, entry: &Entry, start: Position) -> Option<Position> {
         match self {
             Self::Event(pattern) => pattern.matches(entry).then_some(entry.position),
@@ -127,7 +136,8 @@ fn invalid(field: &str, problem: &str) -> Refusal {
     Refusal::invalid(&format!("condition{field}"), problem)
 }
 
-fn named<E: TryFrom<i32>>(number: i32, field: &str, problem: &str) -> Result<E, Refusal> {
+/// Converts an enum's number from the API, and refuses 0 (unspecified) and unknown numbers.
+fn parse_enum<E: TryFrom<i32>>(number: i32, field: &str, problem: &str) -> Result<E, Refusal> {
     let value = E::try_from(number).ok().filter(|_| number != 0);
     value.ok_or_else(|| invalid(field, problem))
 }

@@ -9,7 +9,7 @@ use crate::model::{Limits, PodSpec, PortNumbers, Refusal, Settings};
 /// Open files that the server needs beside its pods' ports.
 const SPARE_FILES: u64 = 64;
 
-/// What the flags and the config file say of every pod.
+/// The settings that the flags and the config file give to every pod.
 pub struct PodDefaults {
     /// This is the address of pod 1.
     pub first_address: Ipv4Addr,
@@ -26,7 +26,7 @@ pub struct PodDefaults {
     pub open_file_limit: u64,
 }
 
-/// Where one pod differs from the defaults.
+/// The settings in which one pod differs from `PodDefaults`.
 #[derive(Clone, Default)]
 pub struct PodOverrides {
     pub number: Option<u32>,
@@ -50,7 +50,7 @@ impl PodDefaults {
     pub(super) fn spec(
         &self,
         number: u32,
-        is_lone: bool,
+        is_only_pod: bool,
         overrides: &PodOverrides,
     ) -> Result<PodSpec, Refusal> {
         let offset = number.checked_sub(1);
@@ -59,15 +59,16 @@ impl PodDefaults {
         if self.settings.host_id.is_some() {
             let too_high = || Refusal::invalid("host-id", format!("leaves no id for pod {number}"));
             settings.host_id = settings.host_id.checked_add(offset).ok_or_else(too_high)?;
-        } else if !is_lone {
+        } else if !is_only_pod {
             settings.host_id = number;
         }
         if let Some(own) = &overrides.settings {
             settings = settings.patched(own)?;
         }
-        let address = overrides
-            .address
-            .map_or_else(|| self.address_of(number), Ok)?;
+        let address = match overrides.address {
+            Some(address) => address,
+            None => self.address_of(number)?,
+        };
         if address.is_broadcast() || address.is_multicast() {
             let problem = format!("a pod cannot have {address}, which is for many receivers");
             return Err(Refusal::invalid("address", problem));
@@ -91,8 +92,9 @@ impl PodDefaults {
         let bits = first.to_bits().checked_add(number - 1);
         let address = bits.map(Ipv4Addr::from_bits);
         // Counting up from a loopback address must never open a pod to the network.
-        let is_near = |address: &Ipv4Addr| address.is_loopback() == first.is_loopback();
-        let address = address.filter(|address| number <= self.last_number && is_near(address));
+        let is_same_scope = |address: &Ipv4Addr| address.is_loopback() == first.is_loopback();
+        let address =
+            address.filter(|address| number <= self.last_number && is_same_scope(address));
         address.ok_or_else(|| {
             let problem =
                 format!("pod {number} would lie too far past {first}; give it an address");

@@ -14,15 +14,15 @@ use crate::wire::mission::MissionState;
 
 /// The timeout of calls to another server. A silent link is noticed after 1.25 times this.
 const TIMEOUT: Duration = Duration::from_secs(4);
-const FIRST_RETRY: Duration = Duration::from_millis(20);
-const LAST_RETRY: Duration = Duration::from_secs(1);
+const MIN_RETRY_DELAY: Duration = Duration::from_millis(20);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(1);
 
 struct Follower {
     shared: Arc<Shared>,
     config: ServerConfig,
     /// The other server's pods as last seen. While it is unreachable, they count as in no mission.
     pods: HashMap<u32, LabPod>,
-    retry: Duration,
+    retry_delay: Duration,
 }
 
 /// Follows the server in `config` for as long as this server runs, unless they are the same.
@@ -32,13 +32,13 @@ pub fn follow(shared: &Arc<Shared>, config: ServerConfig) {
         shared: shared.clone(),
         config,
         pods: HashMap::new(),
-        retry: FIRST_RETRY,
+        retry_delay: MIN_RETRY_DELAY,
     };
     tokio::spawn(async move {
         while let Err(problem) = follower.watch().await {
-            follower.lose(format!("{problem:#}"));
-            tokio::time::sleep(follower.retry).await;
-            follower.retry = (2 * follower.retry).min(LAST_RETRY);
+            follower.mark_unreachable(format!("{problem:#}"));
+            tokio::time::sleep(follower.retry_delay).await;
+            follower.retry_delay = (2 * follower.retry_delay).min(MAX_RETRY_DELAY);
         }
         follower.shared.forget_lab_server(&follower.config.name);
     });
@@ -52,8 +52,8 @@ impl Follower {
         if let Some(token) = &client.token {
             secrets::remember_permanent(token);
         }
-        let about = client.get_server().await?;
-        if about.boot_id == self.shared.journal.boot_id() {
+        let server_info = client.get_server().await?;
+        if server_info.boot_id == self.shared.journal.boot_id() {
             return Ok(());
         }
         let host = client.host_ip().await.ok();
@@ -67,57 +67,56 @@ impl Follower {
         let mut watcher = Watcher::new(&client, request, false);
         let mut snapshot = HashMap::new();
         loop {
-            let Update::Events(response) = watcher.next().await? else {
+            let update = watcher.next().await?;
+            let Update::Events(response) = update else {
                 anyhow::bail!("its events came faster than they could be followed");
             };
             match response.content {
                 Some(Content::Snapshot(part)) => {
                     snapshot.extend(part.pods.iter().map(|it| (it.number, lab_pod(it, host))));
                     if part.last {
-                        self.begin(std::mem::take(&mut snapshot));
+                        self.apply_snapshot(std::mem::take(&mut snapshot));
                     }
                 }
                 Some(Content::Batch(batch)) => {
                     // A pod that has been removed has events, and no status.
                     let mut pods = HashMap::from_iter(batch.events.iter().map(|it| (it.pod, None)));
                     pods.extend(batch.pods.iter().map(|it| (it.number, lab_pod(it, host))));
-                    self.change(pods);
+                    self.apply_changes(pods);
                 }
                 _ => {}
             }
         }
     }
 
-    fn begin(&mut self, mut pods: HashMap<u32, Option<LabPod>>) {
+    fn apply_snapshot(&mut self, mut pods: HashMap<u32, Option<LabPod>>) {
         for number in self.pods.keys() {
             pods.entry(*number).or_default();
         }
-        self.retry = FIRST_RETRY;
+        self.retry_delay = MIN_RETRY_DELAY;
         self.shared.set_lab_problem(&self.config.name, None);
-        self.change(pods);
+        self.apply_changes(pods);
         tracing::info!(pods = self.pods.len(), "following {}", self.config.name);
     }
 
-    fn lose(&mut self, problem: String) {
-        if self
-            .shared
-            .set_lab_problem(&self.config.name, Some(problem.clone()))
-        {
-            tracing::warn!("cannot follow {}: {problem}", self.config.name);
+    fn mark_unreachable(&mut self, problem: String) {
+        let name = &self.config.name;
+        let has_changed = self.shared.set_lab_problem(name, Some(problem.clone()));
+        if has_changed {
+            tracing::warn!("cannot follow {name}: {problem}");
         }
         let absent = |pod: &LabPod| LabPod {
             in_mission: false,
             ..*pod
         };
-        self.change(
-            self.pods
-                .iter()
-                .map(|(number, pod)| (*number, Some(absent(pod))))
-                .collect(),
-        );
+        let known = self.pods.iter();
+        let pods = HashMap::from_iter(known.map(|(number, pod)| (*number, Some(absent(pod)))));
+        self.apply_changes(pods);
     }
 
-    fn change(&mut self, pods: HashMap<u32, Option<LabPod>>) {
+    /// Stores the new state of each given pod, where `None` means that the pod is gone, and passes
+    /// the differences to the table of peers.
+    fn apply_changes(&mut self, pods: HashMap<u32, Option<LabPod>>) {
         let changes = pods.into_iter().map(|(number, now)| match now {
             Some(pod) => (self.pods.insert(number, pod), now),
             None => (self.pods.remove(&number), None),
@@ -129,13 +128,15 @@ impl Follower {
 
 /// Returns `None` for a pod that no console of this server could reach.
 fn lab_pod(pod: &v1::Pod, host: Option<Ipv4Addr>) -> Option<LabPod> {
-    let own: Ipv4Addr = pod.address.parse().ok()?;
-    let address = if own.is_unspecified() { host? } else { own };
-    (!address.is_loopback() || host.is_some_and(is_local)).then(|| LabPod {
+    let bound: Ipv4Addr = pod.address.parse().ok()?;
+    let address = if bound.is_unspecified() { host? } else { bound };
+    if address.is_loopback() && !host.is_some_and(is_local) {
+        return None;
+    }
+    let state = pod.state().known();
+    let in_mission = state.is_some_and(MissionState::can_be_stopped);
+    Some(LabPod {
         address,
-        in_mission: pod
-            .state()
-            .known()
-            .is_some_and(MissionState::can_be_stopped),
+        in_mission,
     })
 }

@@ -52,14 +52,14 @@ pub struct Lease {
 impl Lease {
     /// Describes the lease for the API, and leaves out its token.
     pub fn to_proto(&self) -> v1::Lease {
-        let left = self.expiry.saturating_duration_since(Instant::now());
+        let time_left = self.expiry.saturating_duration_since(Instant::now());
         v1::Lease {
             id: self.id,
             token: String::new(),
             holder: self.holder.clone(),
             pod_numbers: self.pods.iter().map(|it| it.number()).collect(),
             ttl: Some(duration_to_proto(self.ttl)),
-            expire_time: Some((SystemTime::now() + left).into()),
+            expire_time: Some((SystemTime::now() + time_left).into()),
             wipe: self.wipe,
             request_id: self.request_id.clone(),
         }
@@ -74,13 +74,16 @@ pub(super) struct LeaseTable {
     last_ticket: u64,
 }
 
-/// A request's place in the queue. Dropping it, as when the caller gives up, frees the place.
-struct QueueEntry<'a>(&'a Fleet, u64);
+/// A request's entry in the queue. Dropping it, as when the caller gives up, removes the request.
+struct QueueEntry<'a> {
+    fleet: &'a Fleet,
+    ticket: u64,
+}
 
 impl Drop for QueueEntry<'_> {
     fn drop(&mut self) {
-        self.0.leases.lock().queue.remove(&self.1);
-        self.0.wake_queue();
+        self.fleet.leases.lock().queue.remove(&self.ticket);
+        self.fleet.wake_queue();
     }
 }
 
@@ -95,18 +98,24 @@ impl Fleet {
         timeout: Duration,
     ) -> Result<Lease, Refusal> {
         let deadline = Instant::now() + timeout;
-        let ticket = {
+        let entry = {
             let mut table = self.leases.lock();
             table.last_ticket += 1;
             let ticket = table.last_ticket;
             table.queue.insert(ticket, request.clone());
-            QueueEntry(self, ticket)
+            QueueEntry {
+                fleet: self,
+                ticket,
+            }
         };
         let mut next_retry = Instant::now();
         loop {
             let freed = self.shared.freed.notified();
-            if let Some(lease) = self.try_grant(ticket.1, &request)? {
-                tokio::spawn(self.clone().expire(lease.id, lease.changed.clone()));
+            if let Some(lease) = self.try_grant(entry.ticket, &request)? {
+                tokio::spawn(
+                    self.clone()
+                        .release_on_expiry(lease.id, lease.changed.clone()),
+                );
                 return Ok(lease);
             }
             if Instant::now() >= next_retry {
@@ -115,7 +124,7 @@ impl Fleet {
             }
             let freed = tokio::time::timeout_at(deadline.min(next_retry), freed).await;
             if freed.is_err() && Instant::now() >= deadline {
-                return Err(self.queue_timeout(ticket.1, timeout));
+                return Err(self.queue_timeout_error(entry.ticket, timeout));
             }
         }
     }
@@ -134,7 +143,7 @@ impl Fleet {
         })
     }
 
-    /// The leases, and the requests in the queue.
+    /// Returns the leases that are held, and the requests that wait in the queue.
     pub fn leases(&self) -> (Vec<v1::Lease>, Vec<LeaseRequest>) {
         let table = self.leases.lock();
         let waiting = table.queue.values().cloned();
@@ -164,11 +173,16 @@ impl Fleet {
             } else {
                 Wipe::default()
             };
-            let ends = join_all(lease.pods.iter().map(|it| handover::end(it, wipe, how))).await;
+            let restores = join_all(lease.pods.iter().map(|it| handover::end(it, wipe, how))).await;
             fleet.wake_queue();
-            let warnings = Vec::from_iter(ends.iter().flatten().flatten().cloned());
-            let ends = lease.pods.iter().map(|it| it.number()).zip(ends);
-            let failures = Vec::from_iter(ends.filter_map(|(pod, end)| Some((pod, end.err()?))));
+            let warnings = Vec::from_iter(restores.iter().flatten().flatten().cloned());
+            let restores = lease.pods.iter().map(|it| it.number()).zip(restores);
+            let mut failures = Vec::new();
+            for (pod, restored) in restores {
+                if let Err(refusal) = restored {
+                    failures.push((pod, refusal));
+                }
+            }
             let Some((pod, first)) = failures.first() else {
                 return Ok((lease, warnings));
             };
@@ -204,7 +218,7 @@ impl Fleet {
             }
         };
         let mut table = self.leases.lock();
-        // Nobody gets a pod that someone ahead in the queue could use.
+        // A request never gets a pod that an earlier request in the queue could use.
         let mut reserved = HashSet::<u32>::new();
         for (_, ahead) in table.queue.range(..ticket) {
             match &ahead.wanted {
@@ -212,12 +226,13 @@ impl Fleet {
                 Wanted::Pods(numbers) => reserved.extend(numbers),
             }
         }
-        // A lease ends with a restore, so it takes a pod out of a mission only if it names that pod.
-        let spares_missions = matches!(request.wanted, Wanted::Count(_));
+        // A lease ends with a restore, which would end a mission. So a pod in a mission goes only
+        // to a request that names it.
+        let skips_pods_in_mission = matches!(request.wanted, Wanted::Count(_));
         let is_free = |instance: &Arc<Instance>| {
             !reserved.contains(&instance.number())
                 && handover::is_available(instance)
-                && !(spares_missions && handover::is_in_mission(instance))
+                && !(skips_pods_in_mission && handover::is_in_mission(instance))
         };
         let pods: Arc<[_]> = candidates.into_iter().filter(is_free).take(count).collect();
         if pods.len() < count {
@@ -243,7 +258,7 @@ impl Fleet {
         Ok(Some(lease))
     }
 
-    async fn expire(self: Arc<Self>, id: u32, changed: Arc<Notify>) {
+    async fn release_on_expiry(self: Arc<Self>, id: u32, changed: Arc<Notify>) {
         let expiry = || self.leases.lock().held.get(&id).map(|lease| lease.expiry);
         while let Some(at) = expiry() {
             if at <= Instant::now() {
@@ -255,7 +270,7 @@ impl Fleet {
         }
     }
 
-    fn queue_timeout(&self, ticket: u64, timeout: Duration) -> Refusal {
+    fn queue_timeout_error(&self, ticket: u64, timeout: Duration) -> Refusal {
         let mut unrestored = self.all();
         unrestored.retain(|it| handover::is_unrestored(it));
         let mut in_mission = self.all();
@@ -287,6 +302,7 @@ impl Fleet {
     }
 }
 
+/// Returns the start of a sentence about the pods: "pod 1 was", or "pods 1, 2 were".
 fn pods_were(numbers: Vec<u32>) -> String {
     match numbers[..] {
         [pod] => format!("pod {pod} was"),

@@ -38,9 +38,9 @@ pub struct Fleet {
     /// The numbers of removed pods, whose events may still be in the journal.
     removed: Mutex<BTreeSet<u32>>,
     /// Held while pods are added or removed, so that a number's files have one owner at a time.
-    changing: tokio::sync::Mutex<()>,
+    membership_lock: tokio::sync::Mutex<()>,
     leases: Mutex<leases::LeaseTable>,
-    reported: Mutex<trace::ReportedBreaches>,
+    reported_breaches: Mutex<trace::ReportedBreaches>,
 }
 
 impl Fleet {
@@ -50,9 +50,9 @@ impl Fleet {
             defaults,
             pods: RwLock::default(),
             removed: Mutex::default(),
-            changing: tokio::sync::Mutex::default(),
+            membership_lock: tokio::sync::Mutex::default(),
             leases: Mutex::default(),
-            reported: Mutex::default(),
+            reported_breaches: Mutex::default(),
         })
     }
 
@@ -101,7 +101,7 @@ impl Fleet {
     ) -> Result<Vec<Arc<Instance>>, Refusal> {
         let fleet = self.clone();
         let adding = run_to_completion(async move {
-            let _changing = fleet.changing.lock().await;
+            let _membership = fleet.membership_lock.lock().await;
             let specs = fleet.make_specs(pods)?;
             let loader = fleet.clone();
             let load = move || specs.into_iter().map(|each| loader.load(each)).collect();
@@ -117,7 +117,7 @@ impl Fleet {
         let fleet = self.clone();
         let instance = instance.clone();
         let removing = run_to_completion(async move {
-            let _changing = fleet.changing.lock().await;
+            let _membership = fleet.membership_lock.lock().await;
             commands::remove(&instance, caller).await?;
             secrets::pod_removed(instance.number());
             fleet.removed.lock().insert(instance.number());
@@ -138,10 +138,12 @@ impl Fleet {
     }
 
     /// Keeps the adapter's warning up to date on every pod, until the adapter is stopped.
-    pub async fn follow_adapter(self: Arc<Self>) -> Option<()> {
-        let mut trouble = self.shared.adapter()?.down_reason.clone();
-        loop {
-            trouble.changed().await.ok()?;
+    pub async fn follow_adapter(self: Arc<Self>) {
+        let Some(adapter) = self.shared.adapter() else {
+            return;
+        };
+        let mut down_reason = adapter.down_reason.clone();
+        while down_reason.changed().await.is_ok() {
             for instance in self.all() {
                 instance.update(commands::sync_adapter_warning);
                 tokio::task::consume_budget().await;
@@ -168,9 +170,9 @@ impl Fleet {
             spec.settings.check_exec(config.allow_exec)?;
             specs.push(spec);
         }
-        let everyone = instances.iter().map(|it| &*it.spec).chain(&specs);
-        addresses::check_conflicts(everyone.clone())?;
-        self.defaults.check_capacity(everyone)?;
+        let all_specs = instances.iter().map(|it| &*it.spec).chain(&specs);
+        addresses::check_conflicts(all_specs.clone())?;
+        self.defaults.check_capacity(all_specs)?;
         Ok(specs)
     }
 

@@ -12,7 +12,8 @@ use crate::server::journal::{Entry, Filter, Past, Position, secrets};
 use crate::server::runtime::Instance;
 use crate::trace::{FORMAT_VERSION, WriteError, Writer};
 
-const MAX_REMEMBERED: usize = 500;
+const MAX_REMEMBERED_BREACHES: usize = 500;
+/// A trace starts at most this long before its first event.
 const LEAD_IN: Duration = Duration::from_secs(1);
 
 pub struct TraceRequest {
@@ -22,15 +23,16 @@ pub struct TraceRequest {
     pub command_output: String,
 }
 
-/// What Verify has found lately. It may have judged rules that a trace would not by itself.
+/// The breaches that Verify has found lately, newest first. A trace includes them, because Verify
+/// may have checked rules that a trace does not check by itself.
 #[derive(Default)]
 pub(super) struct ReportedBreaches(VecDeque<Breach>);
 
 impl Fleet {
     pub fn remember_breaches(&self, breaches: &[Breach]) {
-        for breach in breaches.iter().take(MAX_REMEMBERED) {
-            let kept = &mut self.reported.lock().0;
-            kept.truncate(MAX_REMEMBERED - 1);
+        for breach in breaches.iter().take(MAX_REMEMBERED_BREACHES) {
+            let kept = &mut self.reported_breaches.lock().0;
+            kept.truncate(MAX_REMEMBERED_BREACHES - 1);
             kept.push_front(breach.clone());
         }
     }
@@ -42,32 +44,30 @@ impl Fleet {
         let filter = &request.filter;
         let mut instances = self.all();
         instances.retain(|instance| filter.has_pod(instance.number()));
-        let look = |pod: &Pod| {
-            (
-                pod.public_status(Instant::now()),
-                pod.game.eggs.last().cloned(),
-            )
+        let status_and_egg = |pod: &Pod| {
+            let status = pod.public_status(Instant::now());
+            (status, pod.game.eggs.last().cloned())
         };
-        let (now, end) = Instance::read_all(&instances, journal, look);
+        let (now, end) = Instance::read_all(&instances, journal, status_and_egg);
         let end_time = SystemTime::now();
         let (end_pods, kept_eggs): (Vec<_>, Vec<_>) = now.into_iter().unzip();
 
         let (mut pods, entries) = journal.past(filter, end);
-        let (earlier, entries) =
-            entries.split_at(entries.partition_point(|it| it.position <= request.after));
+        let first_after_cursor = entries.partition_point(|it| it.position <= request.after);
+        let (earlier, entries) = entries.split_at(first_after_cursor);
         for entry in earlier {
             pods.entry(entry.pod).or_default().apply(entry);
         }
         let cursor_time = journal.time_at(request.after).min(end_time);
         let mut gaps = BTreeMap::new();
-        for (pod, past) in pods
-            .iter()
-            .filter(|(_, past)| past.position > request.after)
-        {
-            gaps.insert((*pod, Kind::Events), past.time);
+        for (pod, past) in &pods {
+            if past.position > request.after {
+                gaps.insert((*pod, Kind::Events), past.time);
+            }
         }
 
-        // A cursor has the time of its event, after which the server may have been idle for long.
+        // A cursor has the time of its event, and the server may have been idle long after that. So
+        // the trace starts just before its first event.
         let first = entries.first().filter(|_| gaps.is_empty());
         let start_time = first.map_or(cursor_time, |it| cursor_time.max(it.time - LEAD_IN));
 
@@ -81,11 +81,9 @@ impl Fleet {
         if let Some(recording) = &shared.recording {
             let (records, losses) = recording.read(cursor_time, |pod| filter.has_pod(pod));
             writer.traffic(records)?;
-            gaps.extend(
-                losses
-                    .into_iter()
-                    .map(|(pod, time)| ((pod, Kind::Traffic), time)),
-            );
+            for (pod, time) in losses {
+                gaps.insert((pod, Kind::Traffic), time);
+            }
         }
         let gaps = gaps.into_iter().map(|((pod, kind), time)| v1::TraceGap {
             kind: kind.into(),
@@ -113,7 +111,7 @@ impl Fleet {
     fn write_eggs(
         &self,
         writer: &mut Writer,
-        arrivals: Vec<Arrival>,
+        arrivals: Vec<EggArrival>,
         gaps: &mut BTreeMap<(u32, Kind), SystemTime>,
     ) -> Result<Vec<v1::TraceEgg>, WriteError> {
         let mut files = HashMap::new();
@@ -124,14 +122,13 @@ impl Fleet {
                 continue;
             };
             if !files.contains_key(&Arc::as_ptr(egg)) {
-                files.insert(Arc::as_ptr(egg), writer.egg(files.len() + 1, &egg.bytes)?);
+                let file = writer.egg(files.len() + 1, &egg.bytes)?;
+                files.insert(Arc::as_ptr(egg), file);
             }
+            let cursor = arrival.position.map(|it| self.journal().cursor(it));
             eggs.push(v1::TraceEgg {
                 pod: arrival.pod,
-                cursor: arrival
-                    .position
-                    .map(|it| self.journal().cursor(it))
-                    .unwrap_or_default(),
+                cursor: cursor.unwrap_or_default(),
                 file: files[&Arc::as_ptr(egg)].clone(),
             });
         }
@@ -152,7 +149,7 @@ impl Fleet {
             .into_iter()
             .filter(|rule| is_over || *rule != Rule::NoneStranded);
         let found = rules.flat_map(|rule| judged.keys().map(move |pod| (rule, *pod)));
-        let mut breaches = Vec::from_iter(self.reported.lock().0.iter().cloned());
+        let mut breaches = Vec::from_iter(self.reported_breaches.lock().0.iter().cloned());
         breaches.extend(found.filter_map(|(rule, pod)| history.check(rule, pod)));
         breaches.retain(|it| {
             let event = entries.binary_search_by_key(&it.at.position, |entry| entry.position);
@@ -176,7 +173,7 @@ impl Fleet {
     }
 }
 
-struct Arrival {
+struct EggArrival {
     pod: u32,
     /// The position is `None` if the egg arrived before the trace's start.
     position: Option<Position>,
@@ -184,13 +181,14 @@ struct Arrival {
     egg: Option<Arc<Egg>>,
 }
 
-/// `kept` has each pod's last egg, which the pod has for longer than the journal may.
+/// Lists the eggs that pods had at the trace's start, and those that came later. `kept` has each
+/// pod's last egg, which is used if the journal has dropped its own copy.
 fn arrivals(
     pods: &BTreeMap<u32, Past>,
     entries: &[Arc<Entry>],
     mut kept: HashMap<u32, Option<Arc<Egg>>>,
-) -> Vec<Arrival> {
-    let arrival = |pod, position, time, egg: &Weak<Egg>| Arrival {
+) -> Vec<EggArrival> {
+    let arrival = |pod, position, time, egg: &Weak<Egg>| EggArrival {
         pod,
         position,
         time,

@@ -34,8 +34,10 @@ struct WaitState {
     pending: BTreeMap<u32, Arc<Instance>>,
     met: Vec<u32>,
     position: Position,
+    /// Set if the wait ends as soon as one pod meets the condition.
     any: bool,
-    /// For each pod that met the condition when the wait began, this has its last event then.
+    /// For each pod that met the condition when the call came, but has events after the cursor,
+    /// this is the position of its last event at that moment.
     held_at: BTreeMap<u32, Position>,
     /// For each pod, this has a marker for left-out events that may have met the condition.
     gaps: BTreeMap<u32, Arc<Entry>>,
@@ -46,19 +48,19 @@ impl WaitState {
         self.pending.is_empty() || (self.any && !self.met.is_empty())
     }
 
-    fn meet(&mut self, pod: u32, position: Position) {
+    fn mark_met(&mut self, pod: u32, position: Position) {
         self.pending.remove(&pod);
         self.met.push(pod);
         self.position = self.position.max(position);
     }
 
     /// Marks as met each pod that meets the condition now and has no event past `since`.
-    fn meet_present(&mut self, condition: &Condition, since: Position, start: Position) {
+    fn check_present_state(&mut self, condition: &Condition, since: Position, start: Position) {
         for (number, instance) in self.pending.clone() {
             let (holds, last_event) =
                 instance.read(|pod, state| (condition.holds_now(pod), state.last_event));
             if last_event <= since && holds {
-                self.meet(number, last_event.max(start));
+                self.mark_met(number, last_event.max(start));
             } else if holds {
                 self.held_at.insert(number, last_event);
             }
@@ -98,19 +100,18 @@ impl Fleet {
     ) -> Result<(Vec<u32>, Position), WaitError> {
         let journal = self.journal();
         let deadline = Instant::now() + timeout;
+        let numbered = instances.into_iter().map(|it| (it.number(), it));
         let mut state = WaitState {
-            pending: instances
-                .into_iter()
-                .map(|instance| (instance.number(), instance))
-                .collect(),
+            pending: numbered.collect(),
             met: Vec::new(),
             position: start,
             any,
             held_at: BTreeMap::new(),
             gaps: BTreeMap::new(),
         };
-        // For the other pods, their first event tells what was true at the start.
-        state.meet_present(&condition, start, start);
+        // A pod with no event since the cursor is judged by its present state. For any other pod,
+        // its first event tells what was true at the cursor.
+        state.check_present_state(&condition, start, start);
         let mut read = start;
         let mut end = Position::MAX;
         while !state.is_done() {
@@ -121,7 +122,7 @@ impl Fleet {
             let entries = match journal.read(read, end, |pod, _| state.pending.contains_key(&pod)) {
                 Ok(entries) => entries,
                 Err(lost) => {
-                    state.meet_present(&condition, Position::MAX, start);
+                    state.check_present_state(&condition, Position::MAX, start);
                     if !state.is_done() {
                         return Err(lost.into());
                     }
@@ -131,7 +132,7 @@ impl Fleet {
             match entries.last() {
                 Some(last) => read = last.position,
                 None if end != Position::MAX => {
-                    return Err(self.timed_out(&state, &condition, timeout).into());
+                    return Err(self.timeout_error(&state, &condition, timeout).into());
                 }
                 None => drop(tokio::time::timeout_at(deadline, journal.wait_past(read)).await),
             }
@@ -144,7 +145,7 @@ impl Fleet {
                 }
                 let met = condition.met_at(entry, start);
                 if let Some(at) = met.or_else(|| state.met_unchanged(&condition, entry, start)) {
-                    state.meet(entry.pod, at);
+                    state.mark_met(entry.pod, at);
                 } else if is_removal(entry) && state.pending[&entry.pod].read(|_, it| it.removed) {
                     state.pending.remove(&entry.pod);
                     if !any || state.pending.is_empty() {
@@ -159,7 +160,12 @@ impl Fleet {
         Ok((state.met, state.position))
     }
 
-    fn timed_out(&self, state: &WaitState, condition: &Condition, timeout: Duration) -> Refusal {
+    fn timeout_error(
+        &self,
+        state: &WaitState,
+        condition: &Condition,
+        timeout: Duration,
+    ) -> Refusal {
         let numbers: Vec<&u32> = state.pending.keys().collect();
         let mut message = format!(
             "waited {} in vain for {condition} on {} {}",
@@ -177,7 +183,7 @@ impl Fleet {
                 let _ = write!(message, "; it may have happened unseen, as {}", gap.text());
             }
             for entry in self.last_events(*number).iter().rev() {
-                let _ = write!(message, "\n  {}", brief(entry));
+                let _ = write!(message, "\n  {}", event_line(entry));
             }
         }
         Refusal::new(Reason::WaitTimeout, message)
@@ -192,8 +198,8 @@ impl Fleet {
             until = batch.last()?.position - 1;
             Some(batch)
         });
-        let own = batches.flatten().filter(|entry| entry.pod == pod);
-        own.take(EVENTS_SHOWN).collect()
+        let of_this_pod = batches.flatten().filter(|entry| entry.pod == pod);
+        of_this_pod.take(EVENTS_SHOWN).collect()
     }
 }
 
@@ -201,8 +207,8 @@ fn is_removal(entry: &Entry) -> bool {
     matches!(&entry.detail, Detail::Fleet(fleet) if fleet.change() == v1::fleet_event::Change::Removed)
 }
 
-/// An event as a failure quotes it.
-pub(super) fn brief(entry: &Entry) -> String {
+/// Formats an event as one short line, for a failure's message.
+pub(super) fn event_line(entry: &Entry) -> String {
     let text = clip(&entry.text(), 160).into_owned();
     format!("at {:.3}s: {text}", entry.clock_elapsed.as_secs_f64())
 }

@@ -7,7 +7,7 @@ use super::Miss;
 use super::history::History;
 use crate::api::v1::{self, event::Detail};
 use crate::model::Egg;
-use crate::server::fleet::wait::brief;
+use crate::server::fleet::wait::event_line;
 use crate::server::journal::Entry;
 use crate::util::text::{excerpt, short_list};
 use crate::wire::egg::{Field, Format};
@@ -59,7 +59,7 @@ impl History<'_> {
                 Finding::Has(found) => {
                     return Some(Miss::final_failure(format!(
                         "{expected}, but egg {number} of {count} has {found}\n  {}",
-                        brief(arrival)
+                        event_line(arrival)
                     )));
                 }
                 Finding::Unreadable(cause) => doubt = Some(cause),

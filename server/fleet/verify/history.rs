@@ -6,7 +6,7 @@ use super::{Expectation, Miss};
 use crate::api::v1::{event::Detail, fault_event::Change};
 use crate::model::{classify, describe};
 use crate::server::fleet::Fleet;
-use crate::server::fleet::wait::brief;
+use crate::server::fleet::wait::event_line;
 use crate::server::journal::{Entry, Pattern};
 use crate::server::runtime::{Instance, Unread};
 use crate::util::text::short_list;
@@ -194,6 +194,6 @@ fn times(count: usize) -> String {
 fn quote<'a>(entries: impl Iterator<Item = &'a &'a Arc<Entry>>) -> String {
     let lines = entries
         .take(EVENTS_QUOTED)
-        .map(|entry| format!("\n  {}", brief(entry)));
+        .map(|entry| format!("\n  {}", event_line(entry)));
     lines.collect()
 }
