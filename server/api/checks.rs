@@ -29,7 +29,8 @@ impl CheckService for Api {
         let condition = Condition::new(request.condition.unwrap_or_default())?;
         let checked = |time| checked_duration("timeout", time);
         let timeout = request.timeout.map_or(Ok(DEFAULT_TIMEOUT), checked)?;
-        let pods = self.select_some(&metadata, request.pods.as_ref())?.pods;
+        let selection = self.select_at_least_one(&metadata, request.pods.as_ref())?;
+        let pods = selection.pods;
         // A wait for an event starts before pending input is handled, and any other after it.
         let start = start.or(matches!(condition, Condition::Event(_)).then(|| journal.head()));
         self.drain_input_or_report(&pods).await?;
@@ -61,9 +62,10 @@ impl CheckService for Api {
             expectations.map(|(index, each)| Expectation::new(&self.fleet, index, each));
         let expectations: Arc<[_]> = expectations.collect::<Result<_, _>>()?;
         let checked = |time| checked_duration("timeout", time);
-        let deadline = Instant::now() + request.timeout.map_or(Ok(Duration::ZERO), checked)?;
+        let timeout = request.timeout.map_or(Ok(Duration::ZERO), checked)?;
+        let deadline = Instant::now() + timeout;
         let after = self.position("after_cursor", &request.after_cursor)?;
-        let selection = self.select_some(&metadata, request.pods.as_ref())?;
+        let selection = self.select_at_least_one(&metadata, request.pods.as_ref())?;
         let journal = self.fleet.journal();
         let verdicts = loop {
             let began = Instant::now();
@@ -75,10 +77,10 @@ impl CheckService for Api {
             }
             // Each round reads all the history, so the next waits as long as this one took, even if
             // a pod is busy.
-            let rested = sleep_until((Instant::now() + began.elapsed()).min(deadline));
-            let next = timeout_at(deadline, journal.wait_past(verdicts.end));
+            let backoff = sleep_until((Instant::now() + began.elapsed()).min(deadline));
+            let next_event = timeout_at(deadline, journal.wait_past(verdicts.end));
             let _ = self
-                .unless_stopping(async { tokio::join!(rested, next) })
+                .unless_stopping(async { tokio::join!(backoff, next_event) })
                 .await?;
         };
         self.fleet.remember_breaches(&verdicts.breaches);

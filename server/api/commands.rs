@@ -15,7 +15,7 @@ use crate::api::{Reason, v1};
 use crate::model::{Outcome, Pod, Refusal, check_speed, checked_duration};
 use crate::server::runtime::{Advance, Caller, Instance, Unread, commands};
 
-/// A command that is one input to the model.
+/// Turns one change of the model into a command that `for_each_pod!` can run.
 pub(super) fn simple_command<'a>(
     act: impl Fn(&mut Pod) -> Outcome + Copy + Send + 'a,
 ) -> impl Fn(&'a Arc<Instance>, Caller) -> BoxFuture<'a, Outcome> {
@@ -82,7 +82,9 @@ impl ClockService for Api {
         let selection = self.select(&metadata, request.pods.as_ref())?;
         let unread = &self.drain_input_or_report(&selection.pods).await?;
         let act = |instance, caller| advance(instance, caller, amount, unread);
-        let results = selection.each(request.return_partial_success, act).await?;
+        let results = selection
+            .run_on_each(request.return_partial_success, act)
+            .await?;
         let cursor = self.cursor();
         Ok(Response::new(v1::AdvanceClockResponse { results, cursor }))
     }

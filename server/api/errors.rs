@@ -55,7 +55,7 @@ impl From<Refusal> for Status {
 }
 
 pub(super) fn bad_cursor(journal: &Journal, field: &str, error: CursorError) -> Status {
-    let why = match error {
+    let cursor_reason = match error {
         CursorError::Malformed => return Refusal::invalid(field, error).into(),
         CursorError::OtherBoot => Reason::ServerRestarted,
         CursorError::HistoryLost => Reason::HistoryLost,
@@ -63,8 +63,9 @@ pub(super) fn bad_cursor(journal: &Journal, field: &str, error: CursorError) -> 
     let oldest = journal.cursor(journal.oldest());
     let message = format!("{error}; the oldest usable cursor is {oldest}");
     let metadata = [(reason::OLDEST_CURSOR.to_owned(), oldest)];
-    let details = ErrorDetails::with_error_info(<&str>::from(why), reason::DOMAIN, metadata);
-    Status::with_error_details(code(why), message, details)
+    let details =
+        ErrorDetails::with_error_info(<&str>::from(cursor_reason), reason::DOMAIN, metadata);
+    Status::with_error_details(code(cursor_reason), message, details)
 }
 
 pub(super) fn stopping() -> Status {

@@ -20,7 +20,8 @@ impl FaultService for Api {
     ) -> RpcResult<v1::AddFaultResponse> {
         let last_id = self.last_fault_id.fetch_add(1, Ordering::Relaxed);
         let id = last_id.wrapping_add(1);
-        let checked = &Fault::parse(request.get_ref().fault.clone().unwrap_or_default(), id)?;
+        let requested = request.get_ref().fault.clone().unwrap_or_default();
+        let checked = &Fault::parse(requested, id)?;
         let act = simple_command(move |pod| pod.add_fault(checked.clone()));
         let fault = Some(checked.to_proto());
         for_each_pod!(self, request, AddFaultResponse, act, fault)
@@ -31,10 +32,8 @@ impl FaultService for Api {
         request: Request<v1::RemoveFaultRequest>,
     ) -> RpcResult<v1::RemoveFaultResponse> {
         let v1::RemoveFaultRequest { pods, id, .. } = request.get_ref();
-        let mut pods = self
-            .select(request.metadata(), pods.as_ref())?
-            .pods
-            .into_iter();
+        let selection = self.select(request.metadata(), pods.as_ref())?;
+        let mut pods = selection.pods.into_iter();
         if !pods.any(|it| it.read(|pod, _| pod.context.faults().has(*id))) {
             let message = format!("no selected pod has fault {id}");
             return Err(Refusal::new(Reason::FaultNotFound, message).into());

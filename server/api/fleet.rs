@@ -49,10 +49,10 @@ impl FleetService for Api {
         // Estimate the page from the app lists, to avoid making statuses that will not fit.
         let apps =
             |it: &Arc<Instance>| it.read(|pod, _| list_bytes(pod.launcher.apps.registered()));
-        let size = paging::fitting(instances.iter().map(apps), size);
+        let size = paging::count_that_fit(instances.iter().map(apps), size);
         let (mut pods, cursor) = self.statuses(&instances[..size]);
-        let left_over =
-            pods.split_off(paging::fitting(pods.iter().map(Message::encoded_len), size));
+        let count = paging::count_that_fit(pods.iter().map(Message::encoded_len), size);
+        let left_over = pods.split_off(count);
         let next = left_over.first().map(|pod| pod.number);
         let next = next.or_else(|| instances.get(size).map(|it| it.number()));
         Ok(Response::new(v1::ListPodsResponse {
@@ -73,7 +73,8 @@ impl FleetService for Api {
         // The settings are checked once, before each pod gets its copy.
         Settings::default().patched(&request.settings.clone().unwrap_or_default())?;
         let wanted = (0..count).map(|offset| overrides(&request, offset));
-        let mut instances = self.fleet.add(wanted.collect::<Result<_, _>>()?).await?;
+        let wanted = wanted.collect::<Result<Vec<_>, _>>()?;
+        let mut instances = self.fleet.add(wanted).await?;
         instances.sort_by_key(|it| it.number());
         let (pods, cursor) = self.statuses(&instances);
         Ok(Response::new(v1::AddPodsResponse { pods, cursor }))
@@ -108,36 +109,39 @@ impl FleetService for Api {
             apps: request.get_ref().wipe_apps,
             games: request.get_ref().wipe_games,
         };
-        let gathered = &parking_lot::Mutex::new(Vec::new());
+        let all_warnings = &parking_lot::Mutex::new(Vec::new());
         let act = |instance, caller| async move {
             let warning = commands::restore(instance, caller, wipe).await?;
-            gathered.lock().extend(warning);
+            all_warnings.lock().extend(warning);
             Ok(true)
         };
         let warnings = Vec::new();
         let response: RpcResult<_> = for_each_pod!(self, request, RestoreResponse, act, warnings);
         let mut response = response?;
-        response.get_mut().warnings = std::mem::take(&mut gathered.lock());
+        response.get_mut().warnings = std::mem::take(&mut all_warnings.lock());
         Ok(response)
     }
 }
 
 fn overrides(request: &v1::AddPodsRequest, offset: u32) -> Result<PodOverrides, Refusal> {
-    let following = |field, first: u32| {
+    let add_offset = |field, first: u32| {
         let next = first.checked_add(offset);
         next.ok_or_else(|| Refusal::invalid(field, "is too high for so many pods"))
     };
-    let number = (request.number != 0).then(|| following("number", request.number));
+    let number = (request.number != 0).then(|| add_offset("number", request.number));
     let address = (!request.address.is_empty()).then(|| {
         let not_ipv4 = |_| Refusal::invalid("address", "is no IPv4 address, such as 127.0.0.9");
         let first: Ipv4Addr = request.address.parse().map_err(not_ipv4)?;
-        let address = Ipv4Addr::from_bits(following("address", first.to_bits())?);
+        let bits = add_offset("address", first.to_bits())?;
+        let address = Ipv4Addr::from_bits(bits);
         let is_wildcard = first.is_unspecified();
         Ok::<_, Refusal>(if is_wildcard { first } else { address })
     });
+    let number = number.transpose()?;
+    let address = address.transpose()?;
     Ok(PodOverrides {
-        number: number.transpose()?,
-        address: address.transpose()?,
+        number,
+        address,
         powered: Some(!request.powered_off),
         settings: request.settings.clone().map(Box::new),
         ..PodOverrides::default()

@@ -34,15 +34,16 @@ impl JournalService for Api {
         let after = self.position("after_cursor", &request.after_cursor)?;
         let until = self.position("until_cursor", &request.until_cursor)?;
         let mut range = match request.page_token.as_str() {
-            "" => Range::whole(journal, after, until),
-            token => Range::resume(self, token, after)?,
+            "" => EventRange::first_page(journal, after, until),
+            token => EventRange::resume(self, token, after)?,
         };
         let text = request.text.to_lowercase();
         let events = range
             .page(journal, &filter, &text, size, request.newest_first)
             .await;
+        let events = events.map_err(|error| bad_cursor(journal, "after_cursor", error))?;
         Ok(Response::new(v1::ListEventsResponse {
-            events: events.map_err(|error| bad_cursor(journal, "after_cursor", error))?,
+            events,
             cursor: journal.cursor(range.end),
             next_page_token: range.token(journal),
         }))
@@ -62,10 +63,8 @@ impl JournalService for Api {
             let batch = stopping
                 .run_until_cancelled(next_polls(&mut reader, &filter))
                 .await;
-            Ok(Some((
-                batch.ok_or_else(errors::stopping)?,
-                (reader, filter, stopping),
-            )))
+            let batch = batch.ok_or_else(errors::stopping)?;
+            Ok(Some((batch, (reader, filter, stopping))))
         });
         let start = stream::iter([Ok(v1::WatchPollsResponse::default())]);
         Ok(Response::new(start.chain(batches).boxed()))
@@ -73,22 +72,22 @@ impl JournalService for Api {
 }
 
 /// The part of a list that is still to be read: `after + 1 ..= until`.
-struct Range {
+struct EventRange {
     after: Position,
     until: Position,
     end: Position,
     /// Set if the caller asked for all events since a cursor, and not just for those still kept.
-    must_be_whole: bool,
+    must_be_complete: bool,
 }
 
-impl Range {
-    fn whole(journal: &Journal, after: Option<Position>, until: Option<Position>) -> Self {
+impl EventRange {
+    fn first_page(journal: &Journal, after: Option<Position>, until: Option<Position>) -> Self {
         let end = until.unwrap_or_else(|| journal.head());
         Self {
             after: after.unwrap_or(0),
             until: end,
             end,
-            must_be_whole: after.is_some(),
+            must_be_complete: after.is_some(),
         }
     }
 
@@ -96,12 +95,13 @@ impl Range {
         let cursors = token
             .split('.')
             .map(|cursor| api.position("page_token", cursor));
-        match cursors.collect::<Result<Vec<_>, _>>()?[..] {
+        let positions = cursors.collect::<Result<Vec<_>, _>>()?;
+        match positions[..] {
             [Some(start), Some(until), Some(end)] => Ok(Self {
                 after: start,
                 until,
                 end,
-                must_be_whole: after.is_some(),
+                must_be_complete: after.is_some(),
             }),
             _ => Err(paging::bad_token().into()),
         }
@@ -127,12 +127,12 @@ impl Range {
         let mut events = Vec::new();
         let mut bytes = 0;
         loop {
-            let must_be_whole = self.must_be_whole;
-            let needs = |pod, _| must_be_whole && filter.has_pod(pod);
+            let must_be_complete = self.must_be_complete;
+            let must_have_pod = |pod, _| must_be_complete && filter.has_pod(pod);
             let entries = if newest_first {
-                journal.read_back(self.after, self.until, needs)?
+                journal.read_back(self.after, self.until, must_have_pod)?
             } else {
-                journal.read(self.after, self.until, needs)?
+                journal.read(self.after, self.until, must_have_pod)?
             };
             if entries.is_empty() {
                 self.after = self.until;
@@ -166,8 +166,10 @@ async fn next_polls(reader: &mut PollReader, filter: &Filter) -> v1::WatchPollsR
             Ok(entry) => Ok(entry),
             Err(TryRecvError::Lagged(count)) => Err(RecvError::Lagged(count)),
             Err(_) if !response.events.is_empty() => break,
-            Err(_) => (timeout_at(deadline, reader.receiver.recv()).await)
-                .unwrap_or(Err(RecvError::Closed)),
+            Err(_) => {
+                let received = timeout_at(deadline, reader.receiver.recv()).await;
+                received.unwrap_or(Err(RecvError::Closed))
+            }
         };
         match next {
             Ok(entry) if filter.passes(&entry) => response.events.push(entry.to_proto()),

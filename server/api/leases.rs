@@ -5,10 +5,10 @@ use std::time::Duration;
 use prost::Message;
 use tonic::{Request, Response};
 
-use super::selection::sorted;
+use super::selection::sorted_unique;
 use super::{Api, RpcResult, paging};
 use crate::api::v1::lease_service_server::LeaseService;
-use crate::api::v1::release_lease_request::Lease as Which;
+use crate::api::v1::release_lease_request::Lease as LeaseSelector;
 use crate::api::v1::{self, lease_event::Change};
 use crate::model::{Refusal, checked_duration};
 use crate::server::fleet::{Lease, LeaseRequest, Wanted};
@@ -39,22 +39,23 @@ impl LeaseService for Api {
             return Err(Refusal::invalid("request_id", problem).into());
         }
         let wanted = match (request.count, request.pod_numbers.as_slice()) {
-            (0, [_, ..]) => Wanted::Pods(sorted(&request.pod_numbers)),
+            (0, [_, ..]) => Wanted::Pods(sorted_unique(&request.pod_numbers)),
             (1.., []) => Wanted::Count(request.count as usize),
             _ => return Err(Refusal::invalid("count", "give either count or pod_numbers").into()),
         };
-        let asked = LeaseRequest {
+        let ttl = checked_ttl(request.ttl)?;
+        let lease_request = LeaseRequest {
             holder: printable(holder).into_owned(),
             wanted,
-            ttl: checked_ttl(request.ttl)?.unwrap_or(DEFAULT_TTL),
+            ttl: ttl.unwrap_or(DEFAULT_TTL),
             wipe: request.wipe,
             request_id: request.request_id,
         };
         let timeout = checked_duration("timeout", request.timeout.unwrap_or_default())?;
-        let lease = self
-            .unless_stopping(self.fleet.acquire(asked, timeout))
-            .await??;
-        let (lease, cursor) = (Some(with_token(&lease)), self.cursor());
+        let acquiring = self.fleet.acquire(lease_request, timeout);
+        let lease = self.unless_stopping(acquiring).await??;
+        let lease = Some(with_token(&lease));
+        let cursor = self.cursor();
         Ok(Response::new(v1::AcquireLeaseResponse { lease, cursor }))
     }
 
@@ -63,10 +64,10 @@ impl LeaseService for Api {
         request: Request<v1::RenewLeaseRequest>,
     ) -> RpcResult<v1::RenewLeaseResponse> {
         let request = request.into_inner();
-        let lease = self
-            .fleet
-            .renew(&request.token, checked_ttl(request.ttl)?, request.wipe)?;
-        let (lease, cursor) = (Some(with_token(&lease)), self.cursor());
+        let ttl = checked_ttl(request.ttl)?;
+        let lease = self.fleet.renew(&request.token, ttl, request.wipe)?;
+        let lease = Some(with_token(&lease));
+        let cursor = self.cursor();
         Ok(Response::new(v1::RenewLeaseResponse { lease, cursor }))
     }
 
@@ -75,8 +76,11 @@ impl LeaseService for Api {
         request: Request<v1::ReleaseLeaseRequest>,
     ) -> RpcResult<v1::ReleaseLeaseResponse> {
         let (id, how) = match request.into_inner().lease {
-            Some(Which::Token(token)) => (self.fleet.lease(&token)?.id, Change::Released),
-            Some(Which::ForceId(id)) => (id, Change::Broken),
+            Some(LeaseSelector::Token(token)) => {
+                let lease = self.fleet.lease(&token)?;
+                (lease.id, Change::Released)
+            }
+            Some(LeaseSelector::ForceId(id)) => (id, Change::Broken),
             None => return Err(Refusal::invalid("lease", "give token or force_id").into()),
         };
         let (lease, warnings) = self.fleet.release(id, how).await?;
@@ -97,10 +101,8 @@ impl LeaseService for Api {
         let first = paging::first_number(&request.get_ref().page_token)?;
         let (mut leases, queue) = self.fleet.leases();
         leases.retain(|lease| lease.id >= first);
-        let left_over = leases.split_off(paging::fitting(
-            leases.iter().map(Message::encoded_len),
-            size,
-        ));
+        let count = paging::count_that_fit(leases.iter().map(Message::encoded_len), size);
+        let left_over = leases.split_off(count);
         let next = left_over.first().map(|lease| lease.id.to_string());
         Ok(Response::new(v1::ListLeasesResponse {
             leases,

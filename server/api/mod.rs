@@ -43,11 +43,11 @@ type RpcResult<T> = Result<tonic::Response<T>, tonic::Status>;
 
 pub struct Api {
     pub fleet: Arc<Fleet>,
-    /// The file that the dialect came from, or nothing.
+    /// The path of the dialect's file. It is empty for the built-in dialect.
     pub dialect_source: String,
     /// Cancelling this token ends the calls that wait, such as watches.
     pub stopping: CancellationToken,
-    traces: Arc<Semaphore>,
+    trace_permits: Arc<Semaphore>,
     last_fault_id: AtomicU32,
 }
 
@@ -57,7 +57,7 @@ impl Api {
             fleet,
             dialect_source,
             stopping: CancellationToken::new(),
-            traces: Arc::new(Semaphore::new(trace::TRACES_AT_ONCE)),
+            trace_permits: Arc::new(Semaphore::new(trace::TRACES_AT_ONCE)),
             last_fault_id: AtomicU32::new(0),
         })
     }
@@ -95,9 +95,11 @@ impl Api {
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
                 .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
         };
+        let reflection_v1 = reflection().build_v1()?;
+        let reflection_v1alpha = reflection().build_v1alpha()?;
         let routes = routes
-            .add_service(reflection().build_v1()?)
-            .add_service(reflection().build_v1alpha()?);
+            .add_service(reflection_v1)
+            .add_service(reflection_v1alpha);
 
         let shared = self.fleet.shared.clone();
         let routes = routes
@@ -116,7 +118,7 @@ impl Api {
         self.fleet.journal().head_cursor()
     }
 
-    /// Lets the server's exit end a call that would wait.
+    /// Runs `call`, but fails as soon as the server begins to shut down.
     async fn unless_stopping<T>(&self, call: impl Future<Output = T>) -> Result<T, tonic::Status> {
         let result = self.stopping.run_until_cancelled(call).await;
         // Events that the shutdown causes must not satisfy a wait.

@@ -15,7 +15,7 @@ pub(super) fn page_size(asked: i32) -> Result<usize, Refusal> {
     }
 }
 
-/// The number that the page begins with, for lists in order of a number.
+/// Parses the page token of a list that is sorted by number, and returns the page's first number.
 pub(super) fn first_number(page_token: &str) -> Result<u32, Refusal> {
     match page_token {
         "" => Ok(0),
@@ -30,8 +30,8 @@ pub(super) fn bad_token() -> Refusal {
     )
 }
 
-/// How many messages of these sizes fit on a page. At least one, if there is one.
-pub(super) fn fitting(sizes: impl Iterator<Item = usize>, max: usize) -> usize {
+/// Returns how many messages of these sizes fit on a page. The first always fits, however large.
+pub(super) fn count_that_fit(sizes: impl Iterator<Item = usize>, max: usize) -> usize {
     let mut bytes = 0;
     let fits = sizes.take(max).take_while(|size| {
         let has_room = bytes < PAGE_BYTES;

@@ -12,7 +12,8 @@ use http_body::{Frame, SizeHint};
 use hyper::body::Incoming;
 use tokio::time::{Sleep, sleep, timeout_at};
 
-/// The most that is drained. A longer body closes its HTTP/1 connection or HTTP/2 stream.
+/// At most this many unread bytes are drained. A longer body closes its HTTP/1 connection or HTTP/2
+/// stream.
 const MAX_UNREAD: usize = 64 << 10;
 
 pub(super) fn with_timeout(request: Request<Incoming>, timeout: Duration) -> Request<Body> {

@@ -16,7 +16,7 @@ use crate::server::journal::{Filter, Position};
 use crate::server::runtime::{Caller, Instance, Unread};
 use crate::util::text::clip;
 
-const FAILURES_NAMED: usize = 8;
+const MAX_FAILURES_NAMED: usize = 8;
 /// The errors of one response share this limit, so that it fits clients' default limit of 4 MiB.
 const ERROR_BYTES: usize = 2 << 20;
 /// A command runs on this many pods at once, which bounds its memory with thousands of pods.
@@ -40,7 +40,7 @@ macro_rules! for_each_pod {
         let message = $request.get_ref();
         let selection = $api.select($request.metadata(), message.pods.as_ref())?;
         $api.drain_input(&selection.pods).await;
-        let results = selection.each(message.return_partial_success, $act).await?;
+        let results = selection.run_on_each(message.return_partial_success, $act).await?;
         let cursor = $api.cursor();
         Ok(tonic::Response::new(v1::$response { results, cursor $(, $more)? }))
     }};
@@ -48,9 +48,10 @@ macro_rules! for_each_pod {
 pub(super) use for_each_pod;
 
 impl Selection {
-    pub async fn each<'a, F: Future<Output = Outcome>>(
+    /// Runs `act` on every selected pod, `PODS_AT_ONCE` at a time, and returns their results.
+    pub async fn run_on_each<'a, F: Future<Output = Outcome>>(
         &'a self,
-        partial: bool,
+        allow_partial: bool,
         act: impl Fn(&'a Arc<Instance>, Caller) -> F,
     ) -> Result<Vec<v1::PodResult>, Status> {
         let mut outcomes = vec![Ok(false); self.pods.len()];
@@ -62,7 +63,7 @@ impl Selection {
                 under_way.push(async move { (index, outcome.await) });
             }
             let Some((index, outcome)) = under_way.next().await else {
-                return self.results(outcomes, partial);
+                return self.results(outcomes, allow_partial);
             };
             outcomes[index] = outcome;
             // Lets other pods be served in the middle of a command for thousands.
@@ -70,35 +71,43 @@ impl Selection {
         }
     }
 
+    /// Pairs each pod with its outcome. Unless `allow_partial` is set, one failure fails the whole
+    /// call.
     pub fn results(
         &self,
         outcomes: Vec<Outcome>,
-        partial: bool,
+        allow_partial: bool,
     ) -> Result<Vec<v1::PodResult>, Status> {
         let outcomes = || self.pods.iter().map(|it| it.number()).zip(&outcomes);
-        let failures: Vec<_> = outcomes()
-            .filter_map(|(pod, o)| Some((pod, o.as_ref().err()?)))
-            .collect();
-        if let Some((_, first)) = failures.first().filter(|_| !partial) {
-            let named = failures.iter().take(FAILURES_NAMED);
+        let mut failures = Vec::new();
+        for (pod, outcome) in outcomes() {
+            if let Err(refusal) = outcome {
+                failures.push((pod, refusal));
+            }
+        }
+        if let Some((_, first)) = failures.first().filter(|_| !allow_partial) {
+            let named = failures.iter().take(MAX_FAILURES_NAMED);
             let mut lines: Vec<String> = named
                 .flat_map(|(pod, why)| why.message.lines().map(move |line| with_pod(*pod, line)))
                 .collect();
-            if failures.len() > FAILURES_NAMED {
-                lines.push(format!("and {} more pods", failures.len() - FAILURES_NAMED));
+            if failures.len() > MAX_FAILURES_NAMED {
+                lines.push(format!(
+                    "and {} more pods",
+                    failures.len() - MAX_FAILURES_NAMED
+                ));
             }
             let mut refusal = (*first).clone();
             refusal.message = lines.join("\n");
             return Err(refusal.into());
         }
-        let share = ERROR_BYTES / failures.len().max(1);
+        let bytes_per_error = ERROR_BYTES / failures.len().max(1);
         let results = outcomes().map(|(pod, outcome)| v1::PodResult {
             pod,
             changed: matches!(outcome, Ok(true)),
             error: outcome.as_ref().err().map(|refusal| v1::PodError {
                 code: errors::code(refusal.reason).into(),
                 reason: <&str>::from(refusal.reason).to_owned(),
-                message: clip(&refusal.message, share).into_owned(),
+                message: clip(&refusal.message, bytes_per_error).into_owned(),
             }),
         });
         Ok(results.collect())
@@ -133,14 +142,18 @@ impl Api {
     }
 
     /// Selects the pods for a check, which must not pass only because it has no pods.
-    pub(super) fn select_some(
+    pub(super) fn select_at_least_one(
         &self,
         metadata: &MetadataMap,
         selector: Option<&v1::PodSelector>,
     ) -> Result<Selection, Refusal> {
         let selection = self.select(metadata, selector)?;
-        let none = || Refusal::new(Reason::PodNotFound, "there is no pod to check");
-        selection.pods.first().ok_or_else(none)?;
+        if selection.pods.is_empty() {
+            return Err(Refusal::new(
+                Reason::PodNotFound,
+                "there is no pod to check",
+            ));
+        }
         Ok(selection)
     }
 
@@ -157,10 +170,9 @@ impl Api {
             let message = format!("this server has {count} pods; say which, or all");
             return Err(Refusal::new(Reason::SelectionNeeded, message));
         }
-        Ok(Selection {
-            caller: Caller::Client(lease.as_ref().map(|lease| lease.id)),
-            pods: self.chosen(lease, selector)?,
-        })
+        let caller = Caller::Client(lease.as_ref().map(|lease| lease.id));
+        let pods = self.resolve_selector(lease, selector)?;
+        Ok(Selection { pods, caller })
     }
 
     /// Selects the pod with this number. The number 0 means the only pod.
@@ -186,7 +198,8 @@ impl Api {
         metadata: &MetadataMap,
         selector: Option<&v1::PodSelector>,
     ) -> Result<Vec<Arc<Instance>>, Refusal> {
-        self.chosen(self.lease_of(metadata)?, selector)
+        let lease = self.lease_of(metadata)?;
+        self.resolve_selector(lease, selector)
     }
 
     pub(super) fn filter(
@@ -195,8 +208,8 @@ impl Api {
         selector: Option<&v1::PodSelector>,
         kinds: &[i32],
     ) -> Result<Filter, Refusal> {
-        // A pod's events outlive it.
         let lease = self.lease_of(metadata)?;
+        // A removed pod's number is accepted, because its events stay in the journal.
         let pods = match numbers(selector)? {
             Some(numbers) => {
                 for pod in &numbers {
@@ -210,7 +223,7 @@ impl Api {
             let kind = v1::EventKind::try_from(number).ok().filter(|_| number != 0);
             kind.ok_or_else(|| Refusal::invalid("kinds", format!("{number} is no known kind")))
         };
-        let kinds: Result<_, _> = sorted(kinds).into_iter().map(parse).collect();
+        let kinds: Result<_, _> = sorted_unique(kinds).into_iter().map(parse).collect();
         kinds.map(|kinds| Filter { pods, kinds })
     }
 
@@ -231,15 +244,16 @@ impl Api {
 
     /// Returns the pods that the selector numbers. With no numbers, it returns the lease's pods, or
     /// all pods if there is no lease.
-    fn chosen(
+    fn resolve_selector(
         &self,
         lease: Option<Lease>,
         selector: Option<&v1::PodSelector>,
     ) -> Result<Vec<Arc<Instance>>, Refusal> {
-        let remains = |it: &&Arc<Instance>| !it.read(|_, state| state.removed);
-        match (numbers(selector)?, lease) {
+        let is_present = |it: &&Arc<Instance>| !it.read(|_, state| state.removed);
+        let requested = numbers(selector)?;
+        match (requested, lease) {
             (Some(numbers), _) => numbers.into_iter().map(|it| self.fleet.get(it)).collect(),
-            (None, Some(lease)) => Ok(lease.pods.iter().filter(remains).cloned().collect()),
+            (None, Some(lease)) => Ok(lease.pods.iter().filter(is_present).cloned().collect()),
             (None, None) => Ok(self.fleet.all()),
         }
     }
@@ -249,11 +263,11 @@ impl Api {
 fn numbers(selector: Option<&v1::PodSelector>) -> Result<Option<Vec<u32>>, Refusal> {
     match selector.filter(|selector| !selector.numbers.is_empty()) {
         Some(both) if both.all => Err(Refusal::invalid("pods", "give numbers or all, not both")),
-        selector => Ok(selector.map(|selector| sorted(&selector.numbers))),
+        selector => Ok(selector.map(|selector| sorted_unique(&selector.numbers))),
     }
 }
 
-pub(super) fn sorted<T: Copy + Ord>(numbers: &[T]) -> Vec<T> {
+pub(super) fn sorted_unique<T: Copy + Ord>(numbers: &[T]) -> Vec<T> {
     let mut numbers = numbers.to_vec();
     numbers.sort_unstable();
     numbers.dedup();

@@ -46,7 +46,7 @@ enum Admission {
 }
 
 #[derive(Clone)]
-struct Port {
+struct ApiPort {
     api: Arc<Api>,
     router: Router,
     tls: Option<TlsAcceptor>,
@@ -55,10 +55,10 @@ struct Port {
 /// The tasks of rejected connections, oldest first. The oldest is closed when room is needed, so
 /// that idle connections cannot keep a new client from getting its error message.
 #[derive(Default)]
-struct Rejected(VecDeque<JoinHandle<()>>);
+struct RejectedConnections(VecDeque<JoinHandle<()>>);
 
-impl Rejected {
-    /// Closes the oldest connection if at least `count` are open, and says whether it did.
+impl RejectedConnections {
+    /// Closes the oldest connection if at least `count` are open, and returns whether it did.
     async fn evict_oldest(&mut self, count: usize) -> bool {
         self.0.retain(|task| !task.is_finished());
         if self.0.len() >= count
@@ -74,10 +74,10 @@ impl Rejected {
 
 /// Returns once the API is stopping and every connection has closed.
 pub async fn serve(api: Arc<Api>, listener: TcpListener, router: Router, tls: Option<TlsAcceptor>) {
-    let port = Port { api, router, tls };
+    let port = ApiPort { api, router, tls };
     let limit = port.limits().api_connections;
     let permits = Arc::new(Semaphore::new(limit.min(Semaphore::MAX_PERMITS)));
-    let mut rejected = Rejected::default();
+    let mut rejected = RejectedConnections::default();
     let connections = TaskTracker::new();
     let stopping = &port.api.stopping;
     let mut was_failing = false;
@@ -98,8 +98,9 @@ pub async fn serve(api: Arc<Api>, listener: TcpListener, router: Router, tls: Op
                 continue;
             }
         };
-        let room = check_open_files(&stream, API_HEADROOM).map_err(|error| error.to_string());
-        let permit = room.and_then(|()| {
+        let enough_files =
+            check_open_files(&stream, API_HEADROOM).map_err(|error| error.to_string());
+        let permit = enough_files.and_then(|()| {
             let permit = permits.clone().try_acquire_owned();
             permit.map_err(|_| format!("the limit is {limit} connections (limits.api-connections)"))
         });
@@ -131,7 +132,7 @@ pub async fn serve(api: Arc<Api>, listener: TcpListener, router: Router, tls: Op
     connections.wait().await;
 }
 
-impl Port {
+impl ApiPort {
     fn limits(&self) -> &Limits {
         &self.api.fleet.shared.config.limits
     }

@@ -32,20 +32,24 @@ impl SettingsUpdate {
         update.apply(&any, &any).map(|_| update)
     }
 
-    pub fn apply(&self, present: &Settings, first: &Settings) -> Result<Settings, Refusal> {
+    /// Returns the `current` settings with the update applied. A masked field that the request
+    /// leaves unset goes back to its value in `initial`.
+    pub fn apply(&self, current: &Settings, initial: &Settings) -> Result<Settings, Refusal> {
         if self.paths.is_empty() {
-            return present.patched(&self.values);
+            return current.patched(&self.values);
         }
-        let mut wanted = first.patched(&self.values)?.to_proto();
+        let wanted = initial.patched(&self.values)?;
+        let mut wanted = wanted.to_proto();
         wanted.assumed_peers.clone_from(&self.values.assumed_peers);
-        let mut merged = reflect(&present.to_proto());
+        let mut merged = reflect(&current.to_proto());
         let wanted = reflect(&wanted);
         for path in &self.paths {
             let unknown =
                 || Refusal::invalid("update_mask", format!("there is no setting {path:?}"));
             copy_field(&wanted, &mut merged, path).ok_or_else(unknown)?;
         }
-        Settings::default().patched(&merged.transcode_to().map_err(Refusal::storage)?)
+        let merged: v1::Settings = merged.transcode_to().map_err(Refusal::storage)?;
+        Settings::default().patched(&merged)
     }
 }
 
@@ -62,17 +66,16 @@ fn reflect(settings: &v1::Settings) -> DynamicMessage {
     message
 }
 
+/// Copies the field at a dotted path. Returns `None` if there is no such field.
 fn copy_field(from: &DynamicMessage, to: &mut DynamicMessage, path: &str) -> Option<()> {
-    match path.split_once('.') {
-        None => to
-            .try_set_field_by_name(path, from.get_field_by_name(path)?.into_owned())
-            .ok(),
-        Some((name, rest)) => match (
-            &*from.get_field_by_name(name)?,
-            to.get_field_by_name_mut(name)?,
-        ) {
-            (Value::Message(from), Value::Message(to)) => copy_field(from, to, rest),
-            _ => None,
-        },
+    let Some((name, rest)) = path.split_once('.') else {
+        let value = from.get_field_by_name(path)?;
+        return to.try_set_field_by_name(path, value.into_owned()).ok();
+    };
+    let source = from.get_field_by_name(name)?;
+    let target = to.get_field_by_name_mut(name)?;
+    match (&*source, target) {
+        (Value::Message(from), Value::Message(to)) => copy_field(from, to, rest),
+        _ => None,
     }
 }

@@ -30,12 +30,12 @@ pub(super) struct Part {
 }
 
 pub(super) fn take(fleet: &Fleet, filter: &Filter) -> io::Result<(Vec<Part>, Position)> {
-    let chosen = || {
+    let selected_pods = || {
         let mut instances = fleet.all();
         instances.retain(|instance| filter.has_pod(instance.number()));
         instances
     };
-    let look = |pod: &Pod| {
+    let status_and_apps = |pod: &Pod| {
         let status = pod.status_without_apps(Instant::now());
         (
             status.encode_length_delimited_to_vec(),
@@ -43,10 +43,10 @@ pub(super) fn take(fleet: &Fleet, filter: &Filter) -> io::Result<(Vec<Part>, Pos
         )
     };
     let (pods, position) = loop {
-        let instances = chosen();
-        let snapshot = Instance::read_all(&instances, fleet.journal(), look);
+        let instances = selected_pods();
+        let snapshot = Instance::read_all(&instances, fleet.journal(), status_and_apps);
         // A pod that was added meanwhile would be in neither the snapshot nor the events.
-        let now = chosen();
+        let now = selected_pods();
         if now.len() == instances.len()
             && now.iter().zip(&instances).all(|(a, b)| Arc::ptr_eq(a, b))
         {
@@ -62,14 +62,15 @@ pub(super) fn take(fleet: &Fleet, filter: &Filter) -> io::Result<(Vec<Part>, Pos
         let mut bytes = 0;
         while bytes < BATCH_BYTES
             && apps.len() < PODS_IN_A_PART
-            && let Some((status, own)) = pods.next()
+            && let Some((status, pod_apps)) = pods.next()
         {
             encoder.write_all(&status)?;
-            bytes += status.len() + list_bytes(&own);
-            apps.push(own);
+            bytes += status.len() + list_bytes(&pod_apps);
+            apps.push(pod_apps);
         }
+        let deflated = encoder.reset(Vec::new())?;
         parts.push(Part {
-            deflated: encoder.reset(Vec::new())?,
+            deflated,
             apps,
             last: pods.len() == 0,
         });
@@ -86,8 +87,9 @@ impl Part {
             let status = v1::Pod::decode_length_delimited(&mut rest)?;
             io::Result::Ok(with_apps(status, apps))
         });
+        let pods = pods.collect::<io::Result<Vec<_>>>()?;
         Ok(v1::SnapshotPart {
-            pods: pods.collect::<Result<_, _>>()?,
+            pods,
             last: self.last,
         })
     }

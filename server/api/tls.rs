@@ -35,9 +35,9 @@ pub fn tls_acceptor(
                 let added = roots.add(certificate);
                 added.with_context(|| format!("--tls-client-ca {}", file.display()))?;
             }
-            builder.with_client_cert_verifier(
-                WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build()?,
-            )
+            let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider);
+            let verifier = verifier.build()?;
+            builder.with_client_cert_verifier(verifier)
         }
     };
     let chain = certificates("--tls-cert", cert)?;

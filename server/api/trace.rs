@@ -33,11 +33,11 @@ impl TraceService for Api {
         request: Request<v1::SaveTraceRequest>,
     ) -> RpcResult<Self::SaveTraceStream> {
         let (metadata, _, request) = request.into_parts();
+        let filter = self.filter(&metadata, request.pods.as_ref(), &[])?;
+        let after = self.position("after_cursor", &request.after_cursor)?;
         let request = TraceRequest {
-            filter: self.filter(&metadata, request.pods.as_ref(), &[])?,
-            after: self
-                .position("after_cursor", &request.after_cursor)?
-                .unwrap_or(0),
+            filter,
+            after: after.unwrap_or(0),
             failure: request.failure,
             command_output: request.command_output,
         };
@@ -49,19 +49,21 @@ impl TraceService for Api {
         let (sender, receiver) = mpsc::channel(1);
         tokio::spawn(send(
             self.fleet.clone(),
-            self.traces.clone(),
+            self.trace_permits.clone(),
             request,
             sender,
         ));
         let state = (receiver, self.stopping.clone());
         let chunks = stream::try_unfold(state, |(mut receiver, stopping)| async move {
             let next = stopping.run_until_cancelled(timeout(HEARTBEAT, receiver.recv()));
-            let data = match next.await.ok_or_else(errors::stopping)? {
+            let next = next.await.ok_or_else(errors::stopping)?;
+            let data = match next {
                 Ok(Some(chunk)) => chunk?,
                 Ok(None) => {
                     let cause = "the trace was not read in time (limits.stalled-upload-timeout)";
                     return Err(Refusal::limit(cause).into());
                 }
+                // An empty chunk is the heartbeat while the trace is being written.
                 Err(_) => Some(Vec::new()),
             };
             Ok(data.map(|data| (SaveTraceResponse { data }, (receiver, stopping))))
@@ -72,15 +74,15 @@ impl TraceService for Api {
 
 async fn send(
     fleet: Arc<Fleet>,
-    room: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     request: TraceRequest,
     sender: mpsc::Sender<Chunk>,
 ) {
     let _permit = tokio::select! {
-        permit = room.acquire() => permit,
+        permit = permits.acquire() => permit,
         () = sender.closed() => return,
     };
-    let patience: Duration = fleet.shared.config.limits.stalled_upload_timeout;
+    let stall_timeout: Duration = fleet.shared.config.limits.stalled_upload_timeout;
     let file = match run_blocking(move || fleet.write_trace(request)).await {
         Ok(file) => file,
         Err(error) => {
@@ -88,12 +90,13 @@ async fn send(
                 WriteError::TooLarge => Refusal::limit(error),
                 WriteError::Other(_) => Refusal::storage(error),
             };
-            return drop(sender.send(Err(refusal.into())).await);
+            let _ = sender.send(Err(refusal.into())).await;
+            return;
         }
     };
     let chunks = file.chunks(CHUNK_BYTES).map(|chunk| Some(chunk.to_vec()));
     for chunk in chunks.chain([None]) {
-        if sender.send_timeout(Ok(chunk), patience).await.is_err() {
+        if sender.send_timeout(Ok(chunk), stall_timeout).await.is_err() {
             return;
         }
     }

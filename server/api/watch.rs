@@ -43,6 +43,7 @@ pub(super) fn open(
         Some(Start::Snapshot(false)) | None => (Vec::new(), None),
     };
     let position = position.unwrap_or_else(|| journal.head());
+    // This empty read only checks that the journal still has the events after the cursor.
     let kept = journal.read(position, position, |pod, _| filter.has_pod(pod));
     kept.map_err(|lost| bad_cursor(journal, "after_cursor", lost))?;
 
@@ -55,9 +56,10 @@ pub(super) fn open(
     let start = watch.response(Content::Start(v1::WatchStart {}));
     let cursor = start.cursor.clone();
     let parts = parts.into_iter().map(move |part| {
+        let part = part.unpack()?;
         Ok(v1::WatchResponse {
             cursor: cursor.clone(),
-            content: Some(Content::Snapshot(part.unpack()?)),
+            content: Some(Content::Snapshot(part)),
         })
     });
     let opening = std::iter::once(Ok(start)).chain(parts);
