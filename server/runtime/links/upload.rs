@@ -3,7 +3,7 @@
 use super::{LinkError, Stream, TimeLimit};
 use crate::model::Limits;
 use crate::server::runtime::site::install::Install;
-use crate::server::runtime::site::slices::run_limited;
+use crate::server::runtime::site::slices::run_on_install_thread;
 use crate::wire::secure::Transport;
 
 pub(super) const CHUNK_BYTES: u64 = 256 << 10;
@@ -83,7 +83,7 @@ impl Source for Stream<'_> {
         }
         // Decrypting here would hold up the other pods on this thread.
         let mut cipher = self.inbound_cipher().clone();
-        let decrypted = run_limited(move || {
+        let decrypted = run_on_install_thread(move || {
             cipher.apply(&mut chunk);
             (cipher, chunk)
         });

@@ -35,7 +35,11 @@ pub struct Session {
 impl Session {
     pub async fn handle(&self, request: Request) -> Result<(Reply, Option<FollowUp>)> {
         let method = request.method();
-        self.update(|it, cx| method.map_or(Ok(()), |method| it.begin_call(cx, method)))??;
+        let begun = self.update(|it, cx| match method {
+            Some(method) => it.begin_call(cx, method),
+            None => Ok(()),
+        })?;
+        begun?;
         let mut reply = Reply::Nothing;
         let mut follow_up = None;
         match request {
@@ -46,12 +50,16 @@ impl Session {
             Request::GetLaunchedApps => reply = Reply::Running(self.read(|it| it.apps.running())),
             Request::GetVolume => reply = Reply::Volume(self.read(Launcher::volume)),
             Request::GetInstallProgress(job) => {
-                reply = Reply::Progress(self.read(|it| it.installs.progress(job))?)
+                let progress = self.read(|it| it.installs.progress(job))?;
+                reply = Reply::Progress(progress);
             }
             Request::SetVolume(volume) => self.update(|it, cx| it.set_volume(cx, volume))?,
             Request::InstallApp(app) => self.register(app).await?,
             Request::UninstallApp(key) => self.uninstall(key).await?,
-            Request::LaunchApp(key) => reply = Reply::ProcessId(self.launch(key).await?),
+            Request::LaunchApp(key) => {
+                let process_id = self.launch(key).await?;
+                reply = Reply::ProcessId(process_id);
+            }
             Request::KillApp(key, id) => self.kill(Some(key), Some(id)).await?,
             Request::KillAllOfType(key) => self.kill(Some(key), None).await?,
             Request::KillAllApps => self.kill(None, None).await?,
@@ -78,7 +86,8 @@ impl Session {
                 None => apps.push(app),
             }
             Apps::check_fit(&this.instance.shared.config, &apps)?;
-            Ok(stored::save_apps(&this.instance, store, apps).map(drop)?)
+            stored::save_apps(&this.instance, store, apps)?;
+            Ok(())
         });
         registered.await
     }
@@ -92,36 +101,39 @@ impl Session {
             this.instance.games.remove_product(&app)?;
             let mut apps = this.registered_apps();
             apps.retain(|app| app.launch_key != key);
-            Ok(stored::save_apps(&this.instance, store, apps).map(drop)?)
+            stored::save_apps(&this.instance, store, apps)?;
+            Ok(())
         });
         uninstalled.await
     }
 
     fn clear_store(&self, store: &Store) -> Result {
-        Ok(stored::wipe(&self.instance, store, Wipe::STORE, Some(self.id)).map(drop)?)
+        stored::wipe(&self.instance, store, Wipe::STORE, Some(self.id))?;
+        Ok(())
     }
 
-    /// Returns the process id.
+    /// Launches a registered app, and returns its process id once it has started.
     async fn launch(&self, key: Uuid) -> Result<u32> {
         let started = self.instance.update(|it| -> Result<_> {
             check_connected(it.pod, self.id)?;
-            Ok(
-                match it.pod.launcher.apps.launch(&mut it.pod.context, key)? {
-                    Launched::Simulated(process_id) => ready(Ok(Ok(process_id))).left_future(),
-                    Launched::Real(id, app) => start_app(it, id, app).right_future(),
-                },
-            )
+            let launched = it.pod.launcher.apps.launch(&mut it.pod.context, key)?;
+            Ok(match launched {
+                Launched::Simulated(process_id) => ready(Ok(Ok(process_id))).left_future(),
+                Launched::Real(id, app) => start_app(it, id, app).right_future(),
+            })
         });
-        started?.await.map_err(|_| CallError::KilledAtStart)?
+        let started = started?;
+        started.await.unwrap_or(Err(CallError::KilledAtStart))
     }
 
     /// Kills the apps with this key and process id, where `None` matches any. Returns once they are
     /// dead.
     async fn kill(&self, key: Option<Uuid>, process_id: Option<u32>) -> Result {
-        let which = |its_key, its_id| {
-            key.is_none_or(|key| key == its_key) && (process_id.is_none() || process_id == its_id)
+        let is_selected = |app_key, app_process_id| {
+            key.is_none_or(|key| key == app_key)
+                && (process_id.is_none() || process_id == app_process_id)
         };
-        self.update(|it, cx| it.apps.kill(cx, which))?;
+        self.update(|it, cx| it.apps.kill(cx, is_selected))?;
         wait_for_jobs(&self.instance).await;
         Ok(())
     }

@@ -25,7 +25,7 @@ use crate::util::text::excerpt;
 use crate::wire::launcher::{EXTRACTED_PERCENT, Phase, RECEIVED_PERCENT};
 
 const SCRIPT: &str = "postinstall.bat";
-/// With the size of a chunk, this bounds the memory of an upload.
+/// At most this many chunks wait to be written, which bounds the memory of an upload.
 const CHUNKS_IN_FLIGHT: usize = 4;
 
 /// The next bytes of a package, or why no more will come.
@@ -95,15 +95,13 @@ impl Install {
                     cause.to_string()
                 }
             });
-            it.pod
-                .launcher
-                .installs
-                .finish(&mut it.pod.context, self.id, cause.as_deref());
+            let installs = &mut it.pod.launcher.installs;
+            installs.finish(&mut it.pod.context, self.id, cause.as_deref());
         });
     }
 
-    /// Takes a package of `length` bytes through the sender. The task ends once that is on disk or
-    /// the install has failed, and the unpacking goes on by itself.
+    /// Returns a sender for the package's `length` bytes, and the task that saves them. That task
+    /// ends once the package is on disk or the install has failed. Unpacking has a task of its own.
     pub fn receive(mut self, length: u64) -> (mpsc::Sender<Chunk>, JoinHandle<()>) {
         let (sender, chunks) = mpsc::channel(CHUNKS_IN_FLIGHT);
         let saving = spawn_in_slices(async move {
@@ -128,7 +126,10 @@ impl Install {
         self.report(Phase::Receiving, 0).await?;
         while received < length {
             tokio::task::yield_now().await;
-            let bytes = chunks.recv().await.ok_or(Interruption::ConnectionCut)??;
+            let Some(chunk) = chunks.recv().await else {
+                return Err(Interruption::ConnectionCut.into());
+            };
+            let bytes = chunk?;
             upload.write_all(&bytes)?;
             received += bytes.len() as u64;
             let percent = scale(received, length, RECEIVED_PERCENT);
@@ -204,7 +205,8 @@ impl InstallObserver for Install {
     fn found_postinstall(&mut self, name: &str) -> Result<(), Abort> {
         if self.runs_scripts {
             let possible = process::can_run_batch(&self.instance.shared.options.windows_runner);
-            return Ok(possible.map_err(|cause| Interruption::NoRunner(name.to_owned(), cause))?);
+            possible.map_err(|cause| Interruption::NoRunner(name.to_owned(), cause))?;
+            return Ok(());
         }
         self.note(format!(
             "{name} is removed unrun, because run-postinstall is off"
@@ -216,7 +218,7 @@ impl InstallObserver for Install {
         let text = format!(
             "the install replaced files that vPOD has no record of installing, and a wipe will \
              leave them: {}",
-            games::list_of(paths)
+            games::summarize_paths(paths)
         );
         self.instance.update(|it| it.pod.context.warn(text));
     }
@@ -244,7 +246,8 @@ async fn run_script(
     kill: CancellationToken,
 ) -> Result<process::Exit, Abort> {
     let runner = &instance.shared.options.windows_runner;
-    let spawned = process::spawn(process::batch_launch(&script, runner)?, runner.clone()).await;
+    let launch = process::batch_launch(&script, runner)?;
+    let spawned = process::spawn(launch, runner.clone()).await;
     let process = spawned.map_err(Interruption::Spawn)?;
     let mut exit = std::pin::pin!(processes::supervise(
         &instance,
@@ -261,6 +264,7 @@ async fn run_script(
     Err(Interruption::ScriptTimeout(limit).into())
 }
 
+/// Maps `done` out of `total` to a number from 0 to `span`. A total of 0 counts as complete.
 fn scale(done: u64, total: u64, span: u8) -> u8 {
     let part = (u128::from(done.min(total)) * u128::from(span)).checked_div(total.into());
     part.map_or(span, |part| part as u8)

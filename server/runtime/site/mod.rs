@@ -36,10 +36,12 @@ pub enum CallError {
     Spawn(#[from] io::Error),
 }
 
-/// A call from a connection that power-off or a restore has cut must not act.
+/// Fails if power-off or a restore has cut the connection, because its calls must then not act.
 pub fn check_connected(pod: &Pod, id: ConnectionId) -> Result<(), CallError> {
-    let is_open = pod.connections.is_open(id);
-    is_open.then_some(()).ok_or(CallError::Disconnected)
+    if !pod.connections.is_open(id) {
+        return Err(CallError::Disconnected);
+    }
+    Ok(())
 }
 
 fn with_launcher<T>(

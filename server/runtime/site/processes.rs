@@ -13,9 +13,9 @@ use crate::server::runtime::{Instance, Update, run_blocking};
 use crate::util::text::clip;
 use crate::wire::app::App;
 
-const LOGGED_SOURCE: usize = 200;
+const MAX_SOURCE_NAME: usize = 200;
 
-/// Gets the process id once the app has started.
+/// Receives the process id once the app has started, or why it could not start.
 pub type Started = oneshot::Receiver<Result<u32, CallError>>;
 
 /// Runs the app in a task of its own.
@@ -23,6 +23,7 @@ pub fn start_app(update: &mut Update, id: LaunchId, app: App) -> Started {
     let (report, started) = oneshot::channel();
     let starting = update.state.jobs.begin(JobKind::Brief);
     let running = update.state.jobs.begin(JobKind::Process(id));
+    // Reporting also ends the `starting` job, for which commands wait.
     let report = move |result| drop((report.send(result), starting));
     let instance = update.instance.clone();
     tokio::spawn(async move {
@@ -50,7 +51,9 @@ pub fn start_app(update: &mut Update, id: LaunchId, app: App) -> Started {
 async fn spawn(instance: &Instance, app: App) -> Result<Process, CallError> {
     let games = instance.games.clone();
     let launch = run_blocking(move || games.resolve(&app)).await?;
-    Ok(process::spawn(launch, instance.shared.options.windows_runner.clone()).await?)
+    let runner = instance.shared.options.windows_runner.clone();
+    let process = process::spawn(launch, runner).await?;
+    Ok(process)
 }
 
 /// Passes the process's output to the model until it has ended.
@@ -60,7 +63,7 @@ pub async fn supervise(
     source: &str,
     kill: CancellationToken,
 ) -> process::Exit {
-    let source = clip(source, LOGGED_SOURCE);
+    let source = clip(source, MAX_SOURCE_NAME);
     let log = |line| with_launcher(instance, |it, cx| it.process_printed(cx, &source, line));
     process.supervise(kill, log).await
 }

@@ -28,12 +28,15 @@ impl Wake for Woken {
 }
 
 /// Runs one piece of an install's work on the threads that installs share.
-pub async fn run_limited<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub async fn run_on_install_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
     let _thread = THREADS.acquire().await;
     run_blocking(work).await
 }
 
-/// A slice can end only where `work` waits, so long work must call `yield_now`.
+/// Runs `work` on the blocking pool, one time slice after another. A slice can end only at an
+/// await, so long work must call `yield_now`.
 pub(super) fn spawn_in_slices<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
 ) -> JoinHandle<T> {
@@ -54,7 +57,7 @@ pub(super) fn spawn_in_slices<T: Send + 'static>(
                     }
                 }
             };
-            match run_limited(slice).await {
+            match run_on_install_thread(slice).await {
                 Ok(result) => return result,
                 Err(unfinished) => work = unfinished,
             }

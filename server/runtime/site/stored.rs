@@ -10,6 +10,7 @@ use crate::server::storage::store::Store;
 use crate::wire::app::{App, SessionKey};
 use crate::wire::provisioning::Network;
 
+/// Replaces the registered apps, and returns whether they changed.
 pub fn save_apps(
     instance: &Arc<Instance>,
     store: &Store,
@@ -24,7 +25,8 @@ pub fn save_apps(
     Ok(replace_apps(instance, apps))
 }
 
-/// The socket of the `caller` stays open for its reply, while all others of the site close.
+/// Stores a session key, which closes the pod's site management connections. The socket of `caller`
+/// stays open for its reply.
 pub fn save_key(
     instance: &Arc<Instance>,
     store: &Store,
