@@ -29,10 +29,11 @@ pub fn source(flags: &Flags) -> anyhow::Result<Option<Source>> {
     let folder = flags.adapter_folder.clone().unwrap_or_default();
     let directory = std::path::absolute(folder.join(".")).context("--adapter")?;
     // A bare name is looked up in PATH, but Windows users expect the present folder first.
-    let beside = directory.join(program);
-    let is_path = Path::new(program).components().count() > 1 || cfg!(windows) && beside.is_file();
+    let in_folder = directory.join(program);
+    let is_path =
+        Path::new(program).components().count() > 1 || cfg!(windows) && in_folder.is_file();
     let launch = Launch {
-        program: if is_path { beside } else { program.into() },
+        program: if is_path { in_folder } else { program.into() },
         arguments: arguments.iter().map(Into::into).collect(),
         directory,
         variables: Vec::new(),
@@ -74,12 +75,14 @@ fn is_endpoint(text: &str) -> bool {
     endpoint.is_ok_and(|it| !it.address.is_empty() && !it.secret.is_empty())
 }
 
-/// The first run of words in the adapter's command that is one path with spaces.
+/// Looks for a path with spaces that was left unquoted in the adapter's command, and so was split
+/// into several words.
 fn unquoted_path(flags: &Flags) -> Option<String> {
-    let words = words::split(flags.adapter.as_ref()?).ok()?;
+    let command = flags.adapter.as_ref()?;
+    let words = words::split(command).ok()?;
     let folder = flags.adapter_folder.clone().unwrap_or_default();
     for (first, word) in words.iter().enumerate() {
-        // The file is not at this path if it has a typing error too, or if Wine runs it.
+        // A path in Program Files counts even if no file is there, as under Wine or after a typo.
         let is_in_program_files = word.to_ascii_lowercase().ends_with(r":\program");
         for last in first + 1..words.len() {
             let path = words[first..=last].join(" ");

@@ -25,10 +25,10 @@ pub struct Announcement<'a> {
 }
 
 /// The files that say that the server is up. Dropping this removes them.
-pub type Presence = (Option<ReadyFile>, Option<Registration>);
+pub type DiscoveryFiles = (Option<ReadyFile>, Option<Registration>);
 
 impl Announcement<'_> {
-    pub fn make(&self) -> anyhow::Result<Presence> {
+    pub fn publish(&self) -> anyhow::Result<DiscoveryFiles> {
         let registration = self.register();
         let registration = registration.inspect_err(|error| {
             tracing::warn!("vpodctl --local will not find this server: {error}")
@@ -70,12 +70,13 @@ impl Announcement<'_> {
 
     fn register(&self) -> std::io::Result<Registration> {
         let tls_cert = self.flags.tls_cert.as_ref().map(std::path::absolute);
+        let tls_cert = tls_cert.transpose()?;
         let record = LocalServer {
             listen: self.local_address(),
             process_id: std::process::id(),
             ephemeral: self.flags.ephemeral == Some(true),
             token: self.credentials.token.clone(),
-            tls_cert: tls_cert.transpose()?,
+            tls_cert,
             data_dir: self.fleet.defaults.data_dir.display().to_string(),
         };
         record.register(self.fleet.journal().boot_id())
@@ -141,11 +142,11 @@ impl Announcement<'_> {
             usual if usual == (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into() => String::new(),
             address => format!(" --server {address}"),
         };
-        let second = match self.fleet.shared.adapter() {
+        let second_command = match self.fleet.shared.adapter() {
             Some(_) => "log --all --follow",
             None => "console mission --all",
         };
-        text + &format!("\nNext: vpodctl{server} status\n      vpodctl{server} {second}\n")
+        text + &format!("\nNext: vpodctl{server} status\n      vpodctl{server} {second_command}\n")
     }
 }
 

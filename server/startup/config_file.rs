@@ -27,7 +27,7 @@ pub struct PodTable {
     pub settings: SettingsTable,
 }
 
-/// A relative path in the file is taken from the file's folder.
+/// Reads and checks the config file. Its relative paths are resolved against its own folder.
 pub fn read(path: &Path, warnings: &mut Vec<String>) -> anyhow::Result<Flags> {
     let name = || format!("the config file {}", path.display());
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", name()))?;

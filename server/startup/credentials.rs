@@ -32,8 +32,9 @@ impl Credentials {
             (None, None) if client_ca.is_none() => None,
             _ => bail!("TLS needs both --tls-cert and --tls-key"),
         };
+        let token = flags.token_file.as_deref().map(read_token).transpose()?;
         let credentials = Self {
-            token: flags.token_file.as_deref().map(read_token).transpose()?,
+            token,
             token_file: flags.token_file.clone(),
             tls,
             needs_certificates: client_ca.is_some(),

@@ -17,8 +17,9 @@ pub fn open(url: &str) -> anyhow::Result<()> {
     open::that_detached(url).map_err(|error| anyhow::anyhow!("cannot open a browser: {error}"))
 }
 
-/// Answers a second double click with the display of the server that has the data folder. In every
-/// other case `refusal`, which is why this server did not get the folder, is returned.
+/// Handles `--open` when another server has the data folder, as after a second double click, by
+/// opening that server's display. In every other case it returns `refusal`, the error that kept
+/// this server from getting the folder.
 pub async fn open_running_server(flags: &Flags, refusal: anyhow::Error) -> anyhow::Result<()> {
     // A program that waits for a ready file must learn that none will come.
     if flags.open != Some(true) || flags.ready_file.is_some() {

@@ -225,13 +225,14 @@ fn ignore_empty_env(flag: Arg) -> Arg {
     }
 }
 
-/// The variable that a bad value came from. Clap's error names only the flag.
+/// Returns the environment variable that a bad value came from. Clap's error names only the flag.
 fn offending_env_var(error: &clap::Error) -> Option<String> {
     let flag = error.get(ContextKind::InvalidArg)?.to_string();
     let name = flag.trim_start_matches('-').split([' ', '[', '=']).next()?;
     let variable = format!("VPOD_{}", name.to_uppercase().replace('-', "_"));
     let value = error.get(ContextKind::InvalidValue)?.to_string();
-    (std::env::var(&variable).ok()? == value).then_some(variable)
+    let is_from_variable = std::env::var(&variable).is_ok_and(|set| set == value);
+    is_from_variable.then_some(variable)
 }
 
 fn map_original_flag(argument: OsString) -> OsString {

@@ -35,7 +35,8 @@ impl DataFolder {
             Some(path) => std::path::absolute(path).context("--data-dir")?,
             None if flags.ephemeral == Some(true) => {
                 scratch::remove_abandoned();
-                temporary.insert(ScratchFolder::new()?).path().to_owned()
+                let folder = ScratchFolder::new()?;
+                temporary.insert(folder).path().to_owned()
             }
             None => local::home()?.join(format!("{bind}-{munga_port}")),
         };
@@ -49,7 +50,7 @@ impl DataFolder {
             Err(TryLockError::Error(error)) => bail!("cannot lock the data folder {name}: {error}"),
         }
 
-        // Whoever names the folder of a killed server means to keep it.
+        // If the user named the temporary folder of a killed server, it must not be cleaned up.
         scratch::keep(&path).with_context(unwritable)?;
         Ok(Self {
             path,
@@ -59,7 +60,8 @@ impl DataFolder {
     }
 }
 
-/// Never empties the file, which in a folder of the user's may be another program's.
+/// Opens the lock file without truncating it, because in a user's folder a file of that name may
+/// belong to another program.
 fn open_lock(folder: &Path) -> io::Result<File> {
     let mut options = File::options();
     options.write(true).create(true).truncate(false);

@@ -16,7 +16,11 @@ pub fn join(shared: &Arc<Shared>, path: &Path) {
         lab.map_err(|error| format!("the lab file {}: {error}", path.display()))
     });
     match lab {
-        Ok(lab) => (lab.servers.into_iter()).for_each(|server| follow(shared, server)),
+        Ok(lab) => {
+            for server in lab.servers {
+                follow(shared, server);
+            }
+        }
         Err(cause) => {
             let problem = format!("no other server is followed: {cause}");
             tracing::warn!("{problem}");

@@ -30,12 +30,14 @@ const EVENTS_MODULE: &str = concat!(env!("CARGO_CRATE_NAME"), "::server::runtime
 /// not searched for secrets, so that a start with thousands of keys need not build the search.
 static MAY_HAVE_SECRETS: AtomicBool = AtomicBool::new(false);
 
-/// Dropping the guard writes out what is queued.
+/// Starts the log. Dropping the returned guard writes out the lines that are still queued.
 pub fn start(flags: &Flags) -> anyhow::Result<WorkerGuard> {
     let sink: Box<dyn Write + Send> = match &flags.log_file {
         Some(path) => {
             let file = File::options().create(true).append(true).open(path);
-            Box::new(file.with_context(|| format!("cannot open --log-file {}", path.display()))?)
+            let file =
+                file.with_context(|| format!("cannot open --log-file {}", path.display()))?;
+            Box::new(file)
         }
         None => Box::new(std::io::stderr()),
     };
@@ -48,7 +50,8 @@ pub fn start(flags: &Flags) -> anyhow::Result<WorkerGuard> {
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
     // Only vPOD's lines are logged: the libraries' debug lines would show headers with tokens.
-    let ours = Targets::new().with_target(OUR_MODULES, logging_level(flags)?);
+    let level = logging_level(flags)?;
+    let ours = Targets::new().with_target(OUR_MODULES, level);
     let worth_keeping = Targets::new()
         .with_target(OUR_MODULES, Level::WARN)
         .with_target(ADAPTER_MODULE, Level::INFO)

@@ -86,7 +86,8 @@ fn serve(options: Options, warnings: &mut Vec<String>) -> anyhow::Result<()> {
     let logs_to_file = options.flags.log_file.is_some();
     let result = runtime.block_on(run::run(options, open_file_limit));
     runtime.shutdown_timeout(Duration::from_millis(100));
-    // A window that was opened by a double click closes before its error can be read.
+    // The error also goes to the log file, because a window that was opened by a double click
+    // closes before it can be read.
     if let Some(error) = result.as_ref().err().filter(|_| logs_to_file) {
         tracing::error!("{error:#}");
     }

@@ -41,7 +41,7 @@ impl Options {
             given.ephemeral = Some(true);
             given.free_addresses = Some(true);
         }
-        let_flags_win(&mut file, &given);
+        drop_overridden_values(&mut file, &given);
         let mut flags = given.merge(file);
         if is_isolated {
             isolate(&mut flags)?;
@@ -74,12 +74,16 @@ impl Options {
             flags.provisioning_port,
         ];
         let ports = port_numbers(PortNumbers::STANDARD, own_ports);
+        let adapter = adapter::source(&flags)?;
+        let credentials = Credentials::read(&flags)?;
+        let speed = check_speed(flags.speed.unwrap_or(1.0))?;
+        let pods = pod_overrides(&flags, ports)?;
         Ok(Self {
             dialect,
-            adapter: adapter::source(&flags)?,
-            credentials: Credentials::read(&flags)?,
-            speed: check_speed(flags.speed.unwrap_or(1.0))?,
-            pods: pod_overrides(&flags, ports)?,
+            adapter,
+            credentials,
+            speed,
+            pods,
             ports,
             settings,
             flags,
@@ -98,9 +102,9 @@ fn beside_the_program(name: &str) -> Option<PathBuf> {
 }
 
 /// Drops the config file's values, also those for single pods, that a given flag overrides.
-fn let_flags_win(file: &mut Flags, given: &Flags) {
-    let readdressed = given.bind.is_some() || given.free_addresses == Some(true);
-    if readdressed {
+fn drop_overridden_values(file: &mut Flags, given: &Flags) {
+    let overrides_addresses = given.bind.is_some() || given.free_addresses == Some(true);
+    if overrides_addresses {
         file.bind = None;
         file.free_addresses = None;
     }
@@ -113,7 +117,7 @@ fn let_flags_win(file: &mut Flags, given: &Flags) {
         file.pod.retain(|pod| pod.number.get() <= count);
     }
     for pod in &mut file.pod {
-        pod.address.take_if(|_| readdressed);
+        pod.address.take_if(|_| overrides_addresses);
         pod.munga_port.take_if(|_| given.munga_port.is_some());
         pod.launcher_port.take_if(|_| given.launcher_port.is_some());
         pod.provisioning_port

@@ -50,7 +50,7 @@ impl Ready {
         whole_file::write(path, text.as_bytes())?;
         Ok(ReadyFile {
             path: path.to_owned(),
-            writer: Writer {
+            written_by: ServerIdentity {
                 listen: self.listen,
                 process_id: self.process_id,
                 url: self.url.clone(),
@@ -62,26 +62,26 @@ impl Ready {
 /// Removes the file when it is dropped, unless something else has written it since.
 pub struct ReadyFile {
     path: PathBuf,
-    writer: Writer,
+    written_by: ServerIdentity,
 }
 
 impl Drop for ReadyFile {
     fn drop(&mut self) {
-        if Writer::of(&self.path).is_some_and(|writer| writer == self.writer) {
+        if ServerIdentity::of(&self.path).is_some_and(|written_by| written_by == self.written_by) {
             let _ = fs::remove_file(&self.path);
         }
     }
 }
 
 pub fn check_replaceable(path: &Path) -> anyhow::Result<()> {
-    let is_ready_file = |text: &str| serde_json::from_str::<Writer>(text).is_ok();
+    let is_ready_file = |text: &str| serde_json::from_str::<ServerIdentity>(text).is_ok();
     replaceable::check("--ready-file", path, is_ready_file)
 }
 
 /// Removes a ready file that a killed server left, which would send a suite to a dead port. A file
 /// that cannot be removed cannot be replaced either, and that is reported later.
 pub fn remove_if_stale(path: &Path) {
-    let is_in_use = Writer::of(path).is_some_and(|writer| writer.is_running());
+    let is_in_use = ServerIdentity::of(path).is_some_and(|written_by| written_by.is_running());
     if !is_in_use && check_replaceable(path).is_ok() {
         let _ = fs::remove_file(path);
     }
@@ -90,17 +90,20 @@ pub fn remove_if_stale(path: &Path) {
 /// The server that wrote a ready file, as the file identifies it.
 #[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
-struct Writer {
+struct ServerIdentity {
     listen: SocketAddr,
     process_id: u32,
     url: String,
 }
 
-impl Writer {
+impl ServerIdentity {
     fn of(path: &Path) -> Option<Self> {
         // Reading a pipe or a device might never end.
-        let bytes = path.is_file().then(|| fs::read(path))?;
-        serde_json::from_slice(&bytes.ok()?).ok()
+        if !path.is_file() {
+            return None;
+        }
+        let bytes = fs::read(path).ok()?;
+        serde_json::from_slice(&bytes).ok()
     }
 
     fn is_running(&self) -> bool {

@@ -31,7 +31,8 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     let flags = options.flags;
     let mut credentials = options.credentials;
     let ports = options.ports;
-    let mut end = pin!(signals::shutdown_signal(is_on(flags.ephemeral))?);
+    let shutdown = signals::shutdown_signal(is_on(flags.ephemeral))?;
+    let mut shutdown = pin!(shutdown);
     let block = is_on(flags.free_addresses).then(AddressBlock::claim);
     let block = block.transpose().map_err(explain_no_block)?;
     let claimed = block.as_ref().map(|block| block.first_address);
@@ -49,7 +50,7 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
 
     let adapter = tokio::select! {
         adapter = adapter::start(options.adapter, &flags, &folder.path) => adapter?,
-        _ = &mut end => return Ok(()),
+        _ = &mut shutdown => return Ok(()),
     };
 
     let config = Config {
@@ -67,6 +68,7 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
         zip_code_page: flags.zip_code_page.unwrap_or_default(),
     };
     let games_root = flags.games_root.as_ref().map(std::path::absolute);
+    let games_root = games_root.transpose().context("--games-root")?;
     let defaults = PodDefaults {
         first_address: bind,
         last_number: block.as_ref().map_or(u32::MAX, |_| AddressBlock::PODS),
@@ -76,7 +78,7 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
         speed: options.speed,
         settings: options.settings,
         data_dir: folder.path.clone(),
-        games_root: games_root.transpose().context("--games-root")?,
+        games_root,
         open_file_limit,
     };
     let shared = Shared::new(config, options.dialect, adapter, runtime_options);
@@ -93,22 +95,24 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     // The API binds after the pods, so that the free port it picks is never one that a pod needs.
     let listener = listen(&flags, bind, ports.munga)?;
 
+    let api_address = listener.local_addr()?;
     let announcement = Announcement {
         flags: &flags,
         credentials: &credentials,
         fleet: &fleet,
-        listen: listener.local_addr()?,
+        listen: api_address,
     };
     let tls = credentials.tls.clone();
-    let serving = tokio::spawn(api::serve(api.clone(), listener, router?, tls));
+    let router = router?;
+    let serving = tokio::spawn(api::serve(api.clone(), listener, router, tls));
     if let Some(path) = &flags.lab {
         lab::join(&fleet.shared, path);
     }
-    let presence = announcement.make()?;
+    let discovery_files = announcement.publish()?;
 
-    let cause = end.await;
+    let cause = shutdown.await;
     tracing::info!("stopping, on {cause}");
-    drop(presence);
+    drop(discovery_files);
     api.stopping.cancel();
     let _ = tokio::time::timeout(PODS_DEADLINE, fleet.shut_down()).await;
     let _ = tokio::time::timeout(CALLS_DEADLINE, serving).await;
