@@ -33,7 +33,7 @@ pub struct Launch {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exit {
-    /// `None` if the app did not exit by itself.
+    /// The exit code, or `None` if the app did not exit by itself.
     pub code: Option<i32>,
     /// Whether the server killed the app.
     pub killed: bool,
@@ -57,7 +57,10 @@ struct Supervisor {
 pub async fn spawn(launch: Launch, runner: Vec<String>) -> io::Result<Process> {
     let program = launch.program.clone();
     let started = async {
-        let start = move || Supervisor::start(&runner::with_runner(launch, &runner)?);
+        let start = move || {
+            let launch = runner::with_runner(launch, &runner)?;
+            Supervisor::start(&launch)
+        };
         let mut supervisor = tokio::task::spawn_blocking(start).await??;
         supervisor.stdin.write_all(supervisor::START).await?;
         supervisor.stdin.flush().await?;
@@ -95,8 +98,9 @@ impl Supervisor {
         command.stdin(Stdio::piped());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn()?;
+        let tree = ProcessTree::attach(&child)?;
         Ok(Self {
-            tree: ProcessTree::attach(&child)?,
+            tree,
             stdin: child.stdin.take().expect("stdin is piped"),
             reports: BufReader::new(child.stdout.take().expect("stdout is piped")),
             output: child.stderr.take().expect("stderr is piped"),

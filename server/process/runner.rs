@@ -19,8 +19,7 @@ pub enum BatchError {
 }
 
 pub fn can_run_batch(runner: &[String]) -> Result<(), BatchError> {
-    let can = cfg!(windows) || !runner.is_empty();
-    if can {
+    if cfg!(windows) || !runner.is_empty() {
         Ok(())
     } else {
         Err(BatchError::NoRunner)
@@ -43,7 +42,7 @@ pub fn batch_launch(script: &Path, runner: &[String]) -> Result<Launch, BatchErr
         directory: folder.to_owned(),
         variables: Vec::new(),
     };
-    Ok(prefixed(launch, runner))
+    Ok(prepend_runner(launch, runner))
 }
 
 /// Puts the runner before a program that needs it.
@@ -54,11 +53,11 @@ pub(super) fn with_runner(launch: Launch, runner: &[String]) -> io::Result<Launc
         let message = format!("it is a Windows program, and {NO_RUNNER}");
         Err(io::Error::new(io::ErrorKind::Unsupported, message))
     } else {
-        Ok(prefixed(launch, runner))
+        Ok(prepend_runner(launch, runner))
     }
 }
 
-fn prefixed(launch: Launch, runner: &[String]) -> Launch {
+fn prepend_runner(launch: Launch, runner: &[String]) -> Launch {
     let Some((program, options)) = runner.split_first().filter(|_| !cfg!(windows)) else {
         return launch;
     };

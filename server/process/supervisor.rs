@@ -15,6 +15,7 @@ use crate::server::platform;
 
 /// This flag makes the program a supervisor. The app's folder, program and arguments follow it.
 pub(super) const FLAG: &str = "--internal-keeper";
+/// The server writes this to the supervisor's stdin to have it start the app.
 pub(super) const START: &[u8] = b"!";
 const BUSY_FILE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -43,7 +44,7 @@ pub fn run_if_supervisor() {
             report(&Report::Started(child.id()));
             report(&Report::Exited(platform::wait_for_app(child)));
         }
-        Err(error) => report(&Report::Failed(explain(&app, &error))),
+        Err(error) => report(&Report::Failed(describe_start_error(&app, &error))),
     }
     std::process::exit(0);
 }
@@ -66,7 +67,7 @@ fn start(app: &mut Command) -> io::Result<Child> {
     }
 }
 
-fn explain(app: &Command, error: &io::Error) -> String {
+fn describe_start_error(app: &Command, error: &io::Error) -> String {
     let program = Path::new(app.get_program());
     match error.kind() {
         ErrorKind::NotFound if program.is_absolute() && program.is_file() => format!(
