@@ -100,7 +100,7 @@ pub(super) fn try_remove(path: &Path) -> io::Result<()> {
     .map(drop)
 }
 
-/// Best effort: the removal that follows reports any error.
+/// Makes everything under `top` removable. Errors are ignored, since the removal reports them.
 fn make_tree_writable(top: &Path) {
     let mut pending = vec![top.to_owned()];
     while let Some(path) = pending.pop() {
@@ -132,7 +132,8 @@ pub(super) fn write_atomically(path: &Path, bytes: &[u8]) -> Result<(), DiskErro
     sync_folder(folder)
 }
 
-/// On Windows `persist`, unlike `rename`, cannot replace a file that a scanner has open.
+/// Moves a temporary file to `path`. It uses `rename`, because on Windows `persist` cannot replace
+/// a file that a virus scanner has open.
 pub fn replace_with(file: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
     let (_, temporary) = file.keep()?;
     retry::rename(&temporary, path).inspect_err(|_| drop(fs::remove_file(&temporary)))

@@ -43,7 +43,8 @@ pub(super) struct Archive {
 
 impl Archive {
     pub fn open(path: &Path) -> Result<Self, InstallError> {
-        let mut file = BufReader::new(File::open(path).context("read", path)?);
+        let file = File::open(path).context("read", path)?;
+        let mut file = BufReader::new(file);
         let head = read_up_to(&mut file, 512).context("read", path)?;
         let starts_as_zip = head.starts_with(FIRST_ENTRY);
         let mut others = OTHER_FORMATS.iter().filter(|_| !starts_as_zip);
@@ -72,10 +73,11 @@ impl Archive {
         let count = self.count();
         let files = self.zip.files()?;
         let start = files.reader_mut().stream_position();
+        let start = start.context("read", &self.path)?;
         Ok(Entries {
             files,
             count,
-            start: start.context("read", &self.path)?,
+            start,
             starts_as_zip: self.starts_as_zip,
         })
     }

@@ -124,7 +124,7 @@ impl GamesRoot {
         verdict.map_err(InstallError::Aborted)?;
         let staging = self.merge(staging, &scripts, observer)?;
 
-        let ran = self.offer_scripts(&scripts, observer).await;
+        let ran = self.run_scripts(&scripts, observer).await;
         let removed = self.lock().and_then(|_lock| self.remove_scripts(&scripts));
         drop(staging);
         ran.map_err(InstallError::Aborted)?;
@@ -169,7 +169,7 @@ impl GamesRoot {
         Ok(staging)
     }
 
-    async fn offer_scripts(
+    async fn run_scripts(
         &self,
         scripts: &[String],
         observer: &mut impl InstallObserver,
@@ -203,7 +203,9 @@ impl GamesRoot {
         let notes = entries.filter_map(|entry| {
             let name = entry.file_name().into_string().ok()?;
             let outcome = if name.starts_with(staging::PREFIX) {
-                Staging::adopt(entry.path()).map(|staging| self.recover_install(staging))?
+                // A folder that cannot be adopted belongs to an install that is still running.
+                let staging = Staging::adopt(entry.path())?;
+                self.recover_install(staging)
             } else if name.starts_with(REMOVED_PREFIX) {
                 self.recover_removal(&entry.path())
             } else {

@@ -27,15 +27,18 @@ pub enum LaunchError {
 
 impl GamesRoot {
     pub fn resolve(&self, app: &App) -> Result<Launch, LaunchError> {
-        let program = self
-            .find(&app.exe_file, &self.exe_names(app)?)?
+        let exe_names = self.exe_names(app)?;
+        let found = self.find(&app.exe_file, &exe_names)?;
+        let program = found
             .filter(|program| program.is_file())
             .ok_or_else(|| LaunchError::NotInstalled(app.display_name.clone()))?;
         let folder = app.working_directory.trim();
         let directory = if folder.is_empty() {
             program.parent().unwrap_or(self.path()).to_owned()
         } else {
-            self.find(folder, &self.names(folder)?)?
+            let folder_names = self.names(folder)?;
+            let found = self.find(folder, &folder_names)?;
+            found
                 .filter(|directory| directory.is_dir())
                 .ok_or_else(|| LaunchError::NoWorkingFolder(folder.to_owned()))?
         };
@@ -51,14 +54,16 @@ impl GamesRoot {
         })
     }
 
-    /// The names from the root to the exe. A bare file name is in the working folder.
+    /// Returns the path components from the root to the exe. A bare file name is taken to be in the
+    /// working folder.
     pub(super) fn exe_names<'a>(&self, app: &'a App) -> Result<Vec<&'a str>, LaunchError> {
         let exe = self.names(&app.exe_file)?;
         let is_bare = exe.len() == 1
             && !app.exe_file.contains(':')
             && !Path::new(&app.exe_file).is_absolute();
         if is_bare {
-            Ok([self.names(&app.working_directory)?, exe].concat())
+            let folder = self.names(&app.working_directory)?;
+            Ok([folder, exe].concat())
         } else {
             Ok(exe)
         }
@@ -74,7 +79,8 @@ impl GamesRoot {
         let Some(real) = disk::if_present(path.canonicalize()).context("open", &path)? else {
             return Ok(None);
         };
-        if real.starts_with(self.path().canonicalize().context("open", self.path())?) {
+        let real_root = self.path().canonicalize().context("open", self.path())?;
+        if real.starts_with(real_root) {
             Ok(Some(path))
         } else {
             Err(LaunchError::Refused(text.into(), BadPath::Outside))

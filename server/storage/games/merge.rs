@@ -20,7 +20,8 @@ pub(super) struct Merge {
     folders: Vec<(PathBuf, PathBuf)>,
     moves: Vec<Move>,
     /// Holds backups of the replaced files until the merge is complete.
-    replaced: PathBuf,
+    backup_folder: PathBuf,
+    /// How many of the moves have been made.
     done: usize,
     /// Set if the failed step could not restore the file that it was replacing.
     restore_error: Option<DiskError>,
@@ -55,22 +56,24 @@ impl Merge {
             }
             folder += 1;
         }
-        let replaced = tempfile::TempDir::with_prefix_in("old-", &staging.folder);
+        let backup_folder = tempfile::TempDir::with_prefix_in("old-", &staging.folder);
+        let backup_folder = backup_folder.context("write to", &staging.folder)?;
         Ok(Self {
             folders,
             moves,
-            replaced: replaced.context("write to", &staging.folder)?.keep(),
+            backup_folder: backup_folder.keep(),
             done: 0,
             restore_error: None,
         })
     }
 
-    /// The unpacked path, the installed path, and where a replaced file is kept.
+    /// Returns a move's unpacked path, its installed path, and the backup path if it replaces a
+    /// file.
     fn paths(&self, step: usize) -> (PathBuf, PathBuf, Option<PathBuf>) {
         let name = &self.moves[step].name;
         let replaces = self.moves[step].replaces.as_ref();
         let (from, to) = &self.folders[self.moves[step].folder];
-        let backup = replaces.map(|_| self.replaced.join(step.to_string()));
+        let backup = replaces.map(|_| self.backup_folder.join(step.to_string()));
         (from.join(name), to.join(replaces.unwrap_or(name)), backup)
     }
 
@@ -100,7 +103,9 @@ impl Merge {
 
     /// Puts back what [`Self::apply`] moved before it failed.
     pub fn undo(&mut self) -> Result<(), DiskError> {
-        self.restore_error.take().map_or(Ok(()), Err)?;
+        if let Some(error) = self.restore_error.take() {
+            return Err(error);
+        }
         for step in (0..self.done).rev() {
             let (from, to, backup) = self.paths(step);
             retry::rename(&to, &from).context("take back", &to)?;
@@ -114,7 +119,7 @@ impl Merge {
     fn sync(&self) -> Result<(), DiskError> {
         let changed = BTreeSet::from_iter(self.moves[..self.done].iter().map(|one| one.folder));
         if disk::syncs_in_bulk(changed.len()) {
-            return disk::sync_file_system(&self.replaced);
+            return disk::sync_file_system(&self.backup_folder);
         }
         let mut changed = changed.into_iter();
         changed.try_for_each(|folder| disk::sync_folder(&self.folders[folder].1))

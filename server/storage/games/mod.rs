@@ -29,7 +29,7 @@ pub use code_page::{CodePage, UnknownCodePage};
 pub use install::{Abort, InstallError, InstallObserver, InstallOptions};
 pub use launch::LaunchError;
 pub use names::{BadPath, entry_path, launch_path};
-pub use ownership::list_of;
+pub use ownership::summarize_paths;
 pub use staging::Upload;
 
 use super::disk::{self, Context, DiskError};
@@ -91,7 +91,8 @@ impl GamesRoot {
         }
         self.ensure_no_pod_data(&product)?;
         self.remove(&product)?;
-        // An uninstall must work on a full disk, and a wipe drops the entries of what is gone.
+        // An error is ignored, because an uninstall must work on a full disk. The next wipe drops
+        // the stale entries from the inventory.
         let _ = self.record_removal(&product);
         Ok(())
     }

@@ -38,13 +38,13 @@ pub(super) fn fold_case(name: &str) -> String {
     name.chars().map(upper).collect()
 }
 
-/// The names along a package entry's path.
+/// Splits a package entry's path into its components, and refuses one that is unsafe on Windows.
 pub fn entry_path(text: &str) -> Result<Vec<&str>, BadPath> {
     let mut parts = parts(text);
     if text.starts_with(SEPARATORS) || has_drive(text) || parts.any(|part| part == "..") {
         return Err(BadPath::Outside);
     }
-    checked(self::parts(text).collect())
+    check_components(self::parts(text).collect())
 }
 
 /// The names below the games root along a launch entry's path. That may start with `C:\Games` or
@@ -53,18 +53,20 @@ pub fn launch_path<'a>(text: &'a str, root: &Path) -> Result<Vec<&'a str>, BadPa
     let text = text.trim().trim_matches('"');
     let real = Path::new(text).strip_prefix(root).ok();
     let names = match real.and_then(Path::to_str) {
-        Some(rest) => without_dots(rest),
+        Some(rest) => resolve_dots(rest),
         None if has_drive(text) || text.starts_with(SEPARATORS) => below_c_games(text),
-        None => without_dots(text),
+        None => resolve_dots(text),
     };
-    checked(names.ok_or(BadPath::Outside)?)
+    let names = names.ok_or(BadPath::Outside)?;
+    check_components(names)
 }
 
 /// The names that follow `C:\Games`, if the path ends up there.
 pub(super) fn below_c_games(text: &str) -> Option<Vec<&str>> {
     let text = text.strip_prefix(r"\\?\").unwrap_or(text);
     let rest = text.strip_prefix("C:").or(text.strip_prefix("c:"))?;
-    let mut names = without_dots(rest.strip_prefix(SEPARATORS)?)?;
+    let rest = rest.strip_prefix(SEPARATORS)?;
+    let mut names = without_dots(rest)?;
     let is_games = names.first()?.eq_ignore_ascii_case("Games");
     is_games.then(|| names.split_off(1))
 }
@@ -78,7 +80,7 @@ fn has_drive(text: &str) -> bool {
     matches!(text.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic())
 }
 
-/// Applies each `..`. `None` if one climbs above the start.
+/// Splits a path and resolves each `..`. Returns `None` if one climbs above the start.
 fn without_dots(text: &str) -> Option<Vec<&str>> {
     let mut names = Vec::new();
     for part in parts(text) {

@@ -23,29 +23,30 @@ pub(super) struct Recorded {
 }
 
 impl GamesRoot {
-    /// A link in the place of the pod's own folder leads to a folder of the user's.
+    /// Whether the root is the pod's own games folder. A symbolic link there does not count,
+    /// because it leads to a folder of the user's.
     fn is_pods_own(&self) -> bool {
         *self.root == self.pod_dir.join(FOLDER_NAME) && !self.root.is_symlink()
     }
 
-    /// Returns a warning if something is left. Installs that are still under way keep their working
-    /// folders.
+    /// Removes the installed games, and returns a warning if something is left. Installs that are
+    /// still under way keep their working folders.
     pub fn wipe(&self) -> Result<Option<String>, RemoveError> {
         if disk::list(&self.root)?.is_empty() {
             return Ok(None);
         }
         let _lock = self.lock()?;
-        let takes_everything = self.is_pods_own();
+        let removes_everything = self.is_pods_own();
         for entry in disk::list(&self.root)? {
             let name = entry.file_name().to_string_lossy().into_owned();
             let is_content = !names::is_reserved(&name) || name == inventory::FILE_NAME;
             if name.starts_with(staging::PREFIX) {
                 drop(Staging::adopt(entry.path()));
-            } else if name.starts_with(REMOVED_PREFIX) || (takes_everything && is_content) {
+            } else if name.starts_with(REMOVED_PREFIX) || (removes_everything && is_content) {
                 self.remove(&entry.path())?;
             }
         }
-        if takes_everything {
+        if removes_everything {
             return Ok(None);
         }
         Ok(self.remove_installed()?)
@@ -68,7 +69,7 @@ impl GamesRoot {
             "the wipe left what vPOD has no record of installing in {}, or what has changed \
              since: {}",
             self.root.display(),
-            list_of(&left)
+            summarize_paths(&left)
         );
         if let Some(damage) = damage {
             warning += &format!("; {damage}");
@@ -155,6 +156,6 @@ fn add_tree(
 }
 
 /// The first few paths, for a message.
-pub fn list_of(paths: &[PathBuf]) -> String {
+pub fn summarize_paths(paths: &[PathBuf]) -> String {
     short_list(paths.iter().map(|path| excerpt(&path.to_string_lossy())))
 }

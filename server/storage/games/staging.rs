@@ -25,7 +25,7 @@ pub(super) struct Staging {
 
 impl Staging {
     fn create(root: &Path) -> Result<Self, DiskError> {
-        // A short name, because Windows' programs stop at paths of 260 characters.
+        // The name is short, because many Windows programs fail on paths over 260 characters.
         let folder = tempfile::Builder::new()
             .prefix(PREFIX)
             .tempdir_in(root)
@@ -63,7 +63,7 @@ impl Staging {
         self.folder.parent().map_or(Ok(()), disk::sync_folder)
     }
 
-    /// The package's scripts, if its merge had begun.
+    /// Returns the package's scripts if its merge had begun, and otherwise `None`.
     pub fn begun_merge(&self) -> Result<Option<Vec<String>>, DiskError> {
         let marker = self.folder.join(MERGING);
         let text = disk::if_present(fs::read_to_string(&marker)).context("read", &marker)?;

@@ -12,8 +12,8 @@ use zip::read::ZipFile;
 const UNIX_FIELDS: [u16; 2] = [0x000d, 0x5855];
 const SECONDS_FROM_1601_TO_1970: i128 = 11_644_473_600;
 
-/// Prefers an extra field, which is in UTC. The entry's own time has no zone, so it is read as this
-/// server's local time.
+/// Returns when the entry was last modified. An extra field is preferred, because it is in UTC. The
+/// entry's own time has no zone, so it is read as this server's local time.
 pub(super) fn modified(entry: &ZipFile<'_, impl Read>) -> Option<SystemTime> {
     let local = entry.last_modified();
     // With the top bit set, Unix's seconds lie before 1970 or after 2038.
@@ -45,7 +45,9 @@ fn unix_seconds(field: &ExtraField) -> Option<u32> {
     match field {
         ExtraField::ExtendedTimestamp(times) => times.mod_time(),
         ExtraField::Custom(field) if UNIX_FIELDS.contains(&field.header_id) => {
-            Some(u32::from_le_bytes(*field.data.get(4..)?.first_chunk()?))
+            let after_access_time = field.data.get(4..)?;
+            let bytes = after_access_time.first_chunk::<4>()?;
+            Some(u32::from_le_bytes(*bytes))
         }
         _ => None,
     }

@@ -19,7 +19,7 @@ use crate::server::storage::retry;
 
 const CHUNK: usize = 256 << 10;
 /// A large file's writeback starts in steps of this size, to overlap with unpacking.
-const WRITEBACK: u64 = 8 << 20;
+const WRITEBACK_STEP_BYTES: u64 = 8 << 20;
 const DOS_FOLDER: u32 = 0x10;
 /// How scripts, ELF and Windows programs, and Mach-O programs (thin and fat) start.
 const PROGRAM_MAGIC: [&[u8]; 5] = [
@@ -132,7 +132,8 @@ impl Package {
         drop((package, self.archive));
         disk::remove(&source)?;
         if in_bulk {
-            return Ok(disk::sync_file_system(into)?);
+            disk::sync_file_system(into)?;
+            return Ok(());
         }
         sync(last_file)?;
         for folder in folders {
@@ -229,7 +230,8 @@ impl<O: InstallObserver> Unpacker<'_, O> {
         verdict.map_err(InstallError::Aborted)
     }
 
-    /// Read-only attributes are dropped, so that every later install and removal works.
+    /// Unpacks one file. A read-only attribute is dropped, so that later installs and removals
+    /// work.
     async fn write(
         &mut self,
         entry: ZipFileEntry<'_>,
@@ -270,7 +272,7 @@ impl<O: InstallObserver> Unpacker<'_, O> {
             left = left.checked_sub(filled as u64).ok_or_else(wrong_size)?;
             file.write_all(&self.chunk[..filled])
                 .context("write", path)?;
-            if unflushed_from - left >= WRITEBACK {
+            if unflushed_from - left >= WRITEBACK_STEP_BYTES {
                 platform::start_writeback(&file, size - unflushed_from);
                 unflushed_from = left;
             }
@@ -285,7 +287,8 @@ impl<O: InstallObserver> Unpacker<'_, O> {
     }
 }
 
-/// Of two entries with one name, the later wins.
+/// Creates a file, and replaces one that exists, so that the later of two entries with one name
+/// wins.
 fn create(path: &Path, executable: bool) -> std::io::Result<File> {
     match platform::create_file(path, executable) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {

@@ -48,14 +48,20 @@ pub(super) fn read_apps(bytes: &[u8]) -> Result<Vec<App>, String> {
 
 fn read_app(entry: &Value) -> Result<App, String> {
     let key: String = required(entry, "LaunchKey")?;
+    let launch_key = Uuid::try_parse(key.trim())
+        .map_err(|_| format!("LaunchKey \"{}\" is not a GUID", text::excerpt(&key)))?;
+    let display_name = required(entry, "DisplayName")?;
+    let exe_file = required(entry, "ExeFile")?;
+    let working_directory: Option<String> = optional(entry, "WorkingDirectory")?;
+    let arguments: Option<String> = optional(entry, "Arguments")?;
+    let auto_restart: Option<bool> = optional(entry, "AutoRestart")?;
     Ok(App {
-        launch_key: Uuid::try_parse(key.trim())
-            .map_err(|_| format!("LaunchKey \"{}\" is not a GUID", text::excerpt(&key)))?,
-        display_name: required(entry, "DisplayName")?,
-        exe_file: required(entry, "ExeFile")?,
-        working_directory: optional(entry, "WorkingDirectory")?.unwrap_or_default(),
-        arguments: optional(entry, "Arguments")?.unwrap_or_default(),
-        auto_restart: optional(entry, "AutoRestart")?.unwrap_or_default(),
+        launch_key,
+        display_name,
+        exe_file,
+        working_directory: working_directory.unwrap_or_default(),
+        arguments: arguments.unwrap_or_default(),
+        auto_restart: auto_restart.unwrap_or_default(),
     })
 }
 
@@ -72,13 +78,17 @@ pub(super) fn write_network(network: &Network) -> String {
 
 pub(super) fn read_network(bytes: &[u8]) -> Result<Network, String> {
     let document = parse(&text::decode(bytes))?;
-    let address = |name| required::<Ipv4Addr>(&document, name);
+    let name = required(&document, "Name")?;
+    let address: Ipv4Addr = required(&document, "Address")?;
+    let mask: Ipv4Addr = required(&document, "Mask")?;
+    let gateway: Ipv4Addr = required(&document, "Gateway")?;
+    let dns: Ipv4Addr = required(&document, "Dns")?;
     Ok(Network {
-        name: required(&document, "Name")?,
-        address: address("Address")?,
-        mask: address("Mask")?,
-        gateway: address("Gateway")?,
-        dns: address("Dns")?,
+        name,
+        address,
+        mask,
+        gateway,
+        dns,
     })
 }
 

@@ -48,7 +48,7 @@ pub struct Store {
 }
 
 impl Store {
-    /// The folder is made by the first write.
+    /// Touches no file. The folder is made by the first write.
     pub fn new(pod_dir: PathBuf) -> Self {
         Self {
             folder: pod_dir,
@@ -68,7 +68,7 @@ impl Store {
         for entry in entries {
             let path = entry.path();
             match entry.file_name().to_str().unwrap_or_default() {
-                KEY_FILE => stored.key = value_of(&path, read(&path, read_key), problems),
+                KEY_FILE => stored.key = value_or_report(&path, read(&path, read_key), problems),
                 APPS_FILE => {
                     let apps = self.load_text(&path, formats::read_apps, problems);
                     self.apps_unread.set(apps.is_none());
@@ -102,7 +102,7 @@ impl Store {
             self.misread.borrow_mut().push(path.to_owned());
         }
         problems.extend(warning);
-        value_of(path, found, problems)
+        value_or_report(path, found, problems)
     }
 
     /// The key is written last, because it is what makes a pod provisioned.
@@ -114,9 +114,11 @@ impl Store {
     ) -> Result<(), DiskError> {
         self.copy_if_misread(NETWORK_FILE, warn)?;
         match network {
-            Some(network) => self.write(NETWORK_FILE, formats::write_network(network).as_bytes()),
-            None => self.remove(&[NETWORK_FILE]),
-        }?;
+            Some(network) => {
+                self.write(NETWORK_FILE, formats::write_network(network).as_bytes())?
+            }
+            None => self.remove(&[NETWORK_FILE])?,
+        }
         self.write(KEY_FILE, &key.to_key_file())
     }
 
@@ -202,11 +204,16 @@ fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T, String>) -> Resul
     if !fs::metadata(path).context("read", path)?.is_file() {
         return Err(damaged("it is not a file".to_owned()));
     }
-    parse(&fs::read(path).context("read", path)?).map_err(damaged)
+    let bytes = fs::read(path).context("read", path)?;
+    parse(&bytes).map_err(damaged)
 }
 
 /// Returns what was read. A damaged file is renamed, so that the next save cannot overwrite it.
-fn value_of<T>(path: &Path, found: Result<T, ReadError>, problems: &mut Vec<String>) -> Option<T> {
+fn value_or_report<T>(
+    path: &Path,
+    found: Result<T, ReadError>,
+    problems: &mut Vec<String>,
+) -> Option<T> {
     let error = match found {
         Ok(value) => return Some(value),
         Err(error) => error,
