@@ -13,7 +13,7 @@ use crate::util::text::clip;
 /// Many clients take only 8 KiB of headers. A message travels in them percent-encoded, at up to
 /// three bytes for one, and again in base64 among the details.
 const MAX_MESSAGE_BYTES: usize = 1500;
-/// This limit is lower, because a field's message is in the details twice.
+/// A message about one field has a lower limit, because the status's details hold it twice.
 const MAX_FIELD_MESSAGE_BYTES: usize = 1000;
 
 pub(super) fn code(reason: Reason) -> Code {

@@ -71,7 +71,7 @@ impl JournalService for Api {
     }
 }
 
-/// The part of a list that is still to be read: `after + 1 ..= until`.
+/// The journal positions that a ListEvents call has yet to read: `after + 1 ..= until`.
 struct EventRange {
     after: Position,
     until: Position,

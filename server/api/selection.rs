@@ -66,7 +66,8 @@ impl Selection {
                 return self.results(outcomes, allow_partial);
             };
             outcomes[index] = outcome;
-            // Lets other pods be served in the middle of a command for thousands.
+            // The task yields, so that consoles are still served during a command on thousands of
+            // pods.
             tokio::task::consume_budget().await;
         }
     }

@@ -207,7 +207,7 @@ impl ApiPort {
             .http2()
             .timer(TokioTimer::new())
             .max_concurrent_streams(self.limits().api_streams)
-            // With the default, cancelling 21 calls at once would close the connection.
+            // With h2's default limit, a client that cancels 21 calls at once is disconnected.
             .max_pending_accept_reset_streams(MAX_PENDING_RESETS)
             .keep_alive_interval(KEEP_ALIVE)
             .keep_alive_timeout(KEEP_ALIVE);

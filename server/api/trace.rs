@@ -21,7 +21,7 @@ use crate::util::tasks::run_blocking;
 pub(super) const TRACES_AT_ONCE: usize = 8;
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// The next bytes, or `None` at the file's end.
+/// One piece of the trace file. `Ok(None)` marks the end of the file.
 type Chunk = Result<Option<Vec<u8>>, Status>;
 
 #[tonic::async_trait]
@@ -47,7 +47,7 @@ impl TraceService for Api {
         self.fleet.shared.mark_gaps();
 
         let (sender, receiver) = mpsc::channel(1);
-        tokio::spawn(send(
+        tokio::spawn(write_and_send_trace(
             self.fleet.clone(),
             self.trace_permits.clone(),
             request,
@@ -72,7 +72,7 @@ impl TraceService for Api {
     }
 }
 
-async fn send(
+async fn write_and_send_trace(
     fleet: Arc<Fleet>,
     permits: Arc<Semaphore>,
     request: TraceRequest,
