@@ -42,7 +42,7 @@ impl Wipe {
         apps: true,
         games: true,
     };
-    /// What Reprovision and ClearStore drop.
+    /// Reprovision and ClearStore wipe the key and the apps, and keep the games.
     pub const STORE: Self = Self {
         games: false,
         ..Self::ALL

@@ -41,7 +41,7 @@ pub async fn end(
 pub async fn retry_restore(instance: &Arc<Instance>) {
     let failed = instance.read(|_, state| state.failed_restore.filter(|_| state.restoring == 0));
     if let Some(wipe) = failed {
-        // A failure stays in the pod's warnings.
+        // The error is ignored here, because the pod's warnings show it.
         let _ = restore(instance, wipe).await;
     }
 }

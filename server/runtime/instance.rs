@@ -33,7 +33,8 @@ pub struct Instance {
     pub(super) games: GamesRoot,
 }
 
-/// What the runtime keeps beside the model.
+/// The part of a pod's state that the model does not hold, such as its sockets, jobs and position
+/// in the journal.
 #[derive(Default)]
 pub struct State {
     pub last_event: Position,
@@ -117,7 +118,7 @@ impl Instance {
         self.spec.number
     }
 
-    /// The one way to read a pod.
+    /// Calls `inspect` under the pod's lock, and fires no timer.
     pub fn read<T>(&self, inspect: impl FnOnce(&Pod, &State) -> T) -> T {
         let (pod, state) = &*self.locked.lock();
         inspect(pod, state)

@@ -90,7 +90,7 @@ impl Shared {
     /// Returns the server's own log since the event at `position`. This call blocks.
     pub fn log_after(&self, position: Position) -> LogExcerpt {
         let start = match position {
-            // The adapter starts before the journal does.
+            // Position 0 gives the whole log, because the adapter logs before the journal starts.
             0 => SystemTime::UNIX_EPOCH,
             _ => self.journal.time_at(position),
         };

@@ -1,4 +1,5 @@
-//! One TCP connection to a pod, as its task and as its pod hold it.
+//! One TCP connection to a pod. Its task reads and writes through a `Connection`, and the pod keeps
+//! a `Handle`, with which it can reset the connection.
 
 use std::cell::Cell;
 use std::future::poll_fn;

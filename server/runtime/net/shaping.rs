@@ -163,7 +163,7 @@ impl Shaper {
                 tokio::select! {
                     biased;
                     bytes = self.read(), if keep_reading && size < MAX_IN_FLIGHT => match bytes {
-                        // The pod reads the end of the stream again after the queued bytes.
+                        // The end of the stream need not be queued: a later read reports it again.
                         None => keep_reading = false,
                         Some(bytes) => {
                             let transfer = self.begin(bytes)?;
