@@ -12,7 +12,7 @@ use crate::model::settings::SettingsTable;
 use crate::util::text::encoding_warning;
 use crate::util::toml_file::parse_toml;
 
-/// One `[[pod]]`.
+/// One `[[pod]]` table of the config file, which overrides the defaults for a single pod.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct PodTable {

@@ -44,7 +44,7 @@ impl ReadyPod {
 impl Ready {
     /// Writes the file and renames it into place, so that a reader sees all of it or nothing.
     pub fn write(&self, path: &Path) -> anyhow::Result<ReadyFile> {
-        // A file may have come while the server was starting.
+        // The check is repeated, because another program may have made the file during the start.
         check_replaceable(path)?;
         let text = serde_json::to_string(self)? + "\n";
         whole_file::write(path, text.as_bytes())?;
