@@ -21,7 +21,7 @@ pub use runner::{BatchError, batch_launch, can_run_batch};
 use supervisor::Report;
 pub use supervisor::run_if_supervisor;
 
-/// A command line with real paths.
+/// A program to start. Its paths are paths on this machine, and not under a pod's `C:\Games`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Launch {
     pub program: PathBuf,

@@ -73,7 +73,8 @@ fn prepend_runner(launch: Launch, runner: &[String]) -> Launch {
     }
 }
 
-/// Checks the content, so that a script may stand in for a game under the name `game.exe`.
+/// Whether the file is a Windows program or a batch file. Its first bytes decide, so that a Unix
+/// script may stand in for a game under the name `game.exe`.
 fn is_windows_program(program: &Path) -> bool {
     let mut magic = [0; 2];
     let _ = File::open(program).and_then(|mut file| file.read_exact(&mut magic));
