@@ -27,7 +27,8 @@ pub struct CodePage(Option<u16>);
 pub struct UnknownCodePage(String);
 
 impl CodePage {
-    /// The page that applies to this name, and the name if it is valid there.
+    /// Decodes an entry's name. Returns the code page that was used, and the text, which is `None`
+    /// if the bytes are not valid in that page.
     pub(super) fn decode(self, name: &[u8]) -> (Self, Option<String>) {
         let number = self.0.unwrap_or(match str::from_utf8(name) {
             Ok(_) => UTF_8,

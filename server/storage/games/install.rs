@@ -164,7 +164,8 @@ impl GamesRoot {
         if let Some(recorded) = recorded.filter(|it| !it.foreign_files.is_empty()) {
             observer.replaced_foreign_files(&recorded.foreign_files);
         }
-        // A crash in a script must find nothing left to merge.
+        // The unpacked tree is removed before any script runs, so that the recovery after a crash
+        // in a script has nothing to merge again.
         disk::remove(&staging.unpacked())?;
         Ok(staging)
     }

@@ -36,7 +36,7 @@ pub(super) struct Package {
     code_page: CodePage,
     layout: Layout,
     pub unpacked_bytes: u64,
-    /// Each `postinstall.bat`, the one at the top first.
+    /// The paths of the package's `postinstall.bat` files, starting with the one at its top level.
     pub scripts: Vec<String>,
 }
 

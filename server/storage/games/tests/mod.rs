@@ -23,12 +23,12 @@ fn options() -> InstallOptions {
     }
 }
 
-/// Nothing here makes an install wait.
-fn at_once<T>(work: impl Future<Output = T>) -> T {
+/// Runs a future that never waits, which is true of every install in these tests.
+fn run_now<T>(work: impl Future<Output = T>) -> T {
     work.now_or_never().unwrap()
 }
 
-/// A games root, with room around it in which an escape would show.
+/// A games root inside a temporary folder, so that a test can see a write outside the root.
 struct Site {
     around: TempDir,
     games: GamesRoot,
@@ -64,7 +64,7 @@ impl Site {
     }
 
     fn install_watched(&self, package: &[u8], watcher: &mut Watcher) -> Result<(), String> {
-        let outcome = at_once(
+        let outcome = run_now(
             self.games
                 .install(self.upload(package), &self.options, watcher),
         );

@@ -13,8 +13,8 @@ pub(super) fn unpacked(site: &Site) -> Staging {
     ]);
     let staging = site.upload(&zip).finish();
     let mut watcher = Watcher::default();
-    let package = at_once(Package::open(&staging.package(), &options(), &mut watcher)).unwrap();
-    at_once(package.unpack(&staging.unpacked(), &mut watcher)).unwrap();
+    let package = run_now(Package::open(&staging.package(), &options(), &mut watcher)).unwrap();
+    run_now(package.unpack(&staging.unpacked(), &mut watcher)).unwrap();
     staging
 }
 
@@ -58,7 +58,7 @@ fn recovery_and_wiping_leave_a_live_install_alone() {
     let upload = site.upload(&package(&[("Other/a", "new")]));
     assert_eq!(site.games.recover(), [""; 0]);
     site.games.wipe().unwrap();
-    at_once(
+    run_now(
         site.games
             .install(upload, &options(), &mut Watcher::default()),
     )
