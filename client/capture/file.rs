@@ -13,7 +13,7 @@ use crate::util::text::hex_dump;
 /// The read buffer is four times as large as the largest packet that capture tools write.
 const BUFFER_BYTES: usize = 1 << 20;
 
-/// Where in a capture something is.
+/// A packet's number and time in a capture.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Position {
     /// The packet's number, counted from 1 as Wireshark does.
@@ -64,17 +64,19 @@ impl CaptureFile {
     }
 
     pub fn new(mut file: impl Read + Send + 'static) -> Result<Self, OpenError> {
-        // The parser wants a whole header in its first read, which a pipe does not promise.
+        // The start is buffered because the parser needs a whole header in its first read, and a
+        // pipe may deliver less.
         let mut start = Vec::new();
         file.by_ref().take(64 * 1024).read_to_end(&mut start)?;
-        let refusal = match start[..] {
+        let error_if_unparsed = match start[..] {
             [] => OpenError::Empty,
             [0x1f, 0x8b, ..] | [b'P', b'K', ..] | [0x28, 0xb5, ..] => OpenError::Compressed,
             _ => OpenError::NoCapture(hex_dump(&start[..start.len().min(8)])),
         };
         let reader = pcap_parser::create_reader(BUFFER_BYTES, io::Cursor::new(start).chain(file));
+        let reader = reader.map_err(|_| error_if_unparsed)?;
         Ok(Self {
-            reader: reader.map_err(|_| refusal)?,
+            reader,
             interfaces: Vec::new(),
             last: Position::default(),
         })
@@ -85,7 +87,7 @@ impl CaptureFile {
         mut self,
         mut visit: impl FnMut(Packet) -> Result<bool, E>,
     ) -> Result<Option<String>, E> {
-        let fault = loop {
+        let damage = loop {
             match self.reader.next() {
                 Ok((size, block)) => {
                     if let Some(packet) = packet_in(&block, &mut self.interfaces, self.last) {
@@ -111,7 +113,7 @@ impl CaptureFile {
         };
         let last = self.last.packet;
         Ok(Some(format!(
-            "the capture {fault} after packet {last}, and was decoded that far"
+            "the capture {damage} after packet {last}, and was decoded that far"
         )))
     }
 }
@@ -123,11 +125,12 @@ fn packet_in<'a>(
     interfaces: &mut Vec<Interface>,
     last: Position,
 ) -> Option<Packet<'a>> {
-    let (interface, ticks, data, original) = match block {
+    let (interface, ticks, data, original_length) = match block {
         PcapBlockOwned::LegacyHeader(header) => {
             let is_nanos = header.is_nanosecond_precision();
             interfaces.push(Interface {
-                // The upper bits tell of checksums at the end of each frame.
+                // The upper bits are masked out, because they only describe checksums at the end of
+                // each frame.
                 link: Linktype(header.network.0 & 0xffff),
                 ticks_per_second: 10_u64.pow(if is_nanos { 9 } else { 6 }),
                 offset_seconds: 0,
@@ -175,7 +178,7 @@ fn packet_in<'a>(
             time: time.unwrap_or(last.time),
         },
         link: interface.link,
-        clipped: (original as usize).saturating_sub(data.len()),
+        clipped: (original_length as usize).saturating_sub(data.len()),
         data,
     })
 }

@@ -1,4 +1,5 @@
-//! What a dialect makes of some bytes. `decode` prints findings, and `dialect check` counts them.
+//! The results of decoding captured bytes with a dialect. `decode` prints these findings, and
+//! `dialect check` counts them.
 
 use std::net::SocketAddr;
 
@@ -39,15 +40,15 @@ impl Side {
 #[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Verdict {
-    /// A frame that the dialect reads.
+    /// A frame that the dialect decodes.
     Explained { name: String, detail: String },
     /// A whole egg, which is the reading's bytes.
     Egg { summary: String },
     /// Bytes that the dialect cannot read, or reads as something impossible.
     Unexplained(Problem),
-    /// The pod's frames are read, but vPOD would send others, or write them otherwise.
+    /// The pod's frames decode, but vPOD would send other frames, or encode these differently.
     Differs(Problem),
-    /// A sign of a wrong setting, though one that need not keep vPOD from serving the console.
+    /// A dialect setting may be wrong, but vPOD can probably still serve the console.
     Doubt(Problem),
     /// Bytes that are missing, or cannot be opened, and why.
     Unchecked(String),
@@ -81,7 +82,7 @@ impl Verdict {
         }
     }
 
-    /// Whether this keeps a check from passing.
+    /// Whether this verdict makes `dialect check` fail.
     pub fn fails(&self) -> bool {
         use Verdict::{Differs, Unchecked, Unexplained};
         matches!(self, Unexplained(_) | Differs(_) | Unchecked(_))
@@ -114,7 +115,8 @@ impl Problem {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reading {
     pub sender: Side,
-    /// The bytes on the wire that this accounts for. It is 0 for a further remark on the same ones.
+    /// How many bytes on the wire this reading accounts for. It is 0 for a further remark on bytes
+    /// that another reading has counted.
     pub size: u64,
     /// The part of the wire's bytes that is worth showing, decrypted.
     pub bytes: Vec<u8>,
@@ -126,10 +128,15 @@ pub struct Reading {
 impl Reading {
     pub fn new(sender: Side, bytes: &[u8], verdict: Verdict) -> Self {
         use Verdict::{Explained, Unchecked, Unexplained};
-        let counts = matches!(verdict, Explained { .. } | Unexplained(_) | Unchecked(_));
+        let accounts_for_bytes =
+            matches!(verdict, Explained { .. } | Unexplained(_) | Unchecked(_));
         Self {
             sender,
-            size: if counts { bytes.len() as u64 } else { 0 },
+            size: if accounts_for_bytes {
+                bytes.len() as u64
+            } else {
+                0
+            },
             bytes: bytes.to_vec(),
             verdict,
             report: None,

@@ -7,7 +7,7 @@ use crate::util::text::{clip, hex_dump, printable};
 use crate::wire::munga::{Codec, Holds};
 
 const ROW_BYTES: usize = 8;
-/// The limit on the bytes shown that no field covers.
+/// The most bytes that are shown of a stretch that no field covers.
 const MAX_PLAIN_BYTES: usize = 96;
 const MAX_TEXT_BYTES: usize = 1000;
 
@@ -16,11 +16,14 @@ pub fn annotate(codec: &Codec, protocol: Protocol, reading: &Reading) -> Vec<Str
     let problem = reading.verdict.problem();
     let ours = problem.and_then(|it| it.ours.as_deref());
     let mut lines = annotate_bytes(codec, protocol, &reading.bytes, ours);
-    lines.extend(problem.and_then(|it| Some(printable(it.hint.as_ref()?).into_owned())));
+    if let Some(hint) = problem.and_then(|problem| problem.hint.as_ref()) {
+        lines.push(printable(hint).into_owned());
+    }
     lines
 }
 
-/// `ours` is the frame as vPOD would write it.
+/// Returns the lines that show `bytes`, compared with `ours`, which is the frame as vPOD would
+/// write it.
 fn annotate_bytes(
     codec: &Codec,
     protocol: Protocol,
@@ -31,7 +34,7 @@ fn annotate_bytes(
         return Vec::new();
     }
     if protocol == Protocol::Munga {
-        return marked(codec, bytes, ours);
+        return annotate_munga_frame(codec, bytes, ours);
     }
     let mut lines = match as_text(bytes) {
         Some(text) => vec![format!("found: {text}")],
@@ -49,21 +52,24 @@ fn as_text(bytes: &[u8]) -> Option<String> {
     (!is_binary).then(|| printable(&clip(text, MAX_TEXT_BYTES)).into_owned())
 }
 
-fn marked(codec: &Codec, frame: &[u8], ours: Option<&[u8]>) -> Vec<String> {
+fn annotate_munga_frame(codec: &Codec, frame: &[u8], ours: Option<&[u8]>) -> Vec<String> {
     let layout = codec.identify(frame);
     let mut fields = Vec::from_iter(layout.map_or(codec.header(), |it| &it.fields));
     fields.sort_by_key(|field| field.offset);
-    let body = codec.header_size();
-    let place = |at: usize| (at.checked_sub(body)).map_or(String::new(), |at| format!("body+{at}"));
+    let body_start = codec.header_size();
+    let body_offset = |at: usize| {
+        at.checked_sub(body_start)
+            .map_or(String::new(), |at| format!("body+{at}"))
+    };
     let difference = |range: Range<usize>| match ours.map(|ours| ours.get(range.clone())) {
         Some(Some(ours)) if *ours != frame[range] => format!("   <- ours: {}", hex_dump(ours)),
         Some(None) => "   <- past the end of ours".to_owned(),
         _ => String::new(),
     };
-    let unlisted = |range: Range<usize>, lines: &mut Vec<String>| {
-        let split = body.clamp(range.start, range.end);
+    let push_unlabelled_rows = |range: Range<usize>, lines: &mut Vec<String>| {
+        let split = body_start.clamp(range.start, range.end);
         for row in plain_rows(range.start..split).chain(plain_rows(split..range.end)) {
-            let line = plain_line(frame, row.clone(), &place(row.start));
+            let line = plain_line(frame, row.clone(), &body_offset(row.start));
             lines.push(line + &difference(row));
         }
     };
@@ -71,7 +77,7 @@ fn marked(codec: &Codec, frame: &[u8], ours: Option<&[u8]>) -> Vec<String> {
     let mut lines = vec![line("offset", "", "bytes", "read as")];
     let mut next = 0;
     for field in fields.iter().take_while(|it| it.range().end <= frame.len()) {
-        unlisted(next..field.offset, &mut lines);
+        push_unlabelled_rows(next..field.offset, &mut lines);
         let shown = field.offset..field.range().end.min(field.offset + ROW_BYTES);
         let mut meaning = if field.name == field.holds.name() {
             field.name.clone()
@@ -83,11 +89,11 @@ fn marked(codec: &Codec, frame: &[u8], ours: Option<&[u8]>) -> Vec<String> {
         }
         let offset = field.offset.to_string();
         let hex = hex_dump(&frame[shown]);
-        let line = line(&offset, &place(field.offset), &hex, &meaning);
+        let line = line(&offset, &body_offset(field.offset), &hex, &meaning);
         lines.push(line + &difference(field.range()));
         next = field.range().end;
     }
-    unlisted(next..frame.len(), &mut lines);
+    push_unlabelled_rows(next..frame.len(), &mut lines);
     if frame.len() - next > MAX_PLAIN_BYTES {
         lines.push(format!("{:>6}  of {} bytes", "...", frame.len()));
     }
@@ -100,7 +106,7 @@ fn plain_rows(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     starts.map(move |start| start..end.min(start + ROW_BYTES))
 }
 
-fn plain_line(bytes: &[u8], row: Range<usize>, place: &str) -> String {
+fn plain_line(bytes: &[u8], row: Range<usize>, body_offset: &str) -> String {
     let letter = |&byte: &u8| match byte {
         b' '..=b'~' => char::from(byte),
         _ => '.',
@@ -108,9 +114,9 @@ fn plain_line(bytes: &[u8], row: Range<usize>, place: &str) -> String {
     let letters: String = bytes[row.clone()].iter().map(letter).collect();
     let offset = row.start.to_string();
     let hex = hex_dump(&bytes[row]);
-    line(&offset, place, &hex, &format!("|{letters}|"))
+    line(&offset, body_offset, &hex, &format!("|{letters}|"))
 }
 
-fn line(offset: &str, place: &str, hex: &str, meaning: &str) -> String {
-    format!("{offset:>6}  {place:<8} {hex:<23}  {meaning}")
+fn line(offset: &str, body_offset: &str, hex: &str, meaning: &str) -> String {
+    format!("{offset:>6}  {body_offset:<8} {hex:<23}  {meaning}")
 }

@@ -8,7 +8,7 @@ use crate::wire::setting::{ByteOrder, Integer};
 const MAX_HEADER: usize = 64;
 const MAX_SIZES: usize = 64;
 
-/// The start of one packet of each size.
+/// Maps each packet size that was seen to the first bytes of one packet of that size.
 #[derive(Default)]
 pub struct Samples(BTreeMap<usize, Vec<u8>>);
 
@@ -20,28 +20,33 @@ impl Samples {
         }
     }
 
-    /// A length field that fits more packets than the dialect's does, as a sentence.
+    /// Suggests length fields that match more of the packet sizes than the dialect's field does.
+    /// The result is text for the user.
     pub fn better_length(&self, codec: &Codec) -> Option<String> {
-        let own = codec.header().iter().find(|it| it.holds == Holds::Length)?;
-        let to_beat = self.fits(own.offset, own.integer, own.counts_from).max(1);
-        let mut best = (to_beat, Vec::new());
+        let current = codec.header().iter().find(|it| it.holds == Holds::Length)?;
+        let current_score = self
+            .count_matches(current.offset, current.integer, current.counts_from)
+            .max(1);
+        let mut best_score = current_score;
+        let mut best_fields = Vec::new();
         for width in [4, 2, 1] {
             for order in ByteOrder::ALL.into_iter().take(width) {
                 for (offset, from) in
                     (0..MAX_HEADER).flat_map(|at| (0..=MAX_HEADER).map(move |from| (at, from)))
                 {
                     let integer = Integer { width, order };
-                    let fits = self.fits(offset, integer, from);
-                    if fits > best.0 {
-                        best = (fits, Vec::new());
+                    let score = self.count_matches(offset, integer, from);
+                    if score > best_score {
+                        best_score = score;
+                        best_fields.clear();
                     }
-                    if fits == best.0 && fits > to_beat {
-                        best.1.push((offset, integer, from));
+                    if score == best_score && score > current_score {
+                        best_fields.push((offset, integer, from));
                     }
                 }
             }
         }
-        let fields = best.1.iter().take(3).map(|(offset, Integer { width, order }, from)| {
+        let fields = best_fields.iter().take(3).map(|(offset, Integer { width, order }, from)| {
             let order = if *width > 1 { format!(", {order}-endian") } else { String::new() };
             format!("{{ offset = {offset}, width = {width}, holds = \"length\", counts-from = {from} }}{order}")
         });
@@ -51,7 +56,8 @@ impl Samples {
         ))
     }
 
-    fn fits(&self, offset: usize, integer: Integer, counts_from: usize) -> usize {
+    /// Counts the samples whose size this length field would give correctly.
+    fn count_matches(&self, offset: usize, integer: Integer, counts_from: usize) -> usize {
         let fits = |(size, start): &(&usize, &Vec<u8>)| {
             let field = start.get(offset..offset + integer.width);
             field.is_some_and(|it| {

@@ -20,7 +20,7 @@ use self::finding::Finding;
 use self::traffic::Traffic;
 pub use self::traffic::{Filter, Overview};
 
-/// Visits what the dialect makes of a capture, for as long as `visit` returns true.
+/// Decodes a capture and passes each finding to `visit`, until that returns false.
 pub fn scan<E>(
     file: CaptureFile,
     decoder: &Decoder,
@@ -29,7 +29,13 @@ pub fn scan<E>(
 ) -> Result<Overview, E> {
     let mut traffic = Traffic::new(decoder, filter);
     let mut visit_all = |findings: Vec<Finding>| -> Result<bool, E> {
-        (findings.into_iter()).try_fold(true, |wanted, finding| Ok(wanted && visit(finding)?))
+        for finding in findings {
+            let wants_more = visit(finding)?;
+            if !wants_more {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     };
     let damage = file.read(|packet| visit_all(traffic.read(packet)))?;
     let (findings, overview) = traffic.finish();

@@ -24,16 +24,18 @@ pub struct UnknownLink;
 /// segments TCP itself leaves IP lengths unset.
 pub fn transfer(link: Linktype, data: &[u8]) -> Result<Option<Transfer<'_>>, UnknownLink> {
     let ip_after = |header: usize| LaxSlicedPacket::from_ip(data.get(header..)?).ok();
-    let cooked = |type_at: usize, header: usize| {
-        let kind = EtherType(u16::from_be_bytes(*data.get(type_at..)?.first_chunk()?));
-        Some(LaxSlicedPacket::from_ether_type(kind, data.get(header..)?))
+    let linux_cooked = |type_at: usize, header: usize| {
+        let type_bytes: [u8; 2] = *data.get(type_at..)?.first_chunk()?;
+        let payload = data.get(header..)?;
+        let kind = EtherType(u16::from_be_bytes(type_bytes));
+        Some(LaxSlicedPacket::from_ether_type(kind, payload))
     };
     let sliced = match link {
         Linktype::ETHERNET => LaxSlicedPacket::from_ethernet(data).ok(),
         Linktype::NULL | Linktype::LOOP => ip_after(4),
         Linktype::RAW | Linktype::IPV4 | Linktype::IPV6 => ip_after(0),
-        Linktype::LINUX_SLL => cooked(14, 16),
-        Linktype::LINUX_SLL2 => cooked(0, 20),
+        Linktype::LINUX_SLL => linux_cooked(14, 16),
+        Linktype::LINUX_SLL2 => linux_cooked(0, 20),
         _ => return Err(UnknownLink),
     };
     Ok(sliced.and_then(transfer_in))

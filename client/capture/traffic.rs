@@ -12,15 +12,16 @@ use super::packet::{Payload, Transfer, UnknownLink, transfer};
 use super::replay::MissionTracker;
 use super::tcp::{Content, Delivery, Reassembler, Segment};
 
-/// Past this many connections, the idler half of them are taken as ended.
+/// With more connections than this, the half that have been idle longest are treated as ended.
 const MAX_CONNECTIONS: usize = 32 * 1024;
 /// When more than this many bytes wait behind gaps, a gap is reported as missing bytes.
 const MAX_WAITING_BYTES: usize = 8 << 20;
+/// The most warnings, and the most other ports, that an `Overview` keeps.
 const MAX_LISTED: usize = 8;
-/// Linux lends clients their ports from here up, and Windows from 49152.
+/// The lowest ephemeral port. Linux assigns client ports from here up, and Windows from 49152.
 const FIRST_CLIENT_PORT: u16 = 32768;
 
-/// The traffic to look at.
+/// Which protocols to decode, and which ports carry them.
 pub struct Filter {
     pub protocols: Vec<Protocol>,
     pub munga_ports: Vec<u16>,
@@ -52,7 +53,7 @@ impl Filter {
 pub struct Overview {
     pub packets: u64,
     pub warnings: BTreeSet<String>,
-    /// How the file ends, if it ends badly.
+    /// A warning, if the file is truncated or damaged.
     pub damage: Option<String>,
     /// Some of the TCP ports that were connected to, and are no pod's.
     pub other_ports: BTreeSet<u16>,
@@ -133,7 +134,8 @@ impl<'a> Traffic<'a> {
     fn datagram(&mut self, position: Position, from: SocketAddr, to: SocketAddr, datagram: &[u8]) {
         let decoder = self.reader.decoder;
         let protocol = Protocol::Provisioning;
-        // The system may lend these port numbers to a client of a service such as DNS.
+        // Datagrams from well-known ports are skipped, because a client of a service such as DNS
+        // may have a provisioning port number by chance.
         if !self.filter.includes(protocol) || from.port() < 1024 {
             return;
         }
@@ -172,8 +174,10 @@ impl<'a> Traffic<'a> {
             }
         }
         if self.connections.len() > MAX_CONNECTIONS {
-            let mut lasts: Vec<_> = self.connections.values().map(|it| it.last.packet).collect();
-            self.end_idle_since(*lasts.select_nth_unstable(MAX_CONNECTIONS / 2).1);
+            let mut last_packets: Vec<_> =
+                self.connections.values().map(|it| it.last.packet).collect();
+            let (_, median, _) = last_packets.select_nth_unstable(MAX_CONNECTIONS / 2);
+            self.end_idle_since(*median);
         }
     }
 
@@ -214,17 +218,20 @@ impl<'a> Traffic<'a> {
         {
             other_ports.insert(to.port());
         }
-        let served = |(ends, side): (Endpoints, Side)| {
-            Some((self.filter.listening_on(ends.pod.port())?, ends, side))
+        let if_pod_port = |(ends, side): (Endpoints, Side)| {
+            let protocol = self.filter.listening_on(ends.pod.port())?;
+            Some((protocol, ends, side))
         };
-        let (protocol, ends, sender) = [forward, backward].into_iter().filter_map(served).min()?;
-        // A client may have a pod's port number by chance; an opening shows who really listens.
+        let candidates = [forward, backward].into_iter().filter_map(if_pod_port);
+        let (protocol, ends, sender) = candidates.min()?;
+        // A client may have a pod's port number by chance, so a SYN, which shows who listens,
+        // overrides the guess from the ports.
         let (protocol, ends, sender) = if !segment.syn {
             (Some(protocol), ends, sender)
         } else if opens {
-            (served(forward).map(|it| it.0), forward.0, forward.1)
+            (if_pod_port(forward).map(|it| it.0), forward.0, forward.1)
         } else {
-            (served(backward).map(|it| it.0), backward.0, backward.1)
+            (if_pod_port(backward).map(|it| it.0), backward.0, backward.1)
         };
         if let Some(old) = self.connections.get_mut(&forward.0) {
             if !opens {
@@ -268,19 +275,21 @@ impl<'a> Traffic<'a> {
     }
 
     fn end_idle_since(&mut self, packet: u64) {
-        let mut quiet = Vec::from_iter(
+        let mut idle = Vec::from_iter(
             self.connections
                 .extract_if(|_, it| it.last.packet <= packet),
         );
-        quiet.sort_by_key(|(_, connection)| connection.last.packet);
-        for (ends, mut connection) in quiet {
+        idle.sort_by_key(|(_, connection)| connection.last.packet);
+        for (ends, mut connection) in idle {
             self.waiting_bytes -= connection.tcp.waiting_bytes();
             self.reader.end(ends, &mut connection);
         }
         let mut missions = Vec::from_iter(mem::take(&mut self.reader.missions).into_values());
         missions.sort_by_key(|(_, last, _)| last.packet);
         for (mut mission, last, ends) in missions {
-            let reading = (mission.finish_command()).map(|it| Reading::new(Side::Pod, &[], it));
+            let reading = mission
+                .finish_command()
+                .map(|it| Reading::new(Side::Pod, &[], it));
             self.reader
                 .record(last, Protocol::Munga, ends, Vec::from_iter(reading));
         }
@@ -362,14 +371,16 @@ impl Overview {
     /// Says why a capture gave no findings.
     pub fn why_empty(&self) -> String {
         let ports: Vec<_> = self.other_ports.iter().map(u16::to_string).collect();
-        let next = match ports.join(", ") {
-            none if none.is_empty() => "check the interface and the capture filter".to_owned(),
-            ports => format!(
+        let ports = ports.join(", ");
+        let advice = if ports.is_empty() {
+            "check the interface and the capture filter".to_owned()
+        } else {
+            format!(
                 "it has connections to port {ports}; if one is a pod's, give --munga-port or --launcher-port"
-            ),
+            )
         };
         format!(
-            "none of the capture's {} packets carries the chosen protocols; {next}",
+            "none of the capture's {} packets carries the chosen protocols; {advice}",
             self.packets
         )
     }

@@ -11,13 +11,17 @@ use crate::wire::launcher::{Codec, DecodeError, Reply, Request};
 
 const MAX_JSON_DEPTH: usize = 64;
 const MAX_UNANSWERED: usize = 4096;
-const MAX_SHOWN: usize = 2000;
+const MAX_SHOWN_BYTES: usize = 2000;
 
 #[derive(Default)]
 pub struct Calls {
-    /// `None` stands for a call that was not understood.
+    /// The calls that await a reply, oldest first. `None` stands for a call that was not
+    /// understood.
     unanswered: VecDeque<Option<Request>>,
+    /// Whether some calls are missing from `unanswered`, so that a reply with no call is not an
+    /// error.
     calls_lost: bool,
+    /// Whether the console's next bytes are a raw package, as they are after BeginInstall.
     package_is_next: bool,
 }
 
@@ -58,7 +62,7 @@ impl Calls {
             method.key()
         );
         let ours = codec.encode_request(&request);
-        compared(Side::Console, payload, request.name(), ours, &settings)
+        explain_and_compare(Side::Console, payload, request.name(), ours, &settings)
     }
 
     fn answer(&mut self, codec: &Codec, payload: &[u8]) -> Vec<Reading> {
@@ -77,7 +81,8 @@ impl Calls {
         };
         let readings = Self::explain_reply(codec, &request, payload);
         if request == Request::BeginInstall {
-            self.package_is_next &= !matches!(codec.decode_reply(&request, payload), Ok(Err(_)));
+            let is_refused = matches!(codec.decode_reply(&request, payload), Ok(Err(_)));
+            self.package_is_next &= !is_refused;
         }
         readings
     }
@@ -101,13 +106,13 @@ impl Calls {
         };
         let name = format!("{} reply", request.name());
         let ours = codec.encode_reply(&reply);
-        compared(Side::Pod, payload, &name, ours, settings)
+        explain_and_compare(Side::Pod, payload, &name, ours, settings)
     }
 }
 
 fn explained(sender: Side, payload: &[u8], name: &str) -> Reading {
     let text = text::decode(payload);
-    Reading::explained(sender, payload, name, clip(&text, MAX_SHOWN))
+    Reading::explained(sender, payload, name, clip(&text, MAX_SHOWN_BYTES))
 }
 
 fn unexplained(sender: Side, payload: &[u8], error: DecodeError) -> Reading {
@@ -120,7 +125,7 @@ fn unexplained(sender: Side, payload: &[u8], error: DecodeError) -> Reading {
     Reading::unexplained(sender, payload, reason)
 }
 
-fn compared(
+fn explain_and_compare(
     sender: Side,
     payload: &[u8],
     name: &str,

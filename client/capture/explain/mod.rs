@@ -23,7 +23,7 @@ pub struct Decoder<'a> {
     pub passphrase_keys: Vec<[u8; 32]>,
 }
 
-/// One TCP connection.
+/// The decoding state of one TCP connection.
 pub enum Conversation {
     Munga(Frames),
     Launcher(Encrypted<Calls>),
@@ -57,7 +57,8 @@ impl Conversation {
         }
     }
 
-    /// Passes over bytes that the capture lacks. It returns how many more are lost with them.
+    /// Skips bytes that the capture lacks. Returns how many buffered bytes became unreadable
+    /// because of the gap.
     pub fn skip(&mut self, mission: &mut MissionTracker, sender: Side, count: u64) -> usize {
         match self {
             Self::Munga(frames) => frames.skip(mission, sender),
@@ -66,7 +67,8 @@ impl Conversation {
         }
     }
 
-    /// Passes over bytes that a trace left out. `None` if they are no part of a package.
+    /// Skips bytes that a trace left out on purpose. Returns `None` if they are not part of a
+    /// package.
     pub fn skip_package(&mut self, sender: Side, count: u64) -> Option<Vec<Reading>> {
         match self {
             Self::Launcher(stream) => stream.skip_package(sender, count),
@@ -74,7 +76,7 @@ impl Conversation {
         }
     }
 
-    /// Accounts for whatever was left unfinished.
+    /// Ends the connection, and returns readings for incomplete frames and missing answers.
     pub fn finish(self, decoder: &Decoder) -> Vec<Reading> {
         match self {
             Self::Munga(mut frames) => frames.finish(decoder.dialect),

@@ -16,7 +16,7 @@ const MAX_FRAME: usize = 2 << 20;
 const LENGTH_SETTINGS: &str = "see munga.header-size, munga.byte-order, and the length's offset, width and counts-from in munga.header";
 
 pub struct Frames {
-    halves: [Half; 2],
+    halves: [HalfStream; 2],
     egg: Assembler,
     /// Whether the current egg lost a chunk. The loss was reported, so errors in its later chunks
     /// are not.
@@ -27,15 +27,18 @@ pub struct Frames {
     replay: Replay,
 }
 
+/// The bytes that one side has sent.
 #[derive(Default)]
-struct Half {
+struct HalfStream {
     buffer: Vec<u8>,
-    /// The size of the packet that began the buffer, which is often that of a frame.
-    first_packet: Option<usize>,
+    /// The size of the packet that began the buffer. A packet often holds exactly one frame, so
+    /// errors quote this size as a hint.
+    first_packet_size: Option<usize>,
     /// This is true after missing bytes, until a packet starts with a known frame.
-    lost: bool,
-    /// Whether the dialect has explained one of these frames.
-    proven: bool,
+    is_resyncing: bool,
+    /// Whether the dialect has explained a frame from this side. After that, a partial header is
+    /// waited for even if it looks wrong.
+    has_decoded_frame: bool,
 }
 
 impl Frames {
@@ -60,33 +63,35 @@ impl Frames {
         let codec = &decoder.dialect.munga;
         let mut half = mem::take(&mut self.halves[sender as usize]);
         let mut readings = Vec::new();
-        half.lost &= codec.identify(packet).is_none();
-        if half.lost {
+        half.is_resyncing &= codec.identify(packet).is_none();
+        if half.is_resyncing {
             let reason = "the rest of a frame whose start is missing";
             readings.push(Reading::unchecked(sender, packet.len() as u64, reason));
         } else {
             if half.buffer.is_empty() {
-                half.first_packet = Some(packet.len());
+                half.first_packet_size = Some(packet.len());
             }
             half.buffer.extend_from_slice(packet);
         }
         let mut used = 0;
-        while let Some(next) = next_frame(codec, &half.buffer[used..], half.proven) {
+        while let Some(next) = next_frame(codec, &half.buffer[used..], half.has_decoded_frame) {
             let rest = &half.buffer[used..];
-            let frame = &rest[..*next.as_ref().unwrap_or(&rest.len())];
+            let frame_length = *next.as_ref().unwrap_or(&rest.len());
+            let frame = &rest[..frame_length];
             let explained =
                 next.and_then(|_| self.explain(decoder, mission, sender, frame, &mut readings));
-            half.proven |= explained.is_ok();
+            half.has_decoded_frame |= explained.is_ok();
             if let Err(reason) = explained {
-                self.miss(mission, sender);
-                let other_size = half.first_packet.filter(|&size| size != frame.len());
+                self.record_gap(mission, sender);
+                let other_size = half.first_packet_size.filter(|&size| size != frame.len());
                 readings.push(unexplained(sender, frame, reason, other_size));
             }
             used += frame.len();
-            half.first_packet = None;
+            half.first_packet_size = None;
         }
         half.buffer.drain(..used);
-        // A capture may have tens of thousands of idle connections.
+        // The empty buffer is freed, because a capture may have tens of thousands of idle
+        // connections.
         if half.buffer.is_empty() {
             half.buffer.shrink_to_fit();
         }
@@ -95,15 +100,16 @@ impl Frames {
     }
 
     pub fn skip(&mut self, mission: &mut MissionTracker, sender: Side) -> usize {
-        self.miss(mission, sender);
+        self.record_gap(mission, sender);
         let half = &mut self.halves[sender as usize];
         let dropped = mem::take(half).buffer.len();
-        half.lost = true;
+        half.is_resyncing = true;
         dropped
     }
 
-    /// Notes unreadable bytes, so that later frames are not judged by what they held.
-    fn miss(&mut self, mission: &mut MissionTracker, sender: Side) {
+    /// Records that some bytes were unreadable, so that later frames which depend on them are not
+    /// reported as wrong.
+    fn record_gap(&mut self, mission: &mut MissionTracker, sender: Side) {
         self.replay.skip(mission);
         match sender {
             Side::Console => self.egg_broken = true,
@@ -120,18 +126,19 @@ impl Frames {
                 Ok(Some(length)) => format!("a frame of {length}"),
                 _ => format!("a header of {}", codec.header_size()),
             };
-            let held = half.buffer.len();
+            let buffered_bytes = half.buffer.len();
             let reason = format!(
-                "the bytes end {held} into {wanted}; unless they were cut off, {LENGTH_SETTINGS}"
+                "the bytes end {buffered_bytes} into {wanted}; unless they were cut off, {LENGTH_SETTINGS}"
             );
-            let other_size = half.first_packet.filter(|&size| size != held);
+            let other_size = half.first_packet_size.filter(|&size| size != buffered_bytes);
             unexplained(sender, &half.buffer, reason, other_size)
         });
-        let remarks = self.replay.finish().into_iter();
-        (readings.chain(remarks.map(|it| Reading::new(Side::Pod, &[], it)))).collect()
+        let verdicts = self.replay.finish().into_iter();
+        let remarks = verdicts.map(|verdict| Reading::new(Side::Pod, &[], verdict));
+        readings.chain(remarks).collect()
     }
 
-    /// Adds the readings of a frame that makes sense, or says why it does not.
+    /// Decodes one frame and appends its readings. The error says why the dialect cannot decode it.
     fn explain(
         &mut self,
         decoder: &Decoder,
@@ -165,10 +172,12 @@ impl Frames {
         }
         let reference = &decoder.reference;
         let mut remarks = self.replay.play(reference, mission, &message, frame);
-        let refusal = (remarks.iter()).position(|it| matches!(it, Verdict::Unexplained(_)));
+        let refusal = remarks
+            .iter()
+            .position(|it| matches!(it, Verdict::Unexplained(_)));
         let name = message.kind().name();
         readings.push(match refusal {
-            Some(place) => Reading::new(sender, frame, remarks.remove(place)),
+            Some(index) => Reading::new(sender, frame, remarks.remove(index)),
             None => Reading {
                 report,
                 ..Reading::explained(sender, frame, name, detail(codec, &message))
@@ -177,13 +186,18 @@ impl Frames {
         if let Some((ours, reason)) = munga_difference(codec, &message, frame) {
             readings.push(Reading::difference(sender, frame, ours, &reason));
         }
-        // A console's frame may settle a question about the pod's earlier ones.
+        // The remarks are about the pod. If a console's frame led to them, they concern the pod's
+        // earlier frames, so this frame is not shown as evidence.
         let mut evidence = &[][..];
         if sender == Side::Pod {
             remarks.extend(self.stamps.follow(codec.layout(message.kind()), frame));
             evidence = frame;
         }
-        readings.extend((remarks.into_iter()).map(|it| Reading::new(Side::Pod, evidence, it)));
+        readings.extend(
+            remarks
+                .into_iter()
+                .map(|it| Reading::new(Side::Pod, evidence, it)),
+        );
         readings.extend(egg.into_iter().flat_map(|egg| egg_readings(dialect, &egg)));
         Ok(())
     }
@@ -202,7 +216,11 @@ impl Frames {
 
 /// Returns the size of the first frame, or why these bytes are no frame. `None` means that more
 /// bytes are needed.
-fn next_frame(codec: &Codec, bytes: &[u8], proven: bool) -> Option<Result<usize, String>> {
+fn next_frame(
+    codec: &Codec,
+    bytes: &[u8],
+    has_decoded_frame: bool,
+) -> Option<Result<usize, String>> {
     let problem = match codec.announced_length(bytes, MAX_FRAME) {
         Ok(Some(length)) if length <= bytes.len() => return Some(Ok(length)),
         Err(error) if error.total < codec.header_size() as u64 => {
@@ -210,7 +228,10 @@ fn next_frame(codec: &Codec, bytes: &[u8], proven: bool) -> Option<Result<usize,
         }
         Err(_) => "the length is too large for any frame",
         // Under a wrong dialect, waiting for the rest would swallow the packets after this one.
-        Ok(_) if !codec.rules_out(bytes) || proven && bytes.len() < codec.header_size() => {
+        Ok(_)
+            if !codec.rules_out(bytes)
+                || has_decoded_frame && bytes.len() < codec.header_size() =>
+        {
             return None;
         }
         Ok(_) if bytes.len() < codec.header_size() => {
@@ -251,21 +272,24 @@ fn egg_readings(dialect: &Dialect, egg: &[u8]) -> Vec<Reading> {
     let adventure = found.adventure;
     let map = found.map;
     let scenario = found.scenario;
-    let lacks = [
+    let parts = [
         ("adventure", adventure.is_empty()),
         ("map", map.is_empty()),
         ("scenario", scenario.is_empty()),
         ("pilot", found.pilots.is_empty()),
     ];
-    let lacks: Vec<_> = lacks.into_iter().filter(|it| it.1).map(|it| it.0).collect();
+    let missing: Vec<_> = parts
+        .into_iter()
+        .filter_map(|(name, is_missing)| is_missing.then_some(name))
+        .collect();
     let size = egg.len();
     let pilots = count(found.pilots.len(), "pilot");
     let summary = format!("{size} bytes: {adventure} / {map} / {scenario} / {pilots}");
     let mut readings = vec![Reading::new(Side::Console, egg, Verdict::Egg { summary })];
-    if !lacks.is_empty() {
+    if !missing.is_empty() {
         let mut problem = Problem::new(format!(
             "the egg's summary has no {}; see egg.summary, egg.encoding and egg.line-separator",
-            lacks.join(", ")
+            missing.join(", ")
         ));
         let lines = dialect.egg.lines(&egg[..egg.len().min(160)]);
         problem.hint = Some(format!("The egg starts with the lines {lines:?}."));

@@ -33,10 +33,16 @@ pub fn reply(decoder: &Decoder, datagram: &[u8]) -> Reading {
     };
     let size = datagram.len() as u64;
     let Some(first_key) = decoder.passphrase_keys.first() else {
-        let reason = format!("the reply to {id} is {}", Secrets::Passphrases.absent());
+        let reason = format!(
+            "the reply to {id} is {}",
+            Secrets::Passphrases.missing_key_reason()
+        );
         return Reading::unchecked(Side::Console, size, reason);
     };
-    let mut attempts = (decoder.passphrase_keys.iter()).map(|key| format.open_reply(datagram, key));
+    let mut attempts = decoder
+        .passphrase_keys
+        .iter()
+        .map(|key| format.open_reply(datagram, key));
     match attempts.find(|attempt| *attempt != Err(DatagramError::WrongPassphrase)) {
         Some(Ok(network)) => {
             let detail = format!(
@@ -47,10 +53,12 @@ pub fn reply(decoder: &Decoder, datagram: &[u8]) -> Reading {
         }
         Some(Err(error)) => Reading::unexplained(Side::Console, datagram, error),
         None => {
-            let opened = (format.decrypt_reply(datagram, first_key)).unwrap_or_default();
+            let decrypted = format
+                .decrypt_reply(datagram, first_key)
+                .unwrap_or_default();
             let cause = DatagramError::WrongPassphrase;
             let reason = format!("the reply to {id} does not decrypt: {cause}");
-            Reading::unexplained(Side::Console, &opened, reason).with_size(size)
+            Reading::unexplained(Side::Console, &decrypted, reason).with_size(size)
         }
     }
 }
@@ -58,7 +66,7 @@ pub fn reply(decoder: &Decoder, datagram: &[u8]) -> Reading {
 /// Counts each side's frames, since only their order says what they are.
 #[derive(Default)]
 pub struct Exchange {
-    sent: [usize; 2],
+    frames_sent: [usize; 2],
 }
 
 impl InnerProtocol for Exchange {
@@ -66,8 +74,8 @@ impl InnerProtocol for Exchange {
         let format = &dialect.provisioning;
         let bits = format.rsa_bits();
         let size = payload.len();
-        self.sent[sender as usize] += 1;
-        let meaning = match (sender, self.sent[sender as usize]) {
+        self.frames_sent[sender as usize] += 1;
+        let meaning = match (sender, self.frames_sent[sender as usize]) {
             (Side::Pod, 1) => match public_key_bits(payload) {
                 Ok(found) if found == bits => Ok(("public key", format!("RSA, {bits} bits"))),
                 Ok(found) => Err(format!(

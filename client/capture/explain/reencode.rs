@@ -6,7 +6,8 @@ use crate::util::json::quote;
 use crate::util::text::{self, excerpt, hex_dump};
 use crate::wire::munga::{Codec, Holds, Message, Stamp};
 
-/// vPOD's frame for a message and the first difference, if there is one.
+/// Encodes the message as vPOD would. If that differs from `theirs`, returns vPOD's frame and a
+/// description of the first difference.
 pub fn munga_difference(
     codec: &Codec,
     message: &Message,
@@ -20,8 +21,12 @@ pub fn munga_difference(
     // A single frame cannot show what these fields should hold, so `Stamps` checks them across a
     // connection.
     use Holds::{Counter, Padding, Sender, Timestamp};
-    let free = |holds| matches!(holds, Sender | Timestamp | Counter | Padding);
-    for field in layout.fields.iter().filter(|field| free(field.holds)) {
+    let varies_by_frame = |holds| matches!(holds, Sender | Timestamp | Counter | Padding);
+    for field in layout
+        .fields
+        .iter()
+        .filter(|field| varies_by_frame(field.holds))
+    {
         ours[field.range()].copy_from_slice(&theirs[field.range()]);
     }
 
@@ -69,14 +74,17 @@ pub fn munga_difference(
     Some((ours, reason))
 }
 
-/// The first difference between two JSON texts that a reader would notice.
+/// Describes the first difference in meaning between two JSON texts. Returns `None` if there is
+/// none, or if either is not JSON.
 pub fn json_difference(ours: &[u8], theirs: &[u8]) -> Option<String> {
     let parse = |json| serde_json::from_str::<Value>(&text::decode(json)).ok();
-    compare("", &parse(ours)?, &parse(theirs)?)
+    let ours = parse(ours)?;
+    let theirs = parse(theirs)?;
+    compare("", &ours, &theirs)
 }
 
 fn compare(path: &str, ours: &Value, theirs: &Value) -> Option<String> {
-    let alike = match (ours, theirs) {
+    let is_equivalent = match (ours, theirs) {
         (Value::Object(our_members), Value::Object(their_members)) => {
             let mut names = their_members.keys().chain(our_members.keys());
             return names.find_map(|name| {
@@ -99,10 +107,11 @@ fn compare(path: &str, ours: &Value, theirs: &Value) -> Option<String> {
         _ => ours == theirs || is_blank(ours) && is_blank(theirs),
     };
     let path = path.trim_start_matches('.');
-    (!alike).then(|| format!("{path} as {}, not {}", quote(ours), quote(theirs)))
+    (!is_equivalent).then(|| format!("{path} as {}, not {}", quote(ours), quote(theirs)))
 }
 
-/// Whether a value is one that a writer may as well leave out.
+/// Whether a value is null, false or empty. Serializers often omit such values, so they count as
+/// equal.
 fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,

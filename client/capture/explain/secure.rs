@@ -14,15 +14,16 @@ const MAX_FRAME: usize = 16 << 20;
 pub trait InnerProtocol: Default {
     fn frame(&mut self, dialect: &Dialect, sender: Side, payload: &[u8]) -> Vec<Reading>;
 
-    /// Whether the console's next bytes are a package.
+    /// Returns whether the console's next bytes are a raw package, and clears that flag.
     fn take_expects_package(&mut self) -> bool {
         false
     }
 
-    /// Learns that one side's frames can no longer be followed.
+    /// Called when one side's frames can no longer be read.
     fn lose(&mut self, _sender: Side) {}
 }
 
+/// Which of the decoder's keys can decrypt a stream.
 #[derive(Clone, Copy)]
 pub enum Secrets {
     SessionKeys,
@@ -37,14 +38,14 @@ impl Secrets {
         }
     }
 
-    pub fn absent(self) -> &'static str {
+    pub fn missing_key_reason(self) -> &'static str {
         match self {
             Self::SessionKeys => "encrypted; give the pod's session key with --key or --key-file",
             Self::Passphrases => "encrypted; give the pod's passphrase with --passphrase",
         }
     }
 
-    fn wrong(self) -> &'static str {
+    fn wrong_key_reason(self) -> &'static str {
         match self {
             Self::SessionKeys => "the key is wrong, or secure.proof differs",
             Self::Passphrases => {
@@ -56,17 +57,19 @@ impl Secrets {
 
 pub struct Encrypted<I> {
     secrets: Secrets,
-    halves: [Half; 2],
+    halves: [HalfStream; 2],
     inner: I,
 }
 
-struct Half {
+/// The bytes that one side has sent.
+struct HalfStream {
     stage: Stage,
     /// The bytes that are not read yet. They are decrypted once there is a cipher.
     buffer: Vec<u8>,
     cipher: Option<Box<Cipher>>,
 }
 
+/// What the next bytes of a stream are.
 #[derive(Clone, Copy)]
 enum Stage {
     Handshake,
@@ -80,16 +83,18 @@ enum Stage {
     },
 }
 
+/// The byte counts of a package that is being uploaded. `missing` counts bytes that the capture
+/// lacks.
 #[derive(Clone, Copy)]
 struct Package {
     length: u64,
-    left: u64,
+    remaining: u64,
     missing: u64,
 }
 
 impl Package {
     fn captured(self) -> u64 {
-        self.length - self.left - self.missing
+        self.length - self.remaining - self.missing
     }
 }
 
@@ -106,7 +111,7 @@ impl<I: InnerProtocol> Encrypted<I> {
         } else {
             Stage::lost("the connection began before the capture, so its IVs are missing")
         };
-        let halves = Side::BOTH.map(|_| Half {
+        let halves = Side::BOTH.map(|_| HalfStream {
             stage,
             buffer: Vec::new(),
             cipher: None,
@@ -138,7 +143,8 @@ impl<I: InnerProtocol> Encrypted<I> {
         readings
     }
 
-    /// Reads one item, and returns the bytes that it took. `None` waits for more.
+    /// Reads a handshake, a frame or part of a package, and returns how many bytes that used.
+    /// `None` means that more bytes are needed.
     fn read_item(
         &mut self,
         decoder: &Decoder,
@@ -173,15 +179,15 @@ impl<I: InnerProtocol> Encrypted<I> {
                 readings.push(Reading::explained(sender, prefix, "package length", detail));
                 *stage = Stage::Package(Package {
                     length,
-                    left: length,
+                    remaining: length,
                     missing: 0,
                 });
                 Some(width)
             }
             Stage::Package(package) => {
-                let count = package.left.min(bytes.len() as u64);
-                package.left -= count;
-                if package.left == 0 {
+                let count = package.remaining.min(bytes.len() as u64);
+                package.remaining -= count;
+                if package.remaining == 0 {
                     let detail = format!("{} bytes", package.length);
                     let whole = Reading::explained(sender, &[], "package", detail);
                     readings.push(whole.with_size(package.captured()));
@@ -206,18 +212,22 @@ impl<I: InnerProtocol> Encrypted<I> {
         let proof = decoder.dialect.secure.proof();
         let keys = self.secrets.keys(decoder);
         if keys.is_empty() {
-            self.lose(sender, self.secrets.absent());
+            self.lose(sender, self.secrets.missing_key_reason());
             return Some(0);
         }
         let (iv, rest) = bytes.split_first_chunk_mut::<IV_LENGTH>()?;
-        let sealed = rest.get(..proof.len())?;
+        let encrypted_proof = rest.get(..proof.len())?;
         // If no key decrypts to the proof, one that gives readable text may show the real proof.
         let best_key = keys.iter().max_by_key(|key| {
-            let mut opened = sealed.to_vec();
-            Cipher::new(key, iv).apply(&mut opened);
-            (opened == proof, opened.iter().all(u8::is_ascii_graphic))
+            let mut decrypted = encrypted_proof.to_vec();
+            Cipher::new(key, iv).apply(&mut decrypted);
+            (
+                decrypted == proof,
+                decrypted.iter().all(u8::is_ascii_graphic),
+            )
         });
-        let mut cipher = Cipher::new(best_key?, iv);
+        let best_key = best_key?;
+        let mut cipher = Cipher::new(best_key, iv);
         cipher.apply(rest);
         let size = IV_LENGTH + proof.len();
         let reading = if rest.starts_with(proof) {
@@ -231,7 +241,7 @@ impl<I: InnerProtocol> Encrypted<I> {
             let reason = format!(
                 "what follows the IV does not decrypt to the proof, {}: {}",
                 Bytes(proof.to_vec()),
-                self.secrets.wrong()
+                self.secrets.wrong_key_reason()
             );
             let hint = Some("That is what it decrypts to; noise means another key.".to_owned());
             let verdict = Verdict::Unexplained(Problem::new(reason).with_hint(hint));
@@ -258,7 +268,8 @@ impl<I: InnerProtocol> Encrypted<I> {
                 return Some(bytes.len());
             }
         };
-        let mut found = self.inner.frame(dialect, sender, rest.get(..length)?);
+        let payload = rest.get(..length)?;
+        let mut found = self.inner.frame(dialect, sender, payload);
         if let Some(first) = found.first_mut() {
             first.size += prefix.len() as u64;
         }
@@ -281,16 +292,19 @@ impl<I: InnerProtocol> Encrypted<I> {
                 *lost += count;
                 return Some(Vec::new());
             }
-            (Stage::Package(package), Some(cipher)) if count <= package.left => (package, cipher),
+            (Stage::Package(package), Some(cipher)) if count <= package.remaining => {
+                (package, cipher)
+            }
             _ => return None,
         };
-        package.left -= count;
+        package.remaining -= count;
         package.missing += count;
+        // The keystream must advance over the missing bytes, or the later ones would not decrypt.
         let mut scratch = [0; 4096];
         for start in (0..count).step_by(scratch.len()) {
             cipher.apply(&mut scratch[..(count - start).min(4096) as usize]);
         }
-        if package.left > 0 {
+        if package.remaining > 0 {
             return Some(Vec::new());
         }
         let detail = format!(
@@ -310,7 +324,7 @@ impl<I: InnerProtocol> Encrypted<I> {
         let mut dropped = mem::take(&mut half.buffer).len();
         match half.stage {
             Stage::Lost { .. } => {}
-            Stage::Package(package) if count < package.left => {
+            Stage::Package(package) if count < package.remaining => {
                 drop(self.skip_package(sender, count))
             }
             stage => {
@@ -324,13 +338,17 @@ impl<I: InnerProtocol> Encrypted<I> {
     }
 
     pub fn finish(self) -> Vec<Reading> {
-        let unfinished = |(sender, half): (Side, Half)| match half.stage {
+        let unfinished = |(sender, half): (Side, HalfStream)| match half.stage {
             Stage::Lost { reason, count } => {
                 (count > 0).then(|| Reading::unchecked(sender, count, reason))
             }
-            Stage::Package(package @ Package { length, left, .. }) => {
+            Stage::Package(
+                package @ Package {
+                    length, remaining, ..
+                },
+            ) => {
                 let reason = format!(
-                    "the package ends {left} bytes short of its length, {length}; unless it was \
+                    "the package ends {remaining} bytes short of its length, {length}; unless it was \
                      cut off, see launcher.package-length-width and secure.byte-order"
                 );
                 Some(Reading::unexplained(sender, &[], reason).with_size(package.captured()))

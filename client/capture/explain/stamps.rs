@@ -10,8 +10,9 @@ const INEXPRESSIBLE: &str = "no dialect setting can write a checksum, or an echo
 /// The self-describing fields seen so far on one connection.
 pub struct Stamps {
     host_id: LowBits,
-    sent: u64,
-    /// The frames that the pod sent before those counted in `sent`.
+    frames_sent: u64,
+    /// How many frames the pod sent before those counted in `frames_sent`. It is inferred from the
+    /// pod's counter if the capture began late.
     uncounted: LowBits,
     timestamp: LowBits,
 }
@@ -26,7 +27,9 @@ struct LowBits {
 impl LowBits {
     /// Records the number, and returns the earlier value if the two differ.
     fn replace(&mut self, value: u64, mask: u64) -> Option<u64> {
-        let earlier = ((value ^ self.value) & mask & self.mask != 0).then_some(self.value);
+        let shared_bits = mask & self.mask;
+        let differs = (value ^ self.value) & shared_bits != 0;
+        let earlier = differs.then_some(self.value);
         if earlier.is_some() || mask > self.mask {
             *self = Self { value, mask };
         }
@@ -39,7 +42,7 @@ impl Stamps {
         let mask = if from_start { u64::MAX } else { 0 };
         Self {
             host_id: LowBits::default(),
-            sent: 0,
+            frames_sent: 0,
             uncounted: LowBits { value: 0, mask },
             timestamp: LowBits::default(),
         }
@@ -48,12 +51,14 @@ impl Stamps {
     /// Takes the pod's next frame, and returns a verdict for each field that needs one.
     pub fn follow(&mut self, layout: &Layout, frame: &[u8]) -> Vec<Verdict> {
         let fields = layout.fields.iter();
-        let verdicts = fields.filter_map(|it| self.judge(it, frame)).collect();
-        self.sent += 1;
+        let verdicts = fields
+            .filter_map(|it| self.check_field(it, frame))
+            .collect();
+        self.frames_sent += 1;
         verdicts
     }
 
-    fn judge(&mut self, field: &Field, frame: &[u8]) -> Option<Verdict> {
+    fn check_field(&mut self, field: &Field, frame: &[u8]) -> Option<Verdict> {
         let key = &field.key;
         let differs = |number: u64, reason: String| {
             let mut ours = frame.to_vec();
@@ -65,9 +70,8 @@ impl Stamps {
         };
         match field.holds {
             Holds::HostId | Holds::Sender => {
-                let earlier = self
-                    .host_id
-                    .replace(field.read(frame), field.integer.max())?;
+                let host_id = field.read(frame);
+                let earlier = self.host_id.replace(host_id, field.integer.max())?;
                 let reason = format!(
                     "the host id changes, and vpod-server would write the same one throughout; \
                      see {key}, and the other host-id and sender fields"
@@ -75,7 +79,7 @@ impl Stamps {
                 Some(differs(earlier, reason))
             }
             Holds::Counter => {
-                let counted = self.sent.wrapping_add(field.counts_from as u64);
+                let counted = self.frames_sent.wrapping_add(field.counts_from as u64);
                 let is_unknown = self.uncounted.mask == 0;
                 let uncounted = field.read(frame).wrapping_sub(counted);
                 let Some(earlier) = self.uncounted.replace(uncounted, field.integer.max()) else {
@@ -83,7 +87,7 @@ impl Stamps {
                         counter starts is not known";
                     return is_unknown.then(|| Verdict::Unjudged(reason.to_owned()));
                 };
-                let reason = match self.sent {
+                let reason = match self.frames_sent {
                     0 => format!(
                         "vpod-server would start this counter elsewhere; if the pod starts it \
                          there on each connection, see counts-from in {key}"
@@ -99,8 +103,8 @@ impl Stamps {
                 let value = field.read(frame);
                 let mask = field.integer.max();
                 let earlier = std::mem::replace(&mut self.timestamp, LowBits { value, mask });
-                let runs_back = value.wrapping_sub(earlier.value) & mask > mask / 2;
-                (earlier.mask == mask && runs_back).then(|| {
+                let went_backwards = value.wrapping_sub(earlier.value) & mask > mask / 2;
+                (earlier.mask == mask && went_backwards).then(|| {
                     let reason = format!("{key} is no timestamp, as it runs back; {INEXPRESSIBLE}");
                     differs(earlier.value, reason)
                 })

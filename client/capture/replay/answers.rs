@@ -4,6 +4,7 @@ use super::{MissionTracker, Reference, States};
 use crate::wire::mission::{MessageKind, MissionState};
 use crate::wire::munga::Message;
 
+/// A frame that the model sent, and that the real pod is expected to send too.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Answer {
     pub kind: MessageKind,
@@ -13,14 +14,16 @@ pub struct Answer {
     pub sent_in: States,
     /// The states that the model reported when it sent this answer.
     pub reports: States,
-    /// The state that an egg led to.
+    /// For an EggAck, the state that the egg put an idle model pod in.
     pub next: Option<MissionState>,
+    /// How many commands the console had sent when this answer became due.
     pub command_count: u64,
-    /// Whether the pod has answered a later frame.
+    /// Whether the real pod has answered a later frame while this answer was still due.
     pub overtaken: bool,
 }
 
 impl Answer {
+    /// Whether the model sends this answer in every state that the pod may have been in.
     pub fn is_certain(&self) -> bool {
         self.sent_in == self.asked_in
     }
@@ -53,8 +56,8 @@ impl<'a> Answers<'a> {
         let codec = self.reference.codec;
         for message in sent.iter().filter_map(|frame| codec.decode(frame).ok()) {
             let kind = message.kind();
-            let place = self.found.iter().position(|it| it.kind == kind);
-            let place = place.unwrap_or_else(|| {
+            let index = self.found.iter().position(|it| it.kind == kind);
+            let index = index.unwrap_or_else(|| {
                 self.found.push(Answer {
                     kind,
                     asked_in: self.asked_in,
@@ -66,7 +69,7 @@ impl<'a> Answers<'a> {
                 });
                 self.found.len() - 1
             });
-            let answer = &mut self.found[place];
+            let answer = &mut self.found[index];
             answer.sent_in = answer.sent_in | (States::from_iter([state]) & self.asked_in);
             if let Message::StateResponse(report) = message {
                 answer.reports = answer.reports | States::from_iter([report.state]);

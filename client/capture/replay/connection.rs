@@ -11,18 +11,20 @@ use crate::wire::mission::MessageKind::{self, EggAck, EggFile, StateQuery, State
 use crate::wire::mission::MissionState::WaitingForEgg;
 use crate::wire::munga::Message;
 
-/// The limit on outstanding answers. A run of equal ones counts once.
+/// The most entries in `Replay::awaited`. Consecutive equal answers share one entry.
 const MAX_AWAITED: usize = 256;
 
 #[derive(Default)]
 pub struct Replay {
-    /// What the model has sent, and the pod has not yet.
+    /// The answers that the model has sent and the real pod has not yet, each with how often it
+    /// repeats.
     awaited: VecDeque<(Answer, u64)>,
     egg: Egg,
-    /// Whether the pod has acknowledged an egg that the console then went on with.
+    /// Whether the pod acknowledges single chunks. That shows when the console continues an egg
+    /// that the pod has acknowledged.
     acknowledges_chunks: bool,
-    /// Whether the pod's next frames may answer some that were not read. That lasts until the
-    /// console goes on after the pod has caught up.
+    /// Whether the pod's next frames may answer console frames that were not read. This ends when
+    /// the console sends a frame after the pod has sent all awaited answers.
     has_gap: bool,
     pod_has_spoken: bool,
     pod_has_answered: bool,
@@ -60,7 +62,7 @@ impl Replay {
         };
     }
 
-    /// Takes a frame of either side, and returns what there is to say about the pod.
+    /// Replays a frame from either side, and returns any verdicts on the pod's behaviour.
     pub fn play(
         &mut self,
         reference: &Reference,
@@ -76,11 +78,14 @@ impl Replay {
             self.last_received = None;
             return remarks;
         }
-        self.has_gap &= !(self.pod_has_answered && self.awaited.is_empty());
+        let pod_has_caught_up = self.pod_has_answered && self.awaited.is_empty();
+        if pod_has_caught_up {
+            self.has_gap = false;
+        }
         match message {
-            Message::StateQuery => self.ask(reference, mission, frame),
+            Message::StateQuery => self.play_query(reference, mission, frame),
             Message::EggFile(chunk) => {
-                self.load(reference, mission, chunk.index, frame, &mut remarks);
+                self.play_egg_chunk(reference, mission, chunk.index, frame, &mut remarks);
             }
             _ => {
                 let mut answers = Answers::new(reference, mission);
@@ -100,12 +105,16 @@ impl Replay {
         remarks
     }
 
-    /// Accounts for what the pod never sent.
+    /// Returns verdicts for the answers that the pod never sent, and for an unfinished egg.
     pub fn finish(&mut self) -> Vec<Verdict> {
         let mut remarks = Vec::from_iter(self.drop_egg());
         remarks.extend(self.drop_overtaken_acks());
         for kind in [StateResponse, EggAck] {
-            if (self.awaited.iter()).any(|(it, _)| it.kind == kind && it.is_certain()) {
+            if self
+                .awaited
+                .iter()
+                .any(|(it, _)| it.kind == kind && it.is_certain())
+            {
                 remarks.push(Verdict::Unjudged(format!(
                     "vPOD would send a further {kind}, but the connection or the capture ends first"
                 )));
@@ -114,7 +123,7 @@ impl Replay {
         remarks
     }
 
-    fn ask(&mut self, reference: &Reference, mission: &MissionTracker, frame: &[u8]) {
+    fn play_query(&mut self, reference: &Reference, mission: &MissionTracker, frame: &[u8]) {
         let mut answers = Answers::new(reference, mission);
         for state in mission.states.iter() {
             answers.play(state, frame);
@@ -122,7 +131,7 @@ impl Replay {
         self.expect(answers, mission);
     }
 
-    fn load(
+    fn play_egg_chunk(
         &mut self,
         reference: &Reference,
         mission: &mut MissionTracker,
@@ -135,7 +144,7 @@ impl Replay {
             remarks.extend(self.drop_overtaken_acks());
             self.egg = Egg::Partial(reference.model.pod_in(WaitingForEgg), false);
         }
-        let Egg::Partial(idle, acknowledged) = &mut self.egg else {
+        let Egg::Partial(model_pod, acknowledged) = &mut self.egg else {
             self.egg = Egg::Unread;
             return mission.forget();
         };
@@ -143,15 +152,15 @@ impl Replay {
             self.acknowledges_chunks = true;
             remarks.push(chunk_acknowledged());
         }
-        let taken = idle.receive(frame);
-        if taken.state == WaitingForEgg {
+        let reaction = model_pod.receive(frame);
+        if reaction.state == WaitingForEgg {
             return;
         }
         self.egg = Egg::None;
         let mut answers = Answers::new(reference, mission);
-        answers.add(WaitingForEgg, &taken.sent, Some(taken.state));
+        answers.add(WaitingForEgg, &reaction.sent, Some(reaction.state));
         let next = |state| match state {
-            WaitingForEgg => taken.state,
+            WaitingForEgg => reaction.state,
             _ => answers.play(state, frame),
         };
         remarks.extend(mission.apply_command(reference, EggFile, next));
@@ -181,7 +190,7 @@ impl Replay {
         self.pod_has_answered |= answer.is_some();
         remarks.extend(match answer {
             Some(answer) => answer.overtaken.then(|| overtaken(kind)),
-            None => self.unasked(mission, kind),
+            None => self.judge_unsolicited(mission, kind),
         });
         // If a command came between a frame and its answer, the answer says nothing of the present
         // state.
@@ -189,9 +198,9 @@ impl Replay {
         match (message, answer) {
             (_, None) if self.has_gap => {}
             (Message::StateResponse(report), _) => {
-                let fits = answer.is_some_and(|it| it.reports.has(report.state));
-                let is_past = (mission.states & reference.aliases(report.state)).is_empty();
-                if !fits || is_current && !is_past {
+                let is_expected = answer.is_some_and(|it| it.reports.has(report.state));
+                let is_ruled_out = (mission.states & reference.aliases(report.state)).is_empty();
+                if !is_expected || is_current && !is_ruled_out {
                     remarks.extend(mission.report(reference, report.state, is_first));
                 }
             }
@@ -206,21 +215,32 @@ impl Replay {
     }
 
     fn take_awaited(&mut self, kind: MessageKind) -> Option<Answer> {
-        // An egg that the model ignored is acknowledged only if no other is.
-        let alike = (self.awaited.iter().enumerate()).filter(|(_, (it, _))| it.kind == kind);
-        let (place, _) = alike.min_by_key(|(_, (it, _))| it.sent_in.is_empty())?;
-        (self.awaited.range_mut(..place)).for_each(|(earlier, _)| earlier.overtaken = true);
-        let (answer, count) = &mut self.awaited[place];
+        // An EggAck is matched with an egg that the model accepted, if there is one, and otherwise
+        // with one that it ignored.
+        let same_kind = self
+            .awaited
+            .iter()
+            .enumerate()
+            .filter(|(_, (it, _))| it.kind == kind);
+        let (index, _) = same_kind.min_by_key(|(_, (it, _))| it.sent_in.is_empty())?;
+        for (earlier, _) in self.awaited.range_mut(..index) {
+            earlier.overtaken = true;
+        }
+        let (answer, count) = &mut self.awaited[index];
         let answer = *answer;
         *count -= 1;
         if *count == 0 {
-            self.awaited.remove(place);
+            self.awaited.remove(index);
         }
         Some(answer)
     }
 
     /// Judges a frame of the pod's that the model did not send.
-    fn unasked(&mut self, mission: &mut MissionTracker, kind: MessageKind) -> Option<Verdict> {
+    fn judge_unsolicited(
+        &mut self,
+        mission: &mut MissionTracker,
+        kind: MessageKind,
+    ) -> Option<Verdict> {
         let unjudged = || {
             let reason = format!("this {kind} may answer frames that were not captured or read");
             Some(Verdict::Unjudged(reason))
@@ -246,17 +266,18 @@ impl Replay {
             _ if kind == EggAck && self.last_command == Some(EggFile) => {
                 return Some(chunk_acknowledged());
             }
-            Some(heard) => format!(
-                "the pod answers {heard} with {kind}, and vPOD would not; if \
+            Some(received) => format!(
+                "the pod answers {received} with {kind}, and vPOD would not; if \
                  munga.messages.{}.id is right, {NO_SETTING}",
-                heard.key()
+                received.key()
             ),
             None => format!("the pod sends {kind} unasked, and vPOD only answers; {NO_SETTING}"),
         };
         Some(Verdict::Differs(Problem::new(reason)))
     }
 
-    /// Judges a half egg that the console will not finish.
+    /// Discards an egg that the console will not finish. Returns a verdict if the pod has
+    /// acknowledged it all the same.
     fn drop_egg(&mut self) -> Option<Verdict> {
         let reason = "the pod acknowledges an egg that is not whole yet; see the lengths in \
             munga.messages.egg-file.body, munga.chunks, and munga.messages.egg-ack.id";
@@ -265,9 +286,12 @@ impl Replay {
     }
 
     fn drop_overtaken_acks(&mut self) -> Option<Verdict> {
-        let is_lost = |answer: &Answer| answer.kind == EggAck && answer.overtaken;
-        let was_due = (self.awaited.iter()).any(|(it, _)| is_lost(it) && it.is_certain());
-        self.awaited.retain(|(it, _)| !is_lost(it));
+        let is_overtaken_ack = |answer: &Answer| answer.kind == EggAck && answer.overtaken;
+        let was_due = self
+            .awaited
+            .iter()
+            .any(|(it, _)| is_overtaken_ack(it) && it.is_certain());
+        self.awaited.retain(|(it, _)| !is_overtaken_ack(it));
         was_due.then(|| {
             Verdict::Differs(Problem::new(format!(
                 "the pod never acknowledges an egg, and vPOD would; if munga.messages.egg-file and \

@@ -9,10 +9,11 @@ const RESTARTED: &str = "the pod is idle on a new connection, though its mission
     this is taken as a restart of the game";
 
 pub struct MissionTracker {
+    /// Every state that the pod may be in, given the frames so far.
     pub(super) states: States,
     /// The state in the pod's last report.
     reported: Option<MissionState>,
-    /// The last command, until a report shows what came of it.
+    /// The last command. It is kept until a report from the pod shows its effect.
     command: Option<Command>,
     /// The number of commands so far, which tells whether one came between a frame and its answer.
     pub(super) command_count: u64,
@@ -21,7 +22,7 @@ pub struct MissionTracker {
 struct Command {
     kind: MessageKind,
     /// For each state that the pod may have been in, the other state that the model went to.
-    moves: [Option<MissionState>; MissionState::ALL.len()],
+    transitions: [Option<MissionState>; MissionState::ALL.len()],
     /// Whether the pod has sent a report or an acknowledgement since the command.
     answered: bool,
     /// The state that the pod still reports, and that the model has left.
@@ -40,7 +41,8 @@ impl Default for MissionTracker {
 }
 
 impl MissionTracker {
-    /// After frames that could not be read, anything may have happened.
+    /// Makes every state possible again. Call it after frames that could not be read, since they
+    /// may have held any command.
     pub(super) fn forget(&mut self) {
         self.states = States::ALL;
         self.command = None;
@@ -54,19 +56,20 @@ impl MissionTracker {
         kind: MessageKind,
         mut next: impl FnMut(MissionState) -> MissionState,
     ) -> Option<Verdict> {
-        // A console may repeat a command to a pod that is slow.
+        // A repeated command continues the first one, because a console may repeat itself to a slow
+        // pod.
         let repeats = self.command.as_ref().is_some_and(|it| it.kind == kind);
         let earlier_verdict = if repeats { None } else { self.finish_command() };
         let command = self.command.get_or_insert(Command {
             kind,
-            moves: Default::default(),
+            transitions: Default::default(),
             answered: false,
             still_in: None,
         });
         self.states = reference.reachable_from(self.states.iter().map(|state| {
             let next = next(state);
             if next != state {
-                command.moves[state as usize] = Some(next);
+                command.transitions[state as usize] = Some(next);
             }
             next
         }));
@@ -74,7 +77,8 @@ impl MissionTracker {
         earlier_verdict
     }
 
-    /// Judges the last command, once no report can show any more of it.
+    /// Returns a verdict if the pod never showed the last command's effect. Call it when no further
+    /// report can concern that command.
     pub fn finish_command(&mut self) -> Option<Verdict> {
         let command = self.command.take()?;
         let kind = command.kind;
@@ -91,8 +95,8 @@ impl MissionTracker {
         ))))
     }
 
-    /// Takes the state in a report. `is_first` says that it is the pod's first frame on its
-    /// connection.
+    /// Narrows the possible states to those that agree with a report. `is_first` says that the
+    /// report is the pod's first frame on its connection.
     pub(super) fn report(
         &mut self,
         reference: &Reference,
@@ -102,9 +106,15 @@ impl MissionTracker {
         let aliases = reference.aliases(reported);
         let is_first_report = self.reported.replace(reported).is_none() && self.command.is_none();
         let matching = reference.reachable_from((self.states & aliases).iter());
-        // A real pod may take a moment to act on a command.
-        let moves = self.command.as_ref().map(|it| it.moves).unwrap_or_default();
-        let pending = reference.reachable_from(aliases.iter().filter_map(|it| moves[it as usize]));
+        // A real pod may take a moment to act on a command, so the states that the command leads to
+        // stay possible.
+        let transitions = self
+            .command
+            .as_ref()
+            .map(|it| it.transitions)
+            .unwrap_or_default();
+        let pending =
+            reference.reachable_from(aliases.iter().filter_map(|it| transitions[it as usize]));
         if (matching | pending).is_empty() {
             let verdict = self.mismatch(reference, reported, is_first);
             self.states = reference.reachable_from(aliases.iter());
@@ -137,7 +147,7 @@ impl MissionTracker {
         })
     }
 
-    /// Judges a report that the model would not give, however its timers fell.
+    /// Returns the verdict for a report that the model would not give under any timing.
     fn mismatch(&self, reference: &Reference, reported: MissionState, is_first: bool) -> Verdict {
         let aliases = reference.aliases(reported);
         if is_first && aliases.has(WaitingForEgg) {
@@ -149,7 +159,7 @@ impl MissionTracker {
         let setting = format!("munga.states.{}", reported.key());
         let has_left_mission = self.states.iter().any(MissionState::can_be_stopped)
             && !aliases.iter().all(MissionState::can_be_stopped);
-        let (occasion, id) = match self.command.as_ref().map(|it| it.kind) {
+        let (when, id) = match self.command.as_ref().map(|it| it.kind) {
             Some(kind) => (
                 format!("after {kind}"),
                 format!(", munga.messages.{}.id", kind.key()),
@@ -163,7 +173,7 @@ impl MissionTracker {
             None => ("with no command".to_owned(), String::new()),
         };
         Verdict::Unexplained(Problem::new(format!(
-            "{occasion}, {difference}; see {setting}{id} and munga.messages.state-response.body; \
+            "{when}, {difference}; see {setting}{id} and munga.messages.state-response.body; \
              if they are right, {NO_SETTING}"
         )))
     }
@@ -179,13 +189,14 @@ impl MissionTracker {
         is_first: bool,
     ) -> Option<Verdict> {
         let loading = reference.reachable_from([next]);
-        let narrowed = Some(self.states & loading);
-        let narrowed = narrowed.filter(|it| !it.is_empty() && ignored_in.is_none());
-        self.states = narrowed.unwrap_or(loading);
+        let narrowed = self.states & loading;
+        let can_narrow = !narrowed.is_empty() && ignored_in.is_none();
+        self.states = if can_narrow { narrowed } else { loading };
         if let Some(command) = &mut self.command {
             command.answered = true;
-            command.moves[WaitingForEgg as usize] = Some(next);
+            command.transitions[WaitingForEgg as usize] = Some(next);
         }
+        // There is nothing to report if the model accepted the egg too.
         let states = ignored_in?;
         if is_first || self.reported == Some(WaitingForEgg) {
             let reason = "the pod takes a new egg, though its mission was not ended; this is taken \

@@ -18,7 +18,7 @@ use crate::wire::dialect::Dialect;
 use crate::wire::mission::MissionState;
 use crate::wire::munga::Codec;
 
-/// The largest egg that is followed.
+/// The size, in bytes, of the largest egg that is reassembled from a capture.
 pub const MAX_EGG: usize = 16 << 20;
 
 const NO_SETTING: &str = "no dialect setting can mend this";
@@ -36,12 +36,13 @@ impl<'a> Reference<'a> {
         let model = Model::new(dialect, MAX_EGG);
         Self {
             codec: &dialect.munga,
-            reachable: MissionState::ALL.map(|state| States::from_iter(model.course_from(state))),
+            reachable: MissionState::ALL
+                .map(|state| States::from_iter(model.states_by_waiting(state))),
             model,
         }
     }
 
-    /// Where a pod in one of these states may be after any length of time.
+    /// Returns the states that a pod can reach from any of these just by waiting, including these.
     fn reachable_from(&self, states: impl IntoIterator<Item = MissionState>) -> States {
         let each = states.into_iter().map(|it| self.reachable[it as usize]);
         each.fold(States::default(), |all, states| all | states)

@@ -17,14 +17,14 @@ use crate::wire::dialect::Dialect;
 use crate::wire::mission::MissionState::{self, *};
 use crate::wire::munga::{Codec, EggChunk, Message, Stamp};
 
-/// Makes pods in any state of a mission.
+/// Creates model pods in any mission state.
 pub struct Model {
     codec: Arc<Codec>,
     config: Arc<Config>,
     spec: Arc<PodSpec>,
     /// One pod is kept for each state, since most frames are queries, after which a pod can be used
     /// again.
-    spares: Mutex<[Option<ModelPod>; MissionState::ALL.len()]>,
+    cached_pods: Mutex<[Option<ModelPod>; MissionState::ALL.len()]>,
 }
 
 /// A pod that is on, with one console connected.
@@ -71,7 +71,7 @@ impl Model {
             codec: Arc::new(dialect.munga.clone()),
             config: Arc::new(config),
             spec: Arc::new(spec),
-            spares: Mutex::default(),
+            cached_pods: Mutex::default(),
         }
     }
 
@@ -105,21 +105,21 @@ impl Model {
 
     /// Returns what a pod in `state` does with a frame that does not depend on earlier frames.
     pub fn react(&self, state: MissionState, frame: &[u8]) -> Reaction {
-        let spare = &mut self.spares.lock()[state as usize];
-        let mut pod = spare.take().unwrap_or_else(|| self.pod_in(state));
+        let cached = &mut self.cached_pods.lock()[state as usize];
+        let mut pod = cached.take().unwrap_or_else(|| self.pod_in(state));
         let reaction = pod.receive(frame);
-        *spare = (reaction.state == state).then_some(pod);
+        *cached = (reaction.state == state).then_some(pod);
         reaction
     }
 
     /// The states through which a pod in `state` goes if it is left alone, that one included.
-    pub fn course_from(&self, state: MissionState) -> Vec<MissionState> {
+    pub fn states_by_waiting(&self, state: MissionState) -> Vec<MissionState> {
         let mut pod = self.pod_in(state);
-        let mut course = vec![state];
+        let mut states = vec![state];
         while pod.wait() {
-            course.push(pod.state());
+            states.push(pod.state());
         }
-        course
+        states
     }
 
     fn idle_pod(&self) -> ModelPod {
@@ -165,12 +165,15 @@ impl ModelPod {
 
     /// Lets the next timer fire, if there is one.
     fn wait(&mut self) -> bool {
-        let fired = (self.pod.busy_until()).is_some_and(|due| self.pod.fire_next_timer(due));
+        let fired = self
+            .pod
+            .busy_until()
+            .is_some_and(|due| self.pod.fire_next_timer(due));
         self.apply_effects();
         fired
     }
 
-    /// Returns the frames that the pod sends.
+    /// Carries out the pod's queued effects, and returns the frames that it sends.
     fn apply_effects(&mut self) -> Vec<Vec<u8>> {
         let mut sent = Vec::new();
         while let Some(effect) = self.pod.context.next_effect() {

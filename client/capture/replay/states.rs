@@ -20,13 +20,19 @@ impl States {
     }
 
     pub fn iter(self) -> impl Iterator<Item = MissionState> {
-        (MissionState::ALL.into_iter()).filter(move |&state| self.has(state))
+        MissionState::ALL
+            .into_iter()
+            .filter(move |&state| self.has(state))
     }
 }
 
 impl FromIterator<MissionState> for States {
     fn from_iter<I: IntoIterator<Item = MissionState>>(states: I) -> Self {
-        Self((states.into_iter()).fold(0, |bits, state| bits | (1 << state as usize)))
+        let mut bits = 0;
+        for state in states {
+            bits |= 1 << state as usize;
+        }
+        Self(bits)
     }
 }
 

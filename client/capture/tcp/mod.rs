@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use super::file::Position;
 use super::finding::Side;
 
-/// What a waiting segment costs besides its bytes.
+/// The memory, in bytes, that a waiting segment is assumed to use besides its data.
 const SEGMENT_OVERHEAD: usize = 128;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -39,7 +39,7 @@ pub enum Content {
         offset: u64,
         count: u64,
     },
-    /// Bytes from before offset 0, which came after it was delivered.
+    /// Bytes that belong before offset 0, but were captured after delivery had begun.
     Earlier {
         count: u64,
     },
@@ -47,12 +47,13 @@ pub enum Content {
 
 #[derive(Default)]
 pub struct Reassembler {
-    halves: [Half; 2],
+    halves: [HalfStream; 2],
     waiting_bytes: usize,
 }
 
+/// One direction of a connection.
 #[derive(Default)]
-struct Half {
+struct HalfStream {
     /// The sequence number of offset 0.
     origin: Option<u32>,
     start: Start,
@@ -60,11 +61,11 @@ struct Half {
     next: u64,
     /// The furthest offset that the sender is known to have reached, and when.
     reached: (u64, Position),
-    waiting: BTreeMap<u64, Waiting>,
+    waiting: BTreeMap<u64, WaitingSegment>,
     finished: bool,
 }
 
-/// How sure a stream's origin is.
+/// How the sequence number of a stream's first byte was determined.
 #[derive(Default, Clone, Copy, PartialEq, Eq)]
 enum Start {
     /// Nothing is delivered yet, so earlier bytes can still move the origin.
@@ -75,17 +76,19 @@ enum Start {
     Syn,
 }
 
-struct Waiting {
+struct WaitingSegment {
     position: Position,
     acknowledges: Option<u32>,
     fin: bool,
     data: Vec<u8>,
 }
 
-impl Half {
-    /// The offset nearest to `next` that has this sequence number, which wraps.
+impl HalfStream {
+    /// Converts a sequence number to a stream offset. Sequence numbers wrap, so this picks the
+    /// offset nearest to `next`.
     fn offset(&self, sequence: u32) -> Option<i64> {
-        let expected = self.origin?.wrapping_add(self.next as u32);
+        let origin = self.origin?;
+        let expected = origin.wrapping_add(self.next as u32);
         Some(self.next as i64 + i64::from(sequence.wrapping_sub(expected) as i32))
     }
 
@@ -93,14 +96,16 @@ impl Half {
     /// too late to be included.
     fn begin_at(&mut self, sequence: u32, syn: bool) -> u64 {
         self.origin.get_or_insert(sequence);
-        let ahead = self.offset(sequence).unwrap_or(0).min(0).unsigned_abs();
+        let bytes_before_origin = self.offset(sequence).unwrap_or(0).min(0).unsigned_abs();
         match &mut self.start {
             Start::Open => {
-                if ahead > 0 {
+                if bytes_before_origin > 0 {
                     self.origin = Some(sequence);
-                    self.reached.0 += ahead;
+                    self.reached.0 += bytes_before_origin;
                     let waiting = std::mem::take(&mut self.waiting).into_iter();
-                    self.waiting = waiting.map(|(at, it)| (at + ahead, it)).collect();
+                    self.waiting = waiting
+                        .map(|(at, it)| (at + bytes_before_origin, it))
+                        .collect();
                 }
                 if syn {
                     self.start = Start::Syn;
@@ -108,7 +113,7 @@ impl Half {
                 0
             }
             Start::Assumed(counted) => {
-                let late = ahead.saturating_sub(*counted);
+                let late = bytes_before_origin.saturating_sub(*counted);
                 *counted += late;
                 late
             }
@@ -122,8 +127,10 @@ impl Half {
         }
     }
 
-    fn front(&self) -> Option<(u64, &Waiting)> {
-        (self.waiting.first_key_value()).map(|(offset, waiting)| (*offset, waiting))
+    fn front(&self) -> Option<(u64, &WaitingSegment)> {
+        self.waiting
+            .first_key_value()
+            .map(|(offset, waiting)| (*offset, waiting))
     }
 }
 
@@ -138,7 +145,8 @@ impl Reassembler {
         self.waiting_bytes
     }
 
-    /// A reset does not end a connection here, since bytes that were under way may follow it.
+    /// Whether both sides have closed and all bytes are delivered. A reset does not count, since
+    /// bytes that were under way may follow it.
     pub fn is_over(&self) -> bool {
         self.waiting_bytes == 0 && self.halves.iter().all(|half| half.finished)
     }
@@ -163,11 +171,13 @@ impl Reassembler {
         let sequence = segment.sequence.wrapping_add(segment.syn.into());
         if segment.syn || segment.fin || !segment.data.is_empty() {
             let count = half.begin_at(sequence, segment.syn);
-            out.extend((count > 0).then_some(Delivery {
-                position,
-                sender,
-                content: Content::Earlier { count },
-            }));
+            if count > 0 {
+                out.push(Delivery {
+                    position,
+                    sender,
+                    content: Content::Earlier { count },
+                });
+            }
         }
         let Some(start) = half.offset(sequence).filter(|_| !half.finished) else {
             return;
@@ -185,7 +195,7 @@ impl Reassembler {
         if duplicate.is_none_or(|it| (it.data.len(), it.fin) < (data.len(), segment.fin)) {
             self.waiting_bytes -= duplicate.map_or(0, |it| it.data.len() + SEGMENT_OVERHEAD);
             self.waiting_bytes += data.len() + SEGMENT_OVERHEAD;
-            let waiting = Waiting {
+            let waiting = WaitingSegment {
                 position,
                 acknowledges: segment.acknowledges,
                 fin: segment.fin,
@@ -219,7 +229,7 @@ impl Reassembler {
     /// Stops waiting for bytes from before the first ones seen.
     pub fn fix_starts(&mut self, out: &mut Vec<Delivery>) {
         let begun = self.halves.iter_mut().filter(|half| half.origin.is_some());
-        begun.for_each(Half::fix_start);
+        begun.for_each(HalfStream::fix_start);
         self.deliver_ready(out);
     }
 
@@ -227,10 +237,13 @@ impl Reassembler {
     /// them as missing.
     pub fn give_up(&mut self, allowed: usize, out: &mut Vec<Delivery>) {
         while self.waiting_bytes > allowed {
-            let holes = Side::BOTH
+            let blocked_by_gap = Side::BOTH
                 .into_iter()
                 .filter(|&side| !self.awaits_peer(side));
-            let Some(side) = self.earliest(holes).or_else(|| self.earliest(Side::BOTH)) else {
+            let Some(side) = self
+                .earliest(blocked_by_gap)
+                .or_else(|| self.earliest(Side::BOTH))
+            else {
                 return;
             };
             self.deliver_front(side, out);
@@ -243,7 +256,8 @@ impl Reassembler {
         self.give_up(0, out);
         for (sender, half) in Side::BOTH.into_iter().zip(&self.halves) {
             let (reached, position) = half.reached;
-            // A single missing number may be a FIN.
+            // A gap of one is not reported, because a FIN uses a sequence number and carries no
+            // byte.
             if !half.finished && reached > half.next + 1 {
                 let offset = half.next;
                 let count = reached - half.next;
@@ -279,9 +293,12 @@ impl Reassembler {
 
     /// Of these sides, the one whose first waiting segment was captured first.
     fn earliest(&self, sides: impl IntoIterator<Item = Side>) -> Option<Side> {
-        let packet =
-            |side: Side| Some((self.halves[side as usize].front()?.1.position.packet, side));
-        Some(sides.into_iter().filter_map(packet).min()?.1)
+        let with_packet_number = |side: Side| {
+            let (_, segment) = self.halves[side as usize].front()?;
+            Some((segment.position.packet, side))
+        };
+        let earliest = sides.into_iter().filter_map(with_packet_number).min();
+        earliest.map(|(_, side)| side)
     }
 
     fn deliver_front(&mut self, sender: Side, out: &mut Vec<Delivery>) {
@@ -291,7 +308,8 @@ impl Reassembler {
         };
         half.fix_start();
         if half.waiting.is_empty() {
-            // An emptied map keeps a node, which costs more than all the rest of a connection.
+            // `clear` frees the node that an emptied map keeps, which is larger than all the rest
+            // of a connection's state.
             half.waiting.clear();
         }
         let position = waiting.position;
