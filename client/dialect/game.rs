@@ -69,7 +69,7 @@ impl<'a> GameCheck<'a> {
 
     fn unanswered(&mut self, asked: MessageKind, symptom: &str) -> StepError {
         let more = if asked == EggFile { "chunks" } else { "header" };
-        self.connection.transport.broken(format!(
+        self.connection.transport.interrupted(format!(
             "{symptom}, so the pod may not know our {asked}; see munga.messages.{} and munga.{more}",
             asked.key()
         ))
@@ -78,14 +78,18 @@ impl<'a> GameCheck<'a> {
     pub async fn query(&mut self) -> StepResult<(StateReport, Reading)> {
         self.send(Message::StateQuery).await?;
         let reading = self.expect(StateQuery, StateResponse).await?;
-        let report = reading
-            .report
-            .ok_or_else(|| StepError::new("the reply holds no state"))?;
+        let Some(report) = reading.report else {
+            return Err(StepError::new("the reply holds no state"));
+        };
         Ok((report, reading))
     }
 
     pub async fn load(&mut self, egg: &[u8]) -> StepResult {
-        (self.decoder.dialect.munga.check_egg(egg)).map_err(StepError::new)?;
+        self.decoder
+            .dialect
+            .munga
+            .check_egg(egg)
+            .map_err(StepError::new)?;
         let sent = self.connection.send_egg(egg).await;
         sent.map_err(|_| self.unanswered(EggFile, NOT_READING))?;
         self.expect(EggFile, EggAck).await?;
@@ -97,7 +101,8 @@ impl<'a> GameCheck<'a> {
         self.reach(message.kind(), goal).await
     }
 
-    /// A game may exit on Abort, and be started again by its watchdog.
+    /// Aborts the mission. It reconnects if need be, because a game may exit on Abort and be
+    /// restarted by its watchdog.
     pub async fn abort(&mut self) -> StepResult {
         match self.command(Message::Abort, WaitingForEgg).await {
             Err(_) if self.connection.transport.closed && self.reconnect().await => {
@@ -122,25 +127,25 @@ impl<'a> GameCheck<'a> {
     async fn reach(&mut self, cause: MessageKind, goal: MissionState) -> StepResult {
         let started = Instant::now();
         let command = self.connection.transport.last_sent.clone();
-        let mut path: Vec<&str> = Vec::new();
+        let mut states_seen: Vec<&str> = Vec::new();
         loop {
             let (report, reading) = self.query().await?;
-            if !path.contains(&report.state.name()) {
-                path.push(report.state.name());
+            if !states_seen.contains(&report.state.name()) {
+                states_seen.push(report.state.name());
             }
             // A frame that comes between polls would otherwise be taken for the next answer.
             let probe = &mut self.connection.transport;
-            if let Ok(Ok(unasked)) = timeout(POLL_INTERVAL, probe.next_reading()).await {
-                return Err(probe.reject(unasked));
+            if let Ok(Ok(unsolicited)) = timeout(POLL_INTERVAL, probe.next_reading()).await {
+                return Err(probe.reject(unsolicited));
             }
             if report.state == self.decoder.dialect.munga.reported_state(goal) {
-                return Ok(path.join(", then "));
+                return Ok(states_seen.join(", then "));
             }
             if started.elapsed() >= self.options.within {
                 let reason = format!(
                     "after {cause} the pod reported {}, and never {goal}; see munga.messages.{} and \
                      munga.states.{}, or wait longer with --within",
-                    path.join(", then "),
+                    states_seen.join(", then "),
                     cause.key(),
                     goal.key()
                 );

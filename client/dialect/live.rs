@@ -66,12 +66,12 @@ impl LiveCheck<'_> {
             return Ok(self.step(Munga, "abort", pod.abort().await));
         }
         let is_idle = pod.reconnect().await && pod.abort().await.is_ok();
-        let undone = if is_idle {
+        let cleanup = if is_idle {
             Ok("the pod is idle again".to_owned())
         } else {
             Err("the pod may still be in the mission; reset it before the next check")
         };
-        self.step(Munga, "abort", undone.map_err(StepError::new));
+        self.step(Munga, "abort", cleanup.map_err(StepError::new));
         Ok(false)
     }
 
@@ -93,7 +93,9 @@ impl LiveCheck<'_> {
                 codec: &dialect.launcher,
                 address,
             },
-            Err(reason) => return Ok(self.step(Launcher, "handshake", Err(probe.broken(reason)))),
+            Err(reason) => {
+                return Ok(self.step(Launcher, "handshake", Err(probe.interrupted(reason))));
+            }
         };
         self.step(Launcher, "handshake", Ok("the pod has the key".to_owned()));
         let calls = [
@@ -113,7 +115,7 @@ impl LiveCheck<'_> {
             let result = probe.check_frames().and_then(|()| {
                 let Ok(Ok(reply)) = reply else {
                     let reason = format!("no reply came; {settings}, and secure.length-width");
-                    return Err(probe.broken(reason));
+                    return Err(probe.interrupted(reason));
                 };
                 if let Ok(Err(error)) = dialect.launcher.decode_reply(&request, &reply) {
                     return Err(probe.error(format!("the pod says \"{error}\"; {settings}"), None));

@@ -39,7 +39,7 @@ pub struct Probe<'a> {
     conversation: Conversation,
     mission: MissionTracker,
     pub closed: bool,
-    /// What the pod sent, and nobody has looked at yet.
+    /// The readings of the pod's frames that no step has examined yet.
     unread: VecDeque<Reading>,
     /// The last frame that went out.
     pub last_sent: Option<Reading>,
@@ -53,8 +53,9 @@ impl<'a> Probe<'a> {
         timeout: Duration,
     ) -> Result<Self, ConnectError> {
         let socket = Tcp::connect(address, timeout).await;
+        let socket = socket.map_err(|error| ConnectError(protocol, address, error))?;
         Ok(Self {
-            socket: socket.map_err(|error| ConnectError(protocol, address, error))?,
+            socket,
             decoder,
             protocol,
             conversation: Conversation::new(protocol, true),
@@ -80,7 +81,7 @@ impl<'a> Probe<'a> {
         }
     }
 
-    /// Fails on the first thing wrong with the pod's whole frames so far.
+    /// Examines the pod's complete frames so far, and fails on the first one that is wrong.
     pub fn check_frames(&mut self) -> StepResult<()> {
         let bad = self.unread.drain(..).find(|it| it.verdict.fails());
         bad.map_or(Ok(()), |reading| Err(self.reject(reading)))
@@ -98,7 +99,7 @@ impl<'a> Probe<'a> {
 
     /// Returns the error for an exchange that broke off. If the pod sent a bad or incomplete frame,
     /// that is reported instead of `reason`.
-    pub fn broken(&mut self, reason: String) -> StepError {
+    pub fn interrupted(&mut self, reason: String) -> StepError {
         let fresh = Conversation::new(self.protocol, true);
         let unfinished = std::mem::replace(&mut self.conversation, fresh).finish(self.decoder);
         let is_bad = |it: &Reading| it.sender == Side::Pod && it.verdict.problem().is_some();
@@ -106,13 +107,13 @@ impl<'a> Probe<'a> {
         bad.map_or_else(|| self.error(reason, None), |reading| self.reject(reading))
     }
 
-    fn note(&mut self, sender: Side, bytes: &[u8]) {
+    fn decode_traffic(&mut self, sender: Side, bytes: &[u8]) {
         let decoder = self.decoder;
         let mission = &mut self.mission;
-        for reading in self
+        let readings = self
             .conversation
-            .read(decoder, mission, sender, bytes.to_vec())
-        {
+            .read(decoder, mission, sender, bytes.to_vec());
+        for reading in readings {
             match (sender, &reading.verdict) {
                 (Side::Console, Verdict::Explained { .. }) => self.last_sent = Some(reading),
                 (Side::Console, _) | (_, Verdict::Doubt(_) | Verdict::Unjudged(_)) => {}
@@ -128,13 +129,13 @@ impl Transport for Probe<'_> {
         self.closed |= read.as_ref().map_or_else(is_hang_up, |&count| count == 0);
         let count = read?;
         if count > 0 {
-            self.note(Side::Pod, &buf[..count]);
+            self.decode_traffic(Side::Pod, &buf[..count]);
         }
         Ok(count)
     }
 
     async fn send(&mut self, data: &[u8]) -> io::Result<()> {
-        self.note(Side::Console, data);
+        self.decode_traffic(Side::Console, data);
         let written = self.socket.send(data).await;
         self.closed |= written.as_ref().is_err_and(is_hang_up);
         written

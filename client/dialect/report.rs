@@ -82,7 +82,7 @@ impl Report {
         }
     }
 
-    /// Why the check does not hold, if it does not.
+    /// Returns why the check fails, or `None` if it passes.
     pub fn failure(&self, overview: &Overview) -> Option<String> {
         if self.tallies.is_empty() {
             let why = overview.why_empty();
@@ -110,8 +110,10 @@ impl Report {
     pub fn lines(&self, codec: &Codec, overview: &Overview) -> Vec<String> {
         let mut lines = Vec::new();
         for protocol in Protocol::VARIANTS {
-            let summary =
-                (self.tallies.get(protocol)).map_or("nothing to check".to_owned(), Tally::summary);
+            let summary = self
+                .tallies
+                .get(protocol)
+                .map_or("nothing to check".to_owned(), Tally::summary);
             lines.push(format!("{:<13} {summary}", protocol.to_string()));
         }
         for (&protocol, tally) in &self.tallies {
@@ -136,7 +138,9 @@ impl Report {
 
     pub fn to_json(&self, overview: &Overview) -> Value {
         let protocols = self.tallies.iter().map(|(protocol, tally)| {
-            let problems = (tally.reasons.iter())
+            let problems = tally
+                .reasons
+                .iter()
                 .map(|(first, count)| json!({ "first": first.to_json(), "count": count }));
             let summary = json!({
                 "verdicts": tally.frames,
@@ -161,7 +165,9 @@ impl Tally {
     }
 
     fn reasons_of(&self, label: &str) -> impl Iterator<Item = &(Finding, u64)> {
-        (self.reasons.iter()).filter(move |(first, _)| first.reading.verdict.label() == label)
+        self.reasons
+            .iter()
+            .filter(move |(first, _)| first.reading.verdict.label() == label)
     }
 
     fn summary(&self) -> String {
@@ -181,7 +187,7 @@ impl Tally {
 
     fn problems(&self, codec: &Codec, protocol: Protocol) -> Vec<String> {
         let mut lines = Vec::new();
-        for (label, heading, dumps) in SECTIONS {
+        for (label, heading, max_dumps) in SECTIONS {
             let mut unlisted = self.count(label);
             for (index, (first, count)) in self.reasons_of(label).enumerate() {
                 let reading = &first.reading;
@@ -195,7 +201,7 @@ impl Tally {
                 lines.push(String::new());
                 lines.push(format!("{protocol}: {heading}: packet {packet}, from the {sender} ({from} -> {to}){more}"));
                 lines.push(format!("  {}", printable(reading.verdict.text())));
-                if index < dumps {
+                if index < max_dumps {
                     let dump = hexdump::annotate(codec, protocol, reading);
                     lines.extend(dump.iter().map(|line| format!("  {line}")));
                 }
@@ -215,9 +221,10 @@ impl Tally {
         unseen.retain(|name| !self.names.contains(*name));
         let advice = if self.count("unexplained") > 0 {
             // Once most messages are known, an unknown id is likely to be one of the others.
-            let candidates = (1..=MessageKind::ALL.len() / 2).contains(&unseen.len());
+            let few_are_unseen = (1..=MessageKind::ALL.len() / 2).contains(&unseen.len());
             let hint = || {
-                candidates.then(|| format!("No frame has yet been read as: {}.", unseen.join(", ")))
+                few_are_unseen
+                    .then(|| format!("No frame has yet been read as: {}.", unseen.join(", ")))
             };
             overview.munga_samples.better_length(codec).or_else(hint)
         } else if self.fails {
@@ -227,9 +234,11 @@ impl Tally {
             let states =
                 states.filter(|&state| !self.states.contains(&codec.reported_state(state)));
             unseen.extend(states.map(MissionState::name));
-            let unproven = match unseen.join(", ") {
-                none if none.is_empty() => none,
-                list => format!("Not in the capture, so their numbers are unproven: {list}.\n"),
+            let unproven = if unseen.is_empty() {
+                String::new()
+            } else {
+                let list = unseen.join(", ");
+                format!("Not in the capture, so their numbers are unproven: {list}.\n")
             };
             Some(unproven + NEVER_COMPARED)
         };

@@ -1,4 +1,4 @@
-//! From a roster's claims to the pods of a mission.
+//! Finds the pods of a mission from the slots that a roster claims.
 
 use crate::client::console::Pod;
 use crate::client::console::mission::Lineup;
@@ -24,30 +24,37 @@ pub fn lineup<E>(
     let mut errors = Vec::new();
     let mut claimed: Vec<(u8, Pod)> = Vec::new();
     for slot in &roster.slots {
-        let flies = !sit_out.contains(&slot.number);
+        let takes_part = !sit_out.contains(&slot.number);
         let pod = match pod_of(slot.number) {
             Ok(pod) => pod,
             Err(error) => {
-                errors.extend((flies && chosen.is_none()).then_some(ClaimError::NoPod(error)));
+                if takes_part && chosen.is_none() {
+                    errors.push(ClaimError::NoPod(error));
+                }
                 continue;
             }
         };
         if let Some((first, _)) = claimed.iter().find(|(_, other)| *other == pod) {
             errors.push(ClaimError::SamePod(*first, slot.number, pod.clone().into()));
-        } else if flies && chosen.is_none_or(|chosen| chosen.contains(&pod)) {
+        } else if takes_part && chosen.is_none_or(|chosen| chosen.contains(&pod)) {
             lineup.add(pod.clone(), &slot.name);
         }
         claimed.push((slot.number, pod));
     }
     let mut unclaimed = chosen.unwrap_or_default().to_vec();
     unclaimed.retain(|pod| !claimed.iter().any(|(_, other)| other == pod));
-    errors.extend((!unclaimed.is_empty()).then_some(ClaimError::Unclaimed(unclaimed)));
+    if !unclaimed.is_empty() {
+        errors.push(ClaimError::Unclaimed(unclaimed));
+    }
     (lineup, errors)
 }
 
 /// Returns an error if none of the pods plays the roster's game, `found`.
 pub fn other_game(found: Game, played: impl IntoIterator<Item = Game>) -> Option<RosterError> {
     let played: Vec<Game> = played.into_iter().collect();
-    let expected = *played.first().filter(|_| !played.contains(&found))?;
+    if played.contains(&found) {
+        return None;
+    }
+    let expected = *played.first()?;
     Some(RosterError::OtherGame { found, expected })
 }

@@ -1,4 +1,5 @@
-//! The file in which a lobby says which slots were claimed, and who flies because of it.
+//! Reads and writes the roster, in which a lobby lists the claimed slots, and finds the pods for
+//! those slots.
 
 mod lineup;
 mod read;

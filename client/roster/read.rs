@@ -15,7 +15,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_READ_TIME: Duration = Duration::from_secs(2);
 const MAX_MIB: u64 = 1;
 
-/// Where a roster is, and what makes it usable.
+/// A roster file's path, and the conditions that it must meet to be used.
 pub struct RosterFile<'a> {
     pub path: &'a Path,
     pub dialect: &'a Dialect,
@@ -34,7 +34,7 @@ impl RosterFile<'_> {
         let mut bytes = Vec::new();
         let mut attempt = async || {
             bytes.clear();
-            let read = read_in_time(self.path.to_owned(), MAX_READ_TIME.min(self.timeout));
+            let read = read_with_timeout(self.path.to_owned(), MAX_READ_TIME.min(self.timeout));
             bytes = read
                 .await
                 .map_err(|error| RosterError::Unreadable(error.to_string()))?;
@@ -48,12 +48,13 @@ impl RosterFile<'_> {
             on_wait();
         }
         while outcome.is_err()
-            && let Some(left) = deadline.checked_duration_since(Instant::now())
+            && let Some(remaining) = deadline.checked_duration_since(Instant::now())
         {
-            tokio::time::sleep(left.min(POLL_INTERVAL)).await;
+            tokio::time::sleep(remaining.min(POLL_INTERVAL)).await;
             outcome = attempt().await;
         }
-        // A truncated file may end in half a character, whatever its encoding.
+        // A truncated file gets no encoding warning, because it may end in half a character
+        // whatever its encoding.
         let is_whole = !matches!(outcome, Err(RosterError::Truncated(_)));
         let warning = encoding_warning(self.path.display(), &bytes).filter(|_| is_whole);
         (outcome, warning)
@@ -62,9 +63,13 @@ impl RosterFile<'_> {
 
 /// Reads the file with a time limit. A read cannot be cancelled, so a stalled one is left behind on
 /// its thread.
-async fn read_in_time(path: PathBuf, deadline: Duration) -> io::Result<Vec<u8>> {
+async fn read_with_timeout(path: PathBuf, timeout: Duration) -> io::Result<Vec<u8>> {
     let read = tokio::task::spawn_blocking(move || files::read(&path, MAX_MIB));
-    let limit = format::duration(deadline);
-    let too_slow = |_| io::Error::other(format!("reading it took more than {limit}"));
-    (tokio::time::timeout(deadline, read).await).map_err(too_slow)??
+    let limit = format::duration(timeout);
+    let Ok(joined) = tokio::time::timeout(timeout, read).await else {
+        return Err(io::Error::other(format!(
+            "reading it took more than {limit}"
+        )));
+    };
+    joined.map_err(io::Error::from)?
 }
