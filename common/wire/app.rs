@@ -6,7 +6,7 @@ use std::str::FromStr;
 use subtle::ConstantTimeEq;
 use uuid::Uuid;
 
-/// A launch entry. An empty text stands for null.
+/// An app that is registered with a launcher. An empty string stands for JSON's null.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct App {
     pub launch_key: Uuid,

@@ -45,7 +45,8 @@ pub(super) fn check_range<T: PartialOrd + Display>(
     Err(SettingError::new(key, reason))
 }
 
-/// Refuses names of one section that are equal but for case, or empty without being `optional`.
+/// Refuses two names in one section that differ only in letter case. Also refuses an empty name,
+/// unless its key is in `optional`.
 pub(super) fn check_distinct<K: AsRef<str>>(
     section: &str,
     names: &[(K, &String)],

@@ -58,7 +58,7 @@ impl Dialect {
         Self::compile(overlay.merged()).map_err(|error| overlay.locate(error))
     }
 
-    /// `warn` is told if some of the file's bytes are not UTF-8.
+    /// Reads a dialect file. It calls `warn` if some of the file's bytes are not UTF-8.
     pub fn load(path: &Path, warn: impl FnOnce(String)) -> Result<Self, LoadError> {
         let path = path.to_owned();
         let file = match files::read(&path, MAX_FILE_MIB) {
@@ -80,13 +80,18 @@ impl Dialect {
         let sections: Sections = parse_toml(source.as_bytes())
             .map_err(|error| SettingError::new(error.key, error.reason))?;
         let secure = secure::Format::new(sections.secure)?;
+        let munga = munga::Codec::new(sections.munga)?;
+        let egg = egg::Format::new(sections.egg)?;
+        let launcher = launcher::Codec::new(sections.launcher, secure.byte_order())?;
+        let provisioning = sections.provisioning.checked(&secure)?;
+        let roster = sections.roster.checked()?;
         Ok(Self {
-            munga: munga::Codec::new(sections.munga)?,
-            egg: egg::Format::new(sections.egg)?,
-            launcher: launcher::Codec::new(sections.launcher, secure.byte_order())?,
-            provisioning: sections.provisioning.checked(&secure)?,
-            roster: sections.roster.checked()?,
+            munga,
+            egg,
             secure,
+            launcher,
+            provisioning,
+            roster,
             source,
         })
     }

@@ -26,7 +26,7 @@ impl Overlay {
             edits: Vec::new(),
             lines: HashMap::new(),
         };
-        overlay.descend("", parse(base)?.get_ref(), parse(user)?.get_ref(), user)?;
+        overlay.merge_table("", parse(base)?.get_ref(), parse(user)?.get_ref(), user)?;
         overlay.edits.sort_by_key(|(span, _)| span.start);
         Ok(overlay)
     }
@@ -42,19 +42,20 @@ impl Overlay {
     /// Points an error at the line of the user's file that most likely caused it.
     pub fn locate(&self, error: SettingError) -> TomlError {
         let SettingError { key, other, reason } = error;
-        let own = self.lines.get(&key).copied();
+        let own_line = self.lines.get(&key).copied();
         let conflicting = other.and_then(|other| self.lines.get(&other).copied());
-        let enclosing =
-            (key.rmatch_indices(['.', '['])).find_map(|(end, _)| self.lines.get(&key[..end]));
-        let reason = match (own, conflicting) {
+        let enclosing = key
+            .rmatch_indices(['.', '['])
+            .find_map(|(end, _)| self.lines.get(&key[..end]));
+        let reason = match (own_line, conflicting) {
             (None, Some(_)) => format!("{reason} (your file leaves this key as it is built in)"),
             _ => reason,
         };
-        let line = own.or(conflicting).or(enclosing.copied());
+        let line = own_line.or(conflicting).or(enclosing.copied());
         TomlError { key, line, reason }
     }
 
-    fn descend(
+    fn merge_table(
         &mut self,
         section: &str,
         base: &DeTable,
@@ -80,13 +81,13 @@ impl Overlay {
             }
             match (old.get_ref(), value.get_ref()) {
                 (DeValue::Table(old), DeValue::Table(new)) => {
-                    self.descend(&key, old, new, source)?
+                    self.merge_table(&key, old, new, source)?
                 }
                 (DeValue::Table(old), _) => {
                     return Err(refuse(name, format!("this is a section; {}", choices(old))));
                 }
                 _ => {
-                    self.note_lines(&key, value, source);
+                    self.record_lines(&key, value, source);
                     self.edits.push((old.span(), render(value, source, true)));
                 }
             }
@@ -94,7 +95,7 @@ impl Overlay {
         Ok(())
     }
 
-    fn note_lines(&mut self, key: &str, value: &Spanned<DeValue>, source: &str) {
+    fn record_lines(&mut self, key: &str, value: &Spanned<DeValue>, source: &str) {
         let parts: Vec<_> = match value.get_ref() {
             DeValue::Array(items) => items
                 .iter()
@@ -108,7 +109,7 @@ impl Overlay {
             _ => Vec::new(),
         };
         for (key, part) in parts {
-            self.note_lines(&key, part, source);
+            self.record_lines(&key, part, source);
             self.lines.insert(key, line_at(source, part.span().start));
         }
     }

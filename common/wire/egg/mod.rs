@@ -120,6 +120,7 @@ impl Format {
         let names = &self.names;
         let wanted = [&names.adventure, &names.map, &names.scenario];
         let text = self.text(egg);
+        // In both, index 0 holds what the expected section has, and index 1 what the others have.
         let mut mission = [[None; 2]; 3];
         let mut pilots = [Vec::new(), Vec::new()];
         for field in self.fields(&text) {
@@ -133,19 +134,19 @@ impl Format {
                 mission[at][is_outside(&names.mission_section)].get_or_insert(value);
             }
         }
-        let keep = |value| clip(value, MAX_SUMMARY_VALUE).into_owned();
+        let clipped = |value| clip(value, MAX_SUMMARY_VALUE).into_owned();
         let [adventure, map, scenario] =
-            mission.map(|[inside, outside]| keep(inside.or(outside).unwrap_or("")));
+            mission.map(|[inside, outside]| clipped(inside.or(outside).unwrap_or("")));
         let pilots = pilots.into_iter().find(|found| !found.is_empty());
         Summary {
             adventure,
             map,
             scenario,
-            pilots: pilots.into_iter().flatten().map(keep).collect(),
+            pilots: pilots.into_iter().flatten().map(clipped).collect(),
         }
     }
 
-    /// A small egg for these pilots.
+    /// Builds a minimal egg that lists these pilots.
     pub fn compose(&self, game: Game, pilots: &[Pilot]) -> Vec<u8> {
         let names = &self.names;
         let (map, scenario) = match game {
@@ -170,7 +171,10 @@ impl Format {
         }
         // A name from a roster must not be able to start a line of its own.
         let one_line = |line: &String| self.split(line).collect::<Vec<_>>().join(" ");
-        let text: String = (lines.iter().map(|line| one_line(line) + &self.separator)).collect();
+        let text: String = lines
+            .iter()
+            .map(|line| one_line(line) + &self.separator)
+            .collect();
         if self.encoding == UTF_16LE {
             text.encode_utf16().flat_map(u16::to_le_bytes).collect()
         } else if self.encoding == UTF_16BE {

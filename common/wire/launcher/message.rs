@@ -103,8 +103,9 @@ pub enum Reply {
     Progress(Progress),
 }
 
-/// An install's progress once its package has come, and once that is unpacked.
+/// An install's percentage once its whole package has arrived.
 pub const RECEIVED_PERCENT: u8 = 50;
+/// An install's percentage once its package is unpacked.
 pub const EXTRACTED_PERCENT: u8 = 95;
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -58,9 +58,11 @@ pub struct Codec {
 impl Codec {
     pub(super) fn new(settings: Settings, order: ByteOrder) -> Result<Self, SettingError> {
         let width = settings.package_length_width;
+        let package_length = Integer::new("launcher.package-length-width", width, order)?;
+        let settings = settings.checked()?;
         Ok(Self {
-            package_length: Integer::new("launcher.package-length-width", width, order)?,
-            settings: settings.checked()?,
+            settings,
+            package_length,
         })
     }
 
@@ -80,8 +82,10 @@ impl Codec {
             return self.read_arguments(*method, &call);
         }
         let fixed = settings.fixed_methods.iter().find(|it| it.name == name);
-        let result = fixed.ok_or_else(|| DecodeError::UnknownMethod(excerpt(&name)))?;
-        let result = result.result.clone();
+        let Some(fixed) = fixed else {
+            return Err(DecodeError::UnknownMethod(excerpt(&name)));
+        };
+        let result = fixed.result.clone();
         Ok(Request::Fixed { name, result })
     }
 
@@ -106,33 +110,39 @@ impl Codec {
             let index = wanted.iter().position(|it| it.holds == holds)?;
             given.get(index).or(member(given, &wanted[index].name))
         };
-        let at = |holds: ArgKind| JsonField {
+        let argument = |holds: ArgKind| JsonField {
             value: find(holds),
             parent: given,
             name: holds.name(),
             setting: &setting,
         };
-        let launch_key = || at(ArgKind::LaunchKey).read();
+        let launch_key = || argument(ArgKind::LaunchKey).read();
         Ok(match method {
             Method::Ping => Request::Ping(find(ArgKind::Value).cloned().unwrap_or_default()),
             Method::GetInstalledApps => Request::GetInstalledApps,
             Method::GetLaunchedApps => Request::GetLaunchedApps,
             Method::InstallApp => {
-                Request::InstallApp(self.app_from_json(at(ArgKind::App).present()?)?)
+                let json = argument(ArgKind::App).present()?;
+                let app = self.app_from_json(json)?;
+                Request::InstallApp(app)
             }
             Method::UninstallApp => Request::UninstallApp(launch_key()?),
             Method::LaunchApp => Request::LaunchApp(launch_key()?),
-            Method::KillApp => Request::KillApp(launch_key()?, at(ArgKind::ProcessId).read()?),
+            Method::KillApp => {
+                Request::KillApp(launch_key()?, argument(ArgKind::ProcessId).read()?)
+            }
             Method::KillAllOfType => Request::KillAllOfType(launch_key()?),
             Method::KillAllApps => Request::KillAllApps,
             Method::GetVolume => Request::GetVolume,
-            Method::SetVolume => Request::SetVolume(at(ArgKind::Volume).read()?),
+            Method::SetVolume => Request::SetVolume(argument(ArgKind::Volume).read()?),
             Method::Shutdown => Request::Shutdown {
-                restart: at(ArgKind::Restart).read()?,
+                restart: argument(ArgKind::Restart).read()?,
             },
             Method::ClearStore => Request::ClearStore,
             Method::BeginInstall => Request::BeginInstall,
-            Method::GetInstallProgress => Request::GetInstallProgress(at(ArgKind::Job).read()?),
+            Method::GetInstallProgress => {
+                Request::GetInstallProgress(argument(ArgKind::Job).read()?)
+            }
         })
     }
 

@@ -60,7 +60,8 @@ impl<'a> JsonField<'a> {
     }
 
     pub fn read<T: FromJson>(&self) -> Result<T, DecodeError> {
-        T::from_json(self.present()?).ok_or_else(|| self.mismatch(T::EXPECTED))
+        let value = self.present()?;
+        T::from_json(value).ok_or_else(|| self.mismatch(T::EXPECTED))
     }
 
     fn read_or_default<T: FromJson + Default>(&self) -> Result<T, DecodeError> {
@@ -92,7 +93,8 @@ impl<'a> JsonField<'a> {
     }
 }
 
-/// An object of the members that have a name in this dialect.
+/// Builds a JSON object. Members whose name is empty are left out, since the dialect does not have
+/// them.
 pub fn object<const N: usize>(members: [(&String, Value); N]) -> Value {
     let named = members.into_iter().filter(|(name, _)| !name.is_empty());
     named.map(|(name, value)| (name.clone(), value)).collect()
@@ -114,14 +116,14 @@ impl Codec {
 
     pub(super) fn app_from_json(&self, app: &Value) -> Result<App, DecodeError> {
         let names = &self.settings.app;
-        let at = |name| JsonField::member(app, name, "launcher.app");
+        let field_named = |name| JsonField::member(app, name, "launcher.app");
         Ok(App {
-            launch_key: at(&names.launch_key).read()?,
-            display_name: at(&names.display_name).read()?,
-            exe_file: at(&names.exe_file).read()?,
-            working_directory: at(&names.working_directory).read_or_default()?,
-            arguments: at(&names.arguments).read_or_default()?,
-            auto_restart: at(&names.auto_restart).read_or_default()?,
+            launch_key: field_named(&names.launch_key).read()?,
+            display_name: field_named(&names.display_name).read()?,
+            exe_file: field_named(&names.exe_file).read()?,
+            working_directory: field_named(&names.working_directory).read_or_default()?,
+            arguments: field_named(&names.arguments).read_or_default()?,
+            auto_restart: field_named(&names.auto_restart).read_or_default()?,
         })
     }
 
@@ -135,10 +137,10 @@ impl Codec {
 
     pub(super) fn running_from_json(&self, app: &Value) -> Result<RunningApp, DecodeError> {
         let names = &self.settings.running_app;
-        let at = |name| JsonField::member(app, name, "launcher.running-app");
+        let field_named = |name| JsonField::member(app, name, "launcher.running-app");
         Ok(RunningApp {
-            launch_key: at(&names.launch_key).read()?,
-            process_id: at(&names.process_id).read()?,
+            launch_key: field_named(&names.launch_key).read()?,
+            process_id: field_named(&names.process_id).read()?,
         })
     }
 
@@ -161,8 +163,8 @@ impl Codec {
     pub(super) fn progress_from_json(&self, progress: &Value) -> Result<Progress, DecodeError> {
         let names = &self.settings.progress;
         let texts = &self.settings.status;
-        let at = |name| JsonField::member(progress, name, "launcher.progress");
-        let phase = match at(&names.status).read::<String>()? {
+        let field_named = |name| JsonField::member(progress, name, "launcher.progress");
+        let phase = match field_named(&names.status).read::<String>()? {
             status if status == texts.receiving => Phase::Receiving,
             status if status == texts.extracting => Phase::Extracting,
             status if status == texts.complete => Phase::Complete,
@@ -174,7 +176,7 @@ impl Codec {
                 }
             },
         };
-        let percent = at(&names.percent).read()?;
+        let percent = field_named(&names.percent).read()?;
         Ok(Progress { percent, phase })
     }
 }

@@ -157,7 +157,8 @@ impl Settings {
             ("arguments", &app.arguments),
             ("auto-restart", &app.auto_restart),
         ];
-        check_distinct("launcher.app", &app, &app.map(|(key, _)| key)[3..])?;
+        let optional = ["working-directory", "arguments", "auto-restart"];
+        check_distinct("launcher.app", &app, &optional)?;
         let running_app = [
             ("launch-key", &running_app.launch_key),
             ("process-id", &running_app.process_id),

@@ -73,7 +73,8 @@ pub struct Field {
     pub holds: Holds,
     /// The bytes of an id, a magic or a constant.
     pub fixed: Vec<u8>,
-    /// The bytes that a length does not count, or a counter's first value.
+    /// For a length, how many bytes at the start of the frame it does not count. For a counter, its
+    /// first value.
     pub counts_from: usize,
     pub name: String,
     /// The dialect key that defines this field.

@@ -10,7 +10,7 @@ pub struct Layout {
     pub fields: Vec<Field>,
     /// The frame up to an egg's bytes, with its fixed fields in place.
     pub(super) template: Vec<u8>,
-    /// The offsets and bytes that make a frame this message.
+    /// The id and magic bytes, with their offsets, that identify a frame as this message.
     pub(super) signature: Vec<(usize, u8)>,
 }
 

@@ -45,7 +45,8 @@ impl Message<'_> {
     }
 }
 
-/// A pod's answer. A dialect may have no place for the host id or the game.
+/// A pod's answer to a StateQuery. The host id and the game are `None` if the dialect has no field
+/// for them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct StateReport {
     pub host_id: Option<u32>,
@@ -66,7 +67,7 @@ pub struct EggChunk<'a> {
 pub struct Stamp {
     pub host_id: u32,
     pub millis: u32,
-    /// The frames sent before this one on its connection.
+    /// How many frames were sent before this one on its connection.
     pub counter: u32,
 }
 
@@ -87,9 +88,9 @@ pub struct Codec {
     /// The layouts are in the order of `MessageKind`, so the common StateQuery is tried first.
     layouts: Vec<Layout>,
     chunks: Chunks,
-    /// The number of each `MissionState`.
+    /// The number that stands for each `MissionState` on the wire.
     states: Vec<u32>,
-    /// The states that do not borrow another's number.
+    /// The states that have a number of their own. Each of the others is reported as one of these.
     numbered_states: Vec<MissionState>,
     games: [u32; Game::ALL.len()],
 }
@@ -133,19 +134,29 @@ impl Codec {
             let length = frame.len();
             return Err(DecodeError::NoHeader { length });
         }
-        let layout = self.identify(frame).ok_or_else(|| self.unknown(frame))?;
+        let layout = self
+            .identify(frame)
+            .ok_or_else(|| self.unknown_frame_error(frame))?;
         if frame.len() < layout.size() + self.padded_size(layout.kind) {
-            return Err(self.short_body(layout, frame));
+            return Err(self.short_body_error(layout, frame));
         }
         let read = |holds| layout.field(holds).map(|field| field.read(frame));
         Ok(match layout.kind {
             MessageKind::StateQuery => Message::StateQuery,
-            MessageKind::StateResponse => Message::StateResponse(StateReport {
-                host_id: read(Holds::HostId).map(clamp_u32),
-                state: self.state(read(Holds::State).unwrap_or(0))?,
-                game: read(Holds::Game).map(|it| self.game(it)).transpose()?,
-            }),
-            MessageKind::EggFile => Message::EggFile(self.chunk(read, &frame[layout.size()..])?),
+            MessageKind::StateResponse => {
+                let host_id = read(Holds::HostId).map(clamp_u32);
+                let state = self.state(read(Holds::State).unwrap_or(0))?;
+                let game = read(Holds::Game).map(|it| self.game(it)).transpose()?;
+                Message::StateResponse(StateReport {
+                    host_id,
+                    state,
+                    game,
+                })
+            }
+            MessageKind::EggFile => {
+                let chunk = self.chunk(read, &frame[layout.size()..])?;
+                Message::EggFile(chunk)
+            }
             MessageKind::EggAck => Message::EggAck,
             MessageKind::Run => Message::Run,
             MessageKind::Stop => Message::Stop {
@@ -247,7 +258,7 @@ impl Codec {
         self.chunks
     }
 
-    /// The message whose ids and magics a frame has.
+    /// Returns the layout of the message whose id and magic bytes match the frame.
     pub fn identify(&self, frame: &[u8]) -> Option<&Layout> {
         self.layouts.iter().find(|layout| layout.matches(frame))
     }
@@ -263,7 +274,8 @@ impl Codec {
 
     /// The state that a console reads when a pod is in `state`.
     pub fn reported_state(&self, state: MissionState) -> MissionState {
-        (self.state(self.states[state as usize].into())).unwrap_or(state)
+        let number = u64::from(self.states[state as usize]);
+        self.state(number).unwrap_or(state)
     }
 
     fn padded_size(&self, kind: MessageKind) -> usize {
@@ -282,7 +294,8 @@ impl Codec {
     }
 
     fn game(&self, number: u64) -> Result<Game, DecodeError> {
-        (Game::ALL.into_iter())
+        Game::ALL
+            .into_iter()
             .find(|&game| u64::from(self.games[game as usize]) == number)
             .ok_or(DecodeError::UnknownGame(number))
     }
@@ -332,7 +345,7 @@ impl Codec {
         })
     }
 
-    fn short_body(&self, layout: &Layout, frame: &[u8]) -> DecodeError {
+    fn short_body_error(&self, layout: &Layout, frame: &[u8]) -> DecodeError {
         if layout.kind == MessageKind::EggFile && self.ends_with_egg(layout, frame) {
             return DecodeError::Unpadded;
         }
@@ -345,7 +358,7 @@ impl Codec {
 
     /// The error for an unidentified frame: a wrong magic if its ids are known, or else the ids.
     #[cold]
-    fn unknown(&self, frame: &[u8]) -> DecodeError {
+    fn unknown_frame_error(&self, frame: &[u8]) -> DecodeError {
         let differs = |field: &&Field| frame.get(field.range()) != Some(&field.fixed);
         let is_id = |field: &&Field| field.holds == Holds::Id;
         let mut layouts = self.layouts.iter();
@@ -354,7 +367,7 @@ impl Codec {
         let magic = fields.filter(|it| it.holds == Holds::Magic).find(differs);
         match (magic, known) {
             (Some(magic), Some(layout)) if magic.range().end > frame.len() => {
-                self.short_body(layout, frame)
+                self.short_body_error(layout, frame)
             }
             (Some(magic), _) => DecodeError::WrongMagic {
                 offset: magic.offset,
@@ -363,7 +376,12 @@ impl Codec {
                 key: magic.key.clone(),
             },
             (None, _) => DecodeError::Unknown {
-                id: (self.header.iter().filter(is_id).map(|id| id.read(frame))).collect(),
+                id: self
+                    .header
+                    .iter()
+                    .filter(is_id)
+                    .map(|id| id.read(frame))
+                    .collect(),
             },
         }
     }

@@ -159,15 +159,17 @@ fn compile_fields(
 fn check_header(header: &[Field], size: usize) -> Result<&Field, SettingError> {
     check_inside(header, size)?;
     check_disjoint(header)?;
-    if let Some(stray) = header.iter().find(|field| field.holds.owner().is_some()) {
+    if let Some(misplaced) = header.iter().find(|field| field.holds.owner().is_some()) {
         let reason = format!(
             "only one message has a {}; list it in that message's body or header, \
              and use \"sender\" for a host id in every frame",
-            stray.holds
+            misplaced.holds
         );
-        return Err(SettingError::new(&stray.key, reason));
+        return Err(SettingError::new(&misplaced.key, reason));
     }
-    (header.iter().find(|field| field.holds == Holds::Length))
+    header
+        .iter()
+        .find(|field| field.holds == Holds::Length)
         .ok_or_else(|| SettingError::new(HEADER, "it needs a field that holds the length"))
 }
 
@@ -232,6 +234,7 @@ fn layout(
     }
 
     let mut fields = with_ids(header, &format!("{key}.id"), message.id)?;
+    // A message's own field replaces the common one at the same offset, except a length or an id.
     fields.retain(|common| {
         matches!(common.holds, Holds::Length | Holds::Id)
             || own.iter().all(|field| field.offset != common.offset)
@@ -259,7 +262,10 @@ fn with_ids(header: &[Field], key: &str, id: Id) -> Result<Vec<Field>, SettingEr
         Id::Several(numbers) => numbers,
     };
     let mut fields = header.to_vec();
-    let ids: Vec<_> = (fields.iter_mut().filter(|it| it.holds == Holds::Id)).collect();
+    let ids: Vec<_> = fields
+        .iter_mut()
+        .filter(|it| it.holds == Holds::Id)
+        .collect();
     if ids.len() != numbers.len() {
         let reason = format!(
             "it has {} number(s), and {HEADER} has {} id field(s); each of the nine messages needs \

@@ -53,8 +53,9 @@ impl Format {
     /// Generates a key pair. This is slow, because it searches for primes.
     pub fn generate_key_pair(&self) -> Result<KeyPair, ExchangeError> {
         let private = PrivateKey::new(&mut rand::rng(), self.rsa.bits);
+        let private = private.map_err(ExchangeError::Key)?;
         Ok(KeyPair {
-            private: private.map_err(ExchangeError::Key)?,
+            private,
             padding: self.rsa.padding,
         })
     }
@@ -75,20 +76,23 @@ impl Format {
 
 /// The size of the key in a pod's frame.
 pub fn public_key_bits(frame: &[u8]) -> Result<usize, ExchangeError> {
-    Ok(read_public_key(frame)?.n().bit_width() as usize)
+    let key = read_public_key(frame)?;
+    Ok(key.n().bit_width() as usize)
 }
 
 fn read_public_key(frame: &[u8]) -> Result<PublicKey, ExchangeError> {
     let xml = text::decode(frame);
     let number = |tag: &'static str| {
-        (xml.split_once(&format!("<{tag}>")))
+        xml.split_once(&format!("<{tag}>"))
             .and_then(|(_, rest)| rest.split_once('<'))
             .and_then(|(digits, _)| BASE64_STANDARD.decode(digits.trim()).ok())
             .filter(|bytes| (1..=PublicKey::MAX_SIZE / 8).contains(&bytes.len()))
             .map(|bytes| BoxedUint::from_be_slice_vartime(&bytes))
             .ok_or(ExchangeError::PublicKeyForm(tag))
     };
-    PublicKey::new(number("Modulus")?, number("Exponent")?).map_err(ExchangeError::Key)
+    let modulus = number("Modulus")?;
+    let exponent = number("Exponent")?;
+    PublicKey::new(modulus, exponent).map_err(ExchangeError::Key)
 }
 
 impl KeyPair {
@@ -117,7 +121,9 @@ impl KeyPair {
     /// That guards against padding oracles, which a key that decrypts once does not need.
     fn open_pkcs1(&self, sealed: &[u8]) -> Option<Vec<u8>> {
         let key = &self.private;
-        let sealed = Some(sealed).filter(|it| it.len() == key.size())?;
+        if sealed.len() != key.size() {
+            return None;
+        }
         let number = BoxedUint::from_be_slice(sealed, key.n_bits_precision()).ok()?;
         let plain = rsa_decrypt_and_check(key, Some(&mut rand::rng()), &number).ok()?;
         let plain = plain.to_be_bytes();

@@ -125,7 +125,8 @@ impl Format {
         (0..length).map(pick).collect()
     }
 
-    /// Where the alphabet has capitals only, a passphrase may be typed in either case.
+    /// Derives the encryption key from a passphrase. If the alphabet has no lower-case letters, the
+    /// passphrase may be typed in either case.
     pub fn passphrase_key(&self, passphrase: &str) -> [u8; 32] {
         let mut typed = passphrase.trim().as_bytes().to_vec();
         if !self.alphabet.contains(|it: char| it.is_ascii_lowercase()) {
@@ -151,9 +152,10 @@ impl Format {
         let (mac, id) = rest
             .split_first_chunk()
             .ok_or(DatagramError::Short("MAC address"))?;
+        let request_id = self.request_id(id)?.to_owned();
         Ok(Beacon {
             mac: *mac,
-            request_id: self.request_id(id)?.to_owned(),
+            request_id,
         })
     }
 
@@ -172,9 +174,10 @@ impl Format {
         [&self.reply_magic.0, request_id.as_bytes(), iv, &secret].concat()
     }
 
-    /// Returns the request ID in a reply, which tells the pod that the reply is for.
+    /// Returns the request ID in a reply, which says which pod the reply is for.
     pub fn reply_request_id<'a>(&self, datagram: &'a [u8]) -> Result<&'a str, DatagramError> {
-        Ok(self.split_reply(datagram)?.0)
+        let (request_id, _) = self.split_reply(datagram)?;
+        Ok(request_id)
     }
 
     pub fn open_reply(&self, datagram: &[u8], key: &[u8; 32]) -> Result<Network, DatagramError> {
@@ -185,8 +188,9 @@ impl Format {
         if proof != self.reply_proof.0 {
             return Err(DatagramError::WrongPassphrase);
         }
-        let (addresses, name) =
-            (rest.split_first_chunk::<16>()).ok_or(DatagramError::Short("four addresses"))?;
+        let (addresses, name) = rest
+            .split_first_chunk::<16>()
+            .ok_or(DatagramError::Short("four addresses"))?;
         let address = |index: usize| Ipv4Addr::from(addresses.as_chunks::<4>().0[index]);
         Ok(Network {
             name: text::decode(name).into_owned(),
@@ -212,15 +216,18 @@ impl Format {
     }
 
     fn split_reply<'a>(&self, datagram: &'a [u8]) -> Result<(&'a str, &'a [u8]), DatagramError> {
-        let (id, rest) = after_magic(datagram, &self.reply_magic, "reply-magic")?
+        let body = after_magic(datagram, &self.reply_magic, "reply-magic")?;
+        let (id, rest) = body
             .split_at_checked(self.request_id_length)
             .ok_or(DatagramError::Short("request ID"))?;
-        Ok((self.request_id(id)?, rest))
+        let request_id = self.request_id(id)?;
+        Ok((request_id, rest))
     }
 
     fn request_id<'a>(&self, bytes: &'a [u8]) -> Result<&'a str, DatagramError> {
         let length = self.request_id_length;
-        (std::str::from_utf8(bytes).ok())
+        std::str::from_utf8(bytes)
+            .ok()
             .filter(|id| id.len() == length && bytes.iter().all(u8::is_ascii_graphic))
             .ok_or_else(|| DatagramError::RequestId(start_of(bytes, 64), length))
     }
@@ -235,9 +242,11 @@ fn after_magic<'a>(
     magic: &Bytes,
     setting: &'static str,
 ) -> Result<&'a [u8], DatagramError> {
-    (datagram.strip_prefix(&magic.0[..])).ok_or_else(|| DatagramError::WrongMagic {
-        found: start_of(datagram, magic.0.len()),
-        expected: magic.clone(),
-        setting,
-    })
+    datagram
+        .strip_prefix(&magic.0[..])
+        .ok_or_else(|| DatagramError::WrongMagic {
+            found: start_of(datagram, magic.0.len()),
+            expected: magic.clone(),
+            setting,
+        })
 }

@@ -34,7 +34,7 @@ pub struct Slot {
     pub name: String,
 }
 
-/// Why a file counts as no roster.
+/// Why a file cannot be used as a roster.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum RosterError {
     #[error("the roster is truncated: its JSON breaks off after {0} bytes")]
@@ -140,16 +140,23 @@ impl Format {
                 expected: self.launching.clone(),
             });
         }
+        let session_key = required(&root, &names.session_key, string)?;
+        let game = required(&root, &names.game, |game| self.game(game))?;
+        let written_at = required(&root, &names.written_at, time)?;
+        let waiting = optional(&root, &names.waiting, number)?;
+        let listed_slots = required(&root, &names.slots, Ok)?;
+        let slots = self.slots(listed_slots)?;
         Ok(Roster {
-            session_key: required(&root, &names.session_key, string)?,
-            game: required(&root, &names.game, |game| self.game(game))?,
-            written_at: required(&root, &names.written_at, time)?,
-            waiting: optional(&root, &names.waiting, number)?,
-            slots: self.slots(required(&root, &names.slots, Ok)?)?,
+            session_key,
+            game,
+            written_at,
+            waiting,
+            slots,
         })
     }
 
-    /// Writes a lobby's file, as it is at the launch if `launching`, and otherwise as it is before.
+    /// Writes a roster file as a lobby would. `launching` says whether its state is the one that
+    /// starts a mission.
     pub fn write(&self, roster: &Roster, launching: bool) -> Vec<u8> {
         let names = &self.fields;
         let slot = |slot: &Slot| json!({ &names.slot: slot.number, &names.name: slot.name });
@@ -175,15 +182,20 @@ impl Format {
             .games
             .iter()
             .find(|(_, it)| it.eq_ignore_ascii_case(&string));
-        (named.map(|(game, _)| *game).or_else(|| string.parse().ok()))
-            .ok_or("is none of the games in roster.games")
+        if let Some((game, _)) = named {
+            return Ok(*game);
+        }
+        string
+            .parse()
+            .map_err(|_| "is none of the games in roster.games")
     }
 
     fn slots(&self, listed: &Value) -> Result<Vec<Slot>, RosterError> {
         let mut slots: Vec<Slot> = Vec::new();
         for slot in items(listed) {
             let claimed: i64 = required(slot, &self.fields.slot, number)?;
-            let number = (u8::try_from(claimed).ok())
+            let number = u8::try_from(claimed)
+                .ok()
                 .filter(|number| (1..=SLOTS).contains(number))
                 .ok_or(RosterError::SlotOutOfRange(claimed))?;
             if slots.iter().any(|slot| slot.number == number) {
@@ -246,7 +258,9 @@ fn time(value: &Value) -> Result<Timestamp, &'static str> {
         // The milliseconds are in UTC, whatever offset follows them.
         let end = inner.rfind(['+', '-']).filter(|&at| at > 0);
         let millis = inner[..end.unwrap_or(inner.len())].parse().ok();
-        return (millis.and_then(|it| Timestamp::from_millisecond(it).ok())).ok_or(UNREADABLE);
+        return millis
+            .and_then(|it| Timestamp::from_millisecond(it).ok())
+            .ok_or(UNREADABLE);
     }
     let problem = |_| match text.parse::<jiff::civil::DateTime>() {
         Ok(_) => "is ambiguous, as it has no time zone; end it with Z or an offset such as +02:00",

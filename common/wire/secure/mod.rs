@@ -84,9 +84,10 @@ impl Format {
     pub(super) fn new(settings: Settings) -> Result<Self, SettingError> {
         let width = settings.length_width;
         let order = settings.byte_order;
+        let length = Integer::new("secure.length-width", width, order)?;
         Ok(Self {
             proof: settings.proof,
-            length: Integer::new("secure.length-width", width, order)?,
+            length,
         })
     }
 

@@ -108,8 +108,10 @@ impl<T: Transport> SecureStream<T> {
         let mut outbound = Box::new(Cipher::new(key, &iv));
         let mut greeting = [&iv, proof].concat();
         outbound.apply(&mut greeting[IV_LENGTH..]);
-        (transport.send(&greeting).await).map_err(failed_at(Stage::SendIv))?;
-        (fill(&mut transport, &mut iv).await).map_err(failed_at(Stage::ReadIv))?;
+        let sent = transport.send(&greeting).await;
+        sent.map_err(failed_at(Stage::SendIv))?;
+        let received = receive_exact(&mut transport, &mut iv).await;
+        received.map_err(failed_at(Stage::ReadIv))?;
         Ok(Self {
             transport,
             format: format.clone(),
@@ -123,7 +125,10 @@ impl<T: Transport> SecureStream<T> {
         let read = self.read_exact(&mut proof).await;
         read.map_err(failed_at(stage))?;
         let is_right = bool::from(proof.ct_eq(self.format.proof()));
-        is_right.then_some(()).ok_or(StreamError::WrongProof)
+        if !is_right {
+            return Err(StreamError::WrongProof);
+        }
+        Ok(())
     }
 
     /// The next frame's payload, or `None` if the stream ends between frames. Not cancel-safe.
@@ -152,7 +157,7 @@ impl<T: Transport> SecureStream<T> {
     }
 
     pub async fn read_exact(&mut self, buf: &mut [u8]) -> io::Result<()> {
-        fill(&mut self.transport, buf).await?;
+        receive_exact(&mut self.transport, buf).await?;
         self.inbound.apply(buf);
         Ok(())
     }
@@ -174,7 +179,7 @@ impl<T: Transport> SecureStream<T> {
     }
 }
 
-async fn fill(transport: &mut impl Transport, mut buf: &mut [u8]) -> io::Result<()> {
+async fn receive_exact(transport: &mut impl Transport, mut buf: &mut [u8]) -> io::Result<()> {
     while !buf.is_empty() {
         let count = transport.receive(buf).await?;
         if count == 0 {
