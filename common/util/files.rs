@@ -10,7 +10,9 @@ pub const MAX_MIB: u64 = 64;
 pub fn read(path: &Path, max_mib: u64) -> io::Result<Vec<u8>> {
     let max = max_mib << 20;
     let mut bytes = Vec::new();
-    if File::open(path)?.take(max + 1).read_to_end(&mut bytes)? as u64 > max {
+    let file = File::open(path)?;
+    let length = file.take(max + 1).read_to_end(&mut bytes)?;
+    if length as u64 > max {
         return Err(io::Error::other(format!("it is larger than {max_mib} MiB")));
     }
     Ok(bytes)

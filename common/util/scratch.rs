@@ -29,7 +29,8 @@ impl ScratchFolder {
         })
     }
 
-    /// The name is written only under the lock, or the folder would look abandoned.
+    /// Creates and locks the marker file. The name is written after the lock is taken, or another
+    /// program could take the folder for abandoned.
     fn mark(folder: TempDir) -> io::Result<Self> {
         let mut marker = File::create(folder.path().join(MARKER))?;
         marker.lock()?;
@@ -76,7 +77,7 @@ fn is_abandoned(folder: &Path) -> bool {
     let Ok(found) = folder.symlink_metadata() else {
         return false;
     };
-    // On Unix all users share the temporary folder.
+    // Another user's folder is never touched. On Unix, all users share the temporary folder.
     #[cfg(unix)]
     if std::os::unix::fs::MetadataExt::uid(&found) != rustix::process::geteuid().as_raw() {
         return false;

@@ -12,7 +12,11 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 pub fn encoding_warning(file: impl Display, bytes: &[u8]) -> Option<String> {
     let (text, _, had_errors) = encoding_rs::UTF_8.decode(bytes);
     let replaced = |line: &str| line.contains(char::REPLACEMENT_CHARACTER);
-    let line = 1 + text.lines().position(replaced).filter(|_| had_errors)?;
+    if !had_errors {
+        return None;
+    }
+    let index = text.lines().position(replaced)?;
+    let line = index + 1;
     Some(format!(
         "{file}, line {line}: some characters are not UTF-8, and were misread; save the file as UTF-8"
     ))

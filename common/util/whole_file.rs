@@ -17,17 +17,19 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let real_path = match fs::canonicalize(path) {
         Ok(real_path) if real_path.is_file() => real_path,
         Err(_) if fs::symlink_metadata(path).is_err() => {
-            return finish(ordinary_file(folder_of(path))?, bytes, path);
+            let draft = create_draft(folder_of(path))?;
+            return write_and_rename(draft, bytes, path);
         }
         // A pipe, a device or a link to nothing has no contents to lose, and must not be replaced.
         _ => return fs::write(path, bytes),
     };
-    // A rename would replace even a file that its owner has made read-only.
+    // Opening the file checks that it is writable, since a rename would replace even a read-only
+    // file.
     let old_file = File::options().write(true).open(&real_path)?;
     let old = old_file.metadata()?;
     drop(old_file);
 
-    let draft = ordinary_file(folder_of(&real_path))?;
+    let draft = create_draft(folder_of(&real_path))?;
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, fchown};
@@ -36,19 +38,21 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
         let _ = fchown(draft.as_file(), Some(old.uid()), None);
     }
     draft.as_file().set_permissions(old.permissions())?;
-    finish(draft, bytes, &real_path)
+    write_and_rename(draft, bytes, &real_path)
 }
 
 /// Like `write`, but no other user can read the new file, whatever the old one allowed.
 pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    finish(private_file(DRAFT_PREFIX, folder_of(path))?, bytes, path)
+    let draft = private_file(DRAFT_PREFIX, folder_of(path))?;
+    write_and_rename(draft, bytes, path)
 }
 
-fn finish(mut draft: NamedTempFile, bytes: &[u8], path: &Path) -> io::Result<()> {
+fn write_and_rename(mut draft: NamedTempFile, bytes: &[u8], path: &Path) -> io::Result<()> {
     // The draft's own `write_all` would put its random name into the error.
     draft.as_file_mut().write_all(bytes)?;
     if path.exists() {
-        // Some file systems report a full disk only now, and the old file is about to go.
+        // Some file systems report a full disk only on a sync, which must show before the old file
+        // is replaced.
         draft.as_file().sync_data()?;
     }
     draft.persist(path)?;
@@ -57,7 +61,7 @@ fn finish(mut draft: NamedTempFile, bytes: &[u8], path: &Path) -> io::Result<()>
 
 /// Makes a draft with the permissions of an ordinary new file. A temporary file would be private by
 /// default.
-fn ordinary_file(folder: &Path) -> io::Result<NamedTempFile> {
+fn create_draft(folder: &Path) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(DRAFT_PREFIX);
     builder.make_in(folder, |path| File::create_new(path))

@@ -47,7 +47,8 @@ fn quote(word: &OsStr) -> String {
     quote_with_printf(word.as_encoded_bytes())
 }
 
-/// Not every `sh` knows `$'...'`, and no other quotes can spell a newline on one line.
+/// Quotes a word with unprintable bytes as a `printf` call. Not every `sh` knows `$'...'`, and no
+/// other quotes can spell a newline on one line.
 fn quote_with_printf(word: &[u8]) -> String {
     let newlines_at_end = word.iter().rev().take_while(|byte| **byte == b'\n').count();
     let mut format = String::new();

@@ -85,7 +85,7 @@ impl Inventory {
     /// Writes the record, or removes it if it lists nothing.
     pub fn save(&self) -> io::Result<()> {
         let path = self.folder.join(FILE_NAME);
-        // A write would follow a link out of the folder.
+        // A symlink is removed first, because a write would follow it out of the folder.
         if self.entries.is_empty() || path.is_symlink() {
             match fs::remove_file(&path) {
                 Err(error) if error.kind() != ErrorKind::NotFound => {
@@ -107,7 +107,8 @@ impl Inventory {
 
     /// Adds a folder that vPOD made. What is in it is added separately.
     pub fn add_folder(&mut self, path: &Path) -> io::Result<()> {
-        self.entries.insert(key_of(path)?, Entry::Folder);
+        let key = key_for_path(path)?;
+        self.entries.insert(key, Entry::Folder);
         Ok(())
     }
 
@@ -118,7 +119,8 @@ impl Inventory {
             modified_ns: None,
             sha256: Some(hex::encode(Sha256::digest(bytes))),
         };
-        self.entries.insert(key_of(path)?, Entry::File(fingerprint));
+        self.entries
+            .insert(key_for_path(path)?, Entry::File(fingerprint));
         Ok(())
     }
 
@@ -129,21 +131,22 @@ impl Inventory {
             modified_ns: modified_ns(metadata),
             sha256: None,
         };
-        self.entries.insert(key_of(path)?, Entry::File(fingerprint));
+        self.entries
+            .insert(key_for_path(path)?, Entry::File(fingerprint));
         Ok(())
     }
 
     /// Whether vPOD put something at this path, whatever has become of it since.
     pub fn lists(&self, path: &Path) -> bool {
-        key_of(path).is_ok_and(|key| self.entries.contains_key(&key))
+        key_for_path(path).is_ok_and(|key| self.entries.contains_key(&key))
     }
 
     /// Whether this is a file that vPOD made and nobody has changed, or a folder that it made.
     pub fn owns(&self, path: &Path) -> bool {
-        let Ok(key) = key_of(path) else {
+        let Ok(key) = key_for_path(path) else {
             return false;
         };
-        if self.passes_a_link(&key) {
+        if self.crosses_symlink(&key) {
             return false;
         }
         let found = self.folder.join(&key).symlink_metadata();
@@ -155,35 +158,35 @@ impl Inventory {
     ///
     /// The caller saves afterwards. After an error the record is as it was, and still right.
     pub fn remove_all(&mut self) -> io::Result<Vec<PathBuf>> {
-        let mut left = Left::default();
-        self.remove_contents("", &mut left)?;
-        self.entries.retain(|key, _| left.keys.contains(key));
-        Ok(left.sorted_paths())
+        let mut leftovers = Leftovers::default();
+        self.remove_contents("", &mut leftovers)?;
+        self.entries.retain(|key, _| leftovers.keys.contains(key));
+        Ok(leftovers.sorted_paths())
     }
 
     /// Like `remove_all`, for one file, or one sub-folder with what is in it.
     pub fn remove(&mut self, path: &Path) -> io::Result<Vec<PathBuf>> {
-        let key = key_of(path)?;
-        if self.passes_a_link(&key) {
+        let key = key_for_path(path)?;
+        if self.crosses_symlink(&key) {
             return Ok(vec![path.to_owned()]);
         }
-        let mut left = Left::default();
-        self.remove_entry(&key, &mut left)?;
+        let mut leftovers = Leftovers::default();
+        self.remove_entry(&key, &mut leftovers)?;
         self.entries
-            .retain(|other, _| !is_within(other, &key) || left.keys.contains(other));
-        Ok(left.sorted_paths())
+            .retain(|other, _| !is_within(other, &key) || leftovers.keys.contains(other));
+        Ok(leftovers.sorted_paths())
     }
 
     /// Drops a path, and all below it, from the record alone.
     pub fn forget(&mut self, path: &Path) {
-        if let Ok(key) = key_of(path) {
+        if let Ok(key) = key_for_path(path) {
             self.entries.retain(|other, _| !is_within(other, &key));
         }
     }
 
     /// Removal follows the folder's listing and only looks names up in the record, so no record
     /// can lead it outside. `prefix` is empty or ends with `/`.
-    fn remove_contents(&self, prefix: &str, left: &mut Left) -> io::Result<()> {
+    fn remove_contents(&self, prefix: &str, leftovers: &mut Leftovers) -> io::Result<()> {
         let folder = self.folder.join(prefix);
         let listing: Vec<fs::DirEntry> = match fs::read_dir(&folder).and_then(Iterator::collect) {
             Ok(listing) => listing,
@@ -194,14 +197,14 @@ impl Inventory {
             let name = entry.file_name();
             match name.to_str() {
                 Some(FILE_NAME) if prefix.is_empty() => {}
-                Some(name) => self.remove_entry(&format!("{prefix}{name}"), left)?,
-                None => left.paths.push(Path::new(prefix).join(name)),
+                Some(name) => self.remove_entry(&format!("{prefix}{name}"), leftovers)?,
+                None => leftovers.paths.push(Path::new(prefix).join(name)),
             }
         }
         Ok(())
     }
 
-    fn remove_entry(&self, key: &str, left: &mut Left) -> io::Result<()> {
+    fn remove_entry(&self, key: &str, leftovers: &mut Leftovers) -> io::Result<()> {
         let path = self.folder.join(key);
         let found = match path.symlink_metadata() {
             Ok(found) => found,
@@ -210,18 +213,18 @@ impl Inventory {
         };
         let is_own = self.matches(key, &found);
         let prefix = format!("{key}/");
-        let left_before = left.paths.len();
+        let leftovers_before = leftovers.paths.len();
         if found.is_dir() && (is_own || self.lists_any_with(&prefix)) {
-            self.remove_contents(&prefix, left)?;
+            self.remove_contents(&prefix, leftovers)?;
         }
 
-        if left.paths.len() > left_before {
-            left.keys.insert(key.to_owned());
+        if leftovers.paths.len() > leftovers_before {
+            leftovers.keys.insert(key.to_owned());
             return Ok(());
         }
         if !is_own {
-            left.keys.insert(key.to_owned());
-            left.paths.push(key.split('/').collect());
+            leftovers.keys.insert(key.to_owned());
+            leftovers.paths.push(key.split('/').collect());
             return Ok(());
         }
         let removed = if found.is_dir() {
@@ -237,7 +240,7 @@ impl Inventory {
         next.is_some_and(|(key, _)| key.starts_with(prefix))
     }
 
-    fn passes_a_link(&self, key: &str) -> bool {
+    fn crosses_symlink(&self, key: &str) -> bool {
         let mut folders_above = key.match_indices('/').map(|(end, _)| &key[..end]);
         folders_above.any(|folder| self.folder.join(folder).is_symlink())
     }
@@ -258,9 +261,9 @@ impl Inventory {
     }
 }
 
-/// What a removal did not take.
+/// The files and folders that a removal left in place.
 #[derive(Default)]
-struct Left {
+struct Leftovers {
     /// The remaining paths that are reported to the caller.
     paths: Vec<PathBuf>,
     /// The keys of the remaining paths and of the folders above them. Their entries stay in the
@@ -268,7 +271,7 @@ struct Left {
     keys: HashSet<String>,
 }
 
-impl Left {
+impl Leftovers {
     fn sorted_paths(mut self) -> Vec<PathBuf> {
         self.paths.sort();
         self.paths
@@ -301,11 +304,13 @@ fn read_entries(path: &Path) -> io::Result<Entries> {
             "it has version {version}, and this release of vPOD reads version {VERSION}"
         )));
     }
-    Ok(parsed.map_err(damaged)?.entries)
+    let record = parsed.map_err(damaged)?;
+    Ok(record.entries)
 }
 
-/// Refuses a path that is empty, absolute or not Unicode, or has `..` in it.
-fn key_of(path: &Path) -> io::Result<String> {
+/// Converts a path to its key in the record. Fails if the path is empty, absolute or not Unicode,
+/// or has `..` in it.
+fn key_for_path(path: &Path) -> io::Result<String> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
     let names = parts.map(|part| match part {
         Component::Normal(name) => name.to_str(),
@@ -326,7 +331,8 @@ fn is_within(key: &str, top: &str) -> bool {
 }
 
 fn modified_ns(metadata: &Metadata) -> Option<i128> {
-    let time = jiff::Timestamp::try_from(metadata.modified().ok()?).ok()?;
+    let modified = metadata.modified().ok()?;
+    let time = jiff::Timestamp::try_from(modified).ok()?;
     Some(time.as_nanosecond())
 }
 

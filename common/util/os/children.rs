@@ -42,8 +42,8 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
-/// Kills and reaps one generation after another, as each becomes ours. Only children are signalled,
-/// because nothing can reuse their ids before we reap them.
+/// Kills and reaps the children, and repeats that as their orphans are adopted. Only direct
+/// children are signalled, because their ids cannot be reused until this process reaps them.
 pub fn kill_children() {
     // Listing the children reads all of /proc, and usually there is none.
     while !matches!(process::wait(WaitOptions::NOHANG), Err(Errno::CHILD)) {
@@ -59,14 +59,17 @@ pub fn kill_children() {
 }
 
 fn children() -> Vec<Pid> {
-    let own = std::process::id().to_string();
+    let own_id = std::process::id().to_string();
     let child = |entry: fs::DirEntry| {
-        let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        // "id (name) state parent ...", where the name may hold any byte.
+        let number: i32 = entry.file_name().to_str()?.parse().ok()?;
+        let id = Pid::from_raw(number)?;
+        // The file reads "id (name) state parent ...", where the name may hold any byte.
         let stat = fs::read(entry.path().join("stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        (rest.split(' ').nth(1)? == own && !WINE_SERVICES.contains(&name)).then_some(id)
+        let parent_id = rest.split(' ').nth(1)?;
+        let is_own_child = parent_id == own_id && !WINE_SERVICES.contains(&name);
+        is_own_child.then_some(id)
     };
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(child).collect()
