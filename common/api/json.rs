@@ -45,12 +45,13 @@ pub fn from_str_lenient<M: Message + Name + Default>(text: &str) -> Result<M, St
     message.transcode_to().map_err(|error| error.to_string())
 }
 
-/// `from_str_lenient` for many texts in a row.
+/// A faster `from_str_lenient`, for parsing many texts in a row.
 pub struct Reader<M>(MessageDescriptor, PhantomData<M>);
 
 impl<M: Name> Default for Reader<M> {
     fn default() -> Self {
-        // Threads that shared a pool would contend for its reference count.
+        // Each reader decodes its own pool, because threads that shared one would contend for its
+        // reference count.
         let pool = DescriptorPool::decode(DESCRIPTOR_SET).ok();
         let own = pool.and_then(|pool| pool.get_message_by_name(&M::full_name()));
         Self(own.unwrap_or_else(descriptor::<M>), PhantomData)
@@ -63,10 +64,15 @@ impl<M: Message + Name + Default> Reader<M> {
         let mut reader = serde_json::Deserializer::from_str(text);
         let message =
             DynamicMessage::deserialize_with_options(self.0.clone(), &mut reader, &options);
-        let whole = message.ok().filter(|_| reader.end().is_ok());
+        if let Ok(message) = message
+            && reader.end().is_ok()
+            && let Ok(parsed) = message.transcode_to::<M>()
+        {
+            return Ok(parsed);
+        }
         // Only a text that failed is parsed again with the slower reader, whose error names the
         // field.
-        (whole.and_then(|it| it.transcode_to().ok())).map_or_else(|| from_str_lenient(text), Ok)
+        from_str_lenient(text)
     }
 }
 

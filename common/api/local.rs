@@ -66,7 +66,8 @@ impl LocalServer {
         let record = folder.join(name).with_extension("json");
         let lock = File::create(record.with_extension("lock"))?;
         lock.lock()?;
-        whole_file::write_private(&record, &serde_json::to_vec(self)?)?;
+        let json = serde_json::to_vec(self)?;
+        whole_file::write_private(&record, &json)?;
         Ok(Registration {
             record,
             _lock: lock,
@@ -80,7 +81,8 @@ impl LocalServer {
             entries => entries?,
         };
         let mut servers: Vec<Self> = entries
-            .filter_map(|entry| Some(entry.ok()?.path()))
+            .flatten()
+            .map(|entry| entry.path())
             .filter(|path| path.extension().is_some_and(|end| end == "json"))
             .filter_map(|record| Self::read_if_running(&record))
             .collect();
@@ -92,7 +94,8 @@ impl LocalServer {
         let lock = File::open(record.with_extension("lock")).ok()?;
         // A file that does not parse as a record is never deleted, since `VPOD_HOME` can name any
         // folder.
-        let server = serde_json::from_slice(&fs::read(record).ok()?).ok()?;
+        let json = fs::read(record).ok()?;
+        let server = serde_json::from_slice(&json).ok()?;
         match lock.try_lock_shared() {
             Err(TryLockError::WouldBlock) => Some(server),
             Err(TryLockError::Error(_)) => None,
@@ -110,7 +113,7 @@ impl Drop for Registration {
     }
 }
 
-/// Ignores errors, because the next reader tries again.
+/// Deletes a record and its lock file. Errors are ignored, because the next reader tries again.
 fn remove_record(record: &Path) {
     let _ = fs::remove_file(record);
     let _ = fs::remove_file(record.with_extension("lock"));

@@ -19,8 +19,9 @@ pub struct Address {
 impl Address {
     pub fn parse(text: &str) -> Result<Self, ConfigError> {
         Self::split(&text.trim().to_ascii_lowercase()).ok_or_else(|| {
-            // What stands before an @ is a password or a token.
-            let shown = (text.rsplit_once('@'))
+            // Anything before an @ is a password or a token, so the error hides it.
+            let shown = text
+                .rsplit_once('@')
                 .map_or_else(|| text.to_owned(), |(_, host)| format!("<hidden>@{host}"));
             ConfigError::BadAddress(excerpt(&shown))
         })
@@ -39,9 +40,9 @@ impl Address {
             "" => DEFAULT_PORT,
             port => port.strip_prefix(':')?.parse().ok()?,
         };
-        // A bare number is a port that lost its host.
-        let named = host.contains(|letter: char| !letter.is_ascii_digit());
-        named.then_some(Self { host, port, tls })
+        // A host of digits alone is refused, because the user has probably given only a port.
+        let has_name = host.contains(|letter: char| !letter.is_ascii_digit());
+        has_name.then_some(Self { host, port, tls })
     }
 
     pub fn bare_host(&self) -> &str {
@@ -83,7 +84,8 @@ impl fmt::Display for Address {
 
 impl<'de> serde::Deserialize<'de> for Address {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::parse(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+        let text = String::deserialize(deserializer)?;
+        Self::parse(&text).map_err(serde::de::Error::custom)
     }
 }
 

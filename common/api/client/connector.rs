@@ -44,7 +44,9 @@ mod tests {
     #[tokio::test]
     async fn a_silent_address_does_not_hide_the_next() {
         let silent = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
-        (silent.bind(&SocketAddr::from(([127, 0, 0, 1], 0)).into())).unwrap();
+        silent
+            .bind(&SocketAddr::from(([127, 0, 0, 1], 0)).into())
+            .unwrap();
         silent.listen(0).unwrap();
         let first = silent.local_addr().unwrap().as_socket().unwrap();
         let _backlog = TcpStream::connect(first).await.unwrap();

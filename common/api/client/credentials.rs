@@ -14,7 +14,7 @@ pub struct CredentialFiles {
 }
 
 impl CredentialFiles {
-    /// Fills the gaps from `fallback`.
+    /// Takes each file that is not set here from `fallback`.
     pub fn or(self, fallback: Self) -> Self {
         Self {
             token_file: self.token_file.or(fallback.token_file),

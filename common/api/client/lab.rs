@@ -9,7 +9,8 @@ use super::{Address, ConfigError, CredentialFiles, PodRef, ServerConfig, slot_nu
 use crate::util::text::excerpt;
 use crate::util::toml_file::{TomlError, parse_toml};
 
-/// A table that may name credentials. serde's `flatten` would let misspelt keys pass.
+/// Declares a table that also has the credential keys. It is a macro because serde's `flatten`
+/// would accept misspelt keys.
 macro_rules! with_credentials {
     (struct $name:ident { $($field:tt)* }) => {
         #[derive(Deserialize)]
@@ -24,7 +25,7 @@ macro_rules! with_credentials {
 
         impl $name {
             fn credentials(&self, folder: &Path) -> CredentialFiles {
-                let locate = |path: &Option<PathBuf>| Some(folder.join(path.as_ref()?));
+                let locate = |path: &Option<PathBuf>| path.as_ref().map(|path| folder.join(path));
                 CredentialFiles {
                     token_file: locate(&self.token_file),
                     ca: locate(&self.ca),
@@ -71,14 +72,14 @@ pub struct Lab {
 }
 
 impl Lab {
-    /// Relative paths in the file start at `folder`.
+    /// Parses a lab file. Relative paths in it start at `folder`.
     pub fn parse(bytes: &[u8], folder: &Path) -> Result<Self, LabError> {
         let file: LabFile = parse_toml(bytes)?;
         let shared = file.credentials(folder);
         let mut servers: Vec<ServerConfig> = Vec::new();
         for (name, table) in file.servers {
-            let plain = |letter: char| letter.is_alphanumeric() || "-_.".contains(letter);
-            if name.is_empty() || !name.chars().all(plain) {
+            let is_allowed = |letter: char| letter.is_alphanumeric() || "-_.".contains(letter);
+            if name.is_empty() || !name.chars().all(is_allowed) {
                 return Err(LabError::BadName(name));
             }
             if let Some(other) = servers.iter().find(|other| {
@@ -116,7 +117,8 @@ impl Lab {
                 return Err(format!("say whose pod {number} is, as in \"{example}\""));
             }
         }
-        match self.slots.insert(slot_number(slot)?, pod) {
+        let number = slot_number(slot)?;
+        match self.slots.insert(number, pod) {
             Some(_) => Err(format!("slot {slot} is there twice")),
             None => Ok(()),
         }
@@ -126,13 +128,14 @@ impl Lab {
     pub fn server(&self, text: &str) -> Result<ServerConfig, ConfigError> {
         let address = Address::parse(text);
         let known = self.servers.iter().find(|server| {
-            let same_place = |address: &Address| address.to_string() == server.address.to_string();
+            let is_same_address =
+                |address: &Address| address.to_string() == server.address.to_string();
             server.name.eq_ignore_ascii_case(text.trim())
-                || (text.contains(':') && address.as_ref().is_ok_and(same_place))
+                || (text.contains(':') && address.as_ref().is_ok_and(is_same_address))
         });
         match known {
             Some(server) => Ok(server.clone()),
-            None if text.contains(':') => Ok(address?.into()),
+            None if text.contains(':') => address.map(Into::into),
             None => {
                 let names: Vec<&str> = self.servers.iter().map(|server| &*server.name).collect();
                 Err(ConfigError::NotInLab(text.to_owned(), names.join(", ")))

@@ -20,7 +20,7 @@ pub use self::connection::{Call, Client, ServerConfig};
 pub use self::credentials::CredentialFiles;
 pub use self::error::{ConfigError, Error, LinkError, Refusal};
 pub use self::lab::{Lab, LabError};
-pub use self::pod_ids::{NumberTooLarge, PodIds};
+pub use self::pod_ids::{LabPodId, NumberTooLarge, PodIds, PodNumber};
 pub use self::slots::{PodAddress, PodRef, slot_number};
 pub use self::trace::{MAX_OUTPUT_BYTES, end_of_output};
 pub use self::watch::{Update, Watcher};

@@ -1,4 +1,5 @@
-//! The calls that describe a server and list its things, with their pages joined.
+//! The calls that describe a server and list its pods, leases and events. They fetch and join all
+//! pages.
 
 use super::{Client, Error};
 use crate::api::v1;

@@ -19,7 +19,10 @@ impl FromStr for PodAddress {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const FORM: &str = "write a pod's address like 127.0.0.3 or 127.0.0.1:1502";
         let (ip, port) = match text.trim().split_once(':') {
-            Some((ip, port)) => (ip, Some(port.parse().map_err(|_| FORM)?)),
+            Some((ip, port)) => {
+                let port: u16 = port.parse().map_err(|_| FORM)?;
+                (ip, Some(port))
+            }
             None => (text.trim(), None),
         };
         let ip = if ip.eq_ignore_ascii_case("localhost") {
@@ -31,7 +34,7 @@ impl FromStr for PodAddress {
     }
 }
 
-/// What a slot stands for.
+/// The pod that a roster slot is assigned to, by its number or its address.
 #[derive(Debug, Clone, PartialEq)]
 pub enum PodRef {
     Pod { server: Option<String>, number: u32 },
@@ -57,8 +60,9 @@ impl FromStr for PodRef {
 }
 
 pub fn slot_number(text: &str) -> Result<u8, String> {
-    match (text.trim().parse(), excerpt(text)) {
-        (Ok(slot @ 1..=SLOTS), _) => Ok(slot),
-        (_, text) => Err(format!("\"{text}\" is no slot; they run from 1 to {SLOTS}")),
+    if let Ok(slot @ 1..=SLOTS) = text.trim().parse::<u8>() {
+        return Ok(slot);
     }
+    let text = excerpt(text);
+    Err(format!("\"{text}\" is no slot; they run from 1 to {SLOTS}"))
 }

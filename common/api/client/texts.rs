@@ -1,4 +1,4 @@
-//! Texts for a report: the server's log, and others with the server's secrets taken out.
+//! Fetches the server's log, and has the server remove its secrets from texts for a report.
 
 use super::{Client, Error};
 use crate::api::v1;
@@ -63,12 +63,15 @@ fn batches(texts: &[String]) -> Vec<Vec<Piece<'_>>> {
     batches
 }
 
-/// A piece ends with a line, or else with a word, so that no secret is cut in two.
+/// Returns how much of `text` goes into its first piece. The piece ends after a line, or else after
+/// a word, so that no secret is cut in two.
 fn first_piece_length(text: &str) -> usize {
     if text.len() <= MAX_REQUEST_BYTES {
         return text.len();
     }
-    let most = &text[..text.floor_char_boundary(MAX_REQUEST_BYTES)];
-    let separator = most.rfind('\n').or_else(|| most.rfind([' ', '"']));
-    separator.map_or(most.len(), |index| index + 1)
+    let longest_piece = &text[..text.floor_char_boundary(MAX_REQUEST_BYTES)];
+    let separator = longest_piece
+        .rfind('\n')
+        .or_else(|| longest_piece.rfind([' ', '"']));
+    separator.map_or(longest_piece.len(), |index| index + 1)
 }

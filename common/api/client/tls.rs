@@ -33,7 +33,8 @@ pub fn secure(
     match (&files.client_cert, &files.client_key) {
         (Some(cert), Some(key)) => {
             let cert = read_pem("client certificate", cert)?;
-            config = config.identity(Identity::from_pem(cert, read_pem("client key", key)?));
+            let key = read_pem("client key", key)?;
+            config = config.identity(Identity::from_pem(cert, key));
         }
         (None, None) => {}
         _ => return Err(ConfigError::HalfIdentity),
@@ -46,16 +47,18 @@ fn read_pem(what: &'static str, path: &Path) -> Result<String, ConfigError> {
     if path.to_string_lossy().contains("-----BEGIN") {
         return Err(ConfigError::PemAsPath(what));
     }
-    Ok(text::decode(&named_file::read(what, path)?).into_owned())
+    let bytes = named_file::read(what, path)?;
+    Ok(text::decode(&bytes).into_owned())
 }
 
-/// The usual checks, except that a trusted certificate may be the server's very own. The usual
-/// checks refuse that if it is marked as an authority, as `openssl req -x509` marks it.
+/// Verifies as WebPKI does, but also accepts a server whose own certificate is among the trusted
+/// ones. WebPKI refuses such a certificate if it is marked as a CA, which `openssl req -x509` does.
 #[derive(Debug)]
 struct Verifier {
     webpki: Arc<WebPkiServerVerifier>,
     trusted: Vec<CertificateDer<'static>>,
-    /// The server is reached on loopback, which its certificate need not name.
+    /// Whether the server is this user's own. It is reached on loopback, which its certificate need
+    /// not name.
     local: bool,
 }
 
@@ -83,24 +86,24 @@ impl Verifier {
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        shown: &CertificateDer<'_>,
+        presented: &CertificateDer<'_>,
         chain: &[CertificateDer<'_>],
         name: &ServerName<'_>,
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let is_trusted = self.trusted.iter().any(|trusted| trusted == shown);
+        let is_trusted = self.trusted.iter().any(|trusted| trusted == presented);
         if is_trusted && self.local {
             return Ok(ServerCertVerified::assertion());
         }
         let webpki = &self.webpki;
-        match webpki.verify_server_cert(shown, chain, name, ocsp, now) {
+        match webpki.verify_server_cert(presented, chain, name, ocsp, now) {
             // The verifier checks the dates before it reports either of these errors, so the
             // certificate has not expired.
             Err(Error::InvalidCertificate(
                 CertificateError::Other(_) | CertificateError::UnknownIssuer,
             )) if is_trusted => {
-                verify_server_name(&ParsedCertificate::try_from(shown)?, name)?;
+                verify_server_name(&ParsedCertificate::try_from(presented)?, name)?;
                 Ok(ServerCertVerified::assertion())
             }
             verdict => verdict,

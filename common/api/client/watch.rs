@@ -1,4 +1,4 @@
-//! One server's stream of events, resumed from its cursor after every cut.
+//! Watches one server's events, and resumes from the last cursor whenever the connection breaks.
 
 use std::time::Duration;
 
@@ -52,12 +52,13 @@ impl<'a> Watcher<'a> {
         let update = self.receive().await;
         match &update {
             Ok(Update::Events(response)) => {
-                advance(&mut self.request, response);
+                resume_after(&mut self.request, response);
                 self.has_started = true;
                 self.retry_delay = Duration::ZERO;
             }
             Ok(_) => {}
-            // The caller's own cursor is never replaced by a guess.
+            // Only a watch that has started skips ahead. If the server refuses the cursor that the
+            // caller gave, that is an error.
             Err(Error::Refused(refusal))
                 if self.has_started
                     && let (Some(reason), Some(oldest)) =
@@ -113,8 +114,9 @@ async fn message<T>(client: &Client, stream: Option<&mut Streaming<T>>) -> Resul
     message.ok_or_else(|| LinkError::WatchEnded(client.address.clone()).into())
 }
 
-/// Makes `request` resume after `response`. Half a snapshot is asked for again.
-fn advance(request: &mut v1::WatchRequest, response: &v1::WatchResponse) {
+/// Makes `request` resume after `response`. While a snapshot is incomplete the request stays as it
+/// is, so that a retry gets the whole snapshot.
+fn resume_after(request: &mut v1::WatchRequest, response: &v1::WatchResponse) {
     let ends_snapshot = matches!(&response.content, Some(Content::Snapshot(part)) if part.last);
     if ends_snapshot || request.start != Some(Start::Snapshot(true)) {
         request.start = Some(Start::AfterCursor(response.cursor.clone()));
