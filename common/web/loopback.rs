@@ -1,4 +1,5 @@
-//! The page as `vpodctl` serves it: on loopback alone, and on a source other than a server.
+//! Serves the page from `vpodctl`. It listens only on loopback, and the page's data comes from
+//! `vpodctl` and not from a server.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};

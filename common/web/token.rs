@@ -23,8 +23,9 @@ impl Token {
         let (_, secret) =
             offered.ok_or("this server needs its token, as `authorization: Bearer TOKEN`")?;
         let is_right = bool::from(Self::new(secret.trim()).0.ct_eq(&self.0));
-        is_right
-            .then_some(())
-            .ok_or("the token is not this server's")
+        if !is_right {
+            return Err("the token is not this server's");
+        }
+        Ok(())
     }
 }

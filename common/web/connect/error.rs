@@ -33,7 +33,8 @@ pub fn to_json(status: &Status) -> Value {
     })
 }
 
-/// `debug` repeats the value for callers that have no protobuf library.
+/// Writes one detail of an error. Its `debug` member repeats the value as JSON, for callers that
+/// have no protobuf library.
 fn detail_to_json(detail: &prost_types::Any) -> Value {
     let type_name = detail.type_url.rsplit('/').next().unwrap_or_default();
     json!({

@@ -62,7 +62,8 @@ pub async fn from_protobuf(descriptor: MessageDescriptor, bytes: Bytes) -> Resul
 
 /// An error's detail as JSON, if its type is known.
 pub fn describe(type_name: &str, bytes: &[u8]) -> Option<Value> {
-    let message = DynamicMessage::decode(POOL.get_message_by_name(type_name)?, bytes).ok()?;
+    let descriptor = POOL.get_message_by_name(type_name)?;
+    let message = DynamicMessage::decode(descriptor, bytes).ok()?;
     let value = message.serialize_with_options(serde_json::value::Serializer, &WITH_DEFAULTS);
     value.ok()
 }

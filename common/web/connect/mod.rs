@@ -47,9 +47,14 @@ pub async fn serve(grpc: Router, authorize: &Authorizer, request: Request) -> Re
         let error = error_response(&Status::invalid_argument(format!("{path} needs POST")));
         return (StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "POST")], error).into_response();
     }
-    // No other site can send these types without a preflight, which is never granted.
-    let streams = method.is_server_streaming();
-    let content_type = if streams { STREAM_TYPE } else { UNARY_TYPE };
+    // Requiring these content types stops cross-site requests: another site needs a CORS preflight
+    // to send them, and none is granted.
+    let is_streaming = method.is_server_streaming();
+    let content_type = if is_streaming {
+        STREAM_TYPE
+    } else {
+        UNARY_TYPE
+    };
     if !media_type(request.headers()).eq_ignore_ascii_case(content_type) {
         let cause = format!("{path} needs the header Content-Type: {content_type}");
         let error = error_response(&Status::invalid_argument(cause));
@@ -61,7 +66,7 @@ pub async fn serve(grpc: Router, authorize: &Authorizer, request: Request) -> Re
         Ok(()) => Call::start(grpc, method, request).await,
         Err(refusal) => Err(refusal),
     };
-    let body = if streams {
+    let body = if is_streaming {
         stream_body(call)
     } else {
         match unary_body(call).await {
@@ -117,12 +122,14 @@ impl Call {
 }
 
 async fn unary_body(call: Result<Call, Status>) -> Result<Body, Status> {
-    let reply = call?.next().await?;
+    let mut call = call?;
+    let reply = call.next().await?;
     let reply = reply.ok_or_else(|| Status::internal("the call ended with no response"))?;
     Ok(reply.into())
 }
 
-/// Pulls a reply only when the socket has room, so a slow reader holds no queue.
+/// Builds the body of a streaming call. It fetches a reply only when the socket can take it, so
+/// that replies do not pile up for a slow reader.
 fn stream_body(call: Result<Call, Status>) -> Body {
     Body::from_stream(stream::unfold(Some(call), |call| async {
         let outcome = match call? {
@@ -141,7 +148,7 @@ fn stream_body(call: Result<Call, Status>) -> Body {
     }))
 }
 
-/// One message of a stream.
+/// Wraps one JSON message of a stream in its envelope.
 pub fn message_envelope(json: &[u8]) -> Vec<u8> {
     envelope(MESSAGE, json)
 }
@@ -209,6 +216,10 @@ async fn with_deadline<T>(
     let Some(deadline) = deadline else {
         return work.await;
     };
-    let outcome = tokio::time::timeout_at(deadline, work).await;
-    outcome.map_err(|_| Status::deadline_exceeded("the call ran past its Connect-Timeout-Ms"))?
+    match tokio::time::timeout_at(deadline, work).await {
+        Ok(result) => result,
+        Err(_) => Err(Status::deadline_exceeded(
+            "the call ran past its Connect-Timeout-Ms",
+        )),
+    }
 }
