@@ -17,7 +17,7 @@ import { closeDialogs, toasts } from "./ui/overlays.js";
 /** @import { Link } from "./core/pods.js" */
 
 const THEME_KEY = "vpod-theme";
-/** Moves the timeline and the clocks. It asks the server nothing. */
+/** How often the timeline and the clocks are redrawn. A redraw makes no call to the server. */
 const TICK_MS = 250;
 
 const LINK_WORDS = {
@@ -43,7 +43,7 @@ const notice = rebuilt(h("div"), (/** @type {Link} */ link) => [
 
 /** @type {{element: HTMLElement, update: () => void} | undefined} */
 let view;
-let viewLife = new AbortController();
+let viewController = new AbortController();
 /** How far the fleet was scrolled when the user left it. */
 let fleetScroll = 0;
 
@@ -88,7 +88,7 @@ function useToken(token) {
 }
 
 function takeTokenFromAddress() {
-  // Not URLSearchParams, which would read a token's + as a space.
+  // A regex is used because URLSearchParams would read a token's + as a space.
   const token = /^#token=(.+)$/u.exec(location.hash)?.[1];
   if (!token) return;
   history.replaceState(null, "", location.pathname);
@@ -98,13 +98,13 @@ function takeTokenFromAddress() {
 function openView() {
   if (view === overview) fleetScroll = scrollY;
   closeDialogs();
-  viewLife.abort();
-  viewLife = new AbortController();
+  viewController.abort();
+  viewController = new AbortController();
   // Like the original's window, a lone pod is shown at once.
   const lone =
     SOURCE === "server" && !location.hash && fleet.pods.size === 1 ? fleet.inOrder()[0].number : 0;
   const number = Number(/^#\/pods\/(\d{1,9})$/u.exec(location.hash)?.[1] ?? lone);
-  view = number ? podView(fleet, number, redraw, viewLife.signal) : overview;
+  view = number ? podView(fleet, number, redraw, viewController.signal) : overview;
   document.title = `${number ? podName(number) : "Fleet"} · vPOD`;
   setText(crumb, number ? podName(number) : "");
   fill(main, view.element);
@@ -119,7 +119,7 @@ function describeSource() {
 }
 
 function draw() {
-  // What failed while the server was gone is no longer news.
+  // When the server is back, the errors from while it was gone are cleared.
   if (fleet.link === "live" && document.body.dataset.link !== "live") fill(toasts);
   document.body.dataset.link = fleet.link;
   const isPartial = fleet.link === "live" && fleet.servers.some(({ problem }) => problem);
@@ -140,8 +140,8 @@ function switchTheme() {
   localStorage.setItem(THEME_KEY, dataset.theme);
 }
 
-// A browser allows six connections to a host, so a tab that nobody sees gives its stream up.
-function followWhileSeen() {
+// A browser allows six connections to a host, so a hidden tab closes its stream.
+function followWhileVisible() {
   if (document.hidden) live?.stop();
   else live?.follow();
 }
@@ -170,9 +170,9 @@ addEventListener("hashchange", () => {
   scrollTo(0, view === overview ? fleetScroll : 0);
 });
 history.scrollRestoration = "manual";
-document.addEventListener("visibilitychange", followWhileSeen);
+document.addEventListener("visibilitychange", followWhileVisible);
 setInterval(() => fleet.link === "live" && redraw(), TICK_MS);
 fleet.listen({ changed: redraw, removed: closeDialogs });
 takeTokenFromAddress();
-followWhileSeen();
+followWhileVisible();
 draw();

@@ -2,7 +2,7 @@
 
 const TOKEN_KEY = "vpod-token";
 const END_OF_STREAM = 2;
-/** A quiet stream still speaks every 3 s. */
+/** The server sends a heartbeat every 3 s, so a longer silence means a broken stream. */
 const SILENCE_LIMIT_MS = 10_000;
 
 let clockOffsetMs = 0;
@@ -54,15 +54,15 @@ export async function call(path, request, signal) {
  * @returns {AsyncGenerator<T>}
  */
 export async function* stream(path, request, signal) {
-  const own = new AbortController();
-  const giveUp = () => own.abort();
-  let silence = setTimeout(giveUp, SILENCE_LIMIT_MS);
+  const controller = new AbortController();
+  const abort = () => controller.abort();
+  let silenceTimer = setTimeout(abort, SILENCE_LIMIT_MS);
   try {
-    const either = AbortSignal.any([signal, own.signal]);
+    const either = AbortSignal.any([signal, controller.signal]);
     const response = await post(path, "application/connect+json", envelope(request), either);
     const read = exactReader(/** @type {ReadableStream} */ (response.body), () => {
-      clearTimeout(silence);
-      silence = setTimeout(giveUp, SILENCE_LIMIT_MS);
+      clearTimeout(silenceTimer);
+      silenceTimer = setTimeout(abort, SILENCE_LIMIT_MS);
     });
     for (;;) {
       const header = new DataView((await read(5)).buffer);
@@ -72,8 +72,8 @@ export async function* stream(path, request, signal) {
       else return;
     }
   } finally {
-    clearTimeout(silence);
-    giveUp();
+    clearTimeout(silenceTimer);
+    abort();
   }
 }
 
@@ -86,14 +86,14 @@ export async function* stream(path, request, signal) {
 export async function post(path, contentType, body, signal) {
   const headers = new Headers({ "content-type": contentType });
   const token = sessionStorage.getItem(TOKEN_KEY);
-  // What no header can carry is escaped, and so is refused as any wrong token is.
+  // Characters that a header cannot carry become "?", so the server refuses the token as wrong.
   if (token) headers.set("authorization", `Bearer ${token.replace(/[^ -~]/gu, "?")}`);
   const options = { method: "POST", headers, body, signal };
   const response = await fetch(path, options).catch(() => {
     throw new CallError({ code: "unavailable", message: "The server does not answer." });
   });
   if (!response.ok) throw new CallError(await response.json());
-  // The header counts whole seconds, so a small difference means nothing.
+  // The Date header has only whole seconds, so a small offset is ignored.
   const offset = Date.parse(response.headers.get("date") ?? "") + 500 - Date.now();
   clockOffsetMs = Math.abs(offset) > 3000 ? offset : 0;
   return response;

@@ -1,4 +1,4 @@
-// The page's copy of the fleet of one server or of a lab, kept true by one stream.
+// The page's copy of the fleet of one server or of a lab, kept up to date by one stream.
 
 import { CallError, call, serverNow, stream } from "./connect.js";
 import { Member } from "./member.js";
@@ -20,7 +20,7 @@ import { SOURCE } from "./source.js";
  */
 
 const RETRY_MS = 1000;
-/** One server's call holds up the news of all. */
+/** A call to one server has a time limit, because it delays the updates from all servers. */
 const CALL_LIMIT_MS = 2000;
 
 export class Fleet extends Pods {
@@ -30,7 +30,7 @@ export class Fleet extends Pods {
   #following = new AbortController();
   #lastLive = serverNow();
 
-  /** It stands still while the server is gone. */
+  /** Returns the server's time, which stands still while the server is unreachable. */
   now() {
     if (this.link === "live") this.#lastLive = serverNow();
     return this.#lastLive;
@@ -42,7 +42,11 @@ export class Fleet extends Pods {
     return arrival === undefined ? 0 : (performance.now() - arrival) / 1000;
   }
 
-  /** Of one pod. @param {{pods: {numbers: number[]}}} request @param {AbortSignal} signal */
+  /**
+   * Lists the events of one pod.
+   * @param {{pods: {numbers: number[]}}} request
+   * @param {AbortSignal} signal
+   */
   listEvents(request, signal) {
     return this.servers[serverOf(request.pods.numbers[0])].listEvents(request, signal);
   }
@@ -56,7 +60,10 @@ export class Fleet extends Pods {
     this.#following.abort();
   }
 
-  /** Follows the source until it is stopped. A server that wants a token may restart without. */
+  /**
+   * Follows the source until it is stopped. It retries even after a refused token, since the server
+   * may restart without one.
+   */
   async follow() {
     this.stop();
     const { signal } = (this.#following = new AbortController());
@@ -65,7 +72,7 @@ export class Fleet extends Pods {
       const error = await watch.catch((/** @type {unknown} */ error) => error);
       if (signal.aborted) return;
       const code = error instanceof CallError ? error.code : "";
-      // The page fell behind a flood. The server is well, and a new snapshot catches up.
+      // The page fell behind a flood of events, so it starts again from a new snapshot.
       if (code === "out_of_range") continue;
       this.link = code === "unauthenticated" ? "locked" : "gone";
       this.changed();
@@ -80,7 +87,7 @@ export class Fleet extends Pods {
     const watch = stream(pathOf(0, "JournalService/Watch"), request, signal);
     for await (const response of watch) {
       if (response.start) member.meet(await call(pathOf(0, "ServerService/GetServer"), {}, signal));
-      await this.#take(member, response, signal);
+      await this.#applyResponse(member, response, signal);
     }
   }
 
@@ -90,22 +97,22 @@ export class Fleet extends Pods {
     const watch = stream("lab/Watch", {}, signal);
     for await (const { names, server, about, startMs, offsetMs, response, problem } of watch) {
       const member = this.servers[server];
-      if (names) this.#meetLab(names);
+      if (names) this.#setLabServers(names);
       if (about) member.meet(about, startMs, offsetMs);
-      if (response) await this.#take(member, response, signal);
-      if (problem) this.#lose(member, problem);
+      if (response) await this.#applyResponse(member, response, signal);
+      if (problem) this.#markUnreachable(member, problem);
     }
   }
 
   /** @param {string[]} names */
-  #meetLab(names) {
+  #setLabServers(names) {
     if (`${names}` !== `${this.servers.map(({ name }) => name)}`) {
       this.#removed([...this.pods.keys()]);
       setServers(names);
       this.servers = names.map((name, place) => new Member(place, name));
     }
     this.link = "live";
-    for (const member of this.servers) this.#lose(member, "Connecting");
+    for (const member of this.servers) this.#markUnreachable(member, "Connecting");
   }
 
   /** @param {Member} member */
@@ -113,8 +120,12 @@ export class Fleet extends Pods {
     return [...this.pods.values()].filter(({ number }) => serverOf(number) === place);
   }
 
-  /** Its pods stay in sight, in no state. @param {Member} member @param {string} problem */
-  #lose(member, problem) {
+  /**
+   * Marks a server as unreachable. Its pods stay on the page, with an unknown state.
+   * @param {Member} member
+   * @param {string} problem
+   */
+  #markUnreachable(member, problem) {
     member.problem = problem;
     const stateTime = new Date(member.heard).toISOString();
     const warnings = [`Out of date. ${member.name}: ${problem}`];
@@ -127,14 +138,14 @@ export class Fleet extends Pods {
   }
 
   /** @param {Member} member @param {WatchResponse} response @param {AbortSignal} signal */
-  async #take(member, { start, snapshot, batch, cursor }, signal) {
+  async #applyResponse(member, { start, snapshot, batch, cursor }, signal) {
     member.heard = Date.now();
     if (start) member.snapshot = [];
     if (snapshot) member.snapshot.push(...snapshot.pods.map((pod) => member.takePod(pod)));
-    if (snapshot?.last) await this.#begin(member, cursor, signal);
+    if (snapshot?.last) await this.#applySnapshot(member, cursor, signal);
     if (batch) {
       const events = batch.events.map((event) => member.takeEvent(event, true));
-      this.#advance(
+      this.#applyBatch(
         events,
         batch.pods.map((pod) => member.takePod(pod)),
       );
@@ -143,12 +154,12 @@ export class Fleet extends Pods {
   }
 
   /** @param {Member} member @param {string} cursor @param {AbortSignal} signal */
-  async #begin(member, cursor, signal) {
+  async #applySnapshot(member, cursor, signal) {
     if (member.cursor) this.#removed(await this.#removedUnseen(member, signal));
     [member.problem, this.link] = ["", "live"];
     const present = member.snapshot.map((pod) => pod.number);
     for (const pod of present) this.history.forget(pod);
-    for (const pod of member.snapshot.splice(0)) this.#keep(pod);
+    for (const pod of member.snapshot.splice(0)) this.#storeStatus(pod);
     this.jumped();
     // If this fails the timeline has a gap, and the stream reports what is wrong.
     const changed = () => this.changed();
@@ -158,8 +169,10 @@ export class Fleet extends Pods {
   }
 
   /**
-   * Where that cannot be told, as after a restart, all its pods count.
-   * @param {Member} member @param {AbortSignal} signal
+   * Returns the server's pods that were removed while the page was not watching. If that is
+   * unknown, as after a restart, it returns all of them.
+   * @param {Member} member
+   * @param {AbortSignal} signal
    */
   async #removedUnseen(member, signal) {
     const request = { afterCursor: member.cursor, kinds: ["EVENT_KIND_FLEET"], text: "removed" };
@@ -179,17 +192,17 @@ export class Fleet extends Pods {
   }
 
   /** @param {PodEvent[]} events @param {Pod[]} pods */
-  #advance(events, pods) {
+  #applyBatch(events, pods) {
     for (const event of events) this.history.noteEvent(event);
     const removals = events.filter((event) => event.fleet?.change === "CHANGE_REMOVED");
     this.#removed(removals.map(({ pod }) => pod));
-    for (const pod of pods) this.#keep(pod);
+    for (const pod of pods) this.#storeStatus(pod);
     for (const listener of this.listeners) listener.events?.(events);
     this.changed();
   }
 
   /** @param {Pod} pod */
-  #keep(pod) {
+  #storeStatus(pod) {
     const before = this.pods.get(pod.number);
     pod.wasHung = isBeforeLaunch(pod) && (before?.hung || before?.wasHung);
     this.pods.set(pod.number, pod);

@@ -35,7 +35,10 @@ export function timeOfDay(time) {
   return TIME_OF_DAY.format(time);
 }
 
-/** Milliseconds, with the fraction that `Date` would drop. @param {string} timestamp */
+/**
+ * Parses a timestamp to milliseconds, with the fraction that `Date` would drop.
+ * @param {string} timestamp
+ */
 export function timeOf(timestamp) {
   return Date.parse(timestamp) + Number(`0.${/\.\d{3}(\d+)/u.exec(timestamp)?.[1] ?? 0}`);
 }
@@ -58,7 +61,7 @@ export function fromBase64(base64) {
   return bytes;
 }
 
-/** Sixteen bytes a line, in fours. @param {Uint8Array} bytes */
+/** Writes sixteen bytes on each line, in groups of four. @param {Uint8Array} bytes */
 export function hexDump(bytes) {
   const gap = (/** @type {number} */ index) => (index % 16 ? (index % 4 ? " " : "  ") : "\n");
   const cells = Array.from(bytes, (byte, index) => gap(index) + byte.toString(16).padStart(2, "0"));

@@ -36,7 +36,7 @@ export class History {
 
   /** @param {PodEvent} event */
   noteEvent(event) {
-    // A number may be given again, and its new pod has no past.
+    // A pod's number may be reused, so adding or removing a pod clears that number's history.
     if (event.fleet && event.fleet.change !== "CHANGE_RESTORED") this.#pods.delete(event.pod);
     if (event.fleet?.change === "CHANGE_REMOVED") return;
     const time = timeOf(event.time);
@@ -52,12 +52,13 @@ export class History {
 
   /**
    * Adds what happened before the page was looking.
-   * @param {number[]} pods Those of the snapshot.
-   * @param {{startTime: number, cursor: string}} snapshot The server's start, and the snapshot's place.
+   * @param {number[]} pods The pods in the snapshot.
+   * @param {{startTime: number, cursor: string}} snapshot When the server started, and the
+   *   snapshot's cursor.
    * @param {(request: {}) => Promise<EventPage>} listEvents
    */
   async loadPast(pods, { startTime, cursor }, listEvents) {
-    const own = new Map(pods.map((pod) => [pod, this.of(pod)]));
+    const seriesByPod = new Map(pods.map((pod) => [pod, this.of(pod)]));
     const past = new History();
     // The gap stays unless the pod's first event is found.
     for (const pod of pods) past.of(pod).addGap(startTime, NO_HISTORY);
@@ -72,7 +73,7 @@ export class History {
       }
     } finally {
       for (const event of events.reverse()) past.noteEvent(event);
-      for (const [pod, { entries }] of own) {
+      for (const [pod, { entries }] of seriesByPod) {
         entries.unshift(...past.of(pod).entries.filter((span) => span.time < entries[0].time));
       }
     }
@@ -80,7 +81,8 @@ export class History {
 
   /** @param {number} pod @param {number} time @param {Phase} phase */
   #add(pod, time, phase) {
-    // A status can be ahead of the events, which then tell the same story in full.
+    // A status can arrive before its events. Later spans are dropped, since the events add them
+    // again.
     const series = this.of(pod);
     series.entries.length = series.entries.findLastIndex((span) => span.time <= time) + 1;
     if (series.entries.at(-1)?.item !== phase) series.add(time, phase);

@@ -6,7 +6,11 @@ import { enumWords } from "./format.js";
 
 export const WINDOW = 200;
 
-/** The same test as the server's. @param {PodEvent} event @param {string} text In lower case. */
+/**
+ * Whether an event matches a text filter, by the same rule as the server's.
+ * @param {PodEvent} event
+ * @param {string} text In lower case.
+ */
 export function hasText(event, text) {
   return `${enumWords(event.kind, "EVENT_KIND_")} ${event.text}`.toLowerCase().includes(text);
 }
@@ -21,15 +25,15 @@ export class LogWindow {
   events = [];
   hasOlder = false;
   hasNewer = false;
-  /** The pod's earliest events are gone. */
+  /** Whether the pod's earliest events have been dropped. */
   isCut = false;
   isLoading = false;
   /** @type {unknown} */
   problem;
-  /** In lower case. */
+  /** The text filter, in lower case. */
   text = "";
-  /** What the stream brings while the newest events are fetched. @type {PodEvent[]} */
-  #early = [];
+  /** Events that the stream delivers while the window is loading. @type {PodEvent[]} */
+  #pending = [];
   #loading = new AbortController();
   #source;
   #pod;
@@ -54,15 +58,18 @@ export class LogWindow {
     return this.#load(1, WINDOW - 1, this.events[this.events.length - 1].cursor);
   }
 
-  /** @param {string | undefined} cursor With none, the start. */
+  /** @param {string | undefined} cursor With no cursor, it shows the start of the log. */
   showAround(cursor) {
     return cursor ? this.#load(WINDOW / 2, WINDOW / 2, cursor) : this.#load(0, WINDOW, "");
   }
 
-  /** For a window on the newest events. @param {PodEvent[]} events */
+  /**
+   * Adds live events. Call it only while the window shows the newest events.
+   * @param {PodEvent[]} events
+   */
   append(events) {
     if (this.isLoading) {
-      this.#early = [...this.#early, ...events].slice(-10 * WINDOW);
+      this.#pending = [...this.#pending, ...events].slice(-10 * WINDOW);
       return;
     }
     const last = position(this.events.at(-1));
@@ -72,7 +79,11 @@ export class LogWindow {
     this.#changed();
   }
 
-  /** @param {number} before How many up to the cursor. @param {number} after @param {string} cursor */
+  /**
+   * @param {number} before How many events to load up to the cursor.
+   * @param {number} after
+   * @param {string} cursor
+   */
   async #load(before, after, cursor) {
     this.#loading.abort();
     const { signal } = (this.#loading = new AbortController());
@@ -86,7 +97,7 @@ export class LogWindow {
           )
         : undefined;
     this.isLoading = true;
-    this.#early = [];
+    this.#pending = [];
     try {
       const backwards = { newestFirst: true, untilCursor: cursor };
       // A pod's log begins where it was added, since an earlier pod may have had its number.
@@ -107,7 +118,7 @@ export class LogWindow {
       this.problem = error;
     }
     this.isLoading = false;
-    if (this.#early.length > 0) this.append(this.#early);
+    if (this.#pending.length > 0) this.append(this.#pending);
     this.#changed();
   }
 }

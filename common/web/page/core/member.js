@@ -1,4 +1,4 @@
-// One server of the page's fleet. It puts what the server sends into the page's ids and time.
+// One server of the page's fleet. It converts the server's pod numbers and times to the page's.
 
 import { call } from "./connect.js";
 import { timeOf } from "./format.js";
@@ -6,10 +6,14 @@ import { idOf, numberOf, pathOf } from "./names.js";
 
 /** @import { EventPage, Pod, PodEvent, Server } from "../types.js" */
 
-/** An event that is further than this from where its uptime puts it shows that a clock was set. */
+/** If an event's time and uptime disagree by more than this, the server's clock was changed. */
 const CLOCK_STEP_MS = 250;
 
-/** Keeps the digits past the millisecond, which give the order. @param {string} time @param {number} ms */
+/**
+ * Moves a timestamp back by `ms`. It keeps the digits past the millisecond, which order the events.
+ * @param {string} time
+ * @param {number} ms
+ */
 function earlier(time, ms) {
   const finer = /\.\d{3}(\d+)/u.exec(time)?.[1] ?? "";
   return ms ? new Date(Date.parse(time) - ms).toISOString().replace("Z", `${finer}Z`) : time;
@@ -18,17 +22,17 @@ function earlier(time, ms) {
 export class Member {
   /** @type {Server | undefined} */
   about;
-  /** Why nothing that is shown of it is live. */
+  /** Why the server's pods are out of date, or empty while they are live. */
   problem = "Connecting";
-  /** How far its pods are true. */
+  /** The cursor up to which the server's events have been applied. */
   cursor = "";
-  /** When it last said anything. */
+  /** When the server last sent a message. */
   heard = 0;
   /** The parts of a snapshot so far. @type {Pod[]} */
   snapshot = [];
-  /** In a lab, when it started by this machine's clock. @type {number | undefined} */
+  /** In a lab, when the server started, by this machine's clock. @type {number | undefined} */
   #startMs;
-  /** How far its clock is ahead. */
+  /** How far the server's clock is ahead of this machine's. */
   #offsetMs = 0;
 
   /** @param {number} place @param {string} name */
@@ -56,11 +60,15 @@ export class Member {
     return pod;
   }
 
-  /** @param {PodEvent} event @param {boolean} [isNew] It tells what the server's clock is now. */
+  /**
+   * @param {PodEvent} event
+   * @param {boolean} [isNew] Whether the event is live, so that it shows the server's present clock
+   *   offset.
+   */
   takeEvent(event, isNew) {
     const start = this.#startMs ?? NaN;
-    const own = Math.round(timeOf(event.time) - start - parseFloat(event.uptime) * 1000);
-    const offset = Math.abs(own - this.#offsetMs) > CLOCK_STEP_MS ? own : this.#offsetMs;
+    const measured = Math.round(timeOf(event.time) - start - parseFloat(event.uptime) * 1000);
+    const offset = Math.abs(measured - this.#offsetMs) > CLOCK_STEP_MS ? measured : this.#offsetMs;
     if (isNew) this.#offsetMs = offset;
     event.pod = idOf(this.place, event.pod);
     event.time = earlier(event.time, offset);
@@ -72,9 +80,9 @@ export class Member {
    * @param {AbortSignal} signal
    */
   async listEvents({ pods, ...request }, signal) {
-    const own = { ...request, pods: { numbers: pods?.numbers.map(numberOf) } };
+    const serverRequest = { ...request, pods: { numbers: pods?.numbers.map(numberOf) } };
     /** @type {EventPage} */
-    const page = await call(pathOf(this.place, "JournalService/ListEvents"), own, signal);
+    const page = await call(pathOf(this.place, "JournalService/ListEvents"), serverRequest, signal);
     for (const event of page.events) this.takeEvent(event);
     return page;
   }

@@ -18,7 +18,7 @@ export function isLab() {
   return servers.length > 1;
 }
 
-/** @param {number} server Its place. @param {number} number */
+/** @param {number} server The server's index in the lab. @param {number} number */
 export function idOf(server, number) {
   return server * STRIDE + number;
 }
@@ -28,7 +28,7 @@ export function serverOf(id) {
   return isLab() ? Math.floor(id / STRIDE) : 0;
 }
 
-/** On its own server. @param {number} id */
+/** Returns the number that a pod has on its own server. @param {number} id */
 export function numberOf(id) {
   return isLab() ? id % STRIDE : id;
 }
@@ -38,7 +38,7 @@ export function pathOf(server, method) {
   return `${SOURCE === "lab" ? `servers/${server}/` : ""}vpod.v1.${method}`;
 }
 
-/** As `--pod` takes it. @param {number} id */
+/** Returns a pod's name as `--pod` takes it. @param {number} id */
 export function shortName(id) {
   return isLab() ? `${servers[serverOf(id)]}/${numberOf(id)}` : `${id}`;
 }

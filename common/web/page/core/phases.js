@@ -9,7 +9,7 @@ const phase = (id, name, step = 0) => ({ id, name, step });
 export const OFF = phase("off", "Powered off");
 const BOOTING = phase("booting", "Booting");
 const UNKNOWN = phase("gap", "No answer");
-/** The page's own, for the pods of a server that does not answer. */
+/** The power value that the page gives to the pods of a server that does not answer. */
 export const UNKNOWN_POWER = "POWER_UNSPECIFIED";
 const STOPPED = phase("stopped", "Game stopped");
 
@@ -26,7 +26,7 @@ export const STATES = {
   MISSION_STATE_ABORTING_MISSION: phase("aborting", "AbortingMission", 5),
 };
 
-/** The states from idle to flying. The others branch off. */
+/** How many states lead from WaitingForEgg to RunningMission. The others are shown as branches. */
 export const MAIN_STEPS = 5;
 
 export const PHASES = [...Object.values(STATES), STOPPED, BOOTING, OFF, UNKNOWN];
@@ -35,15 +35,15 @@ export const PHASES = [...Object.values(STATES), STOPPED, BOOTING, OFF, UNKNOWN]
 export const GAMES = { GAME_RED_PLANET: "Red Planet", GAME_BATTLETECH: "BattleTech" };
 
 /** @type {Record<string, Phase>} */
-const DARK = { POWER_OFF: OFF, POWER_BOOTING: BOOTING, [UNKNOWN_POWER]: UNKNOWN };
+const PHASE_BY_POWER = { POWER_OFF: OFF, POWER_BOOTING: BOOTING, [UNKNOWN_POWER]: UNKNOWN };
 
 /** @param {{power: string, state: string}} pod */
 export function phaseOf(pod) {
-  return DARK[pod.power] ?? STATES[pod.state] ?? STOPPED;
+  return PHASE_BY_POWER[pod.power] ?? STATES[pod.state] ?? STOPPED;
 }
 
 /**
- * The phase that an event puts its pod in, if it says.
+ * Returns the phase that an event puts its pod in, or undefined if it changes none.
  * @param {PodEvent} event
  * @param {Phase | undefined} before
  * @returns {Phase | undefined}
@@ -51,7 +51,7 @@ export function phaseOf(pod) {
 export function phaseAfter(event, before) {
   if (event.fleet?.change === "CHANGE_ADDED") return OFF;
   if (event.state) return STATES[event.state.state];
-  if (event.power) return DARK[event.power.power] ?? STOPPED;
+  if (event.power) return PHASE_BY_POWER[event.power.power] ?? STOPPED;
   if (event.game?.running === false && before?.step !== 0) return STOPPED;
   return undefined;
 }
@@ -61,7 +61,10 @@ export function isBeforeLaunch(pod) {
   return ["loading", "ready"].includes(phaseOf(pod).id);
 }
 
-/** Whether it may wait for a console that has given up, and so refuse the next egg. @param {Pod} pod */
+/**
+ * Whether the pod seems to wait for a console that has given up. Such a pod refuses the next egg.
+ * @param {Pod} pod
+ */
 export function isLeftMidMission(pod) {
   const waits = ["loading", "ready", "running", "suspended"].includes(phaseOf(pod).id);
   return !pod.hung && Boolean(pod.wasHung || (waits && pod.mungaConnectionCount === 0));

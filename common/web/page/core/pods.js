@@ -9,7 +9,8 @@ import { History } from "./history.js";
  * @property {() => void} [changed] Something to show is new.
  * @property {(events: PodEvent[]) => void} [events]
  * @property {() => void} [jumped] The pods are those of another moment, and events were skipped.
- * @property {(isGone: (pod: number) => boolean) => void} [removed] These numbers may now be other pods'.
+ * @property {(isGone: (pod: number) => boolean) => void} [removed] Pods were removed, and other
+ *   pods may reuse their numbers.
  */
 
 export class Pods {

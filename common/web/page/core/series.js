@@ -2,8 +2,8 @@
 
 /**
  * @template T
- * @typedef {{time: number, item: T, gap?: undefined} | {time: number, item?: undefined, gap: string}} Entry
- * A gap says why it is one, and lasts until the next entry.
+ * @typedef {{time: number, item: T, gap?: undefined} | {time: number, item?: undefined, gap:
+ *   string}} Entry A gap's text says why entries are missing. The gap lasts until the next entry.
  */
 
 /** @template T */
@@ -13,7 +13,11 @@ export class Series {
   #limit;
   #overflow;
 
-  /** @param {number} limit @param {string} overflow The gap for what passes the limit. */
+  /**
+   * @param {number} limit
+   * @param {string} overflow The text of the gap that replaces the oldest entries once the limit is
+   *   passed.
+   */
   constructor(limit, overflow) {
     this.#limit = limit;
     this.#overflow = overflow;

@@ -1,4 +1,5 @@
-// The pods of a trace, at the moment that the user has chosen. `vpodctl trace show` answers for it.
+// The pods of a trace, at the moment that the user has chosen. `vpodctl trace show` serves the
+// data.
 
 import { call } from "./connect.js";
 import { History, NO_HISTORY } from "./history.js";
@@ -13,7 +14,7 @@ import { Pods } from "./pods.js";
  * @property {number} pod
  * @property {string} title
  * @property {string} story
- * @property {string} cursor Of the first.
+ * @property {string} cursor The cursor of the first of these events.
  * @property {number[]} times
  */
 /**
@@ -41,7 +42,7 @@ export class Trace extends Pods {
   moment = { time: 0, count: 0, event: null, pods: [] };
   /** @type {Wanted | undefined} */
   #wanted;
-  #isAsking = false;
+  #isFetching = false;
 
   static async open() {
     const trace = new Trace(await call("trace/Overview", {}));
@@ -97,11 +98,14 @@ export class Trace extends Pods {
     return call("trace/Egg", { pod, count: this.moment.count }, signal);
   }
 
-  /** Of the moments that are wanted while it waits, only the last is fetched. @param {Wanted} wanted */
+  /**
+   * Moves to a moment. Of the requests that come during a fetch, only the last is fetched next.
+   * @param {Wanted} wanted
+   */
   async goTo(wanted) {
     this.#wanted = wanted;
-    if (this.#isAsking) return;
-    this.#isAsking = true;
+    if (this.#isFetching) return;
+    this.#isFetching = true;
     try {
       for (let asked; asked !== this.#wanted;) {
         asked = this.#wanted;
@@ -115,10 +119,14 @@ export class Trace extends Pods {
       this.link = "gone";
       this.changed();
     }
-    this.#isAsking = false;
+    this.#isFetching = false;
   }
 
-  /** Moves the range into the run. @param {number} middle @param {number} length */
+  /**
+   * Shows a range of this length around `middle`, moved so that it lies within the run.
+   * @param {number} middle
+   * @param {number} length
+   */
   showRange(middle, length) {
     const { startTime, endTime } = this.overview;
     const fitting = Math.min(Math.max(length, 1), endTime - startTime);

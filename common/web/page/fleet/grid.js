@@ -4,9 +4,9 @@ import { h, keyedList } from "../ui/dom.js";
 
 /** @import { Part, Pod } from "../types.js" */
 
-/** Up to this many, every card exists, so that the browser's own search finds it. */
+/** With up to this many pods, every card is rendered, so that the browser's search finds it. */
 const SMALL_FLEET = 100;
-/** Above and below the screen, for scrolling and for Tab to move into. */
+/** The rows rendered above and below the screen, for scrolling and for Tab to move into. */
 const SPARE_ROWS = 4;
 
 /**

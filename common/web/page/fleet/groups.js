@@ -10,7 +10,7 @@ import { cardGrid } from "./grid.js";
 /** @import { Part, Pod, Source } from "../types.js" */
 /** @typedef {{place: number, name: string, problem: string, pods: Pod[]}} Group */
 
-/** @param {number} server Its place. */
+/** @param {number} server The server's index in the lab. */
 export function addButton(server) {
   const add = () => reported(call(pathOf(server, "FleetService/AddPods"), {}));
   return commandButton("Add Pod", add, { icon: "add" });
@@ -43,13 +43,13 @@ export function cardGroups(fleet, makeCard, redraw) {
   return {
     element: groups.element,
     update(pods) {
-      const own = Map.groupBy(pods, ({ number }) => serverOf(number));
+      const podsByServer = Map.groupBy(pods, ({ number }) => serverOf(number));
       groups.update(
         fleet.servers.map(({ name, problem }, place) => ({
           place,
           name,
           problem,
-          pods: own.get(place) ?? [],
+          pods: podsByServer.get(place) ?? [],
         })),
       );
     },

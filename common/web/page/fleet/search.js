@@ -4,7 +4,9 @@ import { numberOf, shortName } from "../core/names.js";
 
 /** @import { Pod } from "../types.js" */
 
-/** A pod's name or a whole address, which no longer one should match. */
+/**
+ * A query that is a whole pod name or address. It must match exactly, so that 1 does not find 10.
+ */
 const COMPLETE = /^(\d{1,3}|pod \d+|(\d+\.){3}\d+(:\d+)?)$/u;
 
 /** @param {Pod} pod */
@@ -24,7 +26,11 @@ function names({ number, address, ports, provisioning, leaseHolder }) {
   return [...all, ...sockets].flatMap((each) => each?.toLowerCase() || []);
 }
 
-/** An exact match hides the partial ones. @param {Pod[]} pods @param {string} text */
+/**
+ * Returns the pods that match exactly or, if there are none, those that match in part.
+ * @param {Pod[]} pods
+ * @param {string} text
+ */
 export function search(pods, text) {
   const wanted = text
     .trim()

@@ -15,13 +15,17 @@ import { icon } from "../ui/icons.js";
 /**
  * @typedef {object} Scale The stretch of time that is shown, and its controls.
  * @property {Child[]} tools
- * @property {HTMLElement} [overlay] Lies over the lanes.
+ * @property {HTMLElement} [overlay] An element that lies over the lanes.
  * @property {HTMLElement} [footer]
  * @property {() => Range} update
- * @property {(share: number) => string} label Of a place, from 0 at the left to 1 at the right.
+ * @property {(share: number) => string} label Labels a position, from 0 at the left to 1 at the
+ *   right.
  * @property {(pod: number) => Mark[]} marksOf
  */
-/** @typedef {{span: Span, from: number, to: number, size: number}} Bar For `size` spans. */
+/**
+ * @typedef {{span: Span, from: number, to: number, size: number}} Bar One bar, which stands for
+ *   `size` spans.
+ */
 /** @typedef {{mark: Mark, at: number}} Pin */
 /** @typedef {{pod: Pod, index: number, bars: Bar[], pins: Pin[]}} Lane */
 
@@ -36,8 +40,8 @@ export const MARK_ICONS = { rule: "alert", fault: "fault", unexpected: "aborting
 
 /** @param {Bar} first */
 function bar({ span: { item, gap, time }, size }) {
-  const own = gap ? { id: "gap", name: gap } : item;
-  const phase = size > 1 || !own ? { id: "many", name: count(size, "change") } : own;
+  const spanPhase = gap ? { id: "gap", name: gap } : item;
+  const phase = size > 1 || !spanPhase ? { id: "many", name: count(size, "change") } : spanPhase;
   const title = `${phase.name} from ${timeOfDay(time)}`;
   const label = h("span", {}, icon(phase.id), h("span", {}, phase.name));
   const element = h("div", { class: "bar", "data-phase": phase.id, title }, label);
@@ -71,24 +75,24 @@ function lane({ pod: { number } }) {
   const element = h("div", attributes, link, h("div", "track", bars.element, pins.element));
   return {
     element,
-    update(own) {
-      element.style.top = `${own.index * LANE_PX}px`;
-      element.classList.toggle("troubled", troubles(own.pod).length > 0);
-      link.title = troubles(own.pod).join("\n");
-      bars.update(own.bars);
-      pins.update(own.pins);
+    update(current) {
+      element.style.top = `${current.index * LANE_PX}px`;
+      element.classList.toggle("troubled", troubles(current.pod).length > 0);
+      link.title = troubles(current.pod).join("\n");
+      bars.update(current.bars);
+      pins.update(current.pins);
     },
   };
 }
 
 /** @param {Span[]} spans @param {Range} range */
 function barsOf(spans, range) {
-  const place = (/** @type {number} */ time) =>
+  const positionOf = (/** @type {number} */ time) =>
     Math.min(1, Math.max(0, (time - range.from) / (range.to - range.from)));
   /** @type {Bar[]} */
   const bars = [];
   spans.forEach((span, index) => {
-    const [from, to] = [place(span.time), place(spans[index + 1]?.time ?? Infinity)];
+    const [from, to] = [positionOf(span.time), positionOf(spans[index + 1]?.time ?? Infinity)];
     // A live pod's present phase may have begun a moment after the page's idea of now.
     const isPresent = index === spans.length - 1 && span.time < range.to + 1000;
     if (span.item !== null && (to > from || isPresent)) bars.push({ span, from, to, size: 1 });
@@ -106,7 +110,11 @@ function barsOf(spans, range) {
   return joined;
 }
 
-/** One of each kind for each stretch of the lane. @param {Mark[]} marks @param {Range} range */
+/**
+ * Returns at most one pin of each kind for each stretch of the lane, so that pins do not pile up.
+ * @param {Mark[]} marks
+ * @param {Range} range
+ */
 function pinsOf(marks, { from, to }) {
   /** @type {Map<string, Pin>} */
   const pins = new Map();
@@ -138,7 +146,7 @@ export function timeline(fleet, scale, redraw) {
       const range = scale.update();
       const firstInSight = Math.floor(scroller.scrollTop / LANE_PX);
       const crowded = pods.length > LANES_IN_SIGHT;
-      const inOrder = crowded ? oddOnesFirst(pods, scale) : pods;
+      const inOrder = crowded ? unusualFirst(pods, scale) : pods;
       const first = Math.max(0, firstInSight - LANES_IN_SIGHT);
       const near = inOrder.slice(first, firstInSight + 2 * LANES_IN_SIGHT);
       lanes.update(
@@ -157,8 +165,12 @@ export function timeline(fleet, scale, redraw) {
   };
 }
 
-/** So that a straggler is in sight among a thousand. @param {Pod[]} pods @param {Scale} scale */
-function oddOnesFirst(pods, scale) {
+/**
+ * Puts pods in trouble or in a rare state first, so that they are visible in a large fleet.
+ * @param {Pod[]} pods
+ * @param {Scale} scale
+ */
+function unusualFirst(pods, scale) {
   const groups = Map.groupBy(pods, (pod) =>
     scale.marksOf(pod.number).length + troubles(pod).length > 0 ? "troubled" : phaseOf(pod),
   );

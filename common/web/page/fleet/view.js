@@ -36,7 +36,7 @@ export function fleetView(fleet, redraw) {
   const selected = new Set();
   /** @type {Filter | undefined} */
   let filter;
-  /** The pods that the filters let through. Commands reach no others. @type {Pod[]} */
+  /** The pods that the filters let through. Commands act only on these. @type {Pod[]} */
   let shown = [];
 
   const chosen = () => shown.filter((pod) => selected.has(pod.number));
@@ -91,21 +91,21 @@ export function fleetView(fleet, redraw) {
   const empty = h("p", "empty");
   const none = trace ? "There is no pod at this moment." : "There are no pods. Add one to begin.";
 
-  /** @param {Filter} own */
-  function filterChip(own) {
+  /** @param {Filter} option */
+  function filterChip(option) {
     const size = h("b");
     const toggle = () => {
-      filter = filter === own ? undefined : own;
+      filter = filter === option ? undefined : option;
       redraw();
     };
     const element = button("", toggle, { kind: "chip" });
-    element.dataset.phase = own.id;
-    element.append(icon(own.id), own.name, " ", size);
+    element.dataset.phase = option.id;
+    element.append(icon(option.id), option.name, " ", size);
     return {
       element,
       update(/** @type {{size: number}} */ item) {
         setText(size, item.size.toLocaleString("en"));
-        element.ariaPressed = String(filter === own);
+        element.ariaPressed = String(filter === option);
       },
     };
   }
@@ -115,7 +115,10 @@ export function fleetView(fleet, redraw) {
     shown = search(pods, query.value).filter((pod) => filter?.test(pod) ?? true);
     const part = shown.length < pods.length ? `${shown.length.toLocaleString("en")} of ` : "";
     setText(total, part + count(pods.length, "pod"));
-    const sizes = FILTERS.map((own) => ({ filter: own, size: pods.filter(own.test).length }));
+    const sizes = FILTERS.map((option) => ({
+      filter: option,
+      size: pods.filter(option.test).length,
+    }));
     chips.update(sizes.filter((item) => item.size > 0 || item.filter === filter));
 
     const targets = chosen();

@@ -6,7 +6,7 @@ import { segmented } from "../ui/controls.js";
 /** @import { Source } from "../types.js" */
 /** @import { Scale } from "./timeline.js" */
 
-/** By their length in seconds. */
+/** The labels of the time windows, by their length in seconds. */
 const WINDOWS = { 10: "10 s", 30: "30 s", 60: "1 min", 600: "10 min", 3600: "1 h" };
 
 /** @param {Source} fleet @param {() => void} redraw @returns {Scale} */

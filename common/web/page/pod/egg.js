@@ -78,7 +78,7 @@ export function eggPanel({ fleet, number, redraw, signal }) {
 
   /** @param {Egg | undefined} next @param {string} [instead] */
   function show(next, instead = "") {
-    // The same egg keeps its place, and the lines that were asked for.
+    // An unchanged egg is not redrawn, so that it keeps its scroll position and its shown lines.
     if (next && next.data === egg?.data) return;
     egg = next;
     for (const tool of tools) enable(tool, egg !== undefined);

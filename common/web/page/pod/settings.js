@@ -1,4 +1,4 @@
-// Controls for a pod's settings. The server has the last word on what they show.
+// Controls for a pod's settings. They show the server's values, except while a change is pending.
 
 import { serverOf } from "../core/names.js";
 import { GAMES } from "../core/phases.js";
@@ -23,20 +23,20 @@ const STREAM_LAG_MS = 2000;
  */
 function binding({ number, redraw }, name, show) {
   /** @type {Record<string, unknown> | undefined} */
-  let asked;
+  let pending;
   return {
     async change(/** @type {unknown} */ value) {
-      const settings = (asked = { [name]: value });
+      const settings = (pending = { [name]: value });
       const accepted = await send("FleetService/UpdateSettings", [number], { settings });
       const forget = () => {
-        if (asked === settings) asked = undefined;
+        if (pending === settings) pending = undefined;
         redraw();
       };
       setTimeout(forget, accepted ? STREAM_LAG_MS : 0);
     },
     update(/** @type {{settings?: Settings}} */ { settings }) {
-      if (asked?.[name] === settings?.[name]) asked = undefined;
-      if (!asked) show(settings?.[name]);
+      if (pending?.[name] === settings?.[name]) pending = undefined;
+      if (!pending) show(settings?.[name]);
     },
   };
 }

@@ -18,7 +18,7 @@ import { missionPanel } from "./mission.js";
 /**
  * @typedef {object} Context What each panel is given.
  * @property {Source} fleet
- * @property {number} number The pod's.
+ * @property {number} number The pod's number.
  * @property {() => void} redraw
  * @property {AbortSignal} signal Fires when the view closes.
  */

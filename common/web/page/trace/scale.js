@@ -10,10 +10,13 @@ import { h, setText } from "../ui/dom.js";
 
 const ZOOM = 3;
 const SLIDER_STEPS = 1000;
-/** A shorter drag is a click. */
+/** A drag of fewer pixels than this counts as a click. */
 const DRAG_PX = 6;
 
-/** A click on it chooses a moment, and a drag zooms. @param {Trace} trace */
+/**
+ * Builds the layer over the lanes, on which a click chooses a moment and a drag zooms.
+ * @param {Trace} trace
+ */
 function overlay(trace) {
   const [line, band] = [h("div", "moment"), h("div", { class: "band", hidden: "" })];
   const element = h("div", "overlay", band, line);

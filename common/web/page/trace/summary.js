@@ -17,7 +17,7 @@ const HEADINGS = {
   gap: "Gap",
 };
 
-/** @param {Trace} trace @param {Mark[]} marks Of one sort, on any pods. */
+/** @param {Trace} trace @param {Mark[]} marks Marks with the same kind and title, on any pods. */
 function markRow(trace, marks) {
   const [{ kind, title, story, cursor, times }] = marks;
   const total = marks.reduce((sum, mark) => sum + mark.times.length, 0);
@@ -39,7 +39,7 @@ function markRow(trace, marks) {
   );
 }
 
-/** @param {Overview["gaps"]} gaps Of one kind. */
+/** @param {Overview["gaps"]} gaps Gaps that all have the same kind. */
 function gapLine(gaps) {
   const pods = gaps.map(({ pod }) => pod).filter(Boolean);
   const whose = [pods.length && podList(pods), pods.length < gaps.length && "broadcasts"];

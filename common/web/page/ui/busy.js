@@ -1,4 +1,4 @@
-// A command under way: its control shows it, and takes no second one.
+// Marks a control as busy while its command runs, and ignores further clicks on it.
 
 let lastClickCommanded = false;
 
@@ -14,7 +14,7 @@ export async function underWay(control, work) {
   }
 }
 
-// A command can be over before a double click is, whose second half may then meet another control.
+// Swallows the second click of a double click on a command, since it could hit another control.
 addEventListener(
   "click",
   (event) => {

@@ -10,7 +10,7 @@ import { messageOf, openDialog, toast } from "./overlays.js";
 
 /** @import { CommandResponse, Part, Pod } from "../types.js" */
 
-/** Some pods refused. The others have still obeyed. */
+/** The error when some pods refused a command. The other pods have carried it out. */
 export class CommandError extends Error {
   /** @param {{pod: number, error?: {message: string}}[]} results */
   constructor(results) {
@@ -31,9 +31,9 @@ export class CommandError extends Error {
 export async function command(method, numbers, request = {}) {
   const groups = [...Map.groupBy(numbers, serverOf)];
   const calls = groups.map(async ([server, ids]) => {
-    const own = { pods: { numbers: ids.map(numberOf) }, returnPartialSuccess: true, ...request };
+    const body = { pods: { numbers: ids.map(numberOf) }, returnPartialSuccess: true, ...request };
     /** @type {CommandResponse} */
-    const { results } = await call(pathOf(server, method), own);
+    const { results } = await call(pathOf(server, method), body);
     return results.map((result) => ({ ...result, pod: idOf(server, result.pod) }));
   });
   const outcomes = await Promise.allSettled(calls);
@@ -49,13 +49,13 @@ export async function command(method, numbers, request = {}) {
 
 /** A button that changes something, and so is not there in a trace. @type {typeof button} */
 export function commandButton(label, action, look = {}) {
-  const own = { ...look, kind: `command ${look.kind ?? ""}` };
-  const element = button(label, () => underWay(element, action), own);
+  const commandLook = { ...look, kind: `command ${look.kind ?? ""}` };
+  const element = button(label, () => underWay(element, action), commandLook);
   return element;
 }
 
-/** What is asked about first: the call, and what it does. */
-const LOSSES = {
+/** The commands that ask for confirmation, each with its method and its warning. */
+const CONFIRMATIONS = {
   Restore: [
     "FleetService/Restore",
     "Missions end, and faults, settings and clocks are as at the start.",
@@ -70,9 +70,9 @@ const LOSSES = {
   ],
 };
 
-/** @param {keyof LOSSES} verb @param {() => number[]} choose @param {string} [icon] */
+/** @param {keyof CONFIRMATIONS} verb @param {() => number[]} choose @param {string} [icon] */
 export function confirmedButton(verb, choose, icon) {
-  const [method, text] = LOSSES[verb];
+  const [method, text] = CONFIRMATIONS[verb];
   const ask = () => {
     const pods = choose();
     const submit = () => command(method, pods);
@@ -108,7 +108,7 @@ const GROUPS = {
   ],
   Game: [
     ["Start Game", "running", "StartGame", (pod) => pod.power === "POWER_ON" && !pod.gameRunning],
-    // Also between the game's exit and its restart, which this calls off.
+    // Stop Game also applies after the game has exited, since it cancels the restart.
     ["Stop Game", "stopped", "StopGame", (pod) => pod.power === "POWER_ON"],
     ["Reset", "reset", "ResetGame", (pod) => pod.gameRunning],
   ],

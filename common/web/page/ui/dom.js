@@ -22,7 +22,11 @@ export function fill(element, ...children) {
   element.replaceChildren(...children.filter((child) => child !== false && child !== undefined));
 }
 
-/** Leaves equal text alone, so that the user's selection lives. @param {Node} node @param {string} text */
+/**
+ * Sets a node's text only if it differs, so that the user's selection is kept.
+ * @param {Node} node
+ * @param {string} text
+ */
 export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
@@ -69,7 +73,7 @@ export function keyedList(element, keyOf, create) {
       for (const part of parts.values()) {
         if (part.element === next) next = next.nextElementSibling;
         else element.insertBefore(part.element, next);
-        // Once it is in the page, so that it can measure itself.
+        // A part is updated after it is inserted, so that it can measure itself.
         part.update?.(items[index++]);
       }
     },

@@ -32,7 +32,11 @@ function lookOf({ frame, call, notice, fault, leftOut }) {
   return fault?.change === "CHANGE_FIRED" ? "fired" : leftOut ? "gap" : "";
 }
 
-/** Each list keeps its own order. @param {Entry[]} events @param {Entry[]} polls */
+/**
+ * Merges events and polls by time, keeping the order within each list.
+ * @param {Entry[]} events
+ * @param {Entry[]} polls
+ */
 function merged(events, polls) {
   const all = [];
   for (let event = 0, poll = 0; event + poll < events.length + polls.length;) {
@@ -109,10 +113,10 @@ export function logPanel({ fleet, number, redraw, signal }) {
   /** @param {string | undefined} cursor */
   async function showAround(cursor) {
     await log.showAround(cursor);
-    // The moment's own event may be another pod's, and then the row before it stands for it.
+    // The moment's own event may be another pod's, in which case the row before it is chosen.
     const time = trace?.moment.event ? timeOf(trace.moment.event.time) : 0;
-    const own = log.events.find((event) => event.cursor === cursor);
-    chosen = (own ?? log.events.findLast((event) => timeOf(event.time) <= time))?.cursor ?? "";
+    const exact = log.events.find((event) => event.cursor === cursor);
+    chosen = (exact ?? log.events.findLast((event) => timeOf(event.time) <= time))?.cursor ?? "";
     mustScroll = true;
     changed();
   }
@@ -168,10 +172,10 @@ export function logPanel({ fleet, number, redraw, signal }) {
 
   function scrollToChosen() {
     const { element } = list;
-    const own = element.querySelector("[aria-current]")?.getBoundingClientRect();
+    const chosenBox = element.querySelector("[aria-current]")?.getBoundingClientRect();
     const frame = element.getBoundingClientRect();
-    if (!own || (own.top >= frame.top && own.bottom <= frame.bottom)) return;
-    element.scrollTop += own.top - frame.top - frame.height / 2;
+    if (!chosenBox || (chosenBox.top >= frame.top && chosenBox.bottom <= frame.bottom)) return;
+    element.scrollTop += chosenBox.top - frame.top - frame.height / 2;
   }
 
   fleet.listen(
@@ -181,10 +185,10 @@ export function logPanel({ fleet, number, redraw, signal }) {
         if (trace || !pause.input.checked) reload();
       },
       events(events) {
-        const own = events.filter((event) => event.pod === number);
-        if (own.length === 0 || pause.input.checked) return;
-        if (own.some((event) => event.fleet?.change === "CHANGE_ADDED")) reload();
-        else log.append(own);
+        const podEvents = events.filter((event) => event.pod === number);
+        if (podEvents.length === 0 || pause.input.checked) return;
+        if (podEvents.some((event) => event.fleet?.change === "CHANGE_ADDED")) reload();
+        else log.append(podEvents);
       },
     },
     signal,

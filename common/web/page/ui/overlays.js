@@ -32,7 +32,10 @@ export function messageOf(error) {
 /** The pods of each open dialog. @type {Map<HTMLDialogElement, number[]>} */
 const dialogs = new Map();
 
-/** @param {(pod: number) => boolean} [isGone] Without it, all of them. */
+/**
+ * @param {(pod: number) => boolean} [isGone] Picks the pods whose dialogs close. By default all
+ *   dialogs close.
+ */
 export function closeDialogs(isGone = () => true) {
   for (const [dialog, pods] of dialogs) if (pods.some(isGone)) dialog.close();
 }
