@@ -66,7 +66,7 @@ pub(super) fn below_c_games(text: &str) -> Option<Vec<&str>> {
     let text = text.strip_prefix(r"\\?\").unwrap_or(text);
     let rest = text.strip_prefix("C:").or(text.strip_prefix("c:"))?;
     let rest = rest.strip_prefix(SEPARATORS)?;
-    let mut names = without_dots(rest)?;
+    let mut names = resolve_dots(rest)?;
     let is_games = names.first()?.eq_ignore_ascii_case("Games");
     is_games.then(|| names.split_off(1))
 }
@@ -81,7 +81,7 @@ fn has_drive(text: &str) -> bool {
 }
 
 /// Splits a path and resolves each `..`. Returns `None` if one climbs above the start.
-fn without_dots(text: &str) -> Option<Vec<&str>> {
+fn resolve_dots(text: &str) -> Option<Vec<&str>> {
     let mut names = Vec::new();
     for part in parts(text) {
         if part == ".." {
@@ -93,7 +93,7 @@ fn without_dots(text: &str) -> Option<Vec<&str>> {
     Some(names)
 }
 
-fn checked(mut names: Vec<&str>) -> Result<Vec<&str>, BadPath> {
+fn check_components(mut names: Vec<&str>) -> Result<Vec<&str>, BadPath> {
     if names.len() > MAX_DEPTH {
         return Err(BadPath::TooDeep);
     }
