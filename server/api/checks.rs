@@ -75,8 +75,8 @@ impl CheckService for Api {
             if verdicts.is_settled || began >= deadline || request.timeout.is_none() {
                 break verdicts;
             }
-            // Each round reads all the history, so the next waits as long as this one took, even if
-            // a pod is busy.
+            // Each round reads the whole history. So that events from a busy pod cannot keep a core
+            // at work, the next round waits at least as long as this one took.
             let backoff = sleep_until((Instant::now() + began.elapsed()).min(deadline));
             let next_event = timeout_at(deadline, journal.wait_past(verdicts.end));
             let _ = self

@@ -20,6 +20,7 @@ use crate::util::text::short_list;
 /// a mission has ended.
 const RESTORE_RETRY: Duration = Duration::from_secs(1);
 
+/// The pods that a lease request asks for: a count of any free pods, or pods by number.
 #[derive(Clone)]
 pub enum Wanted {
     Count(usize),

@@ -143,8 +143,9 @@ impl Shared {
             to_check.dedup_by_key(|it| it.number());
         }
         if self.adapter.is_some() {
-            // The bytes have only got as far as the adapter. All syncs are requested at once, and
-            // get at least half of the limit even if another pod has used up the time.
+            // Bytes that went to the adapter count as handled only once it answers a sync. All
+            // syncs are requested at once, and get at least half of the limit even if another pod
+            // has used up the time.
             let deadline = deadline.max(Instant::now() + limit / 2);
             for (pod, synced) in Vec::from_iter(instances.iter().flat_map(request_syncs)) {
                 if timeout_at(deadline, synced).await.is_err() {

@@ -47,14 +47,14 @@ pub(super) fn read_apps(bytes: &[u8]) -> Result<Vec<App>, String> {
 }
 
 fn read_app(entry: &Value) -> Result<App, String> {
-    let key: String = required(entry, "LaunchKey")?;
+    let key: String = required_field(entry, "LaunchKey")?;
     let launch_key = Uuid::try_parse(key.trim())
         .map_err(|_| format!("LaunchKey \"{}\" is not a GUID", text::excerpt(&key)))?;
-    let display_name = required(entry, "DisplayName")?;
-    let exe_file = required(entry, "ExeFile")?;
-    let working_directory: Option<String> = optional(entry, "WorkingDirectory")?;
-    let arguments: Option<String> = optional(entry, "Arguments")?;
-    let auto_restart: Option<bool> = optional(entry, "AutoRestart")?;
+    let display_name = required_field(entry, "DisplayName")?;
+    let exe_file = required_field(entry, "ExeFile")?;
+    let working_directory: Option<String> = optional_field(entry, "WorkingDirectory")?;
+    let arguments: Option<String> = optional_field(entry, "Arguments")?;
+    let auto_restart: Option<bool> = optional_field(entry, "AutoRestart")?;
     Ok(App {
         launch_key,
         display_name,
@@ -78,11 +78,11 @@ pub(super) fn write_network(network: &Network) -> String {
 
 pub(super) fn read_network(bytes: &[u8]) -> Result<Network, String> {
     let document = parse(&text::decode(bytes))?;
-    let name = required(&document, "Name")?;
-    let address: Ipv4Addr = required(&document, "Address")?;
-    let mask: Ipv4Addr = required(&document, "Mask")?;
-    let gateway: Ipv4Addr = required(&document, "Gateway")?;
-    let dns: Ipv4Addr = required(&document, "Dns")?;
+    let name = required_field(&document, "Name")?;
+    let address: Ipv4Addr = required_field(&document, "Address")?;
+    let mask: Ipv4Addr = required_field(&document, "Mask")?;
+    let gateway: Ipv4Addr = required_field(&document, "Gateway")?;
+    let dns: Ipv4Addr = required_field(&document, "Dns")?;
     Ok(Network {
         name,
         address,
@@ -101,11 +101,11 @@ fn field<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
     fields.find_map(|(key, value)| text::same_name(key.trim(), name).then_some(value))
 }
 
-fn optional<T: DeserializeOwned>(object: &Value, name: &str) -> Result<Option<T>, String> {
+fn optional_field<T: DeserializeOwned>(object: &Value, name: &str) -> Result<Option<T>, String> {
     serde::Deserialize::deserialize(field(object, name).unwrap_or(&Value::Null))
         .map_err(|error| format!("{name}: {}", text::excerpt(&error.to_string())))
 }
 
-fn required<T: DeserializeOwned>(object: &Value, name: &str) -> Result<T, String> {
-    optional(object, name)?.ok_or_else(|| format!("{name} is missing"))
+fn required_field<T: DeserializeOwned>(object: &Value, name: &str) -> Result<T, String> {
+    optional_field(object, name)?.ok_or_else(|| format!("{name} is missing"))
 }
