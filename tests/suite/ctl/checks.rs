@@ -19,6 +19,7 @@ fn a_wait_sees_what_has_passed_since_its_cursor() {
             .ctl(&format!("wait {condition} --after {cursor}"))
             .ok();
     }
+    // This is no snapshot, since the pod's last events depend on when its connections closed.
     let complaint = server
         .ctl("wait --state running-mission --within 1ms")
         .fails(3);
@@ -26,20 +27,89 @@ fn a_wait_sees_what_has_passed_since_its_cursor() {
 }
 
 #[test]
+fn a_wait_in_vain_tells_the_pods_state_and_its_last_events() {
+    let server = Server::paused("");
+    let mut console = server.console(1);
+    console.load(&egg(&[]));
+    let shown = server.transcript(&[
+        "wait --state loading-mission",
+        "wait --state running-mission --within 1ms",
+    ]);
+    assert_output!(shown, @r"
+    $ vpodctl wait --state loading-mission
+    pod 1: the condition held
+    [exit 0]
+
+    $ vpodctl wait --state running-mission --within 1ms
+    [stderr]
+    error: waited 1ms in vain for RunningMission on pod 1
+      pod 1 is in LoadingMission; its clock is paused
+        at [TIME]: received EggFile (chunk 2, 277 of 2277 bytes)
+        at [TIME]: egg: Red Planet / canal / race / 0 pilots, 2277 bytes
+        at [TIME]: sent EggAck
+        at [TIME]: WaitingForEgg -> LoadingMission
+    [exit 3]
+    ");
+}
+
+#[test]
 fn a_wait_takes_one_condition() {
-    let server = Server::start("--pods 2");
+    let server = Server::paused("--pods 2");
     server.ctl("power-off --pod 1").ok();
-    assert_has(&server.ctl("wait --all --any --power off").ok(), "pod 1:");
-    server.ctl("wait --all --power off --within 1ms").fails(3);
-    for flags in ["", "--power on --egg-kept", "--power on --text x"] {
-        server.ctl(&format!("wait --all {flags}")).fails(2);
-    }
+    let shown = server.transcript(&[
+        "wait --all --any --power off",
+        "wait --all --power off --within 1ms",
+        "wait --all",
+        "wait --all --power on --egg-kept",
+        "wait --all --power on --text x",
+    ]);
+    assert_output!(shown, @r"
+    $ vpodctl wait --all --any --power off
+    pod 1: the condition held
+    [exit 0]
+
+    $ vpodctl wait --all --power off --within 1ms
+    [stderr]
+    error: waited 1ms in vain for power off on pod 2
+      pod 2 is in WaitingForEgg; its clock is paused
+        at [TIME]: power on
+        at [TIME]: game started (power on)
+        at [TIME]: WaitingForEgg
+        at [TIME]: clock at [TIME], paused
+    [exit 3]
+
+    $ vpodctl wait --all
+    [stderr]
+    error: name one condition, such as --state running-mission; `vpodctl wait --help` lists them
+    [exit 2]
+
+    $ vpodctl wait --all --power on --egg-kept
+    [stderr]
+    error: the argument '--power <POWER>' cannot be used with '--egg-kept'
+
+    Usage: vpodctl wait --all --power <POWER>
+
+    For more information, try '--help'.
+    [exit 2]
+
+    $ vpodctl wait --all --power on --text x
+    [stderr]
+    error: name one condition, such as --state running-mission; `vpodctl wait --help` lists them
+    [exit 2]
+    ");
 }
 
 #[test]
 fn verify_passes_what_happened_and_fails_what_did_not() {
-    let server = Server::start("--pods 2");
-    server.ctl("console mission --pod 1 --drive-clock").ok();
+    let server = Server::paused("--pods 2");
+    assert_output!(server.ctl("console mission --pod 1 --drive-clock"), @r"
+    check [TIME]  pod 1: ready for Red Planet
+    load  [TIME]  pod 1: in WaitingForLaunch
+    run   [TIME]  pod 1: in RunningMission
+    stop  [TIME]  pod 1: back in WaitingForEgg
+    Mission complete: 1 pod flew Red Planet.
+    [exit 0]
+    ");
     let pilot = server.address(1, "munga").ip();
     let held = [
         "--message run --message stop --times 1".to_owned(),
@@ -53,17 +123,43 @@ fn verify_passes_what_happened_and_fails_what_did_not() {
             "pod 1: verified\n"
         );
     }
-    for flags in [
-        "--order stop,run",
-        "--message run --at-least 2",
-        "--egg-field map=moon",
-    ] {
-        server.ctl(&format!("verify --pod 1 {flags}")).fails(3);
-    }
-    let ran = server.ctl("verify --all --message run");
-    assert_eq!(ran.stdout, "pod 1: verified\n");
-    assert_has(&ran.fails(3), "pod 2: ");
-    server.ctl("verify --all --times 1").fails(2);
+    let shown = server.transcript(&[
+        "verify --pod 1 --order stop,run",
+        "verify --pod 1 --message run --at-least 2",
+        "verify --pod 1 --egg-field map=moon",
+        "verify --all --message run",
+        "verify --all --times 1",
+    ]);
+    assert_output!(shown, @r"
+    $ vpodctl verify --pod 1 --order stop,run
+    [stderr]
+    error: pod 1: expected the message Run after the message Stop, but it came only before:
+      at [TIME]: received Run
+    [exit 3]
+
+    $ vpodctl verify --pod 1 --message run --at-least 2
+    [stderr]
+    error: pod 1: expected the message Run at least 2 times, but it came once:
+      at [TIME]: received Run
+    [exit 3]
+
+    $ vpodctl verify --pod 1 --egg-field map=moon
+    [stderr]
+    error: pod 1: expected the egg to have map=moon, but it has [mission] map=canal
+    [exit 3]
+
+    $ vpodctl verify --all --message run
+    pod 1: verified
+    [stderr]
+    error: pod 2: expected the message Run at least once, but it never came; the nearest that did:
+      at [TIME]: clock at [TIME], paused
+    [exit 3]
+
+    $ vpodctl verify --all --times 1
+    [stderr]
+    error: say what to count, with --message, --method, --state, --kind or --text
+    [exit 2]
+    ");
 }
 
 #[test]
@@ -108,13 +204,35 @@ fn a_port_that_is_full_of_leaked_connections_is_a_warning() {
 fn an_egg_in_another_encoding_names_the_dialects_setting() {
     let server = Server::paused("");
     server.console(1).load(b"map=canal\nname=Ren\xe9\n");
-    let advice = "not valid UTF-8, so some of its letters cannot be read; set egg.encoding";
-    assert_has(&server.ctl("egg").fails(0), advice);
-    for flag in ["--egg-field", "--no-egg-field"] {
-        let unsure = server.ctl(&format!("verify {flag} name=René")).fails(1);
-        assert_has(&unsure, advice);
-    }
-    server.ctl("verify --egg-field map=canal").ok();
+    let shown = server.transcript(&[
+        "egg",
+        "verify --egg-field name=René",
+        "verify --no-egg-field name=René",
+        "verify --egg-field map=canal",
+    ]);
+    assert_output!(shown, @r"
+    $ vpodctl egg
+    ? / canal / ? / 0 pilots (20 bytes)
+    map=canal
+    name=Ren�
+    [stderr]
+    warning: the egg is not valid UTF-8, so some of its letters cannot be read; set egg.encoding in the dialect, for example to windows-1252
+    [exit 0]
+
+    $ vpodctl verify --egg-field name=René
+    [stderr]
+    error: pod 1: expected the egg to have name=René, and cannot tell: the egg is not valid UTF-8, so some of its letters cannot be read; set egg.encoding in the dialect, for example to windows-1252
+    [exit 1]
+
+    $ vpodctl verify --no-egg-field name=René
+    [stderr]
+    error: pod 1: expected the egg to have no name=René, and cannot tell: the egg is not valid UTF-8, so some of its letters cannot be read; set egg.encoding in the dialect, for example to windows-1252
+    [exit 1]
+
+    $ vpodctl verify --egg-field map=canal
+    pod 1: verified
+    [exit 0]
+    ");
 }
 
 #[test]

@@ -27,20 +27,47 @@ fn in_lab(bays: &[Server; 2], line: &str) -> Ran {
 #[test]
 fn pods_are_chosen_by_server_and_number() {
     let bays = two_bays();
-    assert_eq!(
-        in_lab(&bays, "power-off --pod BAY2/2").ok(),
-        "pod bay2/2: powered off\n"
-    );
+    assert_output!(in_lab(&bays, "power-off --pod BAY2/2"), @r"
+    pod bay2/2: powered off
+    [exit 0]
+    ");
     assert_eq!(bays[1].pod(2)["power"], "POWER_OFF");
     assert_eq!(bays[0].pod(2)["power"], "POWER_ON");
-    assert_has(&in_lab(&bays, "power-off --pod 1").fails(2), "bay1, bay2");
-    assert_has(&in_lab(&bays, "power-off").fails(2), "--all");
-    assert_has(&in_lab(&bays, "power-off --pod bay3/1").fails(2), "bay3");
-    assert_eq!(
-        in_lab(&bays, "power-off --server bay1 --pod 1").ok(),
-        "pod 1: powered off\n"
-    );
-    assert_eq!(in_lab(&bays, "status").ok().lines().count(), 5);
+    let lines = [
+        "power-off --pod 1",
+        "power-off",
+        "power-off --pod bay3/1",
+        "power-off --server bay1 --pod 1",
+        "status",
+    ];
+    assert_output!(transcript(&lines, |line| in_lab(&bays, line)), @r"
+    $ vpodctl power-off --pod 1
+    [stderr]
+    error: say which server is meant, as in bay1/1; the servers are bay1, bay2
+    [exit 2]
+
+    $ vpodctl power-off
+    [stderr]
+    error: there are 2 servers; choose pods with --all, or like --pod bay1/1
+    [exit 2]
+
+    $ vpodctl power-off --pod bay3/1
+    [stderr]
+    error: no server is called bay3; the servers are bay1, bay2
+    [exit 2]
+
+    $ vpodctl power-off --server bay1 --pod 1
+    pod 1: powered off
+    [exit 0]
+
+    $ vpodctl status
+    POD     ADDRESS    POWER  GAME        STATE          CONSOLES  LAUNCHER
+    bay1/1  127.x.x.1  off    Red Planet  -              0         request XXXX, passphrase XXXXXXXX
+    bay1/2  127.x.x.2  on     Red Planet  WaitingForEgg  0         request XXXX, passphrase XXXXXXXX
+    bay2/1  127.x.x.1  on     Red Planet  WaitingForEgg  0         request XXXX, passphrase XXXXXXXX
+    bay2/2  127.x.x.2  off    Red Planet  -              0         request XXXX, passphrase XXXXXXXX
+    [exit 0]
+    ");
 }
 
 #[test]
@@ -76,6 +103,18 @@ fn the_labs_slots_place_a_roster() {
 }
 
 #[test]
+fn an_unreachable_server_is_named_with_what_to_do() {
+    let home = new_home();
+    let void = Void::refusing();
+    let line = format!("status --server {} --timeout 60s", void.address);
+    assert_output!(run(&mut bare(home.path(), &line)), @r"
+    [stderr]
+    error: no server at 127.0.0.2:[PORT]; start `vpod-server`, or name another with --server
+    [exit 4]
+    ");
+}
+
+#[test]
 fn a_dead_or_silent_server_is_named_and_hides_no_other() {
     let server = Server::start("");
     let (refusing, silent) = (Void::refusing(), Void::silent());
@@ -83,13 +122,18 @@ fn a_dead_or_silent_server_is_named_and_hides_no_other() {
     let servers = format!("{dead},{},{}", silent.address, server.listen());
     let mut command = bare(server.home.path(), "power-off --all --timeout 3s");
     let ran = run(command.env("VPOD_SERVER", servers));
-    assert_eq!(
-        ran.stdout,
-        format!("pod {}/1: powered off\n", server.listen())
-    );
-    let errors = ran.fails(4);
-    assert_has(&errors, &format!("no server at {dead}"));
-    assert_has(&errors, &format!("no answer from {}", silent.address));
+    let shown = ran
+        .to_string()
+        .replace(server.listen(), "[LIVE]")
+        .replace(&dead.to_string(), "[DEAD]")
+        .replace(&silent.address.to_string(), "[SILENT]");
+    assert_output!(shown, @r"
+    pod [LIVE]/1: powered off
+    [stderr]
+    error: [DEAD]: no server at [DEAD]; start `vpod-server`, or name another with --server
+    error: [SILENT]: no answer from [SILENT] within 3s; check the server and the network, or raise --timeout
+    [exit 4]
+    ");
 }
 
 #[test]
@@ -147,26 +191,74 @@ fn a_lab_file_reads_the_same_as_windows_saves_it() {
 fn a_bad_lab_file_is_refused_with_the_cause() {
     let (home, void) = (new_home(), Void::refusing());
     let bay = format!("[servers.a]\naddress = '{}'\n", void.address);
-    let cases = [
-        (String::new(), "lists no server"),
-        ("[servers.a]\nadress = 'x'".to_owned(), "line 2"),
-        ("[servers.a]\naddress = 'x:y'".to_owned(), "HOST:PORT"),
-        (bay.replace(".a", ".'a/b'"), "only letters"),
-        (
-            format!("{bay}{}", bay.replace(".a", ".b")),
-            "same name or address",
-        ),
-        (format!("{bay}[slots]\n9 = 'a/1'"), "from 1 to 8"),
-        (format!("{bay}[slots]\n1 = 'b/1'"), "no server called b"),
-        (format!("token-file = 'gone'\n{bay}"), "token file"),
+    let files = [
+        String::new(),
+        "[servers.a]\nadress = 'x'".to_owned(),
+        "[servers.a]\naddress = 'x:y'".to_owned(),
+        bay.replace(".a", ".'a/b'"),
+        format!("{bay}{}", bay.replace(".a", ".b")),
+        format!("{bay}[slots]\n9 = 'a/1'"),
+        format!("{bay}[slots]\n1 = 'b/1'"),
+        format!("token-file = 'gone'\n{bay}"),
     ];
-    for (text, cause) in cases {
+    let refusals = files.map(|text| {
         fs::write(home.path().join("lab.toml"), text).unwrap();
-        assert_has(
-            &run(&mut bare(home.path(), "status --lab lab.toml")).fails(2),
-            cause,
-        );
-    }
+        run(&mut bare(home.path(), "status --lab lab.toml")).to_string()
+    });
+    assert_output!(refusals.join("\n\n"), @r#"
+    [stderr]
+    error: the lab file lab.toml: it lists no server
+      A server is written like this:
+        [servers.bay1]
+        address = "10.0.0.1:7501"
+    [exit 2]
+
+    [stderr]
+    error: the lab file lab.toml: line 2: servers.a.adress: unknown field `adress`, expected one of `address`, `token-file`, `ca`, `client-cert`, `client-key`
+      A server is written like this:
+        [servers.bay1]
+        address = "10.0.0.1:7501"
+    [exit 2]
+
+    [stderr]
+    error: the lab file lab.toml: line 2: servers.a.address: "x:y" is not a server's address; write HOST:PORT, or https://HOST:PORT for TLS
+      A server is written like this:
+        [servers.bay1]
+        address = "10.0.0.1:7501"
+    [exit 2]
+
+    [stderr]
+    error: the lab file lab.toml: the name "a/b" may hold only letters, digits, - _ and .
+      A server is written like this:
+        [servers.bay1]
+        address = "10.0.0.1:7501"
+    [exit 2]
+
+    [stderr]
+    error: the lab file lab.toml: a and b have the same name or address
+      A server is written like this:
+        [servers.bay1]
+        address = "10.0.0.1:7501"
+    [exit 2]
+
+    [stderr]
+    error: the lab file lab.toml: [slots]: "9" is no slot; they run from 1 to 8
+      A server is written like this:
+        [servers.bay1]
+        address = "10.0.0.1:7501"
+    [exit 2]
+
+    [stderr]
+    error: the lab file lab.toml: [slots]: the lab has no server called b; choose from a, or write HOST:PORT
+      A server is written like this:
+        [servers.bay1]
+        address = "10.0.0.1:7501"
+    [exit 2]
+
+    [stderr]
+    error: cannot read the token file gone: [OS ERROR]
+    [exit 2]
+    "#);
 }
 
 #[test]

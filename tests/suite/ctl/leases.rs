@@ -29,15 +29,51 @@ fn wait_in_queue(server: &Server, holder: &str) {
 #[test]
 fn a_token_opens_the_leased_pods_and_others_hear_who_holds_them() {
     let server = Server::start("--pods 3");
-    let token = server.ctl("lease acquire --pod 2-3 --holder nightly").ok();
-    assert_has(&server.ctl("lease list").ok(), "nightly  2-3");
-    assert_has(&server.ctl("power-off --pod 2").fails(1), "nightly");
-    assert_eq!(
-        server.ctl(&format!("power-off --lease {token}")).ok(),
-        "pods 2-3: powered off\n"
-    );
+    let acquired = server.ctl("lease acquire --pod 2-3 --holder nightly");
+    assert_output!(acquired, @r"
+    [TOKEN]
+    [stderr]
+    Lease 1 holds pods 2-3 for 10m. Pass this token as --lease or VPOD_LEASE:
+    [exit 0]
+    ");
+    let token = acquired.stdout.trim();
+    let shown = server.transcript(&[
+        "lease list",
+        "power-off --pod 2",
+        &format!("power-off --lease {token}"),
+        "lease acquire --count 2",
+    ]);
+    assert_output!(shown, @r"
+    $ vpodctl lease list
+    ID  HOLDER   PODS  EXPIRES
+    1   nightly  2-3   hh:mm:ss.sss
+    [exit 0]
+
+    $ vpodctl power-off --pod 2
+    [stderr]
+    error: pod 2: it is leased to nightly (lease 1)
+    [exit 1]
+
+    $ vpodctl power-off --lease [TOKEN]
+    pods 2-3: powered off
+    [exit 0]
+
+    $ vpodctl lease acquire --count 2
+    [stderr]
+    error: the pods were not free within 0s: of 3 pods, nightly has 2; 0 ahead in the queue
+    [exit 3]
+    ");
     server.ctl("lease acquire --count 2 --within 1ms").fails(3);
-    server.ctl(&format!("lease release {token}")).ok();
+    assert_output!(server.transcript(&[&format!("lease release {token}"), "lease list"]), @r"
+    $ vpodctl lease release [TOKEN]
+    pods 2-3: released from nightly, and restored
+    [exit 0]
+
+    $ vpodctl lease list
+    [stderr]
+    There are no leases.
+    [exit 0]
+    ");
     assert_eq!(server.pod(2)["power"], "POWER_ON");
 }
 
@@ -48,10 +84,14 @@ fn a_command_runs_on_its_own_pods_and_gives_its_exit_code() {
         let mut command = server.ctl_command("lease run --pod 2-3 --");
         run(command.arg(VPODCTL).args(line.split(' ')))
     };
-    assert_has(
-        &under_lease("console mission --drive-clock").ok(),
-        "pods 2-3",
-    );
+    assert_output!(under_lease("console mission --drive-clock"), @r"
+    check [TIME]  pods 2-3: ready for Red Planet
+    load  [TIME]  pods 2-3: in WaitingForLaunch
+    run   [TIME]  pods 2-3: in RunningMission
+    stop  [TIME]  pods 2-3: back in WaitingForEgg
+    Mission complete: 2 pods flew Red Planet.
+    [exit 0]
+    ");
     under_lease("wait --power off --within 1ms").fails(3);
     assert_has(&server.ctl("lease run -- ./missing").fails(1), "cannot run");
     assert_eq!(server.ctl("lease list").ok(), "");

@@ -113,8 +113,11 @@ fn an_answer_that_json_cannot_hold_is_a_failure() {
     };
     let line = format!("status --json --server {}", answering_once(&answer));
     let ran = run(&mut bare(new_home().path(), &line));
-    assert_eq!(ran.stdout, "");
-    assert_has(&ran.fails(1), "cannot print the answer as JSON");
+    assert_output!(ran, @r"
+    [stderr]
+    error: cannot print the answer as JSON: duration out of range
+    [exit 1]
+    ");
 }
 
 /// A gRPC server for one connection, which gives this answer to any call.
@@ -181,22 +184,80 @@ fn the_largest_egg_is_saved_byte_for_byte() {
     let shown = server.ctl("egg --output saved.egg").ok();
     assert!(shown.ends_with("bytes)\nsaved in saved.egg\n"), "{shown}");
     assert!(std::fs::read(server.path("saved.egg")).unwrap() == egg);
-    let refusal = server.ctl("egg --output gone/saved.egg").fails(1);
-    assert_has(&refusal, "cannot write gone/saved.egg");
-    server.ctl("egg --clear").ok();
-    server.ctl("egg").fails(1);
+    let shown = server.transcript(&["egg --output gone/saved.egg", "egg --clear", "egg"]);
+    assert_output!(shown, @r"
+    $ vpodctl egg --output gone/saved.egg
+    [stderr]
+    error: cannot write gone/saved.egg: [OS ERROR]
+    [exit 1]
+
+    $ vpodctl egg --clear
+    pod 1: egg cleared
+    [exit 0]
+
+    $ vpodctl egg
+    [stderr]
+    error: pod 1 has no egg: none has come, or it was cleared
+    [exit 1]
+    ");
+}
+
+#[test]
+fn an_egg_is_shown_under_its_summary() {
+    let server = Server::paused("");
+    let egg =
+        b"[mission]\0adventure=Red Planet\0map=canal\0scenario=race\0[pilots]\0pilot=10.0.0.1\0";
+    server.console(1).load(egg);
+    assert_output!(server.transcript(&["egg", "egg --output saved.egg"]), @r"
+    $ vpodctl egg
+    Red Planet / canal / race / 1 pilot (79 bytes)
+    [mission]
+    adventure=Red Planet
+    map=canal
+    scenario=race
+    [pilots]
+    pilot=10.0.0.1
+    [exit 0]
+
+    $ vpodctl egg --output saved.egg
+    Red Planet / canal / race / 1 pilot (79 bytes)
+    saved in saved.egg
+    [exit 0]
+    ");
 }
 
 #[test]
 fn the_log_is_newest_first_and_can_show_bytes() {
     let server = Server::paused("");
-    server.console(1).load(&egg(&[]));
+    let mut console = server.console(1);
+    console.load(&egg(&[]));
     server.advance(1, "1s");
-    let states = server.ctl("log --kind state --limit 2").ok();
-    let lines: Vec<&str> = states.lines().collect();
-    assert_eq!(lines.len(), 2);
-    assert_has(lines[0], "WaitingForLaunch");
-    assert!(!lines[1].contains("WaitingForLaunch"), "{states}");
-    let frames = server.ctl("log --kind frame --hex").ok();
-    assert_has(&frames, "0010  0c 00 00 00 04 00 00 00 01 00 00 00");
+    let shown = server.transcript(&[
+        "log --kind state --limit 2",
+        "log --kind frame",
+        "log --kind frame --hex --limit 1",
+    ]);
+    assert_output!(shown, @r"
+    $ vpodctl log --kind state --limit 2
+    hh:mm:ss.sss  pod 1  at [TIME]  state         LoadingMission -> WaitingForLaunch
+    hh:mm:ss.sss  pod 1  at [TIME]  state         WaitingForEgg -> LoadingMission
+    [stderr]
+    There may be older events. `--limit all` shows them.
+    [exit 0]
+
+    $ vpodctl log --kind frame
+    hh:mm:ss.sss  pod 1  at [TIME]  frame         sent EggAck
+    hh:mm:ss.sss  pod 1  at [TIME]  frame         received EggFile (chunk 2, 277 of 2277 bytes)
+    hh:mm:ss.sss  pod 1  at [TIME]  frame         received EggFile (chunk 1, 1000 of 2277 bytes)
+    hh:mm:ss.sss  pod 1  at [TIME]  frame         received EggFile (chunk 0, 1000 of 2277 bytes)
+    [exit 0]
+
+    $ vpodctl log --kind frame --hex --limit 1
+    hh:mm:ss.sss  pod 1  at [TIME]  frame         sent EggAck
+        0000  00 00 00 00 00 00 00 00 01 00 00 00 57 00 00 00
+        0010  0c 00 00 00 04 00 00 00 01 00 00 00
+    [stderr]
+    There may be older events. `--limit all` shows them.
+    [exit 0]
+    ");
 }

@@ -11,13 +11,14 @@ fn a_watch_shows_each_change_in_order_and_resumes_from_its_cursor() {
     server.ctl("console mission --drive-clock").ok();
     let lines = json_lines(&watch.ended().ok());
     let cursor = lines.last().unwrap()["cursor"].as_str().unwrap();
-    let rest = server
-        .ctl(&format!("watch --kind state --count 2 --after {cursor}"))
-        .ok();
-    let rest: Vec<&str> = rest.lines().collect();
-    assert_has(rest[0], "LaunchingMission");
-    assert!(!rest[0].contains("RunningMission"));
-    assert_has(rest[1], "RunningMission");
+    let rest = server.ctl(&format!("watch --kind state --count 2 --after {cursor}"));
+    assert_output!(rest, @r"
+    hh:mm:ss.sss  pod 1  at [TIME]  state         WaitingForLaunch -> LaunchingMission
+    hh:mm:ss.sss  pod 1  at [TIME]  state         LaunchingMission -> RunningMission
+    [stderr]
+    Watching 127.0.0.1:[PORT].
+    [exit 0]
+    ");
 }
 
 #[test]
@@ -63,10 +64,12 @@ fn a_merged_watch_loses_nothing_across_a_cut_and_tells_of_a_restart() {
 fn a_cursor_from_another_run_is_refused() {
     let (old, new) = (Server::start(""), Server::start(""));
     let cursor = old.ctl("status --cursor").ok();
-    assert_has(
-        &new.ctl(&format!("watch --after {cursor}")).fails(1),
-        "cursor",
-    );
+    assert_output!(new.ctl(&format!("watch --after {cursor}")), @r"
+    [stderr]
+    error: the cursor is from another run of the server, whose history is gone; the oldest usable cursor is [CURSOR]
+      Next: `vpodctl status --cursor` prints a fresh cursor.
+    [exit 1]
+    ");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod munga;
 mod program;
 mod server;
 pub mod site;
+mod snapshot;
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ pub use munga::*;
 pub use program::*;
 pub use serde_json::{Value, json};
 pub use server::*;
+pub use snapshot::*;
 
 /// Only a failing test ever waits this long, so it can be generous to a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);
