@@ -1,4 +1,4 @@
-//! Hearing the beacons of unprovisioned pods.
+//! Listens for the beacons of unprovisioned pods.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -20,20 +20,22 @@ fn bind(port: u16) -> io::Result<UdpSocket> {
     UdpSocket::from_std(socket.into())
 }
 
-/// Hands each beacon to `take`, until that returns true or the time is up.
+/// Hands each beacon to `on_beacon`, until that returns true or the time is up.
 pub async fn listen(
     port: u16,
     format: &Format,
     within: Duration,
-    mut take: impl FnMut(IpAddr, Beacon) -> bool,
+    mut on_beacon: impl FnMut(IpAddr, Beacon) -> bool,
 ) -> Result {
     let socket = bind(port).map_err(|error| Error::BeaconPort(port, error))?;
     let deadline = Instant::now() + within;
     let mut datagram = vec![0; 1 << 16];
-    while let Ok(heard) = tokio::time::timeout_at(deadline, socket.recv_from(&mut datagram)).await {
-        let (length, sender) = heard.map_err(|error| Error::BeaconPort(port, error))?;
+    while let Ok(received) =
+        tokio::time::timeout_at(deadline, socket.recv_from(&mut datagram)).await
+    {
+        let (length, sender) = received.map_err(|error| Error::BeaconPort(port, error))?;
         let beacon = format.decode_beacon(&datagram[..length]);
-        if beacon.is_ok_and(|beacon| take(sender.ip(), beacon)) || Instant::now() > deadline {
+        if beacon.is_ok_and(|beacon| on_beacon(sender.ip(), beacon)) || Instant::now() > deadline {
             break;
         }
     }
@@ -42,10 +44,10 @@ pub async fn listen(
 
 pub async fn request_id(port: u16, pod: &Pod, within: Duration) -> Result<String> {
     let mut found = None;
-    let take = |sender, beacon: Beacon| {
+    let on_beacon = |sender, beacon: Beacon| {
         found = (sender == pod.ip).then_some(beacon.request_id);
         found.is_some()
     };
-    listen(port, &pod.dialect.provisioning, within, take).await?;
+    listen(port, &pod.dialect.provisioning, within, on_beacon).await?;
     found.ok_or(Error::NoBeacon(within))
 }

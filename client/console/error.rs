@@ -106,7 +106,8 @@ impl Error {
     }
 }
 
-/// An error, with what the pod's server, if it has one, said of the pod just afterwards.
+/// An error on one pod. If the pod has a server, `status` is what the server reported just after
+/// the error.
 pub struct PodError<'a> {
     pub pod: &'a Pod,
     pub error: Error,

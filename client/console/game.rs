@@ -1,4 +1,5 @@
-//! Driving one pod's game. A message goes only to a pod that has just reported a state that takes it.
+//! Drives one pod's game. A message is sent only after the pod has reported a state that accepts
+//! it.
 
 use std::cell::Cell;
 use std::io;
@@ -14,12 +15,12 @@ use crate::wire::mission::MissionState::{self, *};
 use crate::wire::munga::{Message, StateReport};
 
 const MAX_POLL_INTERVAL: Duration = Duration::from_millis(25);
-/// However short a phase may be, a busy host gets this long for one answer.
+/// The least time allowed for one answer, so that a short `--within` does not fail on a busy host.
 const MIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub const STOP: Message = Message::Stop { exit_code: 0 };
 
-/// A command, between the state that takes it and the state that it leads to.
+/// The state that accepts a command, the command, and the state that it leads to.
 #[derive(Clone, Copy)]
 pub struct Transition(pub MissionState, pub Message<'static>, pub MissionState);
 
@@ -49,10 +50,8 @@ impl<'a> GameSession<'a> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
             None => {
-                let timeout = self
-                    .options
-                    .timeout
-                    .min(self.options.within.max(MIN_TIMEOUT));
+                let phase_limit = self.options.within.max(MIN_TIMEOUT);
+                let timeout = self.options.timeout.min(phase_limit);
                 let tcp = Tcp::connect(self.pod.munga, timeout).await?;
                 MungaConnection::new(tcp, &self.pod.dialect.munga)
             }
@@ -65,10 +64,12 @@ impl<'a> GameSession<'a> {
 
     pub async fn query(&mut self) -> Result<StateReport> {
         self.pod.check_dialect(Link::Munga)?;
-        self.try_query().await.map_err(|error| self.lost(error))
+        self.try_query()
+            .await
+            .map_err(|error| self.connection_error(error))
     }
 
-    fn lost(&self, error: io::Error) -> Error {
+    fn connection_error(&self, error: io::Error) -> Error {
         match self.report {
             Some(report) => Error::GameLost(self.pod.munga, error, report.state),
             None => Error::Connection(self.pod.munga, error),
@@ -91,19 +92,19 @@ impl<'a> GameSession<'a> {
     }
 
     fn connection(&mut self) -> Result<&mut MungaConnection<'a>> {
-        let error = self.lost(io::ErrorKind::NotConnected.into());
+        let error = self.connection_error(io::ErrorKind::NotConnected.into());
         self.connection.as_mut().ok_or(error)
     }
 
     async fn send(&mut self, message: Message<'_>) -> Result {
         let sent = self.connection()?.send([message]).await;
-        sent.map_err(|error| self.lost(error))
+        sent.map_err(|error| self.connection_error(error))
     }
 
-    /// Returns once the pod has read the egg.
+    /// Sends the egg and then a query, whose answer shows that the pod has read the egg.
     pub async fn send_egg(&mut self, egg: &[u8]) -> Result {
         let sent = self.connection()?.send_egg(egg).await;
-        sent.map_err(|error| self.lost(error))?;
+        sent.map_err(|error| self.connection_error(error))?;
         self.query().await.map(drop)
     }
 
@@ -147,7 +148,7 @@ impl<'a> GameSession<'a> {
         Error::StateTimeout(goal, self.options.within, state)
     }
 
-    /// Stays in the mission for `duration`, and notices if the pod does not.
+    /// Lets the mission run for `duration`. Fails if the pod leaves RunningMission meanwhile.
     pub async fn fly(&mut self, duration: Duration, cancelled: &Cell<bool>) -> Result {
         if self.options.drive_clock {
             let duration = crate::api::duration_to_proto(duration);
@@ -156,9 +157,9 @@ impl<'a> GameSession<'a> {
         }
         let end = Instant::now() + duration;
         while !cancelled.get()
-            && let Some(left) = end.checked_duration_since(Instant::now())
+            && let Some(remaining) = end.checked_duration_since(Instant::now())
         {
-            tokio::time::sleep(left.min(Duration::from_millis(250))).await;
+            tokio::time::sleep(remaining.min(Duration::from_millis(250))).await;
             self.expect(RunningMission).await?;
         }
         Ok(())
@@ -191,9 +192,9 @@ impl<'a> GameSession<'a> {
                         is_down = true;
                         continue;
                     }
-                    Error::NoRestart(self.lost(error).into())
+                    Error::NoRestart(self.connection_error(error).into())
                 }
-                Err(error) => return Err(self.lost(error)),
+                Err(error) => return Err(self.connection_error(error)),
             };
             was_busy = true;
             if Instant::now() > deadline {
@@ -214,7 +215,7 @@ impl<'a> GameSession<'a> {
         let Some(pod) = self.pod.status() else {
             return within.min(timeout);
         };
-        let timings = (pod.settings.as_ref()).and_then(|settings| settings.timings);
+        let timings = pod.settings.as_ref().and_then(|settings| settings.timings);
         let timer = match pod.power() {
             v1::Power::On => timings.and_then(|timings| timings.game_restart),
             v1::Power::Booting => return within,
@@ -222,18 +223,22 @@ impl<'a> GameSession<'a> {
         };
         let timer = Duration::try_from(timer.unwrap_or_default()).unwrap_or_default();
         let speed = pod.clock.map_or(1.0, |clock| clock.speed);
-        let real = Duration::try_from_secs_f64(timer.as_secs_f64() / speed).unwrap_or(within);
-        within.min(real.saturating_add(Duration::from_secs(1)))
+        let real_time = Duration::try_from_secs_f64(timer.as_secs_f64() / speed).unwrap_or(within);
+        within.min(real_time.saturating_add(Duration::from_secs(1)))
     }
 
     async fn let_time_pass(&self, backoff: &mut Backoff) -> Result {
-        if !(self.options.drive_clock && self.advance_clock(Amount::UntilIdle(true)).await?) {
-            backoff.pause().await;
+        if self.options.drive_clock {
+            let has_moved = self.advance_clock(Amount::UntilIdle(true)).await?;
+            if has_moved {
+                return Ok(());
+            }
         }
+        backoff.pause().await;
         Ok(())
     }
 
-    /// Returns whether the clock moved.
+    /// Advances the pod's clock through its server. Returns whether the clock moved.
     async fn advance_clock(&self, amount: Amount) -> Result<bool> {
         let Some((server, pod)) = &self.pod.server else {
             return Ok(false);

@@ -1,4 +1,4 @@
-//! Installing a package: it goes on one connection while another polls its progress.
+//! Installs a package. One connection uploads it while another polls the progress.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -14,16 +14,16 @@ use super::{Error, Options, Pod, Result};
 use crate::wire::app::SessionKey;
 use crate::wire::launcher::{Phase, Progress, Reply, Request};
 
-const CHUNK: usize = 256 << 10;
+const CHUNK_BYTES: usize = 256 << 10;
 
 /// Opens a package, and returns the file and its length.
 pub fn open_package(path: &Path) -> Result<(File, u64)> {
-    let opened = std::fs::metadata(path).and_then(|about| {
-        if !about.is_file() {
+    let opened = std::fs::metadata(path).and_then(|metadata| {
+        if !metadata.is_file() {
             return Err(io::Error::other("it is not a file"));
         }
         let file = File::open(path)?;
-        Ok((file, about.len()))
+        Ok((file, metadata.len()))
     });
     opened.map_err(|error| Error::UnreadablePackage(path.to_owned(), error))
 }
@@ -42,17 +42,26 @@ pub async fn install<'a>(
         Reply::Job(job) => job,
         other => return Err(Error::WrongReply(other)),
     };
-    // A pod that answers its polls is not silent, however slowly it reads.
+    // The upload gets a longer timeout, because the polls already detect a pod that has stalled.
     data.stream.transport().timeout = options.within + options.timeout;
-    let moved = Cell::new(Instant::now());
-    let mut polling = Box::pin(poll(&mut control, job, options.within, &moved, on_progress));
+    let last_progress = Cell::new(Instant::now());
+    let mut polling = Box::pin(poll(
+        &mut control,
+        job,
+        options.within,
+        &last_progress,
+        on_progress,
+    ));
     tokio::select! {
         result = &mut polling => result?,
-        sent = upload(&mut data, package, &moved) => match sent {
+        sent = upload(&mut data, package, &last_progress) => match sent {
             Ok(()) => (&mut polling).await?,
             // A pod that hangs up tells the cause on the other connection.
-            Err(cut @ Error::Connection(..)) => {
-                (tokio::time::timeout(options.timeout, &mut polling).await).map_err(|_| cut)??;
+            Err(upload_error @ Error::Connection(..)) => {
+                match tokio::time::timeout(options.timeout, &mut polling).await {
+                    Ok(result) => result?,
+                    Err(_) => return Err(upload_error),
+                }
             }
             Err(error) => return Err(error),
         },
@@ -61,32 +70,37 @@ pub async fn install<'a>(
     Ok(control)
 }
 
-async fn upload(data: &mut LauncherConnection<'_>, path: &Path, moved: &Cell<Instant>) -> Result {
-    let (mut file, mut left) = open_package(path)?;
-    let prefix = data.codec.encode_package_length(left);
+async fn upload(
+    data: &mut LauncherConnection<'_>,
+    path: &Path,
+    last_progress: &Cell<Instant>,
+) -> Result {
+    let (mut file, mut remaining) = open_package(path)?;
+    let prefix = data.codec.encode_package_length(remaining);
     let mut chunk = prefix.map_err(|error| Error::Unencodable(error.to_string()))?;
     loop {
         let sent = data.stream.write_raw(&mut chunk).await;
         sent.map_err(|error| Error::Connection(data.address, error))?;
-        moved.set(Instant::now());
-        if left == 0 {
+        last_progress.set(Instant::now());
+        if remaining == 0 {
             return Ok(());
         }
-        chunk.resize(left.min(CHUNK as u64) as usize, 0);
-        (file.read_exact(&mut chunk))
+        chunk.resize(remaining.min(CHUNK_BYTES as u64) as usize, 0);
+        file.read_exact(&mut chunk)
             .map_err(|error| Error::UnreadablePackage(path.into(), error))?;
-        left -= chunk.len() as u64;
-        // A fast link never blocks, and the polls need their turn.
+        remaining -= chunk.len() as u64;
+        // On a fast link a write never blocks, so this yields to let the polling run.
         tokio::task::yield_now().await;
     }
 }
 
-/// Follows a job to its end. `moved` is when a byte last went out or the percentage last rose.
+/// Polls an install job until it ends. `last_progress` is when a byte last went out or the
+/// percentage last rose.
 async fn poll(
     control: &mut LauncherConnection<'_>,
     job: Uuid,
     within: Duration,
-    moved: &Cell<Instant>,
+    last_progress: &Cell<Instant>,
     on_progress: impl Fn(&Progress),
 ) -> Result {
     let mut backoff = Backoff::up_to(Duration::from_millis(50));
@@ -103,8 +117,8 @@ async fn poll(
         }
         if progress.percent > max_percent {
             max_percent = progress.percent;
-            moved.set(Instant::now());
-        } else if moved.get().elapsed() > within {
+            last_progress.set(Instant::now());
+        } else if last_progress.get().elapsed() > within {
             return Err(Error::InstallStalled(progress.percent, within));
         }
         backoff.pause().await;

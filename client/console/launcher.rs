@@ -51,7 +51,7 @@ pub(super) async fn read_frame(
     stream: &mut SecureStream<impl Transport>,
 ) -> StdResult<Vec<u8>, StreamError> {
     let frame = stream.read_frame(MAX_FRAME).await?;
-    Ok(frame.ok_or(io::Error::from(ErrorKind::UnexpectedEof))?)
+    frame.ok_or_else(|| StreamError::Io(io::Error::from(ErrorKind::UnexpectedEof)))
 }
 
 impl<T: Transport> LauncherConnection<'_, T> {
@@ -74,8 +74,9 @@ impl<'a> LauncherConnection<'a> {
             return Err(Error::NotProvisioned);
         }
         let key = keys::load(address, key)?.ok_or(Error::NoKey)?;
+        let stream = open_stream(pod, address, &key.0, timeout).await?;
         Ok(Self {
-            stream: open_stream(pod, address, &key.0, timeout).await?,
+            stream,
             codec: &pod.dialect.launcher,
             address,
         })
@@ -105,7 +106,7 @@ impl<'a> LauncherConnection<'a> {
             Reply::Apps(apps) => apps,
             other => return Err(Error::WrongReply(other)),
         };
-        let is_meant = |app: &&App| {
+        let is_requested = |app: &&App| {
             name.map(str::trim).is_none_or(|name| {
                 name.parse() == Ok(app.launch_key)
                     || name.to_lowercase() == app.display_name.to_lowercase()
@@ -113,7 +114,8 @@ impl<'a> LauncherConnection<'a> {
         };
         let describe = |app: &App| format!("{} ({})", excerpt(&app.display_name), app.launch_key);
         let choices = || Vec::from_iter(apps.iter().map(describe)).join(", ");
-        match (&Vec::from_iter(apps.iter().filter(is_meant))[..], name) {
+        let matching = Vec::from_iter(apps.iter().filter(is_requested));
+        match (&matching[..], name) {
             ([app], _) => Ok((*app).clone()),
             _ if apps.is_empty() => Err(Error::NoApps),
             ([], Some(name)) => Err(Error::UnknownApp(name.to_owned(), choices())),

@@ -1,4 +1,5 @@
-//! The phases of a mission. In each, all pods act at once, and the next waits for the last of them.
+//! Runs the phases of a mission. All pods go through a phase at once, and the next phase starts
+//! when the last pod is done.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -79,22 +80,30 @@ impl<'a> Mission<'a> {
     /// game. Returns that game, and the pods that failed.
     pub async fn check(&mut self, game: Option<Game>) -> (Game, Vec<PodError<'a>>) {
         let mut errors = self.expect(WaitingForEgg).await;
-        let game = game.unwrap_or_else(|| self.commonest_game());
-        let plays_it = async |it: &mut GameSession| match it.report.and_then(|it| it.game) {
+        let game = game.unwrap_or_else(|| self.most_common_game());
+        let check_game = async |it: &mut GameSession| match it.report.and_then(|it| it.game) {
             Some(own) if own != game => Err(Error::WrongGame(own, game)),
             _ => Ok(()),
         };
-        errors.extend(self.on_each(plays_it).await);
+        errors.extend(self.on_each(check_game).await);
         (game, errors)
     }
 
-    fn commonest_game(&self) -> Game {
-        let games = || (self.sessions.iter()).filter_map(|session| session.report?.game);
-        let rarity = |game: &Game| games().filter(|own| own != game).count();
-        (Game::ALL.into_iter().min_by_key(rarity)).unwrap_or(Game::RedPlanet)
+    fn most_common_game(&self) -> Game {
+        let games = || {
+            self.sessions
+                .iter()
+                .filter_map(|session| session.report?.game)
+        };
+        let dissenters = |game: &Game| games().filter(|own| own != game).count();
+        Game::ALL
+            .into_iter()
+            .min_by_key(dissenters)
+            .unwrap_or(Game::RedPlanet)
     }
 
-    /// Sends `egg`, or else one that names the lineup, composed once in each dialect.
+    /// Sends `egg` to every pod, and waits until they have loaded it. With no `egg`, one is
+    /// composed from the lineup for each dialect.
     pub async fn load(
         &mut self,
         egg: Option<&[u8]>,
@@ -107,10 +116,14 @@ impl<'a> Mission<'a> {
                 eggs.push((dialect, dialect.egg.compose(game, &lineup.pilots)));
             }
         }
-        // The check lasted as long as its slowest pod, and another may have died meanwhile.
-        verdict(Phase::Check, self.expect(WaitingForEgg).await, None)?;
+        // The pods are checked again, because one may have died while `check` waited for the
+        // slowest.
+        let errors = self.expect(WaitingForEgg).await;
+        phase_result(Phase::Check, errors, None)?;
         let send = async |session: &mut GameSession| {
-            let own = (eggs.iter()).find(|(it, _)| Arc::ptr_eq(it, &session.pod.dialect));
+            let own = eggs
+                .iter()
+                .find(|(it, _)| Arc::ptr_eq(it, &session.pod.dialect));
             let egg = own.map_or(egg.unwrap_or_default(), |(_, egg)| egg);
             session.send_egg(egg).await
         };
@@ -121,7 +134,9 @@ impl<'a> Mission<'a> {
             let result = session.reach(WaitingForLaunch, &cancelled).await;
             let is_slow = matches!(result, Err(Error::NoEggAck | Error::StateTimeout(..)));
             let has_died = result.is_err() && (!is_slow || session.is_in(WaitingForEgg));
-            cancelled.set(cancelled.get() || has_died);
+            if has_died {
+                cancelled.set(true);
+            }
             result
         };
         self.phase(Phase::Load, wait).await
@@ -145,7 +160,7 @@ impl<'a> Mission<'a> {
             session.expect(RunningMission).await?;
             session.return_to_idle(STOP).await.map(drop)
         };
-        verdict(Phase::Stop, self.on_each(stop).await, None)
+        phase_result(Phase::Stop, self.on_each(stop).await, None)
     }
 
     /// Runs one phase on all pods. A pod that fails is left as it is for inspection, and the others
@@ -165,7 +180,9 @@ impl<'a> Mission<'a> {
             session.return_to_idle(Message::Abort).await.map(drop)
         };
         errors.extend(self.on_each(abort).await);
-        verdict(phase, errors, self.pods().next().map(|_| started.elapsed()))
+        let any_aborted = !self.sessions.is_empty();
+        let abort_time = any_aborted.then(|| started.elapsed());
+        phase_result(phase, errors, abort_time)
     }
 
     /// Acts on all pods at once, and drops those that fail.
@@ -185,8 +202,11 @@ impl<'a> Mission<'a> {
     }
 }
 
-fn verdict(phase: Phase, errors: Vec<PodError>, abort_time: Option<Duration>) -> PhaseResult {
-    errors.is_empty().then_some(()).ok_or(PhaseError {
+fn phase_result(phase: Phase, errors: Vec<PodError>, abort_time: Option<Duration>) -> PhaseResult {
+    if errors.is_empty() {
+        return Ok(());
+    }
+    Err(PhaseError {
         phase,
         errors,
         abort_time,

@@ -12,10 +12,10 @@ const MAX_FRAME: usize = 64 << 10;
 pub struct MungaConnection<'a, T = Tcp> {
     pub transport: T,
     codec: &'a Codec,
-    inbox: Vec<u8>,
+    receive_buffer: Vec<u8>,
     opened: Instant,
     frames_sent: u32,
-    /// The pod has acknowledged the last egg that was sent.
+    /// Whether the pod has acknowledged the last egg that was sent.
     pub has_egg_ack: bool,
 }
 
@@ -24,7 +24,7 @@ impl<'a, T: Transport> MungaConnection<'a, T> {
         Self {
             transport,
             codec,
-            inbox: Vec::new(),
+            receive_buffer: Vec::new(),
             opened: Instant::now(),
             frames_sent: 0,
             has_egg_ack: false,
@@ -65,8 +65,8 @@ impl MungaConnection<'_> {
         let answer = tcp::within(self.transport.timeout, self.next_report(&mut skipped)).await;
         match (answer, skipped) {
             (Err(error), Some(frame)) if error.kind() == ErrorKind::TimedOut => {
-                let words = format!("answered with a frame that makes no sense: {frame}");
-                Err(io::Error::other(words))
+                let message = format!("answered with a frame that makes no sense: {frame}");
+                Err(io::Error::other(message))
             }
             (answer, _) => answer,
         }
@@ -74,16 +74,16 @@ impl MungaConnection<'_> {
 
     async fn next_report(&mut self, skipped: &mut Option<String>) -> io::Result<StateReport> {
         loop {
-            let length = self.codec.frame_length(&self.inbox, MAX_FRAME);
+            let length = self.codec.frame_length(&self.receive_buffer, MAX_FRAME);
             let Some(length) = length.map_err(io::Error::other)? else {
                 let mut arrived = [0; 512];
                 match self.transport.receive(&mut arrived).await? {
                     0 => return Err(ErrorKind::UnexpectedEof.into()),
-                    count => self.inbox.extend_from_slice(&arrived[..count]),
+                    count => self.receive_buffer.extend_from_slice(&arrived[..count]),
                 }
                 continue;
             };
-            let frame: Vec<u8> = self.inbox.drain(..length).collect();
+            let frame: Vec<u8> = self.receive_buffer.drain(..length).collect();
             match self.codec.decode(&frame) {
                 Ok(Message::StateResponse(report)) => return Ok(report),
                 Ok(Message::EggAck) => self.has_egg_ack = true,

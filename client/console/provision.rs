@@ -41,13 +41,13 @@ impl Provisioning<'_> {
             // standard port.
             None => (pod.ip, ports::LAUNCHER).into(),
         };
-        let shown = pod.status().and_then(|pod| pod.provisioning.as_ref());
-        if shown.is_some_and(|shown| shown.provisioned) {
+        let status = pod.status().and_then(|pod| pod.provisioning.as_ref());
+        if status.is_some_and(|status| status.provisioned) {
             return self.confirm_key(launcher).await.map(|()| false);
         }
-        let passphrase = self.passphrase.or(shown.map(|it| &it.passphrase));
+        let passphrase = self.passphrase.or(status.map(|it| &it.passphrase));
         let passphrase = passphrase.ok_or(Error::NoPassphrase)?;
-        let request_id = match self.request_id.or(shown.map(|it| &it.request_id)) {
+        let request_id = match self.request_id.or(status.map(|it| &it.request_id)) {
             Some(id) => id.trim().to_owned(),
             None => beacons::request_id(self.beacon_port, pod, self.options.within).await?,
         };
@@ -65,7 +65,8 @@ impl Provisioning<'_> {
         }
     }
 
-    /// Only a handshake shows that a provisioned pod still has the key that was given or saved.
+    /// Checks with a handshake that an already provisioned pod has the given or saved key, and
+    /// saves that key.
     async fn confirm_key(&self, launcher: SocketAddr) -> Result {
         let key = keys::load(launcher, self.key)?.ok_or(Error::ProvisionedElsewhere)?;
         let opened = open_stream(self.pod, launcher, &key.0, self.options.timeout).await;
@@ -75,13 +76,13 @@ impl Provisioning<'_> {
 
     async fn send_reply(&self, datagram: &[u8]) -> io::Result<()> {
         let pod = self.pod;
-        let (own, broadcast) = if pod.ip.is_loopback() {
+        let (local_ip, broadcast) = if pod.ip.is_loopback() {
             (Ipv4Addr::LOCALHOST, LOOPBACK_BROADCAST)
         } else {
             (Ipv4Addr::UNSPECIFIED, Ipv4Addr::BROADCAST)
         };
         let ip = if self.broadcast { broadcast } else { pod.ip };
-        let socket = UdpSocket::bind((own, 0)).await?;
+        let socket = UdpSocket::bind((local_ip, 0)).await?;
         socket.set_broadcast(true)?;
         let to = (ip, pod.provisioning.port());
         socket.send_to(datagram, to).await.map(drop)
@@ -90,23 +91,27 @@ impl Provisioning<'_> {
     async fn exchange(&self, launcher: SocketAddr, secret: &[u8; 32]) -> Result {
         let address = self.pod.provisioning;
         let format = &self.pod.dialect.provisioning;
-        let broken = |error| Error::stream(address, error);
+        let stream_error = |error| Error::stream(address, error);
         let mut stream = match open_stream(self.pod, address, secret, self.options.timeout).await {
             Err(Error::WrongKey(_)) => return Err(Error::WrongPassphrase(address)),
             opened => opened?,
         };
-        // The pod is silent while it searches for primes.
+        // The timeout is raised, because the pod is silent while it generates its RSA key.
         stream.transport().timeout = self.options.within.max(self.options.timeout);
         let public_key = read_frame(&mut stream).await;
-        let public_key = public_key.map_err(|error| Error::NoPublicKey(broken(error).into()))?;
+        let public_key =
+            public_key.map_err(|error| Error::NoPublicKey(stream_error(error).into()))?;
         let key = self.key.cloned().unwrap_or_else(SessionKey::random);
         let sealed = format.seal_session_key(&public_key, &key);
         let sealed = sealed.map_err(|error| Error::Unencodable(error.to_string()))?;
         // The key is saved before it is sent, because a pod whose key is lost could not be reached
         // again.
         keys::save(launcher, &key)?;
-        stream.write_frame(&sealed).await.map_err(broken)?;
-        let answer = read_frame(&mut stream).await.map_err(broken)?;
-        ((answer == format.confirmation()).then_some(())).ok_or(Error::NoConfirmation)
+        stream.write_frame(&sealed).await.map_err(stream_error)?;
+        let answer = read_frame(&mut stream).await.map_err(stream_error)?;
+        if answer != format.confirmation() {
+            return Err(Error::NoConfirmation);
+        }
+        Ok(())
     }
 }

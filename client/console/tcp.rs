@@ -1,4 +1,4 @@
-//! A TCP connection to a pod, on which silence is an error.
+//! A TCP connection to a pod, with a timeout on every send and receive.
 
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
@@ -18,9 +18,11 @@ pub struct Tcp {
 
 impl Tcp {
     pub async fn connect(address: SocketAddr, timeout: Duration) -> io::Result<Self> {
-        let connected = within(timeout, socket_for(address)?.connect(address)).await;
+        let socket = socket_for(address)?;
+        let connected = within(timeout, socket.connect(address)).await;
         let stream = connected.map_err(|error| match error.kind() {
-            // Windows takes 2 s to report a closed port, and a firewall may never.
+            // A timeout counts as an unreachable pod, because Windows takes 2 s to report a closed
+            // port, and a firewall may never report it.
             ErrorKind::TimedOut => io::Error::new(ErrorKind::HostUnreachable, error),
             _ => error,
         })?;
@@ -70,12 +72,13 @@ pub async fn within<T>(
 ) -> io::Result<T> {
     let outcome = tokio::time::timeout(limit, future).await;
     outcome.unwrap_or_else(|_| {
-        let words = format!("no answer within {}", format::duration(limit));
-        Err(io::Error::new(ErrorKind::TimedOut, words))
+        let message = format!("no answer within {}", format::duration(limit));
+        Err(io::Error::new(ErrorKind::TimedOut, message))
     })
 }
 
-/// Whether the pod's end is gone or takes no connection, and is not merely silent on an open one.
+/// Whether the pod closed or refused the connection. A timeout on an open connection is not a
+/// hang-up.
 pub fn is_hang_up(error: &io::Error) -> bool {
     use ErrorKind::*;
     matches!(
