@@ -15,12 +15,12 @@ pub fn check_speed(speed: f64) -> Result<f64, Refusal> {
 }
 
 pub struct Clock {
-    /// The clock read `base` at `since`.
+    /// The pod's time at the real time `since`. Later readings are computed from this pair.
     base: Duration,
     since: Instant,
     speed: f64,
     paused: bool,
-    /// The real time of the present input.
+    /// The real time of the input that the pod is handling.
     pub(super) real: Instant,
 }
 
@@ -39,7 +39,8 @@ impl Clock {
         let passed = real.saturating_duration_since(self.since);
         match self.speed {
             _ if self.paused => self.base,
-            // Each query reads the clock, and the multiplication is most of that.
+            // Normal speed skips the multiplication, which is most of the cost of a read on every
+            // query.
             1.0 => self.base + passed,
             speed => self.base + passed.mul_f64(speed),
         }
@@ -47,8 +48,8 @@ impl Clock {
 
     /// The real time at which the clock will read `time`, or `None` while it is paused.
     pub(super) fn when(&self, time: Duration) -> Option<Instant> {
-        let ahead = time.saturating_sub(self.base).div_f64(self.speed);
-        self.since.checked_add(ahead).filter(|_| !self.paused)
+        let real_delay = time.saturating_sub(self.base).div_f64(self.speed);
+        self.since.checked_add(real_delay).filter(|_| !self.paused)
     }
 
     pub(super) fn to_proto(&self, real: Instant) -> v1::Clock {
@@ -72,7 +73,8 @@ impl Clock {
         self.adjust(cx, self.paused, speed)
     }
 
-    /// Ends an advance that began at `from` and has run its timers. False if no time has passed.
+    /// Ends a manual advance that began at `from` and has run its timers. Returns false if no time
+    /// has passed.
     pub fn finish_advance(&mut self, cx: &mut Context, from: Duration) -> bool {
         cx.now = cx.now.max(from);
         if cx.now > from {

@@ -15,7 +15,7 @@ pub struct Config {
     pub adapted_links: Vec<v1::Link>,
 }
 
-/// A pod as it is added, and as a restore leaves it.
+/// A pod's initial configuration, to which a restore returns it.
 #[derive(Clone, Debug)]
 pub struct PodSpec {
     pub number: u32,
@@ -38,7 +38,8 @@ impl PodSpec {
         }
     }
 
-    /// Locally administered, and the same whenever the pod has the same address and port.
+    /// Returns a locally administered MAC address, which depends only on the pod's address and
+    /// Munga port.
     pub(super) fn mac_address(&self) -> [u8; 6] {
         let [a, b, c, d] = self.address.octets();
         [0x02, self.ports.munga as u8, a, b, c, d]

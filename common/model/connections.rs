@@ -36,7 +36,7 @@ impl Connections {
         self.open.iter().filter(|each| each.link == link).count()
     }
 
-    /// One for each port that turns new connections away because it is full.
+    /// Returns a warning for each port that refuses new connections because it is full.
     pub(super) fn warnings(&self, cx: &Context) -> impl Iterator<Item = String> {
         let limit = cx.config.limits.port_connections;
         let links = [Link::Munga, Link::Launcher, Link::Provisioning].into_iter();
@@ -49,7 +49,8 @@ impl Connections {
         })
     }
 
-    /// `None` if the connection is turned away. `shortage` is why the server has no room for it.
+    /// Registers a new connection, or returns `None` if it is refused. `shortage` is set if the
+    /// server lacks the resources for it, and says why.
     pub fn accept(
         &mut self,
         cx: &mut Context,
@@ -77,7 +78,7 @@ impl Connections {
         Some(id)
     }
 
-    /// The pod ends every connection of the link.
+    /// Closes every connection of the link from the pod's side.
     pub(super) fn close_all(&mut self, cx: &mut Context, link: Link, cause: &str) {
         while let Some(connection) = self.open.iter().find(|each| each.link == link) {
             cx.effect(Effect::Disconnect(connection.id));

@@ -7,7 +7,7 @@ use crate::api::v1::{self, Direction, Power};
 use crate::api::{MAX_SECONDS, enum_words};
 use crate::util::text::{hex_dump, printable, short_list};
 
-/// One line, free of control codes.
+/// Describes an event in one line that has no control codes.
 pub fn event(detail: &Detail) -> String {
     let text = match detail {
         Detail::Fleet(fleet) => enum_words(fleet.change()),
@@ -67,7 +67,7 @@ pub fn event(detail: &Detail) -> String {
     printable(&text).into_owned()
 }
 
-/// What a pod is doing, and all that may be holding it there.
+/// Describes a pod's state, and everything that may keep it in that state.
 pub fn pod(pod: &v1::Pod) -> String {
     let mut parts = vec![match (pod.power(), pod.state().known()) {
         (_, Some(state)) => format!("is in {state}"),

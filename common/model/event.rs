@@ -28,7 +28,7 @@ impl Event {
     }
 }
 
-/// All that a wait can ask about, small enough to keep beside every event.
+/// The values that a wait can test. They are small enough to store with every event.
 #[derive(Clone, Copy, Debug)]
 pub struct Facts {
     pub power: Power,

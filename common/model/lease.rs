@@ -52,13 +52,15 @@ impl Lease {
         }
     }
 
-    /// Why the pod still has what its last holder left, or `None` once it is clean.
+    /// Records why the pod could not be restored after its lease. `None` clears that warning.
     pub fn set_unrestored(&mut self, cx: &mut Context, cause: Option<&Refusal>) {
         let warning = cause.map(|cause| {
             format!("it was not restored after its lease, and is not leased until it is: {cause}")
         });
-        if let Some(new) = warning.clone().filter(|_| warning != self.warning) {
-            cx.warn(new);
+        if warning != self.warning
+            && let Some(text) = &warning
+        {
+            cx.warn(text.clone());
         }
         self.warning = warning;
     }

@@ -15,10 +15,10 @@ pub struct Limits {
     pub package: ByteSize,
     pub package_unpacked: ByteSize,
     pub package_entries: usize,
-    /// The text of all the registered apps of one pod.
+    /// The most text that all the registered apps of one pod may have.
     pub app_list: ByteSize,
     pub running_apps: usize,
-    /// Installs under way on one pod.
+    /// The most installs under way at once on one pod.
     pub installs: usize,
     /// The most connections at once to one port of one pod.
     pub port_connections: usize,
@@ -34,12 +34,12 @@ pub struct Limits {
     pub adapter_timeout: Duration,
     pub pods: usize,
     pub journal: ByteSize,
-    /// The bytes of past eggs, for traces.
+    /// The most bytes of past eggs that are kept for traces.
     pub egg_history: ByteSize,
     /// The traffic that `--record` keeps.
     pub recording: ByteSize,
     pub api_connections: usize,
-    /// Calls at once on one connection to the API.
+    /// The most calls at once on one connection to the API.
     pub api_streams: u32,
 }
 
@@ -73,7 +73,7 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// A limit as a length in memory.
+    /// Converts a size limit to a `usize`, saturating if it does not fit.
     pub fn length(size: ByteSize) -> usize {
         usize::try_from(size.as_u64()).unwrap_or(usize::MAX)
     }

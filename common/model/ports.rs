@@ -10,16 +10,17 @@ use crate::wire::ports;
 pub enum Port {
     Munga,
     Launcher,
-    /// TCP, for the key.
+    /// The TCP provisioning port, for the key exchange.
     Exchange,
-    /// UDP, for beacons and replies.
+    /// The UDP provisioning port, for beacons and replies.
     Datagrams,
 }
 
 impl Port {
     pub const ALL: [Self; 4] = [Self::Munga, Self::Launcher, Self::Exchange, Self::Datagrams];
 
-    /// `None` for the one that has no connections.
+    /// Returns the link that the port carries, or `None` for the UDP port, which has no
+    /// connections.
     pub fn link(self) -> Option<Link> {
         match self {
             Self::Munga => Some(Link::Munga),
@@ -112,7 +113,8 @@ impl Ports {
         true
     }
 
-    /// Warns once, and keeps trying. The cause names the address and the port.
+    /// Records that the port could not be bound, warns the first time, and schedules a retry.
+    /// `cause` must name the address and the port.
     pub(super) fn failed(&mut self, cx: &mut Context, port: Port, cause: impl Display) {
         let PortState::Opening { is_retry } = self.0[port as usize] else {
             return;

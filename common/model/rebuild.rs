@@ -10,23 +10,25 @@ use crate::api::duration_to_proto;
 use crate::api::v1::{self, EventKind, InstallPhase, Link, Power, event::Detail, fault::Effect};
 
 const INEXACT: &str = "some of its events came too fast to keep, so this status may be wrong";
-/// Bounds a list whose removals were left out.
+/// The most items in a list. Without it, a list would grow for ever if the events that remove its
+/// items were left out.
 const MAX_LISTED: usize = 4096;
 
 #[derive(Clone)]
 pub struct Rebuilt {
     pod: Box<v1::Pod>,
-    /// When its clock had the reading that `pod` has.
+    /// The wall time at which the pod's clock had the reading that is in `pod`.
     time: SystemTime,
-    /// The faults that hold the game.
+    /// The ids of the hang faults that keep the game in its state.
     hangs: Vec<u32>,
 }
 
 impl Rebuilt {
     pub fn new(pod: v1::Pod, time: SystemTime) -> Self {
         let holds = |fault: &&v1::Fault| {
-            let is_its = matches!(fault.effect, Some(Effect::Hang(it)) if it.state == pod.state);
-            pod.hung && is_its && fault.fire_count > 0
+            let is_for_this_state =
+                matches!(fault.effect, Some(Effect::Hang(it)) if it.state == pod.state);
+            pod.hung && is_for_this_state && fault.fire_count > 0
         };
         Self {
             hangs: pod.faults.iter().filter(holds).map(|it| it.id).collect(),
@@ -35,7 +37,8 @@ impl Rebuilt {
         }
     }
 
-    /// `pod` is `None` before the pod is added, and after it is removed.
+    /// Updates a pod's status with one event. `pod` is `None` before the pod is added, and after it
+    /// is removed.
     pub fn apply(pod: &mut Option<Self>, detail: &Detail, time: SystemTime, elapsed: Duration) {
         if let Detail::Fleet(fleet) = detail
             && fleet.change() != v1::fleet_event::Change::Restored
@@ -77,9 +80,9 @@ impl Rebuilt {
         });
         let has_key = pod.provisioning.as_ref().is_some_and(|it| it.provisioned);
         let is_listening = pod.power() == Power::On && has_key && !is_refusing;
-        pod.launcher
-            .iter_mut()
-            .for_each(|launcher| launcher.listening = is_listening);
+        if let Some(launcher) = &mut pod.launcher {
+            launcher.listening = is_listening;
+        }
         pod
     }
 
@@ -93,13 +96,21 @@ impl Rebuilt {
         match detail {
             Detail::Power(event) => {
                 pod.power = event.power;
-                let keyless = pod.provisioning.iter_mut().filter(|it| !it.provisioned);
-                keyless.for_each(|it| it.network = None);
+                if let Some(provisioning) = &mut pod.provisioning
+                    && !provisioning.provisioned
+                {
+                    provisioning.network = None;
+                }
             }
-            Detail::Game(event) => (pod.game_running, pod.state) = (event.running, 0),
+            Detail::Game(event) => {
+                pod.game_running = event.running;
+                pod.state = v1::MissionState::Unspecified.into();
+            }
             Detail::State(event) => pod.state = event.state,
             Detail::Settings(settings) => {
-                pod.missing_peers.retain(|_| settings.wait_for_peers());
+                if !settings.wait_for_peers() {
+                    pod.missing_peers.clear();
+                }
                 pod.settings = Some((**settings).clone());
             }
             Detail::Connection(event) if event.link() == Link::Munga => {
@@ -124,7 +135,8 @@ impl Rebuilt {
             },
             Detail::LeftOut(gap) => {
                 use EventKind::{Call, Frame, Notice, Output, Report};
-                // Input that an adapter lost never changed the pod.
+                // A marker with a cause stands for input that an adapter lost. That input never
+                // changed the pod, so the status is still exact.
                 let is_flood = gap.cause.is_empty();
                 if is_flood && !matches!(gap.kind(), Call | Frame | Notice | Output | Report) {
                     pod.warnings = vec![INEXACT.to_owned()];
@@ -132,9 +144,9 @@ impl Rebuilt {
             }
             other => {
                 let is_real = pod.settings.as_ref().is_some_and(|it| it.real_launch());
-                pod.launcher
-                    .iter_mut()
-                    .for_each(|it| change_launcher(it, other, is_real));
+                if let Some(launcher) = &mut pod.launcher {
+                    change_launcher(launcher, other, is_real);
+                }
             }
         }
         pod.hung = !self.hangs.is_empty();
@@ -154,9 +166,11 @@ fn change_faults(faults: &mut Vec<v1::Fault>, hangs: &mut Vec<u32>, event: &v1::
     match event.change() {
         Change::Removed => faults.retain(|it| it.id != fault.id),
         change => {
-            put(faults, fault.clone(), |it| it.id == fault.id);
+            upsert(faults, fault.clone(), |it| it.id == fault.id);
             let holds = change == Change::Fired && matches!(fault.effect, Some(Effect::Hang(_)));
-            hangs.extend((holds && hangs.len() < MAX_LISTED).then_some(fault.id));
+            if holds && hangs.len() < MAX_LISTED {
+                hangs.push(fault.id);
+            }
         }
     }
 }
@@ -174,9 +188,10 @@ fn change_launcher(launcher: &mut v1::Launcher, detail: &Detail, is_real: bool) 
             if installs.iter().all(|it| it.job != install.job)
                 && installs.iter().filter(|it| is_over(it)).count() >= FINISHED_INSTALLS_KEPT
             {
+                // Only the oldest finished install is dropped, as in the live pod.
                 installs.extract_if(.., |it| is_over(it)).next();
             }
-            put(installs, install.clone(), |it| it.job == install.job);
+            upsert(installs, install.clone(), |it| it.job == install.job);
         }
         Detail::App(event) => change_apps(launcher, event, is_real),
         _ => {}
@@ -195,7 +210,7 @@ fn change_apps(launcher: &mut v1::Launcher, event: &v1::AppEvent, real: bool) {
                 display_name,
                 ..Default::default()
             };
-            put(&mut launcher.apps, app, |it| {
+            upsert(&mut launcher.apps, app, |it| {
                 it.launch_key == event.launch_key
             });
         }
@@ -207,14 +222,14 @@ fn change_apps(launcher: &mut v1::Launcher, event: &v1::AppEvent, real: bool) {
                 process_id: event.process_id,
                 real,
             };
-            put(&mut launcher.running_apps, app, is_its_process);
+            upsert(&mut launcher.running_apps, app, is_its_process);
         }
         _ => launcher.running_apps.retain(|it| !is_its_process(it)),
     }
 }
 
 /// Replaces the item that `is_same` picks, or else appends.
-fn put<T>(items: &mut Vec<T>, item: T, is_same: impl Fn(&T) -> bool) {
+fn upsert<T>(items: &mut Vec<T>, item: T, is_same: impl Fn(&T) -> bool) {
     match items.iter().position(is_same) {
         Some(index) => items[index] = item,
         None if items.len() < MAX_LISTED => items.push(item),

@@ -18,7 +18,7 @@ pub(super) enum Timer {
     Boot,
     EggAck(ConnectionId),
     Beacon,
-    /// The moment of the fault with this id has come.
+    /// The fault with this id is due to fire.
     Fault(u32),
     /// The fault with this id lets this install go on.
     Install(Uuid, u32),
@@ -26,7 +26,8 @@ pub(super) enum Timer {
     AppRestart(Uuid, u32),
 }
 
-/// Sorted by when each is due. Ties fire in the order of their start.
+/// The pending timers, sorted by when each is due. Timers that are due together fire in the order
+/// in which they were started.
 #[derive(Default)]
 pub(super) struct Timers(Vec<(Duration, Timer)>);
 
@@ -45,7 +46,11 @@ impl Timers {
     }
 
     pub fn pop_due(&mut self, until: Duration) -> Option<(Duration, Timer)> {
-        (self.0.first()?.0 <= until).then(|| self.0.remove(0))
+        let (due, _) = self.0.first()?;
+        if *due > until {
+            return None;
+        }
+        Some(self.0.remove(0))
     }
 
     pub fn busy_until(&self) -> Option<Duration> {
@@ -55,7 +60,8 @@ impl Timers {
     }
 
     pub fn next_wake(&self, clock: &Clock, real: Instant) -> Option<Instant> {
-        // The first may be the beacon, whose wake can be put off past that of the second.
+        // Two timers are examined, because the first may be the beacon, which `MIN_BEACON_GAP` can
+        // delay until after the second.
         let wakes = self.0.iter().take(2).filter_map(|(due, timer)| {
             let wake = clock.when(*due)?;
             Some(match timer {

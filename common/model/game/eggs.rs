@@ -71,7 +71,7 @@ impl Eggs {
             self.partial.push((from, assembler));
         }
         match pushed {
-            Ok(whole) => return whole.map(|bytes| self.keep(cx, bytes)),
+            Ok(whole) => return whole.map(|bytes| self.store_egg(cx, bytes)),
             Err(error @ AssemblyError::TooLarge { .. }) => {
                 emit_dropped(cx, format!("{error} (limits.egg)"));
             }
@@ -80,7 +80,7 @@ impl Eggs {
         None
     }
 
-    fn keep(&mut self, cx: &mut Context, bytes: Vec<u8>) -> Vec<String> {
+    fn store_egg(&mut self, cx: &mut Context, bytes: Vec<u8>) -> Vec<String> {
         let field = |text: &String| clip(text, LOGGED_FIELD).into_owned();
         let found = cx.config.egg_format.summary(&bytes);
         let summary = v1::EggSummary {
@@ -91,11 +91,9 @@ impl Eggs {
             size_bytes: bytes.len() as u32,
         };
         cx.facts.egg_kept = true;
-        let listed = found
-            .pilots
-            .iter()
-            .filter(|_| found.pilots.len() <= MAX_LISTED_PILOTS);
-        // The caller knows the other pods, and fills in the rest.
+        let is_short_list = found.pilots.len() <= MAX_LISTED_PILOTS;
+        let listed = found.pilots.iter().filter(|_| is_short_list);
+        // The server fills in each pilot's other fields, because only it knows the other pods.
         let pilots = listed.map(|address| v1::EggPilot {
             address: field(address),
             assumed: cx.settings.assumed_peers.contains(address),

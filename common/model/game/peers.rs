@@ -10,11 +10,13 @@ const MAX_SHORT_LIST: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Peers {
-    /// Those of the egg that is loading, which clearing the kept egg does not change.
+    /// The pilots of the egg that is loading. This is a copy, so that clearing the stored egg does
+    /// not change it.
     pilots: Vec<String>,
     /// The indexes in `pilots` of those who are missing.
     missing: BTreeSet<usize>,
-    /// The index in `pilots` of each address that can come and go. It is `None` until the first scan.
+    /// The index in `pilots` of each address whose presence is tracked. It is `None` until the
+    /// first scan.
     awaited: Option<HashMap<Ipv4Addr, usize>>,
 }
 
@@ -56,7 +58,9 @@ impl Peers {
             }
         }
         self.awaited = Some(awaited);
-        std::mem::replace(&mut self.missing, missing) != self.missing
+        let has_changed = missing != self.missing;
+        self.missing = missing;
+        has_changed
     }
 
     /// Returns whether the set of missing pilots has changed.

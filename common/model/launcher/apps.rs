@@ -16,12 +16,12 @@ use crate::wire::app::{App, RunningApp, list_bytes};
 const LOGGED_NAME: usize = 200;
 const FIRST_SIMULATED_ID: u32 = 1000;
 
-/// Names one launch, and is never used again.
+/// Identifies one launch of an app. An id is never reused.
 pub type LaunchId = u64;
 
 pub enum Launched {
     Simulated(u32),
-    /// The caller is to start this, and answer with `started` or `failed_to_start`.
+    /// The caller must start a real process, and then call `started` or `failed_to_start`.
     Real(LaunchId, App),
 }
 
@@ -36,10 +36,11 @@ struct Launch {
 
 impl Launch {
     fn status(&self) -> Option<v1::RunningApp> {
+        let process_id = self.process_id?;
         Some(v1::RunningApp {
             launch_key: self.key.to_string(),
             display_name: self.name.clone(),
-            process_id: self.process_id?,
+            process_id,
             real: self.real,
         })
     }
@@ -79,18 +80,19 @@ impl Apps {
 
     /// The keys and names on a list, in lower case.
     fn names(&self, list: AppList) -> HashSet<String> {
-        let both = |key: Uuid, name: &str| [key.to_string(), logged(name).to_lowercase()];
+        let key_and_name =
+            |key: Uuid, name: &str| [key.to_string(), clipped_name(name).to_lowercase()];
         match list {
             AppList::Registered => self
                 .registered
                 .iter()
-                .flat_map(|app| both(app.launch_key, &app.display_name))
+                .flat_map(|app| key_and_name(app.launch_key, &app.display_name))
                 .collect(),
             AppList::Running => self
                 .launches
                 .iter()
                 .filter(|each| each.process_id.is_some())
-                .flat_map(|each| both(each.key, &each.name))
+                .flat_map(|each| key_and_name(each.key, &each.name))
                 .collect(),
         }
     }
@@ -104,7 +106,8 @@ impl Apps {
         &self.registered
     }
 
-    /// `name` is a key or a name, in lower case.
+    /// Whether the list has an app with this launch key or display name, which must be in lower
+    /// case.
     pub fn lists(&self, list: AppList, name: &str) -> bool {
         self.names(list).contains(name)
     }
@@ -116,9 +119,10 @@ impl Apps {
 
     pub fn running(&self) -> Vec<RunningApp> {
         let running = self.launches.iter().filter_map(|launch| {
+            let process_id = launch.process_id?;
             Some(RunningApp {
                 launch_key: launch.key,
-                process_id: launch.process_id?,
+                process_id,
             })
         });
         running.collect()
@@ -132,20 +136,22 @@ impl Apps {
         Ok(())
     }
 
-    /// The list on disk is now this one. An app that is not on it is killed.
+    /// Replaces the registered apps with a list that the caller has stored, and kills any app that
+    /// is not on it. Returns whether the list changed.
     pub fn replace(&mut self, cx: &mut Context, apps: Vec<App>) -> bool {
         let kept: HashSet<Uuid> = apps.iter().map(|app| app.launch_key).collect();
         self.kill(cx, |key, _| !kept.contains(&key));
-        self.change(cx, AppList::Registered, |own| {
-            let before = std::mem::replace(&mut own.registered, apps.into());
+        self.change(cx, AppList::Registered, |this| {
+            let before = std::mem::replace(&mut this.registered, apps.into());
             let by_key: HashMap<_, _> = before.iter().map(|app| (app.launch_key, app)).collect();
             let event = |change, app: &App| app_event(change, app.launch_key, &app.display_name);
             let dropped = before.iter().filter(|app| !kept.contains(&app.launch_key));
-            let added = own
+            let added = this
                 .registered
                 .iter()
                 .filter(|app| by_key.get(&app.launch_key) != Some(app));
-            (dropped.map(|app| event(Change::Unregistered, app)))
+            dropped
+                .map(|app| event(Change::Unregistered, app))
                 .chain(added.map(|app| event(Change::Registered, app)))
                 .collect()
         })
@@ -163,7 +169,7 @@ impl Apps {
         self.launches.push(Launch {
             id,
             key,
-            name: logged(&app.display_name),
+            name: clipped_name(&app.display_name),
             real,
             process_id: None,
         });
@@ -179,8 +185,8 @@ impl Apps {
 
     /// Records that the process has started. Returns false if the launch was killed meanwhile.
     pub fn started(&mut self, cx: &mut Context, id: LaunchId, process_id: u32) -> bool {
-        self.change(cx, AppList::Running, |own| {
-            let launches = own.launches.iter_mut();
+        self.change(cx, AppList::Running, |this| {
+            let launches = this.launches.iter_mut();
             let started = launches.filter(|each| each.id == id).map(|launch| {
                 launch.process_id = Some(process_id);
                 launch.event(Change::Launched)
@@ -197,8 +203,8 @@ impl Apps {
 
     pub fn exited(&mut self, cx: &mut Context, id: LaunchId, exit_code: Option<i32>) {
         let mut exited = None;
-        self.change(cx, AppList::Running, |own| {
-            exited = own.take_launch(id);
+        self.change(cx, AppList::Running, |this| {
+            exited = this.take_launch(id);
             let events = exited.iter().map(|launch| v1::AppEvent {
                 exit_code,
                 ..launch.event(Change::Exited)
@@ -216,8 +222,8 @@ impl Apps {
         cx.timers
             .cancel(|timer| matches!(timer, Timer::AppRestart(key, id) if which(key, Some(id))));
         let mut killed = Vec::new();
-        self.change(cx, AppList::Running, |own| {
-            let launches = &mut own.launches;
+        self.change(cx, AppList::Running, |this| {
+            let launches = &mut this.launches;
             killed.extend(launches.extract_if(.., |each| which(each.key, each.process_id)));
             let started = killed.iter().filter(|launch| launch.process_id.is_some());
             started.map(|launch| launch.event(Change::Killed)).collect()
@@ -269,7 +275,7 @@ impl Apps {
     }
 }
 
-fn logged(name: &str) -> String {
+fn clipped_name(name: &str) -> String {
     clip(name, LOGGED_NAME).into_owned()
 }
 
@@ -277,7 +283,7 @@ fn app_event(change: Change, key: Uuid, name: &str) -> v1::AppEvent {
     v1::AppEvent {
         change: change.into(),
         launch_key: key.to_string(),
-        display_name: logged(name),
+        display_name: clipped_name(name),
         ..Default::default()
     }
 }

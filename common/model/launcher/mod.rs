@@ -54,12 +54,15 @@ impl Launcher {
         }
     }
 
-    /// Counts a poll, and gives faults their chance to fail the call.
+    /// Counts the call if it is a poll. Returns an error if a fault makes the call fail.
     pub fn begin_call(&mut self, cx: &mut Context, method: Method) -> Result<(), LauncherError> {
         self.polls += i64::from(method.is_poll());
         cx.cue(Cue::Call(method));
         let failure = cx.with_faults(|faults| faults.call_failure(method));
-        failure.map(LauncherError::Fault).map_or(Ok(()), Err)
+        match failure {
+            Some(message) => Err(LauncherError::Fault(message)),
+            None => Ok(()),
+        }
     }
 
     pub fn call_answered(&self, cx: &mut Context, call: v1::CallEvent) {

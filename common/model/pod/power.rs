@@ -11,7 +11,8 @@ use crate::model::game::Game;
 use crate::model::timers::Timer;
 use crate::model::{Effect, Outcome, Port, Refusal};
 
-/// Who starts the game. A command fails if the port is taken; the others keep trying.
+/// What starts the game. If the port is taken, `PowerOn` and `StartGame` fail, while `Boot` and
+/// `Watchdog` keep trying.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Starter {
     PowerOn,
@@ -91,12 +92,16 @@ impl Pod {
         Ok(changed)
     }
 
-    /// The answer to `Effect::Open`.
+    /// Reports that `Effect::Open` succeeded.
     pub fn port_opened(&mut self, port: Port) {
-        match self.ports.opened(&mut self.context, port).then_some(port) {
-            Some(Port::Munga) => self.game_port_ready(),
-            Some(Port::Datagrams) => self.context.start_timer(Timer::Beacon, Duration::ZERO),
-            Some(Port::Launcher | Port::Exchange) | None => {}
+        let is_wanted = self.ports.opened(&mut self.context, port);
+        if !is_wanted {
+            return;
+        }
+        match port {
+            Port::Munga => self.game_port_ready(),
+            Port::Datagrams => self.context.start_timer(Timer::Beacon, Duration::ZERO),
+            Port::Launcher | Port::Exchange => {}
         }
     }
 
@@ -125,7 +130,7 @@ impl Pod {
         }
     }
 
-    /// Asks for whatever makes the sockets match the model.
+    /// Queues the effects that open the ports which should be open, and close the others.
     pub(super) fn sync_ports(&mut self) {
         for port in Port::ALL {
             let serves = self.serves(port);
@@ -139,7 +144,7 @@ impl Pod {
         }
     }
 
-    /// There is no event until the port is open.
+    /// Begins to start the game. It runs, and emits its events, only once its port is open.
     pub(super) fn start(&mut self, starter: Starter) {
         self.starting = Some(starter);
         self.sync_ports();
@@ -164,7 +169,7 @@ impl Pod {
         self.context.start_timer(Timer::Boot, delay);
     }
 
-    /// `power` is off or booting.
+    /// Stops everything on the pod, and sets `power`, which must be `Off` or `Booting`.
     fn switch_off(&mut self, power: Power) {
         const CAUSE: &str = "power off";
         self.context.timers.cancel(|_| true);
@@ -182,7 +187,8 @@ impl Pod {
     pub(super) fn end_game(&mut self, cause: &str) {
         self.starting = None;
         let was_running = self.game.stop(&mut self.context);
-        // The port first, so that a console which sees its connection drop cannot get back in.
+        // The port closes before the connections, so that a console which sees its connection drop
+        // cannot reconnect.
         self.sync_ports();
         if was_running {
             self.game.announce(&mut self.context, cause);

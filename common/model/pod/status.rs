@@ -18,10 +18,9 @@ impl Pod {
     /// The status without the passphrase, so that it can be passed on to others.
     pub fn public_status(&self, real: Instant) -> v1::Pod {
         let mut status = self.status(real);
-        status
-            .provisioning
-            .iter_mut()
-            .for_each(|it| it.passphrase = String::new());
+        if let Some(provisioning) = &mut status.provisioning {
+            provisioning.passphrase = String::new();
+        }
         status
     }
 
@@ -77,13 +76,15 @@ impl Pod {
         ports.chain(others.cloned()).collect()
     }
 
-    /// The adapter runs, but has failed on this pod. That stays in the status until a restore.
+    /// Records that the adapter failed on this pod while it kept running. The warning stays in the
+    /// status until a restore.
     pub fn report_adapter_failure(&mut self, warning: String) {
         self.context.warn(warning.clone());
         self.adapter_failure = Some(warning);
     }
 
-    /// Why the peers that the pod waits for may not be seen.
+    /// Sets the warnings that say why peers on other servers may not be seen, and logs the new
+    /// ones.
     pub fn set_lab_warnings(&mut self, warnings: Vec<String>) {
         for new in warnings.iter().filter(|it| !self.lab_warnings.contains(it)) {
             self.context.warn(new.clone());
@@ -91,7 +92,7 @@ impl Pod {
         self.lab_warnings = warnings;
     }
 
-    /// Why the adapter is down, or `None` once it is back.
+    /// Sets the warning that says why the adapter is down. `None` means that it is back.
     pub fn set_adapter_warning(&mut self, warning: Option<String>) {
         if self.adapter_warning != warning {
             match warning.clone() {
