@@ -8,6 +8,7 @@ mod control;
 mod dialect;
 mod explore;
 mod lab;
+mod report;
 mod roster;
 mod run;
 mod testbed;

@@ -47,7 +47,7 @@ const BANS: [(&str, &str, &[&str]); 11] = [
     ("the testbed runs processes and takes leases, and the command line only calls it", "client/cli/",
         &["tokio::process std::process::Command *::Process crate::client::testbed::server::OwnServer crate::client::testbed::capture *::AcquireLeaseRequest *::RenewLeaseRequest"]),
     ("the testbed knows nothing of the jobs on it", "client/testbed/ client/control/",
-        &["crate::client::run crate::client::explore"]),
+        &["crate::client::run crate::client::explore crate::client::report"]),
 ];
 
 #[test]

@@ -1,0 +1,15 @@
+//! What the Python and C# packages leave to `vpodctl`: the report of a failed test, the hiding of
+//! secrets, and checks and traces across servers.
+
+mod error;
+mod failed_test;
+mod operations;
+mod pods;
+mod redactor;
+mod server_part;
+
+pub use self::error::Error;
+pub use self::failed_test::{FailedTest, report};
+pub use self::operations::{SaveTrace, Verify};
+pub use self::pods::{Pods, PodsRequest};
+pub use self::redactor::Redactor;
