@@ -46,5 +46,5 @@ pub use pod::{InitialState, Pod, with_apps};
 pub use ports::{Port, PortNumbers};
 pub use provisioning::{Credentials, Identity};
 pub use rebuild::Rebuilt;
-pub use refusal::{Outcome, Refusal, checked_duration};
+pub use refusal::{Outcome, Refusal, checked_duration, no_such_event};
 pub use settings::Settings;

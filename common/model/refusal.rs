@@ -43,7 +43,8 @@ impl Refusal {
     }
 }
 
-/// Keeps all arithmetic on times far from overflow.
+/// The longest duration that a request may give. It keeps all arithmetic on times far from
+/// overflow.
 const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 
 pub fn checked_duration(field: &str, value: prost_types::Duration) -> Result<Duration, Refusal> {
@@ -52,4 +53,10 @@ pub fn checked_duration(field: &str, value: prost_types::Duration) -> Result<Dur
         Ok(_) => Err(Refusal::invalid(field, "must be a year at most")),
         Err(_) => Err(Refusal::invalid(field, "must not be negative")),
     }
+}
+
+/// Words the error of an unknown launcher method that was to name an event. The packages send any
+/// word that they do not know as a method, so it may be a misspelt message or state.
+pub fn no_such_event(unknown_method: impl Display) -> String {
+    format!("{unknown_method}; or give a message, as egg-file, or a state, as running-mission")
 }

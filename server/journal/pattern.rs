@@ -5,7 +5,7 @@ use std::fmt;
 use super::Entry;
 use crate::api::enum_words;
 use crate::api::v1::{self, EventKind, event::Detail};
-use crate::model::{Refusal, classify};
+use crate::model::{Refusal, classify, no_such_event};
 use crate::wire::launcher::Method;
 use crate::wire::mission::{MessageKind, MissionState};
 
@@ -43,6 +43,9 @@ impl Pattern {
         }
         if !pattern.method.is_empty() {
             subjects.push(match pattern.method.parse::<Method>() {
+                Err(error) if field.ends_with(".order.events") => {
+                    return Err(invalid(".method", &no_such_event(error)));
+                }
                 Err(error) => return Err(invalid(".method", &error.to_string())),
                 Ok(method) if method.is_poll() => {
                     return Err(invalid(".method", POLLS_ARE_COUNTED));
