@@ -39,7 +39,6 @@ internal static class FixtureTests
         Has(failure.InnerException!.StackTrace!, nameof(AFailureHasTheUsersLineTheSeedTheEventsAndATrace));
         Has(failure.Message, "VPOD_SEED=4000000000");
         Has(failure.Message, "which had a fault:\n  pod 3 at ");
-        string[] words = failure.Message.Split('"');
-        Has(await (await fixture.BeginAsync()).VpodctlAsync("log", words[words.Length - 2]), "power off");
+        Has(await (await fixture.BeginAsync()).VpodctlAsync("log", ReportTests.TracePath(failure.Message)), "power off");
     }
 }

@@ -64,7 +64,7 @@ internal static class GivenTests
             await Refusal(() => vpod.Pod(1).WaitAsync(power: Power.Off));
             throw new InvalidOperationException(ReportTests.KeyDigits);
         }))).Message;
-        Has(report, "of bay1 cannot be hidden: no answer");
+        Has(report, "of bay1 cannot be hidden: no server");
         Has(report, "The last events of bay2");
         Has(report, "The trace is not complete");
         Has(ReportTests.TextOfTrace(report), "vpodctl exited with");

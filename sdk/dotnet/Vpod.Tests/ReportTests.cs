@@ -51,6 +51,27 @@ internal static class ReportTests
         Has(failure.InnerException!.Message, nameof(NoKeyIsInTheReportOrTheTrace));
     }
 
+    public static async Task AnyTextOfAFailureReachesTheReport()
+    {
+        using var fixture = new VpodFixture();
+        VpodException failure = await Refusal(() => fixture.RunAsync(_ => throw new InvalidOperationException("\u00e9\0 \ud83d\ude80 \ud83d")));
+        Has(failure.Message, "\u00e9\0 \ud83d\ude80 \ufffd");
+        Has(failure.Message, "To see the run");
+    }
+
+    public static async Task AFailureIsKeptIfVpodctlIsMissing()
+    {
+        using var fixture = new VpodFixture();
+        string? programs = Environment.GetEnvironmentVariable("VPOD_BIN");
+        VpodException failure = await Refusal(() => fixture.RunAsync(vpod =>
+        {
+            Environment.SetEnvironmentVariable("VPOD_BIN", "no-such-folder");
+            return Fail(vpod);
+        }));
+        Environment.SetEnvironmentVariable("VPOD_BIN", programs);
+        Has(failure.Message, "it failed\nThe report cannot be made");
+    }
+
     public static async Task TheTraceHasWhatAFailedVpodctlPrinted()
     {
         using var fixture = new VpodFixture();
@@ -90,10 +111,12 @@ internal static class ReportTests
         await fixture.RunAsync(vpod => vpod.Pod(1).RebootAsync());
     }
 
+    internal static string TracePath(string report) => Regex.Match(report, "trace show (.*)").Groups[1].Value.Trim('\'', '"');
+
     /// <summary>All the entries of the trace that a report names.</summary>
     internal static string TextOfTrace(string report)
     {
-        using var trace = new ZipArchive(File.OpenRead(Regex.Match(report, "trace show \"(.*)\"").Groups[1].Value));
+        using var trace = new ZipArchive(File.OpenRead(TracePath(report)));
         return string.Concat(trace.Entries.Select(it => new StreamReader(it.Open()).ReadToEnd()));
     }
 

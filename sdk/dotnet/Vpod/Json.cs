@@ -31,6 +31,9 @@ internal static class Json
         return (T)SerializerOf(typeof(T)).ReadObject(reader)!;
     }
 
+    /// <summary>A request takes only whole characters, and a test's text may have half of a surrogate pair.</summary>
+    public static string Encodable(string text) => Encoding.UTF8.GetString(Encoding.UTF8.GetBytes(text));
+
     public static long ToInt64(string? text) => long.Parse(text ?? "0", Invariant);
 
     public static ulong ToUInt64(string? text) => ulong.Parse(text ?? "0", Invariant);

@@ -169,6 +169,22 @@ def test_a_trace_that_cannot_be_written_leaves_the_old_one(client, tmp_path):
     assert zipfile.is_zipfile(trace) and trace.stat().st_mode & 0o777 == 0o640
 
 
+def test_a_wipe_warns_of_what_it_left(serve, tmp_path):
+    (tmp_path / "games").mkdir()
+    (tmp_path / "games" / "mine.txt").write_text("the user's")
+    with vpod.connect(serve("--games-root=games")) as client:
+        with pytest.warns(UserWarning, match="vpod: .*mine.txt"):
+            client.pods().restore(wipe=True)
+        leased = client.lease(wipe=True)
+        with pytest.warns(UserWarning, match="vpod: .*mine.txt"):
+            leased.close()
+
+
+def test_with_json_an_error_of_vpodctl_ends_with_its_reason(client):
+    error = refusal(client.vpodctl, "--json", "status", "--pod=99")
+    assert str(error).endswith('\n  {"reason":"POD_NOT_FOUND"}')
+
+
 def test_pods_takes_a_list_and_an_empty_one_is_not_all(client):
     assert client.pods([1, 3]).addresses == client.pods(1, 3).addresses == client.addresses[::2]
     with pytest.raises(ValueError, match="no pod to choose"):

@@ -171,13 +171,26 @@ def test_a_lease_across_servers_is_one_set_of_pods(pytester, serve, tmp_path):
                 vpod.pod(3).verify(checked_within=1e-6)
             assert raised.value.reason == "EXPECTATION_FAILED"
 
+        def test_a_refusal_has_its_code_and_reason(vpod):
+            with pytest.raises(VpodError, match="rnu.*or give a message") as raised:
+                vpod.pods().verify(rules=["all"], order="rnu")
+            assert (raised.value.code, raised.value.reason) == ("invalid_argument", "INVALID_FIELD")
+            with pytest.raises(VpodError, match="expectation"):
+                vpod.pods().verify()
+
+        def test_a_trace_has_all_servers(vpod):
+            vpod.pods().power_off()
+            vpod.pods().save_trace("new/lab.zip", failure="why \\0 \\ud83d")
+            log = vpod.vpodctl("log", "new/lab.zip")
+            assert "bay1/1" in log and "bay2/2" in log
+
         def test_fails(vpod):
             vpod.pod(3).power_off()
             assert False
     """)
     lease = program("vpodctl"), "--lab", tmp_path / "lab.toml", "lease", "run", "--count=4"
     result = pytester.run(*lease, "--", *PYTEST)
-    result.assert_outcomes(passed=1, failed=1)
+    result.assert_outcomes(passed=3, failed=1)
     result.stdout.fnmatch_lines(["  pod bay2/1 at *power off"])
     [trace] = (pytester.path / "vpod-traces").iterdir()
     assert "bay2/1" in vpodctl(["log", trace, "--kind=power"], os.environ)

@@ -58,6 +58,36 @@ def test_no_key_is_in_the_report_the_trace_or_junit_xml(pytester):
     result.stdout.fnmatch_lines(["*.py:6: Failed", "To see the run: *"])
 
 
+def test_a_passing_test_starts_no_vpodctl(pytester):
+    pytester.makepyfile("""
+        import pytest
+        from vpod import _programs
+
+        _programs.run = None
+
+        @pytest.mark.parametrize("again", [1, 2])
+        def test_it(vpod, again):
+            print("something")
+            vpod.pods().verify(message="run", times=0)
+    """)
+    result = pytester.runpytest_subprocess("-rA")
+    result.assert_outcomes(passed=2)
+    result.stdout.no_fnmatch_line("*cannot be made*")
+
+
+def test_a_report_needs_none_of_what_a_test_may_replace(pytester):
+    pytester.makepyfile("""
+        def test_it(vpod, monkeypatch):
+            monkeypatch.setattr("subprocess.run", None)
+            for name in "VPOD_SERVER", "VPOD_LEASE", "VPOD_LAB", "VPOD_CA", "VPOD_DIALECT":
+                monkeypatch.setenv(name, "of the console")
+            vpod.pod(1).power_off()
+            assert False
+    """)
+    result = pytester.runpytest_subprocess()
+    result.stdout.fnmatch_lines(["  pod 1 at *power off", "To see the run: *"])
+
+
 def test_the_trace_has_what_the_test_and_a_failed_vpodctl_printed(pytester):
     pytester.makepyfile("""
         import contextlib
@@ -155,27 +185,10 @@ def test_the_servers_that_answer_give_the_report_and_the_trace(pytester, serve, 
     # The lease outlasts the test, also with no renewal.
     lease = program("vpodctl"), "--lab", lab, "lease", "run", "--count=2", "--ttl=1h"
     result = pytester.run(*lease, "--", *PYTEST)
-    lines = ["*of bay1*no answer*", "  pod bay2/1 at *power off", "*not complete*", "To see the*"]
+    lines = ["*of bay1*no server*", "  pod bay2/1 at *power off", "*not complete*", "To see the*"]
     result.stdout.fnmatch_lines(lines)
     [trace] = traces(pytester)
     assert "printed <hidden>" in text_of(trace)
     assert KEY.hex() not in text_of(trace) + result.stdout.str()
     with vpod.connect(second) as client:
         assert "bay2/1" in client.vpodctl("log", trace, "--kind=power")
-
-
-def test_an_older_server_still_gives_a_report(pytester):
-    pytester.makepyfile("""
-        from vpod import _connection
-
-        def test_it(vpod):
-            vpod.pod(1).power_off()
-            calls = "RedactTextRequest", "GetServerLogRequest"
-            for name in *calls, "SaveTraceRequest.command_output":
-                _connection.MISSING_UP_TO[name] = (99,)
-            print("something")
-            assert False
-    """)
-    pytester.runpytest_subprocess().stdout.fnmatch_lines(
-        ["The secrets cannot be hidden: *too old*", "  pod 1 at *power off", "To see the run: *"]
-    )

@@ -1,18 +1,16 @@
 """What a test asks of pods: waits, checks, events and traces."""
 
 import os
-import tempfile
 from collections.abc import Generator, Iterable
-from contextlib import ExitStack
 from pathlib import Path
+
+from google.protobuf.json_format import MessageToDict
 
 from . import _whole_file
 from . import _words as words
 from ._connection import Connection, File
-from ._errors import VpodError
 from ._messages import build, each, egg_field, named_event, pattern, seconds
 from ._real_time import monotonic
-from ._redaction import Redactor, encodable
 from ._selection import Selection, position
 from ._watch import follow
 from .v1 import check_service_pb2 as check
@@ -25,10 +23,6 @@ from .v1.trace_service_pb2 import SaveTraceRequest
 __tracebackhide__ = True
 
 TRACE_TIMEOUT = 600.0
-# A request takes more than a trace keeps, so that the server hides secrets before it cuts.
-SENT_FAILURE_CHARACTERS = 64 * 1024
-SENT_OUTPUT_BYTES = 2 * 1024 * 1024
-KEPT_FAILURE_CHARACTERS = 16 * 1024
 
 
 class Checks:
@@ -136,35 +130,20 @@ class Checks:
         if egg_pilots is not None:
             asked.append(("egg_pilots", check.EggPilotsExpectation(addresses=each(egg_pilots))))
         asked += [("nothing_unexpected", True)] * nothing_unexpected
-        rule_words = each(rules)
-        flags = [f"--rule={it}" for it in rule_words]
+        asked += [("faults_fired", True)] * faults_fired
+        asked += [("rule", it) for it in each(rules)]
         if checked_within is not None:
-            flags.append(f"--checked-within={seconds(checked_within):f}s")
-        if faults_fired:
-            flags.append("--faults-fired")
-        if not self._selection.is_of_lab:
-            asked += [("faults_fired", True)] * faults_fired
-            asked += [("rule", it) for it in rule_words]
-            asked += [("checked_within", checked_within)] * (checked_within is not None)
-            flags = []
-        if asked or not flags:
-            expectations = [build(check.Expectation, **{name: it}) for name, it in asked]
-            self._selection.call(
-                check.VerifyRequest, after, expectations=expectations, timeout=within
-            )
-        if flags:
-            flags += [f"--within={seconds(within):f}s"] if within else []
-            self._judge_in_lab(flags, after)
-
-    def _judge_in_lab(self, flags: list[str], after: str | None) -> None:
-        try:
-            self._selection.vpodctl("verify", *flags, after=after)
-        except VpodError as error:
-            if error.code == "failed_precondition":
-                error.reason = "EXPECTATION_FAILED"
-            elif "cannot tell" in str(error):
-                error.code, error.reason = "failed_precondition", "CANNOT_TELL"
-            raise
+            asked.append(("checked_within", checked_within))
+        expectations = [build(check.Expectation, **{name: it}) for name, it in asked]
+        request = build(
+            check.VerifyRequest, expectations=expectations, after_cursor=after, timeout=within
+        )
+        if self._selection.is_of_lab:
+            self._selection.ask_vpodctl("verify", verify=MessageToDict(request))
+            return
+        server, pods = self._selection.only_part("verify")
+        request.pods.CopyFrom(pods)
+        server.call(request)
 
     def log(
         self, *, kinds: Iterable[words.EventKind] = (), after: str | None = None, limit: int = 1000
@@ -203,34 +182,15 @@ class Checks:
 
     def save_trace(self, file: File, *, after: str | None = None, failure: str = "") -> None:
         """Saves the run, for `vpodctl trace show`. `failure` says why it failed."""
-        self._save_trace(file, after, failure, "")
-
-    def _save_trace(self, file: File, after: str | None, failure: str, output: str) -> None:
         path = Path(os.path.expanduser(file)).absolute()
-        path.parent.mkdir(parents=True, exist_ok=True)
         after = after or self._selection.scope.start
-        failure = encodable(failure.replace("\0", "")[:SENT_FAILURE_CHARACTERS])
-        output = output.encode()[-SENT_OUTPUT_BYTES:].decode(errors="ignore")
         if self._selection.is_of_lab:
-            self._save_lab_trace(path, after, failure, output)
+            self._selection.ask_vpodctl("save-trace", file=path, after=after, failure=failure)
             return
-        server, pods = self._selection.only_part("")
+        server, pods = self._selection.only_part("save_trace")
+        # A request takes only whole characters.
+        failure = failure.encode(errors="replace").decode()
         request = build(SaveTraceRequest, pods=pods, after_cursor=after, failure=failure)
-        if server.knows("SaveTraceRequest.command_output"):
-            request.command_output = output
-        responses = server.stream(request, TRACE_TIMEOUT)
-        _whole_file.write(path, b"".join(it.data for it in responses))
-
-    def _save_lab_trace(self, path: Path, after: str | None, failure: str, output: str) -> None:
-        # Other users can read a command line.
-        failure = Redactor(self._selection.parts).redact(failure)[:KEPT_FAILURE_CHARACTERS]
-        flags = [f"--failure={failure}"] if failure else []
-        with ExitStack() as ends:
-            if output:
-                draft = tempfile.TemporaryDirectory(
-                    prefix=_whole_file.DRAFT_PREFIX, dir=path.parent
-                )
-                output_file = Path(ends.enter_context(draft), "output.txt")
-                output_file.write_bytes(output.encode())
-                flags.append(f"--command-output={output_file}")
-            self._selection.vpodctl("trace", "save", path, *flags, after=after)
+        trace = b"".join(it.data for it in server.stream(request, TRACE_TIMEOUT))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _whole_file.write(path, trace)

@@ -5,7 +5,7 @@ import os
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -20,7 +20,7 @@ from ._errors import VpodError
 from ._messages import build
 from ._own_server import OwnServer
 from ._pods import PodHandle, PodSet
-from ._selection import Member, Scope, Selection
+from ._selection import Member, Scope, Selection, pods_request
 from ._words import Duration
 from .v1.fleet_service_pb2 import ListPodsRequest
 from .v1.lease_service_pb2 import AcquireLeaseRequest
@@ -129,11 +129,9 @@ class Client:
     def __repr__(self) -> str:
         return f"<{len(self._pods)} pods at {self.server}>"
 
-    def _without_lease(self) -> "Client":
-        """Reading needs no lease, and a call that brings a lost one is refused."""
-        servers = {it: it.with_lease(None) for it in self._servers}
-        pods = {number: replace(it, server=servers[it.server]) for number, it in self._pods.items()}
-        return Client(list(servers.values()), pods, self._scope)
+    def _ask_vpodctl(self, operation: str, **request: object) -> Any:
+        pods = pods_request(self._pods.values(), self._servers)
+        return _programs.ask_vpodctl(operation, pods | request)
 
     def _select(self, numbers: list[int]) -> Selection:
         for number in numbers:
@@ -147,7 +145,7 @@ class Client:
                 if self._scope.why_no_more_pods:
                     cause += f", {self._scope.why_no_more_pods}"
                 raise VpodError(cause, "not_found", "POD_NOT_FOUND")
-        return Selection([self._pods[it] for it in numbers], self._scope)
+        return Selection([self._pods[it] for it in numbers], self._servers, self._scope)
 
     def _only_server(self, what: str) -> Connection:
         if len(self._servers) > 1:

@@ -86,7 +86,6 @@ class Connection:
         if access.token_file:
             data = Path(access.token_file).read_bytes()
             self._token = data.decode(json.detect_encoding(data)).strip()
-        self.secrets = [it for it in (self._token, access.lease) if it]
         self.channel = open_channel(access, self.address)
         self.about = self.call(GetServerRequest())
         check_version(self.address, self.about.version)
@@ -95,18 +94,13 @@ class Connection:
     def variables(self) -> dict[str, str]:
         """For a vpodctl that is to reach this server, or all of its lease's, and no other."""
         if self.name:
-            return (
-                self._lab_variables
-                if self.access.lease
-                else self._lab_variables | {"VPOD_LEASE": ""}
-            )
+            return self._lab_variables
         values = vars(self.access).items()
         return {"VPOD_LAB": ""} | {f"VPOD_{key.upper()}": os.fspath(it or "") for key, it in values}
 
-    def with_lease(self, token: str | None) -> "Connection":
+    def with_lease(self, token: str) -> "Connection":
         other = copy.copy(self)
         other.access = replace(self.access, lease=token)
-        other.secrets = [*self.secrets, token] if token else self.secrets
         return other
 
     def call(self, request: Message) -> Any:

@@ -1,6 +1,7 @@
-"""The one error that vPOD raises."""
+"""The one error that vPOD raises, and its warnings."""
 
-import re
+import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import grpc
@@ -22,6 +23,12 @@ class VpodError(Exception):
         """The cause for programs, such as "EXPECTATION_FAILED". It may be empty."""
 
 
+def warn_of(texts: Iterable[str]) -> None:
+    """Shows a server's warnings, such as what a wipe has left."""
+    for text in texts:
+        warnings.warn(f"vpod: {text}", stacklevel=1)
+
+
 def from_grpc(error: grpc.RpcError, address: str) -> VpodError:
     assert isinstance(error, grpc.Call)
     trailers: Any = error.trailing_metadata() or ()
@@ -34,7 +41,4 @@ def from_grpc(error: grpc.RpcError, address: str) -> VpodError:
     code, message = error.code().name.lower(), error.details() or ""
     if not info.reason and code in ("unavailable", "deadline_exceeded"):
         message = f"no answer from {address}: {message}"
-    elif re.search(r"(order\.events\.|\.on_)method: ", message):
-        # `order` and `on` take any word that they do not know for a method.
-        message += "; or give a message, as egg-file, or a state, as running-mission"
     return VpodError(message, code, info.reason)

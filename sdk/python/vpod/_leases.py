@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ._connection import Connection
-from ._errors import VpodError
+from ._errors import VpodError, warn_of
 from .v1.lease_service_pb2 import AcquireLeaseRequest, ReleaseLeaseRequest, RenewLeaseRequest
 
 __tracebackhide__ = True
@@ -28,4 +28,4 @@ def hold(server: Connection, request: AcquireLeaseRequest) -> Iterator[Connectio
     finally:
         done.set()
         renewal.join()
-        server.call(ReleaseLeaseRequest(token=token))
+        warn_of(server.call(ReleaseLeaseRequest(token=token)).warnings)

@@ -8,6 +8,7 @@ from typing_extensions import Unpack
 from . import _messages as messages
 from . import _words as words
 from ._checks import Checks
+from ._errors import warn_of
 from ._selection import Selection
 from .v1 import clock_service_pb2 as clock
 from .v1 import fault_service_pb2 as faults
@@ -69,8 +70,12 @@ class PodSet(Checks):
 
     def restore(self, *, wipe: bool = False) -> str:
         """Returns them to how they were at the start. `wipe` also drops keys, apps and games."""
-        wipes = dict.fromkeys(["wipe_key", "wipe_apps", "wipe_games"], wipe)
-        return self._selection.command(fleet.RestoreRequest, **wipes)
+        responses = self._selection.call(
+            fleet.RestoreRequest, wipe_key=wipe, wipe_apps=wipe, wipe_games=wipe
+        )
+        for response in responses:
+            warn_of(response.warnings)
+        return self._selection.cursor_of(responses)
 
     def set(self, **settings: Unpack[words.Settings]) -> str:
         """Changes settings, as in `set(game="bt", loading_time=0.2)`."""

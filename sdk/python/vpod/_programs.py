@@ -1,13 +1,17 @@
 """Finds the programs, and runs vpodctl."""
 
 import importlib.metadata
+import json
 import os
 import shutil
-import subprocess
 from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+
+# A test may mock `subprocess.run`, and its report still needs the real one.
+from subprocess import run
+from typing import Any
 
 from ._connection import File
 from ._errors import VpodError
@@ -32,13 +36,16 @@ def program(name: str) -> str:
 
 
 def vpodctl(
-    words: Sequence[File], variables: Mapping[str, str], failures: deque[str] | None = None
+    words: Sequence[File],
+    variables: Mapping[str, str],
+    failures: deque[str] | None = None,
+    standard_input: str = "",
 ) -> str:
     """An empty value removes a variable. If it fails, `failures` gets all that it printed."""
-    ran = subprocess.run(
+    ran = run(
         [program("vpodctl"), *words],
         env={name: it for name, it in {**os.environ, **variables}.items() if it},
-        stdin=subprocess.DEVNULL,
+        input=standard_input,
         capture_output=True,
         encoding="utf-8",
         errors="replace",
@@ -51,3 +58,12 @@ def vpodctl(
         failures.append(outcome)
     cause = ran.stderr.removeprefix("error: ").strip() or outcome
     raise VpodError(cause, CODES.get(ran.returncode, "unknown"))
+
+
+def ask_vpodctl(operation: str, request: Mapping[str, object]) -> Any:
+    """Has `vpodctl sdk` do what both packages need, and returns its answer."""
+    text = json.dumps(request, ensure_ascii=False, default=os.fspath)
+    answer = json.loads(vpodctl(["sdk", operation], {}, standard_input=text))
+    if error := answer.get("error"):
+        raise VpodError(error["message"], error["code"], error["reason"])
+    return answer

@@ -1,7 +1,7 @@
 """Pods of one server, or of the several that a lease spans."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from . import _programs
-from ._connection import Connection, File
+from ._connection import Connection
 from ._messages import build
 from ._own_server import OwnServer
 from .v1.common_pb2 import PodSelector
@@ -43,15 +43,18 @@ class Scope:
 
 
 class Selection:
-    def __init__(self, members: Sequence[Member], scope: Scope) -> None:
+    def __init__(self, members: Sequence[Member], servers: list[Connection], scope: Scope) -> None:
+        """`servers` are all of the client's, since a rule may look at pods that are not chosen."""
         if not members:
             raise ValueError("there is no pod to choose")
-        self.members, self.scope = members, scope
+        self.members = members
+        self.servers = servers
+        self.scope = scope
         self.parts: dict[Connection, PodSelector] = {}
         for it in members:
             self.parts.setdefault(it.server, PodSelector()).numbers.append(it.number)
         # Then vpodctl does what needs the events of all the servers.
-        self.is_of_lab = bool(members[0].server.name)
+        self.is_of_lab = len(servers) > 1
 
     def on_each(self, work: Callable[[Connection, PodSelector], Any]) -> list[Any]:
         """All at once, and a server that fails holds back no other."""
@@ -80,10 +83,18 @@ class Selection:
             raise ValueError(f"{what} needs pods of one server, and these are on several")
         return next(iter(self.parts.items()))
 
-    def vpodctl(self, *words: File, after: str | None) -> None:
-        pods = ",".join(f"{it.server.name}/{it.number}" for it in self.members)
-        flags = [f"--pod={pods}", *([f"--after={after}"] if after else [])]
-        _programs.vpodctl([*words, *flags], self.members[0].server.variables)
+    def ask_vpodctl(self, operation: str, **request: object) -> None:
+        _programs.ask_vpodctl(operation, pods_request(self.members, self.servers) | request)
+
+
+def pods_request(members: Iterable[Member], servers: list[Connection]) -> dict[str, object]:
+    """The part that each request to `vpodctl sdk` has."""
+    accesses = []
+    for server in servers:
+        access = {key.replace("_", "-"): it or None for key, it in vars(server.access).items()}
+        accesses.append(access | {"name": server.name or None})
+    pods = [{"serverIndex": servers.index(it.server), "number": it.number} for it in members]
+    return {"servers": accesses, "pods": pods}
 
 
 def position(cursor: str | None, server: Connection) -> str | None:

@@ -62,8 +62,9 @@ def pytest_runtest_makereport(
         if report.failed:
             add_report(reporter, item, call, report)
         # The tear-down's report has all the output again, and JUnit XML takes it from there.
-        if reporter.has_reported:
-            report.sections = [(title, reporter.redact(it)) for title, it in report.sections]
+        if reporter.has_reported and report.sections:
+            titles, texts = zip(*report.sections, strict=True)
+            report.sections = list(zip(titles, reporter.redact(list(texts)), strict=True))
     except Exception as error:
         # An exception from this hook would end the whole run.
         report.sections.append(("vpod", f"The report cannot be made: {error!r}"))
@@ -78,13 +79,13 @@ def add_report(
     cause = call.excinfo.exconly() if call.excinfo else report.longrepr
     output = "\n".join(f"{title}:\n{text}" for title, text in report.sections)
     folder = item.config.stash[RUN_OPTIONS]["traces"] or item.config.rootpath / "vpod-traces"
-    text = reporter.report(Failure(item.name, f"{item.nodeid}: {cause}", output), folder)
-
+    failure = Failure(item.name, f"{item.nodeid}: {cause}", output)
     traceback = report.longreprtext
-    redacted = reporter.redact(traceback)
+    text, [summary, redacted] = reporter.report(failure, folder, [str(cause), traceback])
+
     if redacted != traceback:
         # pytest's own form cannot be edited. The first line of a text is its summary.
-        report.longrepr = f"{reporter.redact(str(cause))}\n\n{redacted}\n\n{text}"
+        report.longrepr = f"{summary}\n\n{redacted}\n\n{text}"
     elif add_section := getattr(report.longrepr, "addsection", None):
         # There it also reaches JUnit XML, and --show-capture does not hide it.
         add_section("vpod", text)

@@ -75,7 +75,7 @@ public sealed class ConnectOptions
     {
         if (labVariables is not null)
         {
-            return Lease is null ? [.. labVariables, ("VPOD_LEASE", null)] : labVariables;
+            return labVariables;
         }
         return
         [

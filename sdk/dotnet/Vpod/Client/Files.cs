@@ -16,9 +16,6 @@ internal static class Files
         return Path.GetFullPath(path);
     }
 
-    /// <summary>A new name in the same folder, for a file that is not complete.</summary>
-    public static string DraftBeside(string path) => Path.Combine(Path.GetDirectoryName(path)!, $".vpod-draft-{Guid.NewGuid():N}");
-
     /// <summary>Writes a file whole or not at all, so that a full disk leaves the old one as it was.</summary>
     public static void WriteWhole(string path, byte[] bytes)
     {
@@ -31,7 +28,7 @@ internal static class Files
         // A link stays a link.
         path = (exists ? File.ResolveLinkTarget(path, returnFinalTarget: true)?.FullName : null) ?? path;
 #endif
-        string draft = DraftBeside(path);
+        string draft = Path.Combine(Path.GetDirectoryName(path)!, $".vpod-draft-{Guid.NewGuid():N}");
         try
         {
             using (var file = new FileStream(draft, FileMode.CreateNew))

@@ -22,7 +22,8 @@ internal sealed class HeldLease : IDisposable
     public void Dispose()
     {
         renewal.Dispose();
-        api.ReleaseLeaseAsync(new() { Token = token }).GetAwaiter().GetResult();
+        ReleaseLeaseResponse released = api.ReleaseLeaseAsync(new() { Token = token }).GetAwaiter().GetResult();
+        Warnings.Show(released.Warnings);
     }
 
     private async Task RenewAsync()

@@ -78,12 +78,6 @@ public partial class PodSet
         {
             throw new ArgumentException("say what to count, with message, method, state, installPhase, kind or text");
         }
-        Expectation?[] ruled =
-        [
-            .. (rules ?? []).Select(it => new Expectation { Rule = it }),
-            checkedWithin is null ? null : new() { CheckedWithin = checkedWithin },
-            faultsFired ? new() { FaultsFired = true } : null,
-        ];
         Expectation?[] all =
         [
             .. events.Select(it => new Expectation { Count = new() { Event = it, AtLeast = times ?? atLeast, AtMost = times ?? atMost } }),
@@ -92,18 +86,19 @@ public partial class PodSet
             .. (noEggFields ?? []).Select(it => new Expectation { EggField = Words.EggField(it, true) }),
             eggPilots is null ? null : new() { EggPilots = new() { Addresses = eggPilots } },
             nothingUnexpected ? new() { NothingUnexpected = true } : null,
-            .. Selection.IsOfLab ? [] : ruled,
+            .. (rules ?? []).Select(it => new Expectation { Rule = it }),
+            checkedWithin is null ? null : new() { CheckedWithin = checkedWithin },
+            faultsFired ? new() { FaultsFired = true } : null,
         ];
-        Expectation[] asked = [.. all.OfType<Expectation>()], spanning = Selection.IsOfLab ? [.. ruled.OfType<Expectation>()] : [];
-        if (asked.Length > 0 || spanning.Length == 0)
+        var request = new VerifyRequest { Expectations = [.. all.OfType<Expectation>()], AfterCursor = after ?? "", Timeout = within };
+        if (Selection.IsOfLab)
         {
-            await Selection.OnEachAsync((api, pods) => api.VerifyAsync(
-                new() { Pods = pods, Expectations = asked, AfterCursor = Selection.Position(after, api), Timeout = within })).ConfigureAwait(false);
+            await Selection.AskVpodctlAsync("verify", new() { Verify = request }).ConfigureAwait(false);
+            return;
         }
-        if (spanning.Length > 0)
-        {
-            await JudgeInLabAsync(spanning, after, within).ConfigureAwait(false);
-        }
+        (VpodApi api, PodSelector pods) = Selection.Parts[0];
+        request.Pods = pods;
+        await api.VerifyAsync(request).ConfigureAwait(false);
     }
 
     /// <summary>The newest events of each server, up to <paramref name="limit"/>, oldest first.</summary>
@@ -136,23 +131,5 @@ public partial class PodSet
         (VpodApi api, PodSelector pods) = Selection.OnlyPart("a watch");
         string cursor = Selection.Position(after ?? await CursorAsync().ConfigureAwait(false), api);
         return new(api, new() { Pods = pods, Kinds = kinds ?? [], AfterCursor = cursor }, within ?? VpodApi.Patience);
-    }
-
-    private async Task JudgeInLabAsync(Expectation[] rules, string? after, TimeSpan? within)
-    {
-        var flags = rules.Select(it => it switch
-        {
-            { Rule: { } rule } => Words.Flag(rule),
-            { CheckedWithin: { } limit } => $"--checked-within={Json.Text(limit)}",
-            _ => "--faults-fired",
-        });
-        try
-        {
-            await Selection.VpodctlAsync(["verify", .. flags, $"--within={Json.Text(within ?? default)}"], after).ConfigureAwait(false);
-        }
-        catch (VpodException error) when (error.Code == "failed_precondition" || error.Message.Contains("cannot tell"))
-        {
-            throw new VpodException(error.Message, "failed_precondition", error.Code == "failed_precondition" ? "EXPECTATION_FAILED" : "CANNOT_TELL");
-        }
     }
 }

@@ -36,8 +36,16 @@ public partial class PodSet
     public Task<string> ResetAsync() => Selection.CommandAsync((api, pods) => api.ResetGameAsync(new() { Pods = pods }), it => it.Cursor);
 
     /// <summary>Returns them to how they were at the start. <paramref name="wipe"/> also drops keys, apps and games.</summary>
-    public Task<string> RestoreAsync(bool wipe = false) => Selection.CommandAsync(
-        (api, pods) => api.RestoreAsync(new() { Pods = pods, WipeKey = wipe, WipeApps = wipe, WipeGames = wipe }), it => it.Cursor);
+    public Task<string> RestoreAsync(bool wipe = false)
+    {
+        async Task<RestoreResponse> RestorePartAsync(VpodApi api, PodSelector pods)
+        {
+            RestoreResponse response = await api.RestoreAsync(new() { Pods = pods, WipeKey = wipe, WipeApps = wipe, WipeGames = wipe }).ConfigureAwait(false);
+            Warnings.Show(response.Warnings);
+            return response;
+        }
+        return Selection.CommandAsync(RestorePartAsync, it => it.Cursor);
+    }
 
     /// <summary>Gives them a session key of 32 bytes, by default a random one, and returns it.</summary>
     public async Task<byte[]> ProvisionAsync(byte[]? key = null)

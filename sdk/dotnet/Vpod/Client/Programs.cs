@@ -47,11 +47,22 @@ internal static class Programs
     }
 
     /// <summary>If it fails, <paramref name="failures"/> gets all that it printed.</summary>
-    public static async Task<string> VpodctlAsync(IEnumerable<string> words, (string, string?)[] variables, LastTexts? failures = null)
+    public static async Task<string> VpodctlAsync(IEnumerable<string> words, (string, string?)[] variables, LastTexts? failures = null, string input = "")
     {
         using Process process = Start("vpodctl", words, variables);
-        process.StandardInput.Close();
-        string[] texts = await Task.WhenAll(process.StandardOutput.ReadToEndAsync(), process.StandardError.ReadToEndAsync()).ConfigureAwait(false);
+        Task<string[]> printed = Task.WhenAll(process.StandardOutput.ReadToEndAsync(), process.StandardError.ReadToEndAsync());
+        try
+        {
+            // The writer around this stream has the console's encoding, which need not be UTF-8.
+            using Stream pipe = process.StandardInput.BaseStream;
+            byte[] bytes = Encoding.UTF8.GetBytes(input);
+            await pipe.WriteAsync(bytes, 0, bytes.Length).ConfigureAwait(false);
+        }
+        catch (IOException)
+        {
+            // It has exited without reading, and its output says why.
+        }
+        string[] texts = await printed.ConfigureAwait(false);
         process.WaitForExit();
         if (process.ExitCode == 0)
         {
@@ -64,9 +75,6 @@ internal static class Programs
         string cause = texts[1].Length > 0 ? Regex.Replace(texts[1], "^error: ", "").Trim() : outcome;
         throw new VpodException(cause, code);
     }
-
-    /// <summary>For pasting into a shell.</summary>
-    public static string Shown(string name) => Find(name) is var path && path.Contains(' ') ? $"\"{path}\"" : path;
 
     private static string Find(string name)
     {

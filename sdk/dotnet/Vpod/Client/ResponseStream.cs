@@ -36,7 +36,7 @@ public sealed class ResponseStream<T> : IDisposable where T : class
         string json = Encoding.UTF8.GetString(await ReadAsync(length, cancel).ConfigureAwait(false));
         hasEnded = head[0] == 2;
         return !hasEnded ? Json.Read<T>(json)
-            : Json.Read<VpodApi.EndOfStream>(json).Error is { } error ? throw api.Refusal(error) : null;
+            : Json.Read<VpodApi.EndOfStream>(json).Error is { } error ? throw VpodApi.Refusal(error) : null;
     }
 
     /// <inheritdoc/>

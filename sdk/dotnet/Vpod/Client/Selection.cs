@@ -1,5 +1,4 @@
 using System;
-using System.Collections.Generic;
 using System.Linq;
 using System.Threading.Tasks;
 using Vpod.V1;
@@ -16,7 +15,7 @@ internal sealed class Member(VpodApi api, uint number, string address)
 }
 
 /// <summary>Pods of one server, or of the several that a lease spans.</summary>
-internal sealed class Selection(Member[] members, Scope scope)
+internal sealed class Selection(Member[] members, VpodApi[] servers, Scope scope)
 {
     public Member[] Members { get; } = members.Length > 0 ? members : throw new ArgumentException("there is no pod to choose");
 
@@ -26,7 +25,7 @@ internal sealed class Selection(Member[] members, Scope scope)
     public Scope Scope => scope;
 
     /// <summary>Then vpodctl does what needs the events of all the servers.</summary>
-    public bool IsOfLab => Parts[0].Api.Options.Name is not null;
+    public bool IsOfLab => servers.Length > 1;
 
     /// <summary>A cursor of several servers has NAME=CURSOR for each.</summary>
     public static string Position(string? cursor, VpodApi api) =>
@@ -44,9 +43,5 @@ internal sealed class Selection(Member[] members, Scope scope)
     public (VpodApi Api, PodSelector Pods) OnlyPart(string what) =>
         Parts.Length == 1 ? Parts[0] : throw new NotSupportedException($"{what} needs pods of one server, and these are on several");
 
-    public Task<string> VpodctlAsync(IEnumerable<string> words, string? after)
-    {
-        string pods = string.Join(",", Members.Select(it => $"{it.Api.Options.Name}/{it.Number}"));
-        return Programs.VpodctlAsync([.. words, $"--pod={pods}", .. after is null ? (string[])[] : [$"--after={after}"]], Parts[0].Api.Options.Variables());
-    }
+    public Task AskVpodctlAsync(string operation, SharedWork.Request request) => SharedWork.AskAsync(operation, servers, Members, request);
 }

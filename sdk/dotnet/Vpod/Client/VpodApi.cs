@@ -1,12 +1,10 @@
 using System;
-using System.Collections.Generic;
 using System.IO;
 using System.Linq;
 using System.Net;
 using System.Net.Http;
 using System.Runtime.Serialization;
 using System.Text;
-using System.Text.RegularExpressions;
 using System.Threading;
 using System.Threading.Tasks;
 using Vpod.V1;
@@ -24,17 +22,6 @@ public sealed partial class VpodApi
     {
         (Options, Http) = (options, Open(options));
         token = options.TokenFile is { } file ? File.ReadAllText(file).Trim() : null;
-        Secrets = [.. new[] { token, options.Lease }.OfType<string>().Where(it => it.Length > 0)];
-    }
-
-    private VpodApi(VpodApi leased)
-    {
-        Options = leased.Options.Copy();
-        Options.Lease = null;
-        Http = leased.Http;
-        About = leased.About;
-        Secrets = leased.Secrets;
-        token = leased.token;
     }
 
     internal ConnectOptions Options { get; }
@@ -43,11 +30,7 @@ public sealed partial class VpodApi
 
     internal GetServerResponse About { get; private set; } = new();
 
-    internal IReadOnlyList<string> Secrets { get; }
-
     private string Address => Http.BaseAddress!.Authority;
-
-    internal VpodApi WithoutLease() => new(this);
 
     /// <summary>Refuses a server that is older than this library, since it may lack a part of any request.</summary>
     internal async Task CheckVersionAsync()
@@ -135,11 +118,9 @@ public sealed partial class VpodApi
 
     internal VpodException NoAnswer(string cause, Exception? error = null) => new($"no answer from {Address}: {cause}", "unavailable", cause: error);
 
-    internal VpodException Refusal(Error error)
+    internal static VpodException Refusal(Error error)
     {
         string message = error.Message ?? "", code = error.Code ?? "unknown";
-        // The arguments order and on take any word that they do not know for a method.
-        message += Regex.IsMatch(message, @"(order\.events\.|\.on_)method: ") ? "; or give a message, as egg-file, or a state, as running-mission" : "";
         return new(message, code, error.Details?.Select(it => it.Debug?.Reason).FirstOrDefault(it => it is not null) ?? "");
     }
 

@@ -101,15 +101,7 @@ public sealed class VpodClient : IDisposable
 
     internal VpodClient ForTest(int count, Scope scope) => new(servers, pods.Values.Take(count), true, scope);
 
-    /// <summary>A test's client, for its report. Reading needs no lease, and a call that brings a lost one is refused.</summary>
-    internal VpodClient WithoutLease()
-    {
-        var unleased = servers.ToDictionary(it => it, it => it.WithoutLease());
-        var members = pods.Values.Select(it => new Member(unleased[it.Api], it.Number, it.Address));
-        return new([.. servers.Select(it => unleased[it])], members, true, Scope);
-    }
-
-    internal Selection Select(IEnumerable<Member> members) => new([.. members], Scope);
+    internal Selection Select(IEnumerable<Member> members) => new([.. members], servers, Scope);
 
     internal static async Task<List<Member>> ListAsync(VpodApi api)
     {

@@ -22,8 +22,6 @@ internal static class Words
         return new() { Section = section, Key = parts[0].Substring(dot + 1), Value = parts.ElementAtOrDefault(1), Absent = absent };
     }
 
-    public static string Flag(Rule rule) => "--rule=" + Json.Text(rule).Substring("RULE_".Length).Replace('_', '-');
-
     private static T? Find<T>(string name) where T : struct, Enum =>
         Enum.GetValues(typeof(T)).Cast<T?>().Skip(1)
             .FirstOrDefault(it => name.Trim().Replace("-", "").Replace("_", "").Equals(it.ToString(), StringComparison.OrdinalIgnoreCase));

@@ -115,7 +115,7 @@ public class VpodFixture : IDisposable
     }
 
     /// <summary>The second half, for the tear-down of a failed test: it saves the trace, and returns the text to show.</summary>
-    public Task<string> ReportAsync(string name, string failure) => NewReporter().ReportAsync(name, failure, Files.FullPath(options.Traces));
+    public async Task<string> ReportAsync(string name, string failure) => (await AskForReportAsync(name, failure, []).ConfigureAwait(false)).Report;
 
     /// <summary>Ends its server.</summary>
     public void Dispose()
@@ -126,19 +126,49 @@ public class VpodFixture : IDisposable
         GC.SuppressFinalize(this);
     }
 
-    private Reporter NewReporter() => new(current?.WithoutLease() ?? throw new InvalidOperationException("no test has begun"), IsGiven, IsRun);
+    /// <summary>The answer has the report, and <paramref name="texts"/> without secrets.</summary>
+    private async Task<SharedWork.Answer> AskForReportAsync(string name, string failure, string[] texts)
+    {
+        VpodClient client = current ?? throw new InvalidOperationException("no test has begun");
+        var request = new SharedWork.Request
+        {
+            Name = Json.Encodable(name),
+            Failure = Json.Encodable($"{name}: {failure}"),
+            Output = string.Join("\n", client.Scope.FailedCommands.ToArray()),
+            Seed = client.Seed,
+            SeedOption = IsGiven ? null : "VPOD_SEED",
+            Start = client.Scope.Start,
+            ServerLogStart = client.Scope.ServerLogStart,
+            TraceFolder = IsRun ? null : Files.FullPath(options.Traces),
+            Texts = [.. texts.Select(Json.Encodable)],
+        };
+        try
+        {
+            SharedWork.Answer answer = await SharedWork.AskAsync("report", client.Servers, client.Members, request).ConfigureAwait(false);
+            if (answer.HasSilentServer && client.Scope.OwnServer is { } own)
+            {
+                SharedWork.Answer exit = await SharedWork.AskAsync("redact", client.Servers, [], new() { Texts = own.DescribeExit() }).ConfigureAwait(false);
+                answer.Report = string.Join("\n", [answer.Report, .. exit.Texts]);
+            }
+            return answer;
+        }
+        catch (VpodException error)
+        {
+            // This must not take the place of the test's own failure.
+            return new() { Report = $"The report cannot be made, and secrets cannot be hidden: {error.Message}", Texts = texts };
+        }
+    }
 
     private async Task<VpodException> WithReportAsync(string name, Exception failure)
     {
-        Reporter reporter = NewReporter();
-        string report = await reporter.ReportAsync(name, failure.Message, Files.FullPath(options.Traces)).ConfigureAwait(false);
-        string message = await reporter.RedactAsync(failure.Message).ConfigureAwait(false);
-        // Frameworks print the inner exception too. One that has a secret is replaced by its text, with its stack.
         string original = failure.ToString();
-        string redacted = await reporter.RedactAsync(original).ConfigureAwait(false);
+        SharedWork.Answer answer = await AskForReportAsync(name, failure.Message, [failure.Message, original]).ConfigureAwait(false);
+        string message = answer.Texts[0];
+        string redacted = answer.Texts[1];
+        // Frameworks print the inner exception too. One that has a secret is replaced by its text, with its stack.
         Exception inner = redacted == original ? failure : new VpodException(redacted);
         var refusal = failure as VpodException;
-        return new($"{message}\n{report}", refusal?.Code ?? "unknown", refusal?.Reason ?? "", inner);
+        return new($"{message}\n{answer.Report}", refusal?.Code ?? "unknown", refusal?.Reason ?? "", inner);
     }
 
     private string? WhyNoMorePods(int count, VpodClient all)
@@ -167,7 +197,7 @@ public class VpodFixture : IDisposable
     {
         if (whole is null && (options.Seed, options.Config) != default)
         {
-            Console.Error.WriteLine("vpod: the pods were given, so Seed and Config are unused");
+            Warnings.Show(["the pods were given, so Seed and Config are unused"]);
         }
         whole ??= await ConnectToLeaseAsync().ConfigureAwait(false);
         if (options.Pods > whole.Members.Count)
