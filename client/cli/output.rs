@@ -239,8 +239,11 @@ pub fn error(text: &str) {
 /// An API message in proto3 JSON, default values included.
 pub fn proto_json<M: prost::Name>(message: &M) -> Outcome<Value> {
     // Only a time outside the range of proto3 JSON fails.
-    serde_json::to_value(Json(message))
-        .map_err(|error| Failure::failed(format!("cannot print the answer as JSON: {error}")))
+    serde_json::to_value(Json(message)).map_err(json_failure)
+}
+
+pub fn json_failure(error: serde_json::Error) -> Failure {
+    Failure::failed(format!("cannot print the answer as JSON: {error}"))
 }
 
 /// A moment as a local time of day, to the millisecond.

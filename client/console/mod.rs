@@ -16,7 +16,7 @@ pub mod tcp;
 use std::time::Duration;
 
 pub use self::error::{Error, PodError, Result};
-pub use self::pod::Pod;
+pub use self::pod::{Pod, can_reach};
 
 #[derive(Clone, Copy)]
 pub struct Options {

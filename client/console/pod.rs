@@ -1,6 +1,7 @@
-//! A pod as the console knows it: an address, and perhaps a server that can say more.
+//! A pod as the console knows it: its addresses and, if it has one, the server that reports its
+//! status.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 
 use crate::api::client::{Client, Error, PodAddress};
@@ -18,6 +19,16 @@ pub struct Pod {
     pub dialect: Arc<Dialect>,
     /// The pod's server, and the status that the pod had when it was found there.
     pub server: Option<(Arc<Client>, v1::Pod)>,
+}
+
+/// Returns false if any of a server's pods is on the loopback of another machine.
+pub async fn can_reach(server: &Client, pods: &[Pod]) -> Result<bool, Error> {
+    if !pods.iter().any(|pod| pod.ip.is_loopback()) {
+        return Ok(true);
+    }
+    // Only an address of this machine can be bound.
+    let ip = server.host_ip().await?;
+    Ok(ip.is_loopback() || UdpSocket::bind((ip, 0)).is_ok())
 }
 
 impl Pod {

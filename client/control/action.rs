@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use prost_types::FieldMask;
 
-use super::answer::{Answer, Applied};
+use super::answer::{Answer, Applied, Problem};
 use super::targets::{Replies, Targets};
 use super::verify::Verify;
-use crate::api::client::Client;
+use crate::api::client::{Client, PodNumber};
 use crate::api::duration_to_proto;
-use crate::api::v1::{self, PodSelector, advance_clock_request::Amount};
+use crate::api::v1::{self, PodSelector, advance_clock_request::Amount, provision_request::Source};
+use crate::client::console::keys;
 use crate::client::lab::Error;
 use crate::util::format;
+use crate::wire::app::SessionKey;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -21,6 +23,11 @@ pub enum Action {
     StartGame,
     StopGame,
     Reset,
+    /// Switches the pods off and forgets them. Their files stay.
+    Remove,
+    /// Drops the session key and the registered apps.
+    Reprovision,
+    ClearEgg,
     /// Changes those of the settings that the paths name, as in a field mask.
     Set {
         settings: Box<v1::Settings>,
@@ -84,6 +91,19 @@ macro_rules! answer {
 }
 
 impl Action {
+    /// Whether the action drops a pod's key, apps or games.
+    pub fn destroys_stored_data(&self) -> bool {
+        match self {
+            Self::Restore {
+                wipe_key,
+                wipe_apps,
+                wipe_games,
+            } => *wipe_key || *wipe_apps || *wipe_games,
+            Self::Reprovision => true,
+            _ => false,
+        }
+    }
+
     pub async fn apply(&self, targets: &Targets) -> Applied {
         Applied::new(targets, Box::pin(self.call(targets)).await)
     }
@@ -102,6 +122,12 @@ impl Action {
                 .map(|it| answer!(it, "game stopped", "game already stopped")),
             Self::Reset => command!(targets, power.reset_game, ResetGameRequest {})
                 .map(|it| answer!(it, "reset", "already in WaitingForEgg")),
+            Self::Remove => command!(targets, fleet.remove_pods, RemovePodsRequest {})
+                .map(|it| answer!(it, "removed", "already removed")),
+            Self::Reprovision => command!(targets, site.reprovision, ReprovisionRequest {})
+                .map(|it| answer!(it, "key and apps dropped", "had no key and no apps")),
+            Self::ClearEgg => command!(targets, eggs.clear_egg, ClearEggRequest {})
+                .map(|it| answer!(it, "egg cleared", "no egg to clear")),
             Self::Set { settings, paths } => {
                 let replies = command!(
                     targets,
@@ -183,6 +209,32 @@ impl Action {
                 replies.map(|it| answer!(it, "verified", "verified"))
             }
         }
+    }
+}
+
+impl Targets {
+    /// Gives the pods the key that `source` holds, and saves it for the stand-in console.
+    ///
+    /// This is no `Action`, because an action can be printed and a key is a secret.
+    pub async fn provision(&self, source: Source, key: &SessionKey) -> Applied {
+        let replies = command!(
+            self,
+            site.provision,
+            ProvisionRequest {
+                source: Some(source.clone())
+            }
+        );
+        let replies = replies.map(|it| answer!(it, "provisioned", "already has this key"));
+        let mut applied = Applied::new(self, replies);
+        for (server_index, answer) in &applied.answers {
+            let successes = answer.results.iter().filter(|it| it.error.is_none());
+            let pods = Vec::from_iter(successes.map(|it| PodNumber(it.pod)));
+            if let Err(error) = keys::save_for_pods(&self.servers[*server_index], &pods, key).await
+            {
+                applied.problems.push(Problem::KeyNotSaved(Box::new(error)));
+            }
+        }
+        applied
     }
 }
 

@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::targets::{Replies, Targets};
 use crate::api::Reason;
-use crate::api::client::{self, Refusal};
+use crate::api::client::{self, PodNumber, Refusal};
 use crate::api::json::Json;
 use crate::api::v1::PodResult;
+use crate::client::console;
 use crate::client::lab::{self, names};
 use crate::util::groups::grouped;
 
@@ -60,6 +61,8 @@ pub enum Problem {
     },
     /// These pods refused, or did not meet a check. The label is such as "pods 1-3".
     Pods { label: String, refusal: Refusal },
+    /// Pods were provisioned, but their key could not be saved for the stand-in console.
+    KeyNotSaved(Box<console::Error>),
 }
 
 impl Applied {
@@ -68,7 +71,8 @@ impl Applied {
         let mut done = Vec::new();
         for (server_index, answer) in &replies.answers {
             let results = answer.results.iter();
-            let errors = results.filter_map(|result| Some((result.error.as_ref()?, result.pod)));
+            let errors =
+                results.filter_map(|result| Some((result.error.as_ref()?, PodNumber(result.pod))));
             for (error, pods) in grouped(errors) {
                 problems.push(Problem::Pods {
                     label: targets.pods_label(*server_index, &pods),
@@ -78,9 +82,9 @@ impl Applied {
             let successes = answer.results.iter().filter(|it| it.error.is_none());
             let worded = successes.map(|result| {
                 if result.changed {
-                    (&answer.changed, result.pod)
+                    (&answer.changed, PodNumber(result.pod))
                 } else {
-                    (&answer.unchanged, result.pod)
+                    (&answer.unchanged, PodNumber(result.pod))
                 }
             });
             for (words, pods) in grouped(worded) {
@@ -118,7 +122,7 @@ impl Problem {
                 error: lab::Error::Call(client::Error::Refused(refusal)),
                 ..
             } => refusal.reason,
-            Self::Server { .. } => None,
+            Self::Server { .. } | Self::KeyNotSaved(_) => None,
         };
         matches!(
             reason,
@@ -133,6 +137,7 @@ impl fmt::Display for Problem {
             Self::Pods { label, refusal } => {
                 out.write_str(&names::with_subject(label, &refusal.message))
             }
+            Self::KeyNotSaved(error) => write!(out, "{error}"),
             Self::Server { name, error } => {
                 if let Some(name) = name {
                     write!(out, "{name}: ")?;
@@ -140,5 +145,93 @@ impl fmt::Display for Problem {
                 out.write_str(&error.to_string().replace('\n', "\n  "))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::api::client::{Address, Client, ServerConfig};
+    use crate::api::v1;
+    use crate::client::lab::cursor::CursorError;
+
+    /// A client connects at its first call, and these tests make none.
+    fn targets_of(names: &[&str]) -> Targets {
+        let servers = names.iter().map(|name| {
+            let mut config = ServerConfig::from(Address::parse("127.0.0.1:9").unwrap());
+            config.name = name.to_string();
+            Arc::new(Client::new(config, None, Duration::ZERO, None).unwrap())
+        });
+        Targets {
+            servers: servers.collect(),
+            pods: Vec::new(),
+        }
+    }
+
+    fn done(pod: u32, changed: bool) -> PodResult {
+        PodResult {
+            pod,
+            changed,
+            ..Default::default()
+        }
+    }
+
+    fn refused(pod: u32, reason: Reason) -> PodResult {
+        let error = v1::PodError {
+            reason: <&str>::from(reason).to_owned(),
+            message: "it was refused".to_owned(),
+            ..Default::default()
+        };
+        PodResult {
+            pod,
+            error: Some(error),
+            ..Default::default()
+        }
+    }
+
+    fn answer(results: Vec<PodResult>) -> Result<Answer, lab::Error> {
+        let response = v1::PowerOnResponse::default();
+        Ok(Answer::new(
+            String::new(),
+            results,
+            response,
+            ["powered on", "already on"],
+        ))
+    }
+
+    #[tokio::test]
+    async fn pods_with_the_same_result_share_a_line() {
+        let results = vec![done(1, true), done(2, true), done(3, false), done(5, true)];
+        let replies = Replies::from_iter([(0, answer(results))]);
+        let applied = Applied::new(&targets_of(&["bay1"]), replies);
+        assert_eq!(
+            applied.done,
+            ["pods 1-2,5: powered on", "pod 3: already on"]
+        );
+        assert!(applied.problems.is_empty());
+    }
+
+    #[tokio::test]
+    async fn in_a_lab_each_problem_names_its_server_and_only_a_missed_check_is_unmet() {
+        let results = vec![
+            refused(1, Reason::ExpectationFailed),
+            refused(2, Reason::CannotTell),
+        ];
+        let replies =
+            Replies::from_iter([(0, Err(CursorError::Empty.into())), (1, answer(results))]);
+        let applied = Applied::new(&targets_of(&["bay1", "bay2"]), replies);
+        let texts = Vec::from_iter(applied.problems.iter().map(Problem::to_string));
+        let expected = [
+            "bay1: --after is empty",
+            "pod bay2/1: it was refused",
+            "pod bay2/2: it was refused",
+        ];
+        assert_eq!(texts, expected);
+        let unmet = Vec::from_iter(applied.problems.iter().map(Problem::is_unmet));
+        assert_eq!(unmet, [false, true, false]);
+        assert!(applied.done.is_empty());
     }
 }

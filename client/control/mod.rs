@@ -5,9 +5,11 @@
 mod action;
 mod answer;
 mod targets;
+mod trace;
 mod verify;
 
 pub use self::action::{Action, Wait};
-pub use self::answer::Problem;
+pub use self::answer::{Applied, Problem};
 pub use self::targets::{Replies, Targets};
+pub use self::trace::{TraceError, TraceRequest};
 pub use self::verify::Verify;

@@ -6,7 +6,7 @@ use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 
-use crate::api::client::Client;
+use crate::api::client::{Client, PodNumber};
 use crate::api::v1::PodSelector;
 use crate::client::lab::{Error, cursor, names};
 
@@ -65,30 +65,25 @@ impl Targets {
         cursor::combine(positions, self.spans_servers())
     }
 
-    pub fn pods_label(&self, server_index: usize, numbers: &[u32]) -> String {
+    pub fn pods_label(&self, server_index: usize, numbers: &[PodNumber]) -> String {
         names::pods_label(&self.servers[server_index], self.spans_servers(), numbers)
     }
 
+    /// Asks all the servers at once, and waits for each.
     pub async fn ask<R>(
         &self,
         call: impl AsyncFn(&Client, &PodSelector) -> Result<R, Error>,
     ) -> Replies<R> {
-        let call = &call;
-        let calls = self.pods.iter();
-        let calls =
-            calls.map(async |(index, pods)| (*index, call(&self.servers[*index], pods).await));
+        let calls = self.pods.iter().map(|target| self.ask_one(target, &call));
         join_all(calls).await.into_iter().collect()
     }
 
-    /// Asks all at once and takes the first answer, with the failures that came before it.
+    /// Asks all the servers at once, and takes the first answer with the failures before it.
     pub async fn first_answer<R>(
         &self,
         call: impl AsyncFn(&Client, &PodSelector) -> Result<R, Error>,
     ) -> Replies<R> {
-        let call = &call;
-        let calls = self.pods.iter();
-        let calls =
-            calls.map(async |(index, pods)| (*index, call(&self.servers[*index], pods).await));
+        let calls = self.pods.iter().map(|target| self.ask_one(target, &call));
         let mut pending = FuturesUnordered::from_iter(calls);
         let mut results = Vec::new();
         while !matches!(results.last(), Some((_, Ok(_))))
@@ -97,5 +92,16 @@ impl Targets {
             results.push(result);
         }
         results.into_iter().collect()
+    }
+
+    async fn ask_one<R>(
+        &self,
+        (server_index, pods): &(usize, PodSelector),
+        call: &impl AsyncFn(&Client, &PodSelector) -> Result<R, Error>,
+    ) -> (usize, Result<R, Error>) {
+        (
+            *server_index,
+            call(&self.servers[*server_index], pods).await,
+        )
     }
 }

@@ -1,11 +1,12 @@
 //! Verify on any number of servers. With several, the rules that look at other pods are judged here.
 
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
 use super::targets::{Replies, Targets};
-use crate::api::client::Client;
+use crate::api::client::{Client, PodNumber};
 use crate::api::v1::{self, PodSelector, expectation::Assertion};
 use crate::api::{Reason, duration_to_proto};
 use crate::client::lab::Error;
@@ -26,15 +27,43 @@ pub struct Verify {
 }
 
 impl Verify {
+    /// Whether the check judges a console by any of its rules.
+    pub fn judges_rules(&self) -> bool {
+        let is_rule =
+            |it: &Assertion| matches!(it, Assertion::Rule(_) | Assertion::CheckedWithin(_));
+        self.assertions.iter().any(is_rule)
+    }
+
+    /// Adds a pod to the pilots that the check's `EggPilots` assertion expects.
+    pub fn add_pilot_by_number(&mut self, number: PodNumber) {
+        for pilots in self.egg_pilots() {
+            pilots.pod_numbers.push(number.0);
+        }
+    }
+
+    /// Adds an address to the pilots that the check's `EggPilots` assertion expects.
+    pub fn add_pilot_by_address(&mut self, address: Ipv4Addr) {
+        for pilots in self.egg_pilots() {
+            pilots.addresses.push(address.to_string());
+        }
+    }
+
+    fn egg_pilots(&mut self) -> impl Iterator<Item = &mut v1::EggPilotsExpectation> {
+        self.assertions
+            .iter_mut()
+            .filter_map(|assertion| match assertion {
+                Assertion::EggPilots(pilots) => Some(pilots),
+                _ => None,
+            })
+    }
+
     /// A miss is in the result of its pod, and is no failure of the call.
     pub async fn call(&self, targets: &Targets) -> Replies<v1::VerifyResponse> {
         let mut assertions = self.assertions.clone();
         if !targets.spans_servers() {
             return self.ask(targets, &assertions, self.within).await;
         }
-        let is_rule =
-            |it: &Assertion| matches!(it, Assertion::Rule(_) | Assertion::CheckedWithin(_));
-        let has_rules = assertions.iter().any(is_rule);
+        let has_rules = self.judges_rules();
         let spanning_rules = take_spanning_rules(&mut assertions);
 
         let began = Instant::now();
@@ -95,7 +124,11 @@ impl Verify {
             let after = targets.position(self.after.as_deref(), &targets.servers[*server_index]);
             chosen.push(Judged {
                 server: *server_index,
-                pods: response.results.iter().map(|result| result.pod).collect(),
+                pods: response
+                    .results
+                    .iter()
+                    .map(|result| PodNumber(result.pod))
+                    .collect(),
                 after_cursor: after.expect("the server was asked with this cursor"),
             });
         }
@@ -218,4 +251,41 @@ fn add_miss(result: &mut v1::PodResult, text: &str, is_certain: bool) {
         error.message.push('\n');
     }
     error.message += text;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_server_keeps_the_assertions_that_it_can_judge_alone() {
+        let mut assertions = vec![
+            Assertion::Rule(v1::Rule::All.into()),
+            Assertion::FaultsFired(true),
+        ];
+        let rules = take_spanning_rules(&mut assertions);
+        assert!(rules.contains(&Rule::LaunchBarrier));
+        assert!(!rules.contains(&Rule::NoneStranded));
+        let expected = [
+            Assertion::FaultsFired(true),
+            Assertion::Rule(v1::Rule::NoneStranded.into()),
+        ];
+        assert_eq!(assertions, expected);
+    }
+
+    #[test]
+    fn a_certain_miss_outweighs_a_doubt_and_both_are_told() {
+        let reason =
+            |result: &v1::PodResult| result.error.as_ref().unwrap().reason.parse::<Reason>().ok();
+        let mut result = v1::PodResult::default();
+        add_miss(&mut result, "first doubt", false);
+        assert_eq!(reason(&result), Some(Reason::CannotTell));
+        add_miss(&mut result, "miss", true);
+        add_miss(&mut result, "second doubt", false);
+        assert_eq!(reason(&result), Some(Reason::ExpectationFailed));
+        assert_eq!(
+            result.error.unwrap().message,
+            "first doubt\nmiss\nsecond doubt"
+        );
+    }
 }

@@ -1,23 +1,24 @@
 //! What came of each case, and its symptoms grouped by their cause.
 
 use super::cases::Case;
-use super::symptoms::{HANGS, Symptom, Trial};
+use super::symptoms::{HANGS, RunResult, Symptom};
 use crate::client::testbed::process::End;
 
 const SILENCE: &str = "hangs-on-a-silent-pod";
 const SILENCE_TITLE: &str =
     "the command outlasts --within when a pod falls silent: a read has no timeout";
 
-pub struct Tried {
+/// A case that has been run and judged.
+pub struct CaseResult {
     /// The case that was run, or `None` for the run on sound pods.
     pub case: Option<Case>,
-    pub trial: Trial,
+    pub run: RunResult,
     /// The run's symptoms, each with whether it repeated. That is `None` if the case was not run
     /// again.
     pub symptoms: Vec<(Symptom, Option<bool>)>,
 }
 
-impl Tried {
+impl CaseResult {
     pub fn name(&self) -> String {
         self.case
             .as_ref()
@@ -29,12 +30,12 @@ impl Tried {
     }
 
     pub fn never_fired(&self) -> bool {
-        self.case.as_ref().is_some_and(Case::is_fault) && !self.trial.record.has_fired
+        self.case.as_ref().is_some_and(Case::is_fault) && !self.run.record.has_fired
     }
 
     /// How the command ended, in a few words.
     pub fn end(&self) -> String {
-        match self.trial.end {
+        match self.run.end {
             End::Exited(code) => format!("exit {code}"),
             End::Died(code) => format!("died, code {code}"),
             End::TimedOut => "timed out".to_owned(),
@@ -60,27 +61,27 @@ pub struct Finding<'a> {
     pub title: String,
     pub status: Status,
     /// The case that shows the finding best, with its symptom.
-    pub example: (&'a Tried, &'a Symptom),
-    pub cases: Vec<&'a Tried>,
+    pub example: (&'a CaseResult, &'a Symptom),
+    pub cases: Vec<&'a CaseResult>,
 }
 
 /// Groups the symptoms of all cases into findings. `accepted` has the ids of known findings.
-pub fn group<'a>(tried: &'a [Tried], accepted: &[String]) -> Vec<Finding<'a>> {
+pub fn group<'a>(case_results: &'a [CaseResult], accepted: &[String]) -> Vec<Finding<'a>> {
     let all = || {
-        tried.iter().flat_map(|tried| {
-            tried
+        case_results.iter().flat_map(|case_result| {
+            case_result
                 .symptoms
                 .iter()
-                .map(move |(it, again)| (tried, it, *again))
+                .map(move |(it, again)| (case_result, it, *again))
         })
     };
     let mut findings: Vec<Finding> = Vec::new();
-    for (case, symptom, came_again) in all() {
+    for (case_result, symptom, came_again) in all() {
         // Hangs that occur only when a pod is silent are one finding, at any stage: a read has no
         // timeout.
         let mut alike = all().filter(|(_, other, _)| other.id == symptom.id);
         let hangs_only_on_silence =
-            symptom.id.starts_with(HANGS) && alike.all(|(case, ..)| case.is_silence());
+            symptom.id.starts_with(HANGS) && alike.all(|(other, ..)| other.is_silence());
         let (id, title) = if hangs_only_on_silence {
             (SILENCE, SILENCE_TITLE)
         } else {
@@ -94,28 +95,24 @@ pub fn group<'a>(tried: &'a [Tried], accepted: &[String]) -> Vec<Finding<'a>> {
         };
         match findings.iter_mut().find(|finding| finding.id == id) {
             Some(finding) => {
-                finding.cases.push(case);
+                finding.cases.push(case_result);
                 // Only a case that was run again has kept its output and its trace.
                 // A scenario in which the command reaches no pod cannot tell it from no command.
-                let rank = |status, case: &Tried| {
-                    let trial = &case.trial;
-                    (
-                        status,
-                        trial.evidence.trace.is_empty(),
-                        !trial.has_connected,
-                    )
+                let rank = |status, result: &CaseResult| {
+                    let run = &result.run;
+                    (status, run.evidence.trace.is_empty(), !run.has_connected)
                 };
-                if rank(status, case) < rank(finding.status, finding.example.0) {
+                if rank(status, case_result) < rank(finding.status, finding.example.0) {
                     finding.status = status;
-                    finding.example = (case, symptom);
+                    finding.example = (case_result, symptom);
                 }
             }
             None => findings.push(Finding {
                 id: id.to_owned(),
                 title: title.to_owned(),
                 status,
-                example: (case, symptom),
-                cases: vec![case],
+                example: (case_result, symptom),
+                cases: vec![case_result],
             }),
         }
     }
@@ -124,7 +121,7 @@ pub fn group<'a>(tried: &'a [Tried], accepted: &[String]) -> Vec<Finding<'a>> {
 }
 
 /// The findings that a case belongs to.
-pub fn of_case<'a, 'b>(findings: &'b [Finding<'a>], case: &Tried) -> Vec<&'b Finding<'a>> {
+pub fn of_case<'a, 'b>(findings: &'b [Finding<'a>], case: &CaseResult) -> Vec<&'b Finding<'a>> {
     let has_it = |finding: &&Finding| finding.cases.iter().any(|it| std::ptr::eq(*it, case));
     findings.iter().filter(has_it).collect()
 }

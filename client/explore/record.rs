@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::api::client::LabPodId;
 use crate::api::v1::fault_event::Change;
 use crate::api::v1::{
     self, Direction, InstallPhase, Link, MissionState, MungaMessage, event::Detail,
@@ -56,25 +57,28 @@ pub struct Record {
 
 impl Record {
     /// `statuses` are those of the pods that the command was given, in order. `start_states` are
-    /// their states before the first event, and may be empty if all waited for an egg.
+    /// their states before the first event, and may be empty if all waited for an egg. In the
+    /// statuses and the events, each field that names a pod holds a `LabPodId`.
     pub fn new(
         statuses: Vec<v1::Pod>,
         start_states: &[MissionState],
         events: &[v1::Event],
     ) -> Self {
         let indexes = || (1..).map(PodIndex);
-        let index_of = BTreeMap::from_iter(statuses.iter().map(|it| it.number).zip(indexes()));
+        let ids = statuses.iter().map(|it| LabPodId(it.number));
+        let index_of = BTreeMap::from_iter(ids.zip(indexes()));
         let mut record = Self::default();
         let mut states = BTreeMap::from_iter(indexes().zip(start_states.iter().copied()));
         let mut last_fault = None;
         let mut last_faulted = None;
         let mut last_loaded = None;
         for event in events {
-            let (Some(&number), Some(detail)) = (index_of.get(&event.pod), &event.detail) else {
+            let (Some(&index), Some(detail)) = (index_of.get(&LabPodId(event.pod)), &event.detail)
+            else {
                 continue;
             };
-            let pod = record.pods.entry(number).or_default();
-            let state = states.entry(number).or_insert(MissionState::WaitingForEgg);
+            let pod = record.pods.entry(index).or_default();
+            let state = states.entry(index).or_insert(MissionState::WaitingForEgg);
             match detail {
                 Detail::Connection(connection) if connection.open => {
                     let link = connection.link();
@@ -112,9 +116,9 @@ impl Record {
                     let pilots = egg
                         .pilots
                         .iter()
-                        .filter_map(|it| index_of.get(&it.pod).copied());
-                    pod.pilots = pilots.chain([number]).collect();
-                    last_loaded = Some(number);
+                        .filter_map(|it| index_of.get(&LabPodId(it.pod)).copied());
+                    pod.pilots = pilots.chain([index]).collect();
+                    last_loaded = Some(index);
                 }
                 Detail::State(change) => {
                     *state = change.state();
@@ -135,7 +139,7 @@ impl Record {
                     match fault.change() {
                         Change::Added => {
                             last_fault = id;
-                            last_faulted = Some(number);
+                            last_faulted = Some(index);
                             record.has_fired = false;
                         }
                         change => record.has_fired |= change == Change::Fired && id == last_fault,
@@ -146,14 +150,14 @@ impl Record {
         }
         // A mission's steps concern all its pods, but a site's pods are managed each at its own pace.
         let site = last_faulted.into_iter().chain(record.pods.keys().copied());
-        let mut stages = site.map(|number| record.pods[&number].stage);
+        let mut stages = site.map(|index| record.pods[&index].stage);
         record.stage = stages
             .find(|stage| *stage != Stage::Start)
             .unwrap_or(record.stage);
-        let last_pilots = last_loaded.map(|number| record.pods[&number].pilots.clone());
+        let last_pilots = last_loaded.map(|index| record.pods[&index].pilots.clone());
         record.pilots.extend(last_pilots.into_iter().flatten());
-        for (number, status) in indexes().zip(statuses) {
-            record.pods.entry(number).or_default().finish(status);
+        for (index, status) in indexes().zip(statuses) {
+            record.pods.entry(index).or_default().finish(status);
         }
         record
     }

@@ -13,12 +13,12 @@ pub fn scenario(
     finding: &Finding,
     checked_within: Option<prost_types::Duration>,
 ) -> Scenario {
-    let (tried, symptom) = finding.example;
+    let (case_result, symptom) = finding.example;
     let mut scenario = base.clone();
     scenario
         .setup
-        .extend(tried.case.iter().map(|case| case.line().into()));
-    scenario.may_fail = tried
+        .extend(case_result.case.iter().map(|case| case.line().into()));
+    scenario.may_fail = case_result
         .case
         .as_ref()
         .is_some_and(|case| case.class() != Class::Harmless);
@@ -26,7 +26,7 @@ pub fn scenario(
         scenario.expect.clear();
     }
     // Without this, the scenario would pass for a command that never meets its case.
-    if let Some(case) = &tried.case {
+    if let Some(case) = &case_result.case {
         let pod = case.pod;
         if case.is_fault() {
             let line = format!("verify --pod {pod} --faults-fired");

@@ -6,8 +6,9 @@ use std::time::Instant;
 
 use super::cases::{Case, Class};
 use super::record::Record;
-use super::symptoms::{Evidence, Trial, judge};
+use super::symptoms::{Evidence, RunResult, judge};
 use crate::api::Reason;
+use crate::api::client::PodNumber;
 use crate::api::v1::{self, ConsoleContact, event::Detail, expectation::Assertion};
 use crate::client::lab::{self, Clock};
 use crate::client::run::plan::Plan;
@@ -50,13 +51,13 @@ impl Runner<'_> {
         }
     }
 
-    pub async fn run(&self, case: Option<&Case>) -> Result<Trial> {
+    pub async fn run(&self, case: Option<&Case>) -> Result<RunResult> {
         if let Some(testbed) = self.shared_testbed {
             return self.run_on(testbed, case).await;
         }
         let testbed = Testbed::open(&self.plan.source, self.interrupt, self.notify).await?;
-        let trial = self.run_on(&testbed, case).await;
-        testbed.close().await.and(trial)
+        let run = self.run_on(&testbed, case).await;
+        testbed.close().await.and(run)
     }
 
     async fn prepare(&self, testbed: &Testbed<'_>, case: Option<&Case>) -> Result<Start> {
@@ -100,7 +101,7 @@ impl Runner<'_> {
         }
     }
 
-    async fn run_on(&self, testbed: &Testbed<'_>, case: Option<&Case>) -> Result<Trial> {
+    async fn run_on(&self, testbed: &Testbed<'_>, case: Option<&Case>) -> Result<RunResult> {
         let plan = self.plan;
         let start = unless_interrupted(self.interrupt, self.prepare(testbed, case)).await?;
         let began = Instant::now();
@@ -129,14 +130,16 @@ impl Runner<'_> {
                 }
             }
             for breach in response.breaches {
-                let pod = testbed.all().pods_label(server_index, &[breach.pod]);
+                let pod = testbed
+                    .all()
+                    .pods_label(server_index, &[PodNumber(breach.pod)]);
                 breaches.push((pod, breach));
             }
         }
         let record = record(testbed, &start).await?;
         let class = case.map_or(Class::Harmless, Case::class);
         let unmet = unless_interrupted(self.interrupt, self.unmet(testbed, class, end)).await?;
-        let mut trial = Trial {
+        let mut run = RunResult {
             end,
             record,
             breaches,
@@ -146,32 +149,32 @@ impl Runner<'_> {
             has_connected,
             evidence: Evidence::default(),
         };
-        let sound = self.sound.get_or_init(|| trial.record.clone());
-        let mut wrong = Vec::from_iter(judge(case, &trial, sound).into_iter().map(|it| it.title));
+        let sound = self.sound.get_or_init(|| run.record.clone());
+        let mut wrong = Vec::from_iter(judge(case, &run, sound).into_iter().map(|it| it.title));
         if case.is_none() && end != End::Exited(0) {
             wrong.push("the command fails on sound pods".to_owned());
-        } else if case.is_none() && !trial.has_connected {
+        } else if case.is_none() && !run.has_connected {
             wrong.push("the command talked to no pod".to_owned());
         } else if case.is_none() {
-            wrong.extend(trial.doubts.first().cloned());
+            wrong.extend(run.doubts.first().cloned());
         }
         if !wrong.is_empty() {
             let failure = wrong.join("\n");
             let gathering = async {
-                self.redact_details(testbed, &mut trial).await;
+                self.redact_details(testbed, &mut run).await;
                 Ok(self
                     .evidence(testbed, &start.fresh_cursor, &failure, ran.output)
                     .await)
             };
-            trial.evidence = unless_interrupted(self.interrupt, gathering).await?;
+            run.evidence = unless_interrupted(self.interrupt, gathering).await?;
         }
-        Ok(trial)
+        Ok(run)
     }
 
-    /// Hides the secrets in a trial's details, which can quote an app's arguments or an egg.
-    async fn redact_details(&self, testbed: &Testbed<'_>, trial: &mut Trial) {
-        let mut details = Vec::from_iter(trial.unmet.iter_mut().chain(&mut trial.doubts));
-        details.extend(trial.breaches.iter_mut().map(|(_, it)| &mut it.story));
+    /// Hides the secrets in a run's details, which can quote an app's arguments or an egg.
+    async fn redact_details(&self, testbed: &Testbed<'_>, run: &mut RunResult) {
+        let mut details = Vec::from_iter(run.unmet.iter_mut().chain(&mut run.doubts));
+        details.extend(run.breaches.iter_mut().map(|(_, it)| &mut it.story));
         if details.is_empty() {
             return;
         }
@@ -248,12 +251,13 @@ async fn record(testbed: &Testbed<'_>, start: &Start) -> std::result::Result<Rec
             clock = Some(Clock::measure(server).await?);
         }
         for mut pod in own.pods {
-            pod.number = ids.id(*server_index, pod.number)?;
-            addresses.insert(server.pod_ip(&pod).await?.to_string(), pod.number);
+            let id = ids.id(*server_index, PodNumber(pod.number))?;
+            pod.number = id.0;
+            addresses.insert(server.pod_ip(&pod).await?.to_string(), id);
             statuses.push(pod);
         }
         for mut event in list.events {
-            event.pod = ids.id(*server_index, event.pod)?;
+            ids.convert_field(*server_index, &mut event.pod)?;
             let time = clock.as_ref().map(|it| it.time_of(&event));
             events.push((time, *server_index, event));
         }
@@ -261,7 +265,7 @@ async fn record(testbed: &Testbed<'_>, start: &Start) -> std::result::Result<Rec
     events.sort_by_key(|(time, ..)| *time);
     let events = events.into_iter().map(|(_, server_index, mut event)| {
         if let Some(Detail::Egg(egg)) = &mut event.detail {
-            lab::place_pilots(egg, server_index, &ids, &addresses);
+            lab::assign_pilot_ids(egg, server_index, &ids, &addresses);
         }
         event
     });

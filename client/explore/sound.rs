@@ -1,8 +1,8 @@
 //! Whether an exploration has anything to go on: its run on sound pods, its cases, and their results.
 
 use super::cases::{self, Case};
-use super::findings::Tried;
-use super::symptoms::Trial;
+use super::findings::CaseResult;
+use super::symptoms::RunResult;
 use crate::client::run::plan::Plan;
 use crate::client::testbed::process::End;
 use crate::util::format::duration;
@@ -29,7 +29,7 @@ pub enum Error {
 
 /// The cases that the run on sound pods leads to, and that are wanted.
 pub fn choose_cases(
-    sound: &Trial,
+    sound: &RunResult,
     plan: &Plan,
     is_wanted: impl Fn(&Case) -> bool,
 ) -> Result<Vec<Case>, Error> {
@@ -49,17 +49,17 @@ pub fn choose_cases(
 
 /// Fails unless the command met at least one case that could be judged, since an empty result would
 /// then prove nothing.
-pub fn check_something_was_tried(tried: &[Tried]) -> Result<(), Error> {
-    let cases = tried.iter().filter(|it| it.case.is_some());
+pub fn check_something_was_tried(case_results: &[CaseResult]) -> Result<(), Error> {
+    let cases = case_results.iter().filter(|it| it.case.is_some());
     let met = Vec::from_iter(cases.filter(|it| !it.never_fired()));
     let first = met.first().ok_or(Error::NothingTried)?;
-    if met.iter().all(|it| !it.trial.doubts.is_empty()) {
-        return Err(Error::NothingJudged(first.trial.doubts[0].clone()));
+    if met.iter().all(|it| !it.run.doubts.is_empty()) {
+        return Err(Error::NothingJudged(first.run.doubts[0].clone()));
     }
     Ok(())
 }
 
-fn check_sound(sound: &Trial, plan: &Plan) -> Result<(), Error> {
+fn check_sound(sound: &RunResult, plan: &Plan) -> Result<(), Error> {
     let cause = match (sound.end, &sound.unmet) {
         (End::Exited(0), None) => {
             return match sound.doubts.first() {
@@ -77,13 +77,13 @@ fn check_sound(sound: &Trial, plan: &Plan) -> Result<(), Error> {
 }
 
 /// The end of the command's output and of the server's log, to follow a message.
-fn quote_evidence(trial: &Trial) -> String {
-    let lines = Vec::from_iter(trial.evidence.output.lines());
+fn quote_evidence(run: &RunResult) -> String {
+    let lines = Vec::from_iter(run.evidence.output.lines());
     let mut quoted = String::new();
     for line in &lines[lines.len().saturating_sub(LINES_QUOTED)..] {
         quoted += &format!("\n  | {}", text::clip(line, 200));
     }
-    for line in &trial.evidence.server_log {
+    for line in &run.evidence.server_log {
         quoted += &format!("\n  {line}");
     }
     quoted

@@ -11,7 +11,7 @@ use crate::model::describe;
 use crate::util::text::kebab_case;
 
 /// A run that has ended.
-pub struct Trial {
+pub struct RunResult {
     pub end: End,
     pub record: Record,
     /// The rules that were broken, each with its pod's name as output shows it.
@@ -68,11 +68,11 @@ pub enum Check {
 pub const HANGS: &str = "hangs";
 
 /// Returns the symptoms of one run. `case` is `None` for a run on sound pods.
-pub fn judge(case: Option<&Case>, trial: &Trial, sound: &Record) -> Vec<Symptom> {
+pub fn judge(case: Option<&Case>, run: &RunResult, sound: &Record) -> Vec<Symptom> {
     let class = case.map_or(Class::Harmless, Case::class);
-    let mut found = Vec::from_iter(bad_end(trial));
+    let mut found = Vec::from_iter(bad_end(run));
     let has_ended_badly = !found.is_empty();
-    let mut breaches = Vec::from_iter(trial.breaches.iter().filter(|_| class != Class::Lie));
+    let mut breaches = Vec::from_iter(run.breaches.iter().filter(|_| class != Class::Lie));
     // A command that died or was killed could not end its missions, so stranded pods are no
     // separate finding.
     breaches.retain(|(_, breach)| !(has_ended_badly && breach.rule == "none-stranded"));
@@ -81,16 +81,15 @@ pub fn judge(case: Option<&Case>, trial: &Trial, sound: &Record) -> Vec<Symptom>
             found.push(broken_rule(pod, breach));
         }
     }
-    match (class, case, trial.end) {
+    match (class, case, run.end) {
         (Class::Harmless, Some(case), End::Exited(1..)) if found.is_empty() => {
-            found.push(needless_failure(case, trial))
+            found.push(needless_failure(case, run))
         }
-        (Class::Harmful, _, End::Exited(0)) => found.extend(false_success(&trial.record, sound)),
+        (Class::Harmful, _, End::Exited(0)) => found.extend(false_success(&run.record, sound)),
         _ => {}
     }
     found.extend(
-        trial
-            .unmet
+        run.unmet
             .clone()
             .filter(|_| found.is_empty())
             .map(|details| Symptom {
@@ -103,13 +102,13 @@ pub fn judge(case: Option<&Case>, trial: &Trial, sound: &Record) -> Vec<Symptom>
     found
 }
 
-fn bad_end(trial: &Trial) -> Option<Symptom> {
-    let (verb, what) = match trial.end {
+fn bad_end(run: &RunResult) -> Option<Symptom> {
+    let (verb, what) = match run.end {
         End::TimedOut => (HANGS, "outlasts --within"),
         End::Died(_) => ("dies", "dies of a signal"),
         _ => return None,
     };
-    let (stage, when) = match trial.record.stage {
+    let (stage, when) = match run.record.stage {
         Stage::Start => (
             "before-the-egg".to_owned(),
             "before it has sent a pod anything but polls".to_owned(),
@@ -138,7 +137,7 @@ fn bad_end(trial: &Trial) -> Option<Symptom> {
     Some(Symptom {
         id: format!("{verb}-{stage}"),
         title: format!("the command {what} {when}"),
-        details: pods_at_the_end(&trial.record),
+        details: pods_at_the_end(&run.record),
         check: Check::Nothing,
     })
 }
@@ -161,7 +160,7 @@ fn broken_rule(pod: &str, breach: &v1::Breach) -> Symptom {
     }
 }
 
-fn needless_failure(case: &Case, trial: &Trial) -> Symptom {
+fn needless_failure(case: &Case, run: &RunResult) -> Symptom {
     let (id, cause) = match case.effect() {
         Some(Effect::Latency(_)) => ("latency", "replies are 20 ms late"),
         Some(Effect::Slice(_)) => ("sliced-writes", "a reply comes in several pieces"),
@@ -171,7 +170,7 @@ fn needless_failure(case: &Case, trial: &Trial) -> Symptom {
     Symptom {
         id: format!("fails-on-{id}"),
         title: format!("the command fails merely because {cause}"),
-        details: pods_at_the_end(&trial.record),
+        details: pods_at_the_end(&run.record),
         check: Check::Nothing,
     }
 }
@@ -188,29 +187,29 @@ fn false_success(record: &Record, sound: &Record) -> Vec<Symptom> {
         record
             .pods
             .iter()
-            .filter_map(|(number, pod)| Some((number, pod, sound.pods.get(number)?)))
+            .filter_map(|(index, pod)| Some((index, pod, sound.pods.get(index)?)))
     };
-    let grounded = pairs().find(|(number, pod, sound)| {
-        sound.has_flown && !pod.has_flown && (record.pilots.contains(number) || !has_any_flown)
+    let grounded = pairs().find(|(index, pod, sound)| {
+        sound.has_flown && !pod.has_flown && (record.pilots.contains(index) || !has_any_flown)
     });
-    let grounded = grounded.map(|(number, ..)| {
-        let details = format!("pod {number} never flew\n{}", pods_at_the_end(record));
+    let grounded = grounded.map(|(index, ..)| {
+        let details = format!("pod {index} never flew\n{}", pods_at_the_end(record));
         symptom(
             "mission",
             "a pilot never reached RunningMission",
             details,
-            Check::Flew { pod: *number },
+            Check::Flew { pod: *index },
         )
     });
     let bare = pairs().find(|(_, pod, sound)| pod.installs_completed < sound.installs_completed);
-    let bare = bare.map(|(number, pod, sound)| {
+    let bare = bare.map(|(index, pod, sound)| {
         let done = pod.installs_completed;
         let due = sound.installs_completed;
         let check = Check::Installed {
-            pod: *number,
+            pod: *index,
             count: due,
         };
-        let details = format!("pod {number} completed {done} of {due} installs");
+        let details = format!("pod {index} completed {done} of {due} installs");
         symptom("install", "an install never completed", details, check)
     });
     grounded.into_iter().chain(bare).collect()
@@ -223,6 +222,6 @@ fn pods_at_the_end(record: &Record) -> String {
     let lines = pods
         .iter()
         .take(SHOWN)
-        .map(|(number, pod)| format!("at the end, pod {number} {}", describe::pod(&pod.status)));
+        .map(|(index, pod)| format!("at the end, pod {index} {}", describe::pod(&pod.status)));
     Vec::from_iter(lines).join("\n")
 }

@@ -21,7 +21,7 @@ use tonic::Status;
 use tower::ServiceExt;
 
 use super::{Clock, pod_ids, trace};
-use crate::api::client::{Client, Update, Watcher};
+use crate::api::client::{Client, PodNumber, Update, Watcher};
 use crate::api::json::Json;
 use crate::api::v1::{self, watch_request::Start, watch_response::Content};
 use crate::web::{self, Token, error_response, message_envelope};
@@ -136,7 +136,7 @@ async fn follow(
             _ => &[],
         };
         pods.iter()
-            .try_for_each(|pod| ids.id(index, pod.number).map(drop))?;
+            .try_for_each(|pod| ids.id(index, PodNumber(pod.number)).map(drop))?;
         let response = serde_json::to_value(Json(&response))?;
         sender
             .send(json!({ "server": index, "response": response }))

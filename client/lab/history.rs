@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::SystemTime;
 
 use super::{Clock, Error};
-use crate::api::client::{Client, PodIds};
+use crate::api::client::{Client, LabPodId, PodIds, PodNumber};
 use crate::api::v1::{self, EventKind, event::Detail, fleet_event::Change};
 
 pub(super) struct ServerHistory {
     client: Client,
     pub clock: Clock,
     /// The address of each pod, by number.
-    pub addresses: BTreeMap<u32, String>,
+    pub addresses: BTreeMap<PodNumber, String>,
     /// The fetched events, oldest first.
     pub events: Vec<v1::Event>,
     /// The pods whose events have been fetched. The value is false if the server had dropped some.
-    pub fetched: BTreeMap<u32, bool>,
+    pub fetched: BTreeMap<PodNumber, bool>,
 }
 
 /// How far back the events of a pod are wanted.
@@ -33,7 +33,10 @@ impl ServerHistory {
         let clock = Clock::measure(&client).await?;
         let mut addresses = BTreeMap::new();
         for pod in client.list_pods(&Default::default()).await?.pods {
-            addresses.insert(pod.number, client.pod_ip(&pod).await?.to_string());
+            addresses.insert(
+                PodNumber(pod.number),
+                client.pod_ip(&pod).await?.to_string(),
+            );
         }
 
         Ok(Self {
@@ -49,12 +52,12 @@ impl ServerHistory {
     /// the wanted history.
     pub async fn list(
         &self,
-        pods: &BTreeSet<u32>,
+        pods: &BTreeSet<PodNumber>,
         since: Since<'_>,
-    ) -> Result<(Vec<v1::Event>, BTreeSet<u32>), Error> {
+    ) -> Result<(Vec<v1::Event>, BTreeSet<PodNumber>), Error> {
         use EventKind::{Egg, Fleet, Frame, Game, Report, State};
         let mut request = v1::ListEventsRequest {
-            pods: Some(v1::PodSelector::of(pods.iter().copied().collect())),
+            pods: Some(v1::PodSelector::from_iter(pods.iter().copied())),
             kinds: [Egg, Fleet, Frame, Game, Report, State]
                 .map(i32::from)
                 .into(),
@@ -72,9 +75,10 @@ impl ServerHistory {
                 .call(self.client.journal().list_events(request.clone()))
                 .await?;
             for event in page.events {
-                if unfinished.contains(&event.pod) {
+                let pod = PodNumber(event.pod);
+                if unfinished.contains(&pod) {
                     if self.starts_history(&event, since) {
-                        unfinished.remove(&event.pod);
+                        unfinished.remove(&pod);
                     }
                     events.push(event);
                 }
@@ -101,7 +105,11 @@ impl ServerHistory {
     }
 
     /// Adds the events of those of the pods that it does not have yet.
-    pub async fn fetch(&mut self, mut pods: BTreeSet<u32>, time: SystemTime) -> Result<(), Error> {
+    pub async fn fetch(
+        &mut self,
+        mut pods: BTreeSet<PodNumber>,
+        time: SystemTime,
+    ) -> Result<(), Error> {
         pods.retain(|pod| !self.fetched.contains_key(pod));
         let (events, incomplete) = self.list(&pods, Since::Restore(Some(time))).await?;
         self.fetched
@@ -114,23 +122,28 @@ impl ServerHistory {
     }
 }
 
-/// Gives the pilots of an egg on `server` their ids. `pods` has the id at each address.
-pub fn place_pilots(
+/// Replaces the pod number of each pilot with its lab id, or with 0 if the pilot is no known pod.
+/// The egg came to the server of `server_index`.
+pub fn assign_pilot_ids(
     egg: &mut v1::EggEvent,
-    server: usize,
+    server_index: usize,
     ids: &PodIds,
-    pods: &HashMap<String, u32>,
+    ids_by_address: &HashMap<String, LabPodId>,
 ) {
     for pilot in &mut egg.pilots {
-        let own = ids.id(server, pilot.pod).ok().filter(|_| pilot.pod != 0);
-        let other = pods
-            .get(&pilot.address)
-            .filter(|id| own.is_none() && ids.split(**id).0 != server);
-        if let Some(id) = other {
+        if pilot.pod != 0
+            && let Ok(id) = ids.id(server_index, PodNumber(pilot.pod))
+        {
+            pilot.pod = id.0;
+        } else if let Some(&id) = ids_by_address.get(&pilot.address)
+            && ids.server_index(id) != server_index
+        {
+            pilot.pod = id.0;
             pilot
                 .other_server
-                .clone_from(&ids.servers[ids.split(*id).0]);
+                .clone_from(&ids.servers[ids.server_index(id)]);
+        } else {
+            pilot.pod = 0;
         }
-        pilot.pod = own.or(other.copied()).unwrap_or(0);
     }
 }

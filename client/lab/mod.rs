@@ -11,7 +11,7 @@ pub mod trace;
 use std::sync::Arc;
 
 pub use clock::Clock;
-pub use history::place_pilots;
+pub use history::assign_pilot_ids;
 
 use crate::api::client::{self, Client, NumberTooLarge, PodIds};
 

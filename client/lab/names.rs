@@ -2,19 +2,24 @@
 
 use std::fmt::Display;
 
-use crate::api::client::Client;
+use crate::api::client::{Client, PodNumber};
 
-/// Pods as `--pod` takes them: `3`, or `bay2/1-4`.
-pub fn pods_name(server: &Client, is_one_of_several: bool, numbers: &[u32]) -> String {
+/// Puts the server's name before something that each server numbers by itself, as in `bay2/3`.
+pub fn qualified(server: &Client, is_one_of_several: bool, name: impl Display) -> String {
     if is_one_of_several {
-        format!("{}/{}", server.name, ranges(numbers))
+        format!("{}/{name}", server.name)
     } else {
-        ranges(numbers)
+        name.to_string()
     }
 }
 
+/// Pods as `--pod` takes them: `3`, or `bay2/1-4`.
+pub fn pods_name(server: &Client, is_one_of_several: bool, numbers: &[PodNumber]) -> String {
+    qualified(server, is_one_of_several, ranges(numbers))
+}
+
 /// "pod 3", or "pods bay2/1-4".
-pub fn pods_label(server: &Client, is_one_of_several: bool, numbers: &[u32]) -> String {
+pub fn pods_label(server: &Client, is_one_of_several: bool, numbers: &[PodNumber]) -> String {
     let noun = if numbers.len() == 1 { "pod" } else { "pods" };
     format!("{noun} {}", pods_name(server, is_one_of_several, numbers))
 }
@@ -33,8 +38,8 @@ pub fn with_subject(subject: impl Display, message: &str) -> String {
 }
 
 /// Numbers as `--pod` takes them: `1-4,7`.
-fn ranges(numbers: &[u32]) -> String {
-    let runs = numbers.chunk_by(|left, right| left.checked_add(1) == Some(*right));
+fn ranges(numbers: &[PodNumber]) -> String {
+    let runs = numbers.chunk_by(|left, right| left.0.checked_add(1) == Some(right.0));
     let parts = runs.map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
@@ -48,6 +53,9 @@ mod tests {
 
     #[test]
     fn neighbouring_numbers_print_as_a_range() {
-        assert_eq!(ranges(&[1, 2, 3, 4, 7, 9, 10]), "1-4,7,9-10");
+        assert_eq!(
+            ranges(&PodNumber::list(&[1, 2, 3, 4, 7, 9, 10])),
+            "1-4,7,9-10"
+        );
     }
 }

@@ -11,8 +11,8 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::history::{ServerHistory, Since};
-use super::{Error, place_pilots, pod_ids};
-use crate::api::client::{Client, PodIds};
+use super::{Error, assign_pilot_ids, pod_ids};
+use crate::api::client::{Client, LabPodId, PodIds, PodNumber};
 use crate::api::v1::{self, event::Detail, fleet_event::Change};
 use crate::model::rules::{History, Moment, Rule};
 use crate::util::format;
@@ -21,7 +21,7 @@ use crate::util::format;
 pub struct Judged {
     /// The server's index among the clients.
     pub server: usize,
-    pub pods: BTreeSet<u32>,
+    pub pods: BTreeSet<PodNumber>,
     /// If the cursor is empty, each pod is judged since its last restore.
     pub after_cursor: String,
 }
@@ -93,7 +93,12 @@ impl Lab {
         .await;
         for (index, server) in server_indexes.into_iter().zip(opened) {
             let checked = server.and_then(|server| {
-                let last = server.addresses.keys().max().copied().unwrap_or(0);
+                let last = server
+                    .addresses
+                    .keys()
+                    .max()
+                    .copied()
+                    .unwrap_or(PodNumber(0));
                 self.ids.id(index, last)?;
                 Ok(server)
             });
@@ -153,10 +158,10 @@ impl Lab {
         for (index, server) in self.readable_servers() {
             for (event, egg) in eggs(&server.events) {
                 let mut egg = egg.clone();
-                place_pilots(&mut egg, index, &self.ids, &addresses);
+                assign_pilot_ids(&mut egg, index, &self.ids, &addresses);
                 for pilot in egg.pilots.iter().filter(|pilot| pilot.pod != 0) {
-                    let (owner, number) = self.ids.split(pilot.pod);
-                    wanted[owner].insert(number);
+                    let id = LabPodId(pilot.pod);
+                    wanted[self.ids.server_index(id)].insert(self.ids.number(id));
                 }
                 let time = server.clock.time_of(event);
                 start = start.min(time - self.error_at(time));
@@ -165,7 +170,7 @@ impl Lab {
         self.fetch_pods(&wanted, start).await;
     }
 
-    async fn fetch_pods(&mut self, wanted: &[BTreeSet<u32>], start: std::time::SystemTime) {
+    async fn fetch_pods(&mut self, wanted: &[BTreeSet<PodNumber>], start: std::time::SystemTime) {
         let fetches = self.servers.iter_mut().zip(wanted);
         let fetches = fetches.map(|(server, pods)| async move {
             server.as_mut()?.fetch(pods.clone(), start).await.err()
@@ -182,7 +187,7 @@ impl Lab {
         servers.filter_map(|(index, server)| Some((index, server.as_ref()?)))
     }
 
-    fn addresses(&self) -> HashMap<String, u32> {
+    fn addresses(&self) -> HashMap<String, LabPodId> {
         let pods = self.readable_servers().flat_map(|(index, server)| {
             let pods = server.addresses.iter();
             pods.filter_map(move |(number, it)| {
@@ -222,22 +227,27 @@ impl Lab {
         let addresses = self.addresses();
         let additions = events.iter().filter(|(.., event)| is_addition(event));
         let added = HashMap::<_, _>::from_iter(additions.filter_map(|(time, index, event)| {
-            Some((self.ids.id(*index, event.pod).ok()?, *time))
+            Some((self.ids.id(*index, PodNumber(event.pod)).ok()?, *time))
         }));
         for (position, (time, index, event)) in (1..).zip(&events) {
-            let (Ok(id), Some(mut detail)) = (self.ids.id(*index, event.pod), event.detail.clone())
-            else {
+            let (Ok(id), Some(mut detail)) = (
+                self.ids.id(*index, PodNumber(event.pod)),
+                event.detail.clone(),
+            ) else {
                 continue;
             };
             if let Detail::Egg(egg) = &mut detail {
-                place_pilots(egg, *index, &self.ids, &addresses);
+                assign_pilot_ids(egg, *index, &self.ids, &addresses);
                 // Nothing is known of whoever had its address before, as after a restart.
                 for pilot in egg
                     .pilots
                     .iter_mut()
                     .filter(|it| !it.other_server.is_empty())
                 {
-                    if added.get(&pilot.pod).is_some_and(|added| added > time) {
+                    if added
+                        .get(&LabPodId(pilot.pod))
+                        .is_some_and(|added| added > time)
+                    {
                         pilot.pod = 0;
                     }
                 }
@@ -251,7 +261,7 @@ impl Lab {
             }
             let time = *time;
             history.push(
-                id,
+                id.0,
                 Moment { position, time },
                 &detail,
                 self.judged.contains(&event.cursor),
@@ -259,10 +269,12 @@ impl Lab {
         }
         for (index, server) in self.readable_servers() {
             for (number, is_whole) in &server.fetched {
-                let id = self.ids.id(index, *number).unwrap_or_default();
-                history.set_name(id, self.ids.name(id));
+                let Ok(id) = self.ids.id(index, *number) else {
+                    continue;
+                };
+                history.set_name(id.0, self.ids.name(id));
                 if !is_whole {
-                    history.mark_lost_events(id);
+                    history.mark_lost_events(id.0);
                 }
             }
         }
@@ -285,9 +297,9 @@ impl Lab {
         let verdicts = checks.filter_map(|(pod, rule)| {
             let id = self.ids.id(chosen.server, pod).ok()?;
             let all = [
-                measured.check(rule, id)?,
-                early.check(rule, id)?,
-                late.check(rule, id)?,
+                measured.check(rule, id.0)?,
+                early.check(rule, id.0)?,
+                late.check(rule, id.0)?,
             ];
             let mut breach = all.into_iter().min_by_key(|it| it.is_certain)?;
             if breach.is_certain {
@@ -303,7 +315,7 @@ impl Lab {
                 is_certain: breach.is_certain,
                 breach: v1::Breach {
                     rule: rule.name().to_owned(),
-                    pod,
+                    pod: pod.0,
                     cursor: event.map(|it| it.cursor.clone()).unwrap_or_default(),
                     story: breach.story,
                 },

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 
 use super::rules::{Judged, judge};
 use super::{Clock, Error};
-use crate::api::client::Client;
+use crate::api::client::{Client, PodNumber};
 use crate::api::{duration_to_proto, v1};
 use crate::model::rules::Rule;
 use crate::trace::{LabPart, WriteError, join, server_log_of};
@@ -39,7 +39,7 @@ async fn fetch(
     }
     let judged = Judged {
         server,
-        pods: pods.into_iter().collect(),
+        pods: pods.into_iter().map(PodNumber).collect(),
         after_cursor: request.after_cursor.clone(),
     };
     Ok(Part {

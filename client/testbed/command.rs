@@ -5,8 +5,8 @@ use std::fs::File;
 use std::time::Duration;
 
 use super::capture::Capture;
-use super::error::{Error, Result};
-use super::lease::{self, PreparedCommand};
+use super::error::Result;
+use super::lease::{self, PreparedCommand, variables};
 use super::pods::Testbed;
 use super::process::{End, Mode, Process};
 use super::running_time;
@@ -38,12 +38,9 @@ impl Testbed<'_> {
         within: Duration,
         streams: Option<Streams>,
     ) -> Result<Ran> {
-        let cannot_run = |error| Error::CannotRun {
-            program: words[0].clone(),
-            error,
-        };
+        let cannot_run = |cause| lease::Error::cannot_run(words, cause);
         let mut prepared = PreparedCommand::new(&self.lease, words).await?;
-        prepared.set("VPOD_RUN", "1");
+        prepared.set(variables::RUN, "1");
         let mut capture = Capture::default();
         let (piped, mode, grace) = match streams {
             Some(Streams { stdout, stderr }) => {

@@ -1,13 +1,13 @@
 //! What can go wrong on a testbed.
 
-use std::ffi::OsString;
-use std::{fmt, io};
+use std::fmt;
 
 use super::lease;
+use super::pods::PodIndex;
 use super::server::StartError;
 use super::signals::Interrupt;
 use crate::api::client::{self, ConfigError};
-use crate::client::control::Problem;
+use crate::client::control::{Problem, TraceError};
 use crate::client::lab;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
@@ -30,7 +30,7 @@ pub enum Error {
     #[error("the run is for {wanted} pods, and the lease has {leased}")]
     WrongCount { wanted: u32, leased: usize },
     #[error("there is no pod {wanted}; the scenario has {count}")]
-    NoSuchPod { wanted: u32, count: usize },
+    NoSuchPod { wanted: PodIndex, count: usize },
     /// The testbed's own calls failed.
     #[error("{}", lines(.0))]
     Calls(Vec<Problem>),
@@ -38,13 +38,11 @@ pub enum Error {
     Setup(StepError),
     #[error("{}", lines(.0))]
     Expectations(Vec<StepError>),
-    #[error("cannot run {}: {error}", program.display())]
-    CannotRun { program: OsString, error: io::Error },
     /// This holds the server's exit status and what it printed.
     #[error("the server ended during the run, with {}", .0.trim().replace('\n', "\n  "))]
     ServerEnded(String),
     #[error(transparent)]
-    Trace(#[from] crate::trace::WriteError),
+    Trace(crate::trace::WriteError),
 }
 
 #[derive(Debug)]
@@ -103,6 +101,15 @@ impl From<StartError> for Error {
     }
 }
 
+impl From<TraceError> for Error {
+    fn from(error: TraceError) -> Self {
+        match error {
+            TraceError::Calls(problems) => Self::Calls(problems),
+            TraceError::Write(error) => Self::Trace(error),
+        }
+    }
+}
+
 impl From<lab::Error> for Error {
     fn from(error: lab::Error) -> Self {
         Self::Calls(vec![Problem::Server { name: None, error }])
@@ -125,5 +132,53 @@ pub async fn unless_interrupted<T>(
         biased;
         _ = interrupt.wait() => Err(Error::Interrupted),
         result = work => result,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{Reason, v1};
+
+    fn refused(label: &str, reason: Reason) -> Problem {
+        let error = v1::PodError {
+            reason: <&str>::from(reason).to_owned(),
+            message: "it was refused".to_owned(),
+            ..Default::default()
+        };
+        Problem::Pods {
+            label: label.to_owned(),
+            refusal: (&error).into(),
+        }
+    }
+
+    fn step_error(problem: StepProblem) -> StepError {
+        StepError {
+            step_id: None,
+            label: "line 3".to_owned(),
+            problem,
+        }
+    }
+
+    #[test]
+    fn a_step_is_unmet_only_if_nothing_else_went_wrong() {
+        let missed = || refused("pod 1", Reason::ExpectationFailed);
+        assert!(step_error(StepProblem::Action(vec![missed()])).is_unmet());
+        let mixed = vec![missed(), refused("pod 2", Reason::CannotTell)];
+        assert!(!step_error(StepProblem::Action(mixed)).is_unmet());
+        let no_pod = Error::NoSuchPod {
+            wanted: PodIndex(4),
+            count: 3,
+        };
+        assert!(!step_error(StepProblem::Pods(Box::new(no_pod))).is_unmet());
+    }
+
+    #[test]
+    fn each_problem_of_a_step_is_indented_under_its_label() {
+        let problems = ["pod 1", "pod 2"].map(|label| refused(label, Reason::CannotTell));
+        let error = Error::Setup(step_error(StepProblem::Action(problems.into())));
+        let expected =
+            "the setup failed: line 3:\n  pod 1: it was refused\n  pod 2: it was refused";
+        assert_eq!(error.to_string(), expected);
     }
 }

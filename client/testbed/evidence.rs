@@ -1,10 +1,10 @@
 //! What a report shows of a run: its trace and its servers' logs, with no secret in them.
 
-use super::error::{Error, Result};
+use super::error::Result;
 use super::pods::{Notice, Origin, Testbed};
 use crate::api::client::Client;
-use crate::api::v1::{self, PodSelector};
-use crate::client::control::Problem;
+use crate::api::v1::PodSelector;
+use crate::client::control::TraceRequest;
 use crate::client::lab;
 use crate::util::secrets::Secrets;
 
@@ -27,30 +27,16 @@ impl Testbed<'_> {
         failure: &str,
         command_output: &str,
     ) -> Result<Vec<u8>> {
-        let targets = self.all_to_read();
-        let mut requests = Vec::new();
-        for (server_index, pods) in &targets.pods {
-            let server = &targets.servers[*server_index];
-            let request = v1::SaveTraceRequest {
-                pods: Some(pods.clone()),
-                after_cursor: targets.position(self.report_start(after), server)?,
-                failure: secrets.redact(failure).into_owned(),
-                command_output: secrets.redact(command_output).into_owned(),
-            };
-            requests.push((*server_index, request));
-        }
-        if let ([server], [(_, request)]) = (&targets.servers[..], &requests[..]) {
-            return Ok(server.save_trace(request.clone()).await?);
-        }
-        let saved = lab::trace::save(&targets.servers, requests).await;
-        let missing = Problem::of_servers(&targets, saved.failures);
-        let Some(file) = saved.file else {
-            return Err(Error::Calls(missing));
+        let request = TraceRequest {
+            after: self.report_start(after),
+            failure: &secrets.redact(failure),
+            command_output: &secrets.redact(command_output),
         };
-        for problem in missing {
+        let trace = self.all_to_read().trace(request).await?;
+        for problem in trace.missing_servers {
             (self.notify)(Notice::TraceLacksServer(problem));
         }
-        Ok(file?)
+        Ok(trace.file)
     }
 
     /// The same texts, without these secrets and those that the servers know.

@@ -18,4 +18,4 @@ pub use self::command::Streams;
 pub use self::error::{Error, Result, StepError, StepProblem, ToolError, unless_interrupted};
 pub use self::open::Source;
 pub use self::pods::{GivenPod, Notice, PodIndex, Testbed};
-pub use self::step::{Step, Tool, Work};
+pub use self::step::{Check, Step, Tool, Work};

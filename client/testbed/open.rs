@@ -10,7 +10,7 @@ use super::lease::{self, Lease, Part};
 use super::pods::{GivenPod, Notice, Origin, Testbed};
 use super::server::{OwnServer, ServerOptions};
 use super::signals::Interrupt;
-use crate::api::client::{Address, Client};
+use crate::api::client::{Address, Client, PodNumber};
 use crate::api::local::LocalServer;
 use crate::api::{duration_to_proto, v1};
 use crate::client::console::keys;
@@ -99,7 +99,7 @@ impl<'a> Testbed<'a> {
             for pod in server.list_pods(&Default::default()).await?.pods {
                 self.pods.push(GivenPod {
                     server_index,
-                    number: pod.number,
+                    number: PodNumber(pod.number),
                     address: server.pod_ip(&pod).await?,
                     launcher_port: pod.ports.unwrap_or_default().launcher as u16,
                 });
@@ -179,8 +179,9 @@ async fn acquire(
     let acquired = lease::acquire(servers, request, &warn).await;
     let lease = acquired.map_err(Error::Acquire)?;
     for part in &lease.parts {
+        let numbers = PodNumber::list(&part.lease.pod_numbers);
         notify(Notice::Using {
-            pods: names::pods_label(&part.server, servers.len() > 1, &part.lease.pod_numbers),
+            pods: names::pods_label(&part.server, servers.len() > 1, &numbers),
             server: part.server.address.to_string(),
         });
     }

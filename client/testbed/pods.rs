@@ -11,7 +11,7 @@ use super::error::{Error, Result};
 use super::lease::{self, Lease};
 use super::server::OwnServer;
 use super::signals::Interrupt;
-use crate::api::client::Client;
+use crate::api::client::{Client, PodNumber};
 use crate::api::v1::{self, PodSelector, expectation::Assertion};
 use crate::client::control::{Problem, Replies, Targets, Verify};
 
@@ -28,8 +28,7 @@ impl fmt::Display for PodIndex {
 #[derive(Clone)]
 pub struct GivenPod {
     pub server_index: usize,
-    /// The pod's number on that server.
-    pub number: u32,
+    pub number: PodNumber,
     pub address: Ipv4Addr,
     pub launcher_port: u16,
 }
@@ -73,7 +72,7 @@ impl PodIndex {
     pub fn find(self, pods: &[GivenPod]) -> Result<&GivenPod> {
         let pod = self.0.checked_sub(1).and_then(|it| pods.get(it as usize));
         pod.ok_or(Error::NoSuchPod {
-            wanted: self.0,
+            wanted: self,
             count: pods.len(),
         })
     }
@@ -150,13 +149,13 @@ impl Testbed<'_> {
 }
 
 fn selectors<'a>(pods: impl IntoIterator<Item = &'a GivenPod>) -> Vec<(usize, PodSelector)> {
-    let mut by_server: BTreeMap<usize, BTreeSet<u32>> = BTreeMap::new();
+    let mut by_server: BTreeMap<usize, BTreeSet<PodNumber>> = BTreeMap::new();
     for pod in pods {
         let numbers = by_server.entry(pod.server_index).or_default();
         numbers.insert(pod.number);
     }
     let selectors = by_server.into_iter();
-    let selectors = selectors.map(|(index, it)| (index, PodSelector::of(Vec::from_iter(it))));
+    let selectors = selectors.map(|(index, it)| (index, PodSelector::from_iter(it)));
     selectors.collect()
 }
 
@@ -168,7 +167,7 @@ mod tests {
     fn an_index_counts_the_given_pods_across_their_servers() {
         let pods = [(0, 7), (1, 3), (1, 4)].map(|(server_index, number)| GivenPod {
             server_index,
-            number,
+            number: PodNumber(number),
             address: Ipv4Addr::LOCALHOST,
             launcher_port: 0,
         });

@@ -7,8 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use super::error::{Error, Result, StepError, StepProblem, ToolError};
 use super::pods::{GivenPod, PodIndex, Testbed};
 use crate::api::client::Client;
-use crate::api::v1::expectation::Assertion;
-use crate::client::control::Action;
+use crate::client::control::{Action, Verify};
 
 pub struct Step {
     /// The id lets the caller find out which step an error is about.
@@ -19,10 +18,36 @@ pub struct Step {
 }
 
 pub enum Work {
-    /// An action on these pods, or on all if the list is empty. The pilots that a check names are
-    /// also indexes into the job's pods.
+    /// An action on these pods, or on all if the list is empty.
     Action(Box<Action>, Vec<PodIndex>),
+    /// A check of these pods, or of all if the list is empty.
+    Check(Check, Vec<PodIndex>),
     Tool(Box<dyn Tool>),
+}
+
+/// A `Verify` that is written before the job has its pods.
+pub struct Check {
+    /// Its `EggPilots` assertion, if it has one, lists only addresses.
+    pub verify: Verify,
+    /// That assertion also expects these pods as pilots.
+    pub egg_pilots: Vec<PodIndex>,
+}
+
+impl Check {
+    /// Returns the check with its pilots in a form that the servers of `pods` understand.
+    fn resolve(&self, pods: &[GivenPod], spans_servers: bool) -> Result<Verify> {
+        let mut verify = self.verify.clone();
+        for index in &self.egg_pilots {
+            let pod = index.find(pods)?;
+            if spans_servers {
+                // A number would mean another pod on each server.
+                verify.add_pilot_by_address(pod.address);
+            } else {
+                verify.add_pilot_by_number(pod.number);
+            }
+        }
+        Ok(verify)
+    }
 }
 
 /// A step that is more than a call, such as one that acts as a console or prints a table.
@@ -84,6 +109,13 @@ impl Testbed<'_> {
     ) -> std::result::Result<(), StepError> {
         let result = match &step.work {
             Work::Action(action, pods) => self.take_action(action, pods, printed).await,
+            Work::Check(check, pods) => match check.resolve(&self.pods, self.servers.len() > 1) {
+                Ok(verify) => {
+                    self.take_action(&Action::Verify(verify), pods, printed)
+                        .await
+                }
+                Err(error) => Err(no_such_pod(error)),
+            },
             Work::Tool(tool) => {
                 let running = tool.run(&self.servers, &self.pods, printed);
                 running.await.map_err(StepProblem::Tool)
@@ -102,13 +134,11 @@ impl Testbed<'_> {
         pods: &[PodIndex],
         printed: &mut String,
     ) -> std::result::Result<(), StepProblem> {
-        let no_such_pod = |error| StepProblem::Pods(Box::new(error));
         let targets = if pods.is_empty() {
             self.all()
         } else {
             self.select(pods).map_err(no_such_pod)?
         };
-        let action = self.with_real_pilots(action).map_err(no_such_pod)?;
         let applied = action.apply(&targets).await;
         for warning in applied.warnings() {
             *printed += &format!("warning: {warning}\n");
@@ -121,27 +151,63 @@ impl Testbed<'_> {
         }
         Err(StepProblem::Action(applied.problems))
     }
+}
 
-    /// Turns the indexes of the pilots that a check names into what a server understands.
-    fn with_real_pilots(&self, action: &Action) -> Result<Action> {
-        let mut action = action.clone();
-        let Action::Verify(verify) = &mut action else {
-            return Ok(action);
+fn no_such_pod(error: Error) -> StepProblem {
+    StepProblem::Pods(Box::new(error))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use super::*;
+    use crate::api::client::PodNumber;
+    use crate::api::v1::{EggPilotsExpectation, expectation::Assertion};
+
+    fn egg_pilots(pod_numbers: &[u32], addresses: &[&str]) -> Vec<Assertion> {
+        vec![Assertion::EggPilots(EggPilotsExpectation {
+            pod_numbers: pod_numbers.to_vec(),
+            addresses: addresses.iter().map(|it| it.to_string()).collect(),
+        })]
+    }
+
+    /// Resolves a check of one address and one index, for a job that was given pods 7 and 3.
+    fn resolve(index: u32, spans_servers: bool) -> Result<Vec<Assertion>> {
+        let pods = [7, 3].map(|number: u8| GivenPod {
+            server_index: 0,
+            number: PodNumber(number.into()),
+            address: Ipv4Addr::new(127, 0, 0, number),
+            launcher_port: 0,
+        });
+        let verify = Verify {
+            assertions: egg_pilots(&[], &["10.0.0.9"]),
+            after: None,
+            within: None,
         };
-        for assertion in &mut verify.assertions {
-            let Assertion::EggPilots(pilots) = assertion else {
-                continue;
-            };
-            for index in std::mem::take(&mut pilots.pod_numbers) {
-                let pod = PodIndex(index).find(&self.pods)?;
-                // A number would mean another pod on each server.
-                if self.servers.len() > 1 {
-                    pilots.addresses.push(pod.address.to_string());
-                } else {
-                    pilots.pod_numbers.push(pod.number);
-                }
-            }
-        }
-        Ok(action)
+        let check = Check {
+            verify,
+            egg_pilots: vec![PodIndex(index)],
+        };
+        Ok(check.resolve(&pods, spans_servers)?.assertions)
+    }
+
+    #[test]
+    fn on_one_server_a_pilots_index_becomes_its_number() {
+        assert_eq!(resolve(2, false).unwrap(), egg_pilots(&[3], &["10.0.0.9"]));
+    }
+
+    #[test]
+    fn on_several_servers_a_pilots_index_becomes_its_address() {
+        assert_eq!(
+            resolve(2, true).unwrap(),
+            egg_pilots(&[], &["10.0.0.9", "127.0.0.3"])
+        );
+    }
+
+    #[test]
+    fn a_pilot_beyond_the_given_pods_is_refused() {
+        let error = resolve(3, false).unwrap_err();
+        assert_eq!(error.to_string(), "there is no pod 3; the scenario has 2");
     }
 }

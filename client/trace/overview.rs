@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::Run;
 use super::run::{apply, time_of};
+use crate::api::client::LabPodId;
 use crate::api::json::Json;
 use crate::api::v1::{self, event::Detail, fault_event::Change};
 use crate::model::classify;
@@ -23,7 +24,7 @@ pub struct Overview<'a> {
     start_time: f64,
     end_time: f64,
     event_count: usize,
-    spans: BTreeMap<u32, Vec<Span>>,
+    spans: BTreeMap<LabPodId, Vec<Span>>,
     marks: Vec<Mark<'a>>,
     gaps: Vec<Gap>,
 }
@@ -36,7 +37,7 @@ type Span = (f64, &'static str, &'static str);
 #[derive(Serialize)]
 struct Mark<'a> {
     kind: &'static str,
-    pod: u32,
+    pod: LabPodId,
     title: &'a str,
     story: &'a str,
     /// The cursor of the first of these events.
@@ -48,7 +49,7 @@ struct Mark<'a> {
 #[serde(rename_all = "camelCase")]
 struct Gap {
     kind: &'static str,
-    pod: u32,
+    pod: LabPodId,
     end_time: f64,
 }
 
@@ -68,7 +69,7 @@ impl Run {
     pub(super) fn overview<'a>(&'a self, name: &'a str) -> Overview<'a> {
         let gaps = self.manifest.gaps.iter().map(|gap| Gap {
             kind: gap.kind().as_str_name(),
-            pod: gap.pod,
+            pod: LabPodId(gap.pod),
             end_time: millis(time_of(gap.end_time)),
         });
         Overview {
@@ -86,16 +87,17 @@ impl Run {
         }
     }
 
-    fn spans(&self) -> BTreeMap<u32, Vec<Span>> {
+    fn spans(&self) -> BTreeMap<LabPodId, Vec<Span>> {
         let mut pods = self.start_pods();
         let gaps = self.event_gaps();
         let mut spans = BTreeMap::from_iter(self.manifest.start_pods.iter().map(|pod| {
-            let since = gaps.get(&pod.number).copied().unwrap_or(self.start_time());
-            (pod.number, vec![span(since, Some(pod))])
+            let id = LabPodId(pod.number);
+            let since = gaps.get(&id).copied().unwrap_or(self.start_time());
+            (id, vec![span(since, Some(pod))])
         }));
         for (event, time) in self.events.iter().zip(&self.times) {
             let next = span(*time, apply(&mut pods, event));
-            let own = spans.entry(event.pod).or_default();
+            let own = spans.entry(LabPodId(event.pod)).or_default();
             if own
                 .last()
                 .is_none_or(|last| (last.1, last.2) != (next.1, next.2))
@@ -116,7 +118,7 @@ impl Run {
                 .entry((kind, title, story, event.pod))
                 .or_insert_with(|| Mark {
                     kind,
-                    pod: event.pod,
+                    pod: LabPodId(event.pod),
                     title,
                     story,
                     cursor: &event.cursor,

@@ -12,6 +12,7 @@ use tonic::Status;
 
 use super::Run;
 use super::overview::millis;
+use crate::api::client::LabPodId;
 use crate::api::json::{self, Json};
 use crate::api::v1;
 use crate::web::error_response;
@@ -39,7 +40,7 @@ struct Moment<'a> {
 
 #[derive(Deserialize)]
 struct EggRequest {
-    pod: u32,
+    pod: LabPodId,
     count: usize,
 }
 

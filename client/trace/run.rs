@@ -1,11 +1,10 @@
 //! A trace in memory: its events, its eggs, and its pods at any moment.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use crate::api::client::PodIds;
+use crate::api::client::{LabPodId, PodIds, PodNumber};
 use crate::api::v1::{self, event::Detail, trace_gap::Kind};
 use crate::model::Rebuilt;
 use crate::trace::{Archive, ReadError};
@@ -16,6 +15,7 @@ const BEFORE_THE_GAP: &str = "its events of this time are gone, so this is its s
 /// Only this many bytes of an egg are shown, since its lines can take a hundred times its size.
 const MAX_SHOWN_EGG_BYTES: usize = 4 << 20;
 
+/// In the manifest and the events, each field that names a pod holds a `LabPodId`.
 pub struct Run {
     pub manifest: v1::TraceManifest,
     pub events: Vec<v1::Event>,
@@ -24,7 +24,7 @@ pub struct Run {
     /// How many events there are up to each cursor.
     counts: HashMap<String, usize>,
     /// The bytes of each egg, by its pod and the cursor of the event in which it arrived.
-    eggs: HashMap<(u32, String), Arc<[u8]>>,
+    eggs: HashMap<(LabPodId, String), Arc<[u8]>>,
     pub servers: Vec<v1::TraceServer>,
     pub ids: PodIds,
     /// The dialect of each server, by the server's index.
@@ -52,7 +52,10 @@ impl Run {
             if !files.contains_key(&egg.file) {
                 files.insert(&egg.file, archive.egg(&egg.file)?.into());
             }
-            eggs.insert((egg.pod, egg.cursor.clone()), files[&egg.file].clone());
+            eggs.insert(
+                (LabPodId(egg.pod), egg.cursor.clone()),
+                files[&egg.file].clone(),
+            );
         }
         let times = events
             .iter()
@@ -75,11 +78,12 @@ impl Run {
     /// Returns the pods that the ranges of `--pod` stand for. With no ranges, the list is empty.
     pub fn select<'a>(
         &self,
-        ranges: impl Iterator<Item = (Option<&'a str>, Option<RangeInclusive<u32>>)>,
-    ) -> Result<Vec<u32>, String> {
+        ranges: impl Iterator<Item = (Option<&'a str>, Option<Vec<PodNumber>>)>,
+    ) -> Result<Vec<LabPodId>, String> {
         let at_start = self.manifest.start_pods.iter().map(|it| it.number);
-        let known = BTreeSet::from_iter(at_start.chain(self.events.iter().map(|it| it.pod)));
-        let mut pods = Vec::new();
+        let in_events = self.events.iter().map(|it| it.pod);
+        let known = BTreeSet::from_iter(at_start.chain(in_events).map(LabPodId));
+        let mut pods: Vec<LabPodId> = Vec::new();
         for (server, numbers) in ranges {
             let names = &self.ids.servers;
             let server_index = match server {
@@ -94,7 +98,9 @@ impl Run {
             };
             match numbers {
                 Some(numbers) => {
-                    let ids = numbers.map(|number| self.ids.id(server_index, number));
+                    let ids = numbers
+                        .into_iter()
+                        .map(|number| self.ids.id(server_index, number));
                     pods.extend(
                         ids.collect::<Result<Vec<_>, _>>()
                             .map_err(|it| it.to_string())?,
@@ -103,7 +109,7 @@ impl Run {
                 None => pods.extend(
                     known
                         .iter()
-                        .filter(|it| self.ids.split(**it).0 == server_index),
+                        .filter(|it| self.ids.server_index(**it) == server_index),
                 ),
             }
         }
@@ -146,20 +152,22 @@ impl Run {
     }
 
     /// Returns each pod that has lost events, with the time of the last event that it lost.
-    pub(super) fn event_gaps(&self) -> HashMap<u32, SystemTime> {
+    pub(super) fn event_gaps(&self) -> HashMap<LabPodId, SystemTime> {
         let gaps = self
             .manifest
             .gaps
             .iter()
             .filter(|it| it.kind() == Kind::Events);
-        gaps.map(|it| (it.pod, time_of(it.end_time))).collect()
+        gaps.map(|it| (LabPodId(it.pod), time_of(it.end_time)))
+            .collect()
     }
 
-    pub(super) fn start_pods(&self) -> BTreeMap<u32, Option<Rebuilt>> {
+    pub(super) fn start_pods(&self) -> BTreeMap<LabPodId, Option<Rebuilt>> {
         let gaps = self.event_gaps();
         let pods = self.manifest.start_pods.iter().map(|pod| {
-            let time = gaps.get(&pod.number).copied().unwrap_or(self.start_time());
-            (pod.number, Some(Rebuilt::new(pod.clone(), time)))
+            let id = LabPodId(pod.number);
+            let time = gaps.get(&id).copied().unwrap_or(self.start_time());
+            (id, Some(Rebuilt::new(pod.clone(), time)))
         });
         pods.collect()
     }
@@ -176,7 +184,9 @@ impl Run {
         }
         let pods = pods.values().flatten().map(|pod| {
             let mut status = pod.status_at(time);
-            let is_unknown = gaps.get(&status.number).is_some_and(|end| time < *end);
+            let is_unknown = gaps
+                .get(&LabPodId(status.number))
+                .is_some_and(|end| time < *end);
             if is_unknown {
                 status.warnings.push(BEFORE_THE_GAP.to_owned());
             }
@@ -187,8 +197,11 @@ impl Run {
 
     /// Returns the last egg that the pod got within the first `count` events, or `None` if the
     /// trace lacks its bytes.
-    pub(super) fn egg_at(&self, pod: u32, count: usize) -> Option<v1::GetEggResponse> {
-        let mut own = self.events[..count].iter().rev().filter(|it| it.pod == pod);
+    pub(super) fn egg_at(&self, pod: LabPodId, count: usize) -> Option<v1::GetEggResponse> {
+        let mut own = self.events[..count]
+            .iter()
+            .rev()
+            .filter(|it| LabPodId(it.pod) == pod);
         let arrival = own.find_map(|event| match &event.detail {
             Some(Detail::Egg(egg)) => Some((event.cursor.clone(), egg.summary.clone()?)),
             _ => None,
@@ -198,11 +211,11 @@ impl Run {
                 .manifest
                 .start_pods
                 .iter()
-                .find(|it| it.number == pod)?;
+                .find(|it| LabPodId(it.number) == pod)?;
             Some((String::new(), status.egg.clone()?))
         })?;
         let data = self.eggs.get(&(pod, cursor.clone()))?;
-        let format = &self.dialects.get(&self.ids.split(pod).0)?.egg;
+        let format = &self.dialects.get(&self.ids.server_index(pod))?.egg;
         let mut lines = format.lines(&data[..data.len().min(MAX_SHOWN_EGG_BYTES)]);
         if data.len() > MAX_SHOWN_EGG_BYTES {
             lines.push("(Save has the rest.)".to_owned());
@@ -268,10 +281,10 @@ impl Run {
 }
 
 pub(super) fn apply<'a>(
-    pods: &'a mut BTreeMap<u32, Option<Rebuilt>>,
+    pods: &'a mut BTreeMap<LabPodId, Option<Rebuilt>>,
     event: &v1::Event,
 ) -> Option<&'a v1::Pod> {
-    let pod = pods.entry(event.pod).or_default();
+    let pod = pods.entry(LabPodId(event.pod)).or_default();
     if let Some(detail) = &event.detail {
         let elapsed = Duration::try_from(event.clock_elapsed.unwrap_or_default());
         Rebuilt::apply(

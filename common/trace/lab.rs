@@ -33,11 +33,8 @@ fn set_if_valid(time: &mut Option<Timestamp>, to: Option<SystemTime>) {
 }
 
 impl Translation<'_> {
-    fn id(&self, number: &mut u32) -> Result<(), NumberTooLarge> {
-        if *number != 0 {
-            *number = self.ids.id(self.server_index, *number)?;
-        }
-        Ok(())
+    fn convert_pod_field(&self, field: &mut u32) -> Result<(), NumberTooLarge> {
+        self.ids.convert_field(self.server_index, field)
     }
 
     fn shift(&self, time: &mut Option<Timestamp>) {
@@ -59,7 +56,7 @@ impl Translation<'_> {
         self.shift(&mut pod.state_time);
         let installs = pod.launcher.iter_mut().flat_map(|it| &mut it.installs);
         installs.for_each(|install| self.shift(&mut install.start_time));
-        self.id(&mut pod.number)
+        self.convert_pod_field(&mut pod.number)
     }
 
     pub fn event(&self, event: &mut v1::Event) -> Result<(), NumberTooLarge> {
@@ -73,7 +70,7 @@ impl Translation<'_> {
             Some(Detail::Install(install)) => self.shift(&mut install.start_time),
             _ => {}
         }
-        self.id(&mut event.pod)
+        self.convert_pod_field(&mut event.pod)
     }
 
     pub fn manifest(&self, own: &mut v1::TraceManifest) -> Result<(), NumberTooLarge> {
@@ -83,16 +80,16 @@ impl Translation<'_> {
         own.breaches.extend(self.server.breaches.iter().cloned());
         own.breaches
             .iter_mut()
-            .try_for_each(|it| self.id(&mut it.pod))?;
+            .try_for_each(|it| self.convert_pod_field(&mut it.pod))?;
         let mut pods = own.start_pods.iter_mut().chain(&mut own.end_pods);
         pods.try_for_each(|pod| self.pod(pod))?;
         for egg in &mut own.eggs {
             egg.file.insert_str(0, &folder(self.server_index));
-            self.id(&mut egg.pod)?;
+            self.convert_pod_field(&mut egg.pod)?;
         }
         for gap in &mut own.gaps {
             self.shift(&mut gap.end_time);
-            self.id(&mut gap.pod)?;
+            self.convert_pod_field(&mut gap.pod)?;
         }
         self.shift(&mut own.start_time);
         self.shift(&mut own.end_time);

@@ -1,8 +1,8 @@
 //! Carries out an action on the selected pods, and prints what came of it.
 
-use crate::client::cli::selection::{Selection, Target};
-use crate::client::cli::{Context, Failure, Outcome};
-use crate::client::control::{Action, Targets};
+use crate::client::cli::selection::{Selection, print_json_line, to_targets};
+use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::control::{Action, Applied, Targets};
 
 pub async fn run(context: &Context, action: Action, pods: &Selection) -> Outcome {
     let selected = pods.or_lone(context)?;
@@ -11,31 +11,21 @@ pub async fn run(context: &Context, action: Action, pods: &Selection) -> Outcome
             "each server numbers its own faults; choose one, as in --pod bay2/all",
         ));
     }
-    let selected = selected.into_iter();
-    let targets = Targets {
-        servers: context.clients()?,
-        pods: selected
-            .map(|Target { server, pods }| (context.place_of(server), pods))
-            .collect(),
-    };
-    let applied = action.apply(&targets).await;
+    let targets = to_targets(context, &selected)?;
+    report(context, &targets, action.apply(&targets).await)
+}
 
+/// Prints what was done, and fails if any pod or server had a problem.
+pub fn report(context: &Context, targets: &Targets, applied: Applied) -> Outcome {
     let printer = &context.printer;
     applied.warnings().for_each(|it| printer.warning(it));
     let mut failures = Vec::new();
     if context.flags.json {
+        let servers = context.servers()?;
         let cursor = targets.cursor_of(&applied.answers, |answer| &answer.cursor);
         for (server_index, answer) in &applied.answers {
-            match (answer.to_json)() {
-                Ok(mut line) => {
-                    line["cursor"] = cursor.as_str().into();
-                    line["server"] = targets.servers[*server_index].name.as_str().into();
-                    printer.json(&line);
-                }
-                Err(error) => failures.push(Failure::failed(format!(
-                    "cannot print the answer as JSON: {error}"
-                ))),
-            }
+            let line = (answer.to_json)().map_err(output::json_failure);
+            failures.extend(print_json_line(context, &servers[*server_index], line, &cursor).err());
         }
     } else {
         applied.done.iter().for_each(|line| printer.line(line));

@@ -2,6 +2,7 @@
 
 use super::fault_words::trigger_words;
 use super::pod_words;
+use crate::api::client::PodNumber;
 use crate::api::{enum_words, v1};
 use crate::client::cli::Server;
 use crate::client::cli::output::{self, Printer};
@@ -9,7 +10,7 @@ use crate::model::settings::{switches, timings};
 use crate::util::format::{count, duration};
 
 pub fn print(printer: &Printer, server: &Server, pod: &v1::Pod) {
-    let title = format!("Pod {}", server.pods_name(&[pod.number]));
+    let title = format!("Pod {}", server.pods_name(&[PodNumber(pod.number)]));
     printer.styled(output::HEADING, title);
     field(printer, "Address", [address(pod)]);
     let adapted = Vec::from_iter(pod.adapted_links().map(enum_words));

@@ -3,10 +3,12 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use super::control;
 use super::pod_words::egg_summary;
 use crate::api::v1;
-use crate::client::cli::selection::{Replies, Selection, command};
+use crate::client::cli::selection::{Responses, Selection};
 use crate::client::cli::{Context, Exit, Failure, Outcome, output};
+use crate::client::control::Action;
 use crate::util::whole_file;
 
 #[derive(Clone, clap::Args)]
@@ -30,12 +32,16 @@ impl Egg {
         Some(&mut self.pods)
     }
 
+    /// Returns `None` if the command only shows or saves the egg.
+    pub fn action(&self) -> Option<Action> {
+        self.clear.then_some(Action::ClearEgg)
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
-        let targets = self.pods.or_lone(context)?;
-        if self.clear {
-            let replies = command!(&targets, eggs.clear_egg, ClearEggRequest {});
-            return replies.report(context, "egg cleared", "no egg to clear");
+        if let Some(action) = self.action() {
+            return control::run(context, action, &self.pods).await;
         }
+        let targets = self.pods.or_lone(context)?;
         if self.raw && (context.flags.json || std::io::stdout().is_terminal()) {
             return Err(Failure::usage(
                 "--raw writes bytes, not JSON or text for a terminal; `--output FILE` saves them",
@@ -65,8 +71,8 @@ impl Egg {
                 Failure::failed(format!("cannot write {}: {error}", path.display()))
             })?;
         }
-        Replies::one(server, egg).print(context, |replies| {
-            let (_, egg) = &replies.answers[0];
+        Responses::one(server, egg).print(context, |responses| {
+            let (_, egg) = &responses.answers[0];
             if self.raw {
                 context.printer.raw(&egg.data);
                 return;

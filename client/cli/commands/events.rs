@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::api::client::PodNumber;
 use crate::api::enum_words;
 use crate::api::v1::{self, event::Detail, watch_request::Start};
 use crate::client::cli::args::values::api_enum;
@@ -34,7 +35,7 @@ impl EventFlags {
     }
 
     pub fn print(&self, context: &Context, server: &Server, event: &v1::Event) {
-        self.print_as(context, &server.pods_label(&[event.pod]), event);
+        self.print_as(context, &server.pods_label(&[PodNumber(event.pod)]), event);
     }
 
     pub fn print_as(&self, context: &Context, pod: &str, event: &v1::Event) {

@@ -1,11 +1,11 @@
-//! `add`, `remove` and `restore`.
+//! `add` and `restore`.
 
 use std::net::Ipv4Addr;
 
 use super::settings::SettingFlags;
 use super::status;
 use crate::api::v1;
-use crate::client::cli::selection::{Replies, Selection, command};
+use crate::client::cli::selection::{Responses, Selection};
 use crate::client::cli::{Context, Failure, Outcome};
 use crate::client::control::Action;
 
@@ -42,19 +42,13 @@ impl Add {
             powered_off: self.powered_off,
         };
         let added = server.call(server.fleet().add_pods(request)).await?;
-        Replies::one(server, added).print(context, |replies| {
+        Responses::one(server, added).print(context, |responses| {
             status::print_table(
                 context,
-                replies.answers[0].1.pods.iter().map(|pod| (server, pod)),
+                responses.answers[0].1.pods.iter().map(|pod| (server, pod)),
             );
         })
     }
-}
-
-pub async fn remove(context: &Context, pods: &Selection) -> Outcome {
-    let targets = pods.or_lone(context)?;
-    let replies = command!(&targets, fleet.remove_pods, RemovePodsRequest {});
-    replies.report(context, "removed", "already removed")
 }
 
 #[derive(clap::Args)]

@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 use super::events::EventFlags;
 use super::trace;
 use super::watch::{self, EndFlags, Feed};
+use crate::api::client::{Client, LabPodId};
 use crate::api::v1::{self, watch_request::Start, watch_response::Content};
-use crate::client::cli::selection::{Replies, Selection, Target, ask, cursor, grouped, print_json};
+use crate::client::cli::selection::{Responses, Selection, grouped, print_json, to_targets};
 use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::control::Targets;
+use crate::client::lab;
 use crate::client::trace::Run;
 
 const OLDER_EVENTS: &str = "There may be older events. `--limit all` shows them.";
@@ -57,7 +60,10 @@ impl Log {
             return self.print_trace(context, path);
         }
         let targets = self.events.pods.or_all(context)?;
-        let mut past = ask(&targets, async |target| self.newest(target, &targets).await).await;
+        let asked = to_targets(context, &targets)?;
+        let newest =
+            async |server: &Client, pods: &v1::PodSelector| self.newest(&asked, server, pods).await;
+        let mut past = Responses::of(context, asked.ask(newest).await)?;
         if !self.follow && !self.polls {
             let is_cut = past
                 .answers
@@ -101,9 +107,10 @@ impl Log {
         trace::warn_of_gaps(context, &archive, &[v1::trace_gap::Kind::Events]);
         let run = Run::read(archive).map_err(|error| trace::refusal(path, error))?;
         let ranges = self.events.pods.pod.iter().flat_map(|list| &list.0);
-        let pods = run.select(ranges.map(|it| (it.server.as_deref(), it.numbers.clone())));
+        let pods = run.select(ranges.map(|it| (it.server.as_deref(), it.pod_numbers())));
+        let pods = pods.map_err(Failure::usage)?;
         let query = v1::ListEventsRequest {
-            pods: Some(v1::PodSelector::of(pods.map_err(Failure::usage)?)),
+            pods: Some(v1::PodSelector::of(pods.iter().map(|id| id.0).collect())),
             kinds: self.events.kind.clone(),
             after_cursor: self.events.after.clone().unwrap_or_default(),
             newest_first: true,
@@ -113,11 +120,11 @@ impl Log {
         let list =
             list.ok_or_else(|| Failure::usage("--after: that is no cursor of the trace's server"))?;
         if context.flags.json && run.ids.is_lab() {
-            for (server_index, events) in
-                grouped(list.events.iter().map(|it| (run.ids.split(it.pod).0, it)))
+            let server_of = |event: &v1::Event| run.ids.server_index(LabPodId(event.pod));
+            for (server_index, events) in grouped(list.events.iter().map(|it| (server_of(it), it)))
             {
                 let events = events.into_iter().map(|it| v1::Event {
-                    pod: run.ids.split(it.pod).1,
+                    pod: run.ids.number(LabPodId(it.pod)).0,
                     ..it.clone()
                 });
                 let own = v1::ListEventsResponse {
@@ -132,8 +139,8 @@ impl Log {
             context.printer.json(&output::proto_json(&list)?);
         } else {
             for event in list.events.iter().take_while(|_| output::has_reader()) {
-                self.events
-                    .print_as(context, &format!("pod {}", run.ids.name(event.pod)), event);
+                let label = format!("pod {}", run.ids.name(LabPodId(event.pod)));
+                self.events.print_as(context, &label, event);
             }
         }
         if !list.next_page_token.is_empty() && output::has_reader() {
@@ -145,25 +152,25 @@ impl Log {
     /// Fetches one server's events, newest first, up to `--limit`.
     async fn newest(
         &self,
-        Target { server, pods }: &Target<'_>,
-        targets: &[Target<'_>],
-    ) -> Outcome<v1::ListEventsResponse> {
+        targets: &Targets,
+        server: &Client,
+        pods: &v1::PodSelector,
+    ) -> Result<v1::ListEventsResponse, lab::Error> {
         let query = v1::ListEventsRequest {
             pods: Some(pods.clone()),
             kinds: self.events.kind.clone(),
-            after_cursor: cursor::position(self.events.after.as_deref(), server, targets)?,
+            after_cursor: targets.position(self.events.after.as_deref(), server)?,
             newest_first: true,
             ..Default::default()
         };
-        let listed = server.list_events(query, self.limit).await;
-        listed.map_err(|error| server.explain(error))
+        Ok(server.list_events(query, self.limit).await?)
     }
 
     /// Interleaves the servers' events by time, and keeps the order of each server's own.
     fn print_merged(
         &self,
         context: &Context,
-        past: &Replies<v1::ListEventsResponse>,
+        past: &Responses<v1::ListEventsResponse>,
         newest_first: bool,
     ) {
         let mut lists: Vec<_> = past
@@ -189,7 +196,7 @@ impl Log {
 }
 
 /// Prints past events as JSON lines of the same shape as those of the live events that follow.
-fn print_as_batches(context: &Context, past: &Replies<v1::ListEventsResponse>) -> Outcome {
+fn print_as_batches(context: &Context, past: &Responses<v1::ListEventsResponse>) -> Outcome {
     for (server, list) in &past.answers {
         let response = v1::WatchResponse {
             cursor: list.cursor.clone(),

@@ -24,6 +24,7 @@ mod log;
 mod pod_words;
 mod roster;
 mod run;
+mod sdk;
 mod settings;
 mod site;
 mod status;
@@ -180,6 +181,9 @@ Example:
     /// Print a completion script for a shell
     #[command(after_help = examples!["completions bash > ~/.local/share/bash-completion/completions/vpodctl"])]
     Completions { shell: clap_complete::Shell },
+    /// Do the work that the Python and C# packages share
+    #[command(hide = true, after_help = examples!["sdk report < request.json"])]
+    Sdk(sdk::Sdk),
 }
 
 impl Command {
@@ -197,10 +201,10 @@ impl Command {
             Self::StopGame(pods) => control::run(context, Action::StopGame, &pods).await,
             Self::Reset(pods) => control::run(context, Action::Reset, &pods).await,
             Self::Add(command) => command.run(context).await,
-            Self::Remove(pods) => fleet::remove(context, &pods).await,
+            Self::Remove(pods) => control::run(context, Action::Remove, &pods).await,
             Self::Set(command) => control::run(context, command.action()?, &command.pods).await,
             Self::Provision(command) => command.run(context).await,
-            Self::Reprovision(pods) => site::reprovision(context, &pods).await,
+            Self::Reprovision(pods) => control::run(context, Action::Reprovision, &pods).await,
             Self::Wait(command) => control::run(context, command.action()?, &command.pods).await,
             Self::Verify(command) => control::run(context, command.action()?, &command.pods).await,
             Self::Restore(command) => control::run(context, command.action(), &command.pods).await,
@@ -218,6 +222,7 @@ impl Command {
             Self::Lease(command) => command.run(context).await,
             Self::Console(command) => command.run(context).await,
             Self::Roster(command) => command.run(context).await,
+            Self::Sdk(command) => command.run(context).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "vpodctl", &mut script);

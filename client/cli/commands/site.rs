@@ -1,29 +1,29 @@
-//! `apps`, `provision` and `reprovision`.
+//! `apps` and `provision`.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::pod_words::processes;
-use super::status;
+use super::{control, status};
+use crate::api::client::PodNumber;
 use crate::api::v1::{self, provision_request::Source};
 use crate::client::cli::args::values::KeyParser;
-use crate::client::cli::selection::{Selection, command};
-use crate::client::cli::{Context, Failure, Outcome, Server, output};
-use crate::client::console::keys;
+use crate::client::cli::selection::{Selection, to_targets};
+use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::util::files;
 use crate::wire::app::SessionKey;
 
 pub async fn apps(context: &Context, pods: &Selection) -> Outcome {
-    let replies = status::list(&pods.or_all(context)?).await;
-    replies.print(context, |replies| {
+    let responses = status::list(context, pods).await?;
+    responses.print(context, |responses| {
         let mut rows = Vec::new();
-        for (server, pod) in replies.pods() {
+        for (server, pod) in responses.pods() {
             let Some(launcher) = &pod.launcher else {
                 continue;
             };
             rows.extend(launcher.apps.iter().map(|app| {
                 let cells = [
-                    server.pods_name(&[pod.number]),
+                    server.pods_name(&[PodNumber(pod.number)]),
                     app.display_name.clone(),
                     app.launch_key.clone(),
                     processes(launcher, app),
@@ -33,7 +33,7 @@ pub async fn apps(context: &Context, pods: &Selection) -> Outcome {
                 (output::PLAIN, cells)
             }));
         }
-        if rows.is_empty() && replies.failures.is_empty() {
+        if rows.is_empty() && responses.failures.is_empty() {
             context
                 .printer
                 .note("No app is registered. `vpodctl console install` installs one.");
@@ -75,37 +75,9 @@ impl Provision {
                 (Source::Key(key.0.to_vec()), key)
             }
         };
-        let mut replies = command!(
-            &self.pods.or_lone(context)?,
-            site.provision,
-            ProvisionRequest {
-                source: Some(source.clone())
-            }
-        );
-        for (server, answer) in &replies.answers {
-            let saved = save_console_key(server, answer, &key).await;
-            replies.failures.extend(saved.err());
-        }
-        replies.report(context, "provisioned", "already has this key")
+        let targets = to_targets(context, &self.pods.or_lone(context)?)?;
+        control::report(context, &targets, targets.provision(source, &key).await)
     }
-}
-
-/// Saves the key where `vpodctl console` looks for it.
-async fn save_console_key(
-    server: &Server,
-    answer: &v1::ProvisionResponse,
-    key: &SessionKey,
-) -> Outcome {
-    let done = answer.results.iter().filter(|pod| pod.error.is_none());
-    let numbers: Vec<u32> = done.map(|result| result.pod).collect();
-    if numbers.is_empty() {
-        return Ok(());
-    }
-    for pod in server.list_pods(&v1::PodSelector::of(numbers)).await?.pods {
-        let port = pod.ports.unwrap_or_default().launcher as u16;
-        keys::save((server.pod_ip(&pod).await?, port).into(), key)?;
-    }
-    Ok(())
 }
 
 fn read_store(context: &Context, folder: &Path) -> Outcome<v1::StoredFiles> {
@@ -129,10 +101,4 @@ fn read_store(context: &Context, folder: &Path) -> Outcome<v1::StoredFiles> {
         .printer
         .warn_of_encoding(&folder.join(apps), &store.launch_apps);
     Ok(store)
-}
-
-pub async fn reprovision(context: &Context, pods: &Selection) -> Outcome {
-    let targets = pods.or_lone(context)?;
-    let replies = command!(&targets, site.reprovision, ReprovisionRequest {});
-    replies.report(context, "key and apps dropped", "had no key and no apps")
 }

@@ -2,8 +2,9 @@
 
 use super::detail;
 use super::pod_words::{game, problems, state};
+use crate::api::client::{Client, PodNumber};
 use crate::api::{enum_words, v1};
-use crate::client::cli::selection::{Replies, Selection, Target, ask};
+use crate::client::cli::selection::{Responses, Selection, to_targets};
 use crate::client::cli::{Context, Failure, Outcome, Server, output};
 use crate::util::format;
 use crate::wire::ports;
@@ -27,43 +28,47 @@ impl Status {
     }
 
     pub async fn run(self, context: &Context) -> Outcome {
-        let replies = list(&self.pods.or_all(context)?).await;
+        let responses = list(context, &self.pods).await?;
         if self.cursor && !context.flags.json {
-            context.printer.line(replies.cursor());
-            return Failure::gather(replies.failures);
+            context.printer.line(responses.cursor());
+            return Failure::gather(responses.failures);
         }
-        replies.print(context, |replies| {
-            for (server, list) in &replies.answers {
+        responses.print(context, |responses| {
+            for (server, list) in &responses.answers {
                 for warning in &list.warnings {
                     let warning = server.prefix(Failure::failed(warning));
                     context.printer.warning(warning.message);
                 }
             }
-            let count = replies.pods().count();
-            if count == 0 && replies.failures.is_empty() {
+            let count = responses.pods().count();
+            if count == 0 && responses.failures.is_empty() {
                 context
                     .printer
                     .note("There are no pods. `vpodctl add` adds one.");
-            } else if self.full || (count == 1 && replies.failures.is_empty()) {
-                for (index, (server, pod)) in replies.pods().enumerate() {
+            } else if self.full || (count == 1 && responses.failures.is_empty()) {
+                for (index, (server, pod)) in responses.pods().enumerate() {
                     if index > 0 {
                         context.printer.line("");
                     }
                     detail::print(&context.printer, server, pod);
                 }
             } else {
-                print_table(context, replies.pods());
+                print_table(context, responses.pods());
             }
         })
     }
 }
 
-pub async fn list<'a>(targets: &[Target<'a>]) -> Replies<'a, v1::ListPodsResponse> {
-    let list = async |target: &Target| Ok(target.server.list_pods(&target.pods).await?);
-    ask(targets, list).await
+pub async fn list<'a>(
+    context: &'a Context,
+    pods: &Selection,
+) -> Outcome<Responses<'a, v1::ListPodsResponse>> {
+    let targets = to_targets(context, &pods.or_all(context)?)?;
+    let list = async |server: &Client, pods: &v1::PodSelector| Ok(server.list_pods(pods).await?);
+    Responses::of(context, targets.ask(list).await)
 }
 
-impl<'a> Replies<'a, v1::ListPodsResponse> {
+impl<'a> Responses<'a, v1::ListPodsResponse> {
     pub fn pods(&self) -> impl Iterator<Item = (&'a Server, &v1::Pod)> {
         self.answers
             .iter()
@@ -83,7 +88,7 @@ pub fn print_table<'a>(context: &Context, pods: impl Iterator<Item = (&'a Server
             notes.push(format!("leased to {}", pod.lease_holder));
         }
         let cells = [
-            server.pods_name(&[pod.number]),
+            server.pods_name(&[PodNumber(pod.number)]),
             address(pod),
             enum_words(pod.power()),
             game(pod),

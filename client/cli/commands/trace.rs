@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::api::v1::{self, trace_gap::Kind};
-use crate::client::cli::selection::{Selection, cursor};
+use crate::api::client::LabPodId;
+use crate::api::v1::trace_gap::Kind;
+use crate::client::cli::selection::{Selection, to_targets};
 use crate::client::cli::{Context, Failure, Outcome};
-use crate::client::lab;
+use crate::client::control::{TraceError, TraceRequest};
 use crate::client::trace::{Run, routes};
 use crate::trace::{Archive, ReadError};
 use crate::util::text::{self, short_list};
@@ -60,6 +61,11 @@ impl Traces {
         }
     }
 
+    /// Whether the command runs until Ctrl+C.
+    pub fn is_show(&self) -> bool {
+        matches!(self.action, Action::Show { .. })
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
         match self.action {
             Action::Save {
@@ -74,9 +80,15 @@ impl Traces {
                     Some(path) => read_output(path)?,
                     None => String::new(),
                 };
-                let (trace, missing) =
-                    fetch(context, &pods, after.as_deref(), &failure, &printed).await?;
-                write(&file, &trace)?;
+                let request = TraceRequest {
+                    after: after.as_deref(),
+                    failure: &failure,
+                    command_output: &printed,
+                };
+                let targets = to_targets(context, &pods.or_all(context)?)?;
+                let trace = targets.trace(request).await;
+                let trace = trace.map_err(|error| explain(context, error))?;
+                write(&file, &trace.file)?;
                 // A pipe or a device cannot be read back.
                 if file.is_file() {
                     warn_of_gaps(
@@ -94,7 +106,8 @@ impl Traces {
                         .printer
                         .note(format!("Saved. To open it: {}", show_line(&file)));
                 }
-                Failure::gather(missing)
+                let missing = trace.missing_servers.into_iter();
+                Failure::gather(missing.map(|it| context.given.explain_problem(it)))
             }
             Action::Show {
                 file,
@@ -139,37 +152,15 @@ pub fn announce(context: &Context, url: &str) {
     context.printer.note("The display is there until Ctrl+C.");
 }
 
-/// Returns the trace, and a failure for each server that is missing from it. The trace itself
-/// names those servers too.
-async fn fetch(
-    context: &Context,
-    pods: &Selection,
-    after: Option<&str>,
-    failure: &str,
-    command_output: &str,
-) -> Outcome<(Vec<u8>, Vec<Failure>)> {
-    let targets = pods.or_all(context)?;
-    let mut requests = Vec::new();
-    for target in &targets {
-        let request = v1::SaveTraceRequest {
-            pods: Some(target.pods.clone()),
-            after_cursor: cursor::position(after, target.server, &targets)?,
-            failure: failure.to_owned(),
-            command_output: command_output.to_owned(),
-        };
-        requests.push((context.place_of(target.server), request));
-    }
-    let servers = context.servers()?;
-    if let [server] = servers {
-        let trace = server.save_trace(requests.remove(0).1).await;
-        return Ok((trace.map_err(|error| server.explain(error))?, Vec::new()));
-    }
-    let saved = lab::trace::save(&context.clients()?, requests).await;
-    let missing = saved.failures.into_iter();
-    let missing = Vec::from_iter(missing.map(|(index, error)| servers[index].prefix(error.into())));
-    match saved.file {
-        Some(file) => Ok((file.map_err(Failure::failed)?, missing)),
-        None => Err(Failure::gather(missing).expect_err("each server has failed")),
+fn explain(context: &Context, error: TraceError) -> Failure {
+    match error {
+        TraceError::Calls(problems) => {
+            let failures = problems
+                .into_iter()
+                .map(|it| context.given.explain_problem(it));
+            Failure::gather(failures).expect_err("each server has failed")
+        }
+        TraceError::Write(error) => Failure::failed(error),
     }
 }
 
@@ -219,7 +210,7 @@ pub fn warn_of_gaps(context: &Context, archive: &Archive, kinds: &[Kind]) {
         if !gaps.is_empty() {
             let whose = short_list(gaps.iter().map(|gap| match gap.pod {
                 0 => "broadcasts".to_owned(),
-                pod => format!("pod {}", archive.ids.name(pod)),
+                pod => format!("pod {}", archive.ids.name(LabPodId(pod))),
             }));
             context.printer.warning(format!(
                 "the trace lacks the earliest {what} of {whose} (limits.{limit})"

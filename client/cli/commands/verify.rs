@@ -4,11 +4,13 @@ use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use crate::api::client::PodNumber;
 use crate::api::v1::{self, EventPattern, expectation::Assertion};
 use crate::client::cli::args::values::api_enum;
 use crate::client::cli::selection::{Selection, parse_range};
 use crate::client::cli::{Failure, Outcome, values};
 use crate::client::control::{self, Action};
+use crate::client::testbed::{Check, PodIndex};
 use crate::wire::launcher::Method;
 
 #[derive(clap::Args)]
@@ -136,15 +138,25 @@ impl ExpectationFlags {
         Ok(all)
     }
 
+    /// The assertion lists only the addresses, because the meaning of a number depends on whether
+    /// the line is a scenario's.
     fn egg_pilots(&self) -> Option<Assertion> {
         let mut pilots = v1::EggPilotsExpectation::default();
         for pilot in &self.egg_pilots {
-            match pilot {
-                Pilot::Address(address) => pilots.addresses.push(address.to_string()),
-                Pilot::Pods(range) => pilots.pod_numbers.extend(range.clone()),
+            if let Pilot::Address(address) = pilot {
+                pilots.addresses.push(address.to_string());
             }
         }
         (!self.egg_pilots.is_empty()).then_some(Assertion::EggPilots(pilots))
+    }
+
+    /// Returns the pods of `--egg-pilots` as they were typed.
+    fn pilot_pods(&self) -> impl Iterator<Item = u32> {
+        let ranges = self.egg_pilots.iter().filter_map(|pilot| match pilot {
+            Pilot::Pods(range) => Some(range.clone()),
+            Pilot::Address(_) => None,
+        });
+        ranges.flatten()
     }
 }
 
@@ -197,11 +209,28 @@ fn egg_field(text: &str, absent: bool) -> Assertion {
 }
 
 impl Verify {
+    /// Reads the line as a command, in which pilots are pod numbers.
     pub fn action(&self) -> Outcome<Action> {
-        Ok(Action::Verify(control::Verify {
+        let mut verify = self.without_pilot_pods()?;
+        for number in self.expectations.pilot_pods().map(PodNumber) {
+            verify.add_pilot_by_number(number);
+        }
+        Ok(Action::Verify(verify))
+    }
+
+    /// Reads the line as a scenario's, in which pilots are indexes into the given pods.
+    pub fn check(&self) -> Outcome<Check> {
+        Ok(Check {
+            verify: self.without_pilot_pods()?,
+            egg_pilots: self.expectations.pilot_pods().map(PodIndex).collect(),
+        })
+    }
+
+    fn without_pilot_pods(&self) -> Outcome<control::Verify> {
+        Ok(control::Verify {
             assertions: self.expectations.assertions()?,
             after: self.after.clone(),
             within: self.within,
-        }))
+        })
     }
 }

@@ -14,7 +14,7 @@ use super::args::flags::{self, Flags};
 use super::args::given::GivenArgs;
 use super::failure::{Failure, Outcome};
 use super::output::Printer;
-use crate::api::client::{Client, Lab};
+use crate::api::client::{Client, Lab, PodNumber};
 use crate::api::v1;
 use crate::client::console::Pod;
 pub use crate::client::testbed::lease::token;
@@ -147,16 +147,18 @@ impl Context {
         Ok(self.servers()?.iter().map(|it| it.client.clone()).collect())
     }
 
-    pub fn place_of(&self, server: &Server) -> usize {
+    /// Returns the server's position among the command's servers.
+    pub fn server_index(&self, server: &Server) -> usize {
         let mut servers = self.servers().unwrap_or_default().iter();
         servers.position(|it| it == server).unwrap_or_default()
     }
 
     /// The server on which a pod was found, and its number there.
-    pub fn locate(&self, pod: &Pod) -> Option<(&Server, u32)> {
+    pub fn locate(&self, pod: &Pod) -> Option<(&Server, PodNumber)> {
         let (client, status) = pod.server.as_ref()?;
         let mut servers = self.servers().ok()?.iter();
-        Some((servers.find(|it| it.name == client.name)?, status.number))
+        let server = servers.find(|it| it.name == client.name)?;
+        Some((server, PodNumber(status.number)))
     }
 
     /// Returns the pod's name in the form that `--pod` or `--address` takes.

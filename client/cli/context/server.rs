@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tonic::Response;
 
-use crate::api::client::{Call, Client, Error};
+use crate::api::client::{Call, Client, Error, PodNumber};
 use crate::client::cli::args::given::GivenArgs;
 use crate::client::cli::failure::{Failure, Outcome};
 use crate::client::lab::names;
@@ -51,11 +51,16 @@ impl Server {
         }
     }
 
-    pub fn pods_name(&self, numbers: &[u32]) -> String {
+    /// Returns a lease's id in the form that `lease release --force` takes.
+    pub fn lease_name(&self, id: u32) -> String {
+        names::qualified(self, self.is_one_of_several, id)
+    }
+
+    pub fn pods_name(&self, numbers: &[PodNumber]) -> String {
         names::pods_name(self, self.is_one_of_several, numbers)
     }
 
-    pub fn pods_label(&self, numbers: &[u32]) -> String {
+    pub fn pods_label(&self, numbers: &[PodNumber]) -> String {
         names::pods_label(self, self.is_one_of_several, numbers)
     }
 }

@@ -2,17 +2,19 @@
 
 pub mod cursor;
 mod pods;
-mod replies;
+mod responses;
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 pub use self::pods::FoundPods;
-pub(crate) use self::replies::{Replies, ask, command, first_answer, print_json};
+pub use self::responses::{Responses, print_json, print_json_line};
 use super::context::{Context, Server, token};
 use super::failure::{Failure, Outcome};
+use crate::api::client::PodNumber;
 use crate::api::v1::PodSelector;
+use crate::client::control::Targets;
 pub use crate::util::groups::grouped;
 
 /// More than a server holds, so that a slip such as `1-4000000000` costs no memory.
@@ -36,8 +38,16 @@ pub struct PodList(pub Vec<PodRange>);
 #[derive(Debug, Clone, PartialEq)]
 pub struct PodRange {
     pub server: Option<String>,
-    /// The pod numbers, or `None` for all of the server's pods.
+    /// This is the range as it was typed, or `None` for all of the server's pods. It means pod
+    /// numbers on the command line, and indexes into the given pods in a scenario.
     pub numbers: Option<RangeInclusive<u32>>,
+}
+
+impl PodRange {
+    /// Reads the range as pod numbers. `None` means all of the server's pods.
+    pub fn pod_numbers(&self) -> Option<Vec<PodNumber>> {
+        Some(self.numbers.clone()?.map(PodNumber).collect())
+    }
 }
 
 impl FromStr for PodList {
@@ -117,6 +127,17 @@ impl Selection {
     }
 }
 
+/// Returns the selected pods in the form that the client's libraries take.
+pub fn to_targets(context: &Context, selected: &[Target]) -> Outcome<Targets> {
+    let pods = selected
+        .iter()
+        .map(|it| (context.server_index(it.server), it.pods.clone()));
+    Ok(Targets {
+        servers: context.clients()?,
+        pods: pods.collect(),
+    })
+}
+
 /// Each server, with an empty selector.
 pub fn every_server(context: &Context) -> Outcome<Vec<Target<'_>>> {
     let targets = context.servers()?.iter().map(|server| Target {
@@ -134,22 +155,28 @@ pub fn targets_of<'a, 'b>(
     let mut resolved = Vec::new();
     for range in ranges {
         let server = context.server_called(range.server.as_deref())?;
-        resolved.push((server, range.numbers.clone()));
+        resolved.push((server, range));
     }
     let targets = context.servers()?.iter().filter_map(|server| {
         let mut numbers = BTreeSet::new();
         let mut all = false;
         for (_, range) in resolved.iter().filter(|(owner, _)| *owner == server) {
-            match range.clone() {
-                Some(range) => numbers.extend(range),
+            match range.pod_numbers() {
+                Some(named) => numbers.extend(named),
                 None => all = true,
             }
         }
-        let numbers: Vec<u32> = numbers.into_iter().filter(|_| !all).collect();
-        (all || !numbers.is_empty()).then_some(Target {
-            server,
-            pods: PodSelector { numbers, all },
-        })
+        let pods = if all {
+            PodSelector {
+                numbers: Vec::new(),
+                all,
+            }
+        } else if numbers.is_empty() {
+            return None;
+        } else {
+            PodSelector::from_iter(numbers)
+        };
+        Some(Target { server, pods })
     });
     within_lease(context, targets.collect())
 }

@@ -1,13 +1,14 @@
 //! The pods on which the console acts: found on their servers, or given by address.
 
-use std::net::UdpSocket;
 use std::sync::Arc;
 
-use super::{Replies, Target, ask};
+use futures_util::future::join_all;
+
+use super::Target;
 use crate::api::client::PodAddress;
-use crate::client::cli::context::{Context, Server};
+use crate::client::cli::context::Context;
 use crate::client::cli::failure::{Failure, Outcome};
-use crate::client::console::Pod;
+use crate::client::console::{self, Pod};
 use crate::wire::dialect::Dialect;
 
 /// The pods that could be found, and why others could not.
@@ -32,25 +33,15 @@ impl FoundPods {
     }
 
     pub async fn on(context: &Context, targets: &[Target<'_>]) -> Self {
-        let replies = ask(targets, async |Target { server, pods }| {
-            let list = async { Ok(server.list_pods(pods).await?) };
-            let (list, dialect) = tokio::try_join!(list, context.dialect_of(server))?;
-            let mut pods = Vec::new();
-            for status in list.pods {
-                pods.push(Pod::on(server.client.clone(), status, dialect.clone()).await?);
+        let outcomes = join_all(targets.iter().map(|target| pods_of(context, target))).await;
+        let mut found = Self::default();
+        for (target, outcome) in targets.iter().zip(outcomes) {
+            match outcome {
+                Ok(pods) => found.pods.extend(pods),
+                Err(failure) => found.failures.push(target.server.prefix(failure)),
             }
-            if pods.iter().any(|pod| pod.ip.is_loopback()) && !is_on_this_machine(server).await? {
-                return Err(Failure::failed(format!(
-                    "the pods of {} are on its own loopback, out of this console's reach; start \
-                     that server with --bind and an address on the network",
-                    server.address
-                )));
-            }
-            Ok(pods)
-        });
-        let Replies { answers, failures } = replies.await;
-        let pods = answers.into_iter().flat_map(|(_, pods)| pods).collect();
-        Self { pods, failures }
+        }
+        found
     }
 
     /// The dialect for what belongs to no one pod, such as a roster.
@@ -59,9 +50,19 @@ impl FoundPods {
     }
 }
 
-/// Tests whether the server runs on this machine, by binding its address. Only a local address can
-/// be bound.
-async fn is_on_this_machine(server: &Server) -> Outcome<bool> {
-    let ip = server.host_ip().await?;
-    Ok(ip.is_loopback() || UdpSocket::bind((ip, 0)).is_ok())
+async fn pods_of(context: &Context, Target { server, pods }: &Target<'_>) -> Outcome<Vec<Pod>> {
+    let list = async { Ok(server.list_pods(pods).await?) };
+    let (list, dialect) = tokio::try_join!(list, context.dialect_of(server))?;
+    let mut pods = Vec::new();
+    for status in list.pods {
+        pods.push(Pod::on(server.client.clone(), status, dialect.clone()).await?);
+    }
+    if !console::can_reach(server, &pods).await? {
+        return Err(Failure::failed(format!(
+            "the pods of {} are on its own loopback, out of this console's reach; start that \
+             server with --bind and an address on the network",
+            server.address
+        )));
+    }
+    Ok(pods)
 }

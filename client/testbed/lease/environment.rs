@@ -8,7 +8,7 @@ use std::process::Stdio;
 use super::error::Error;
 use super::held::{Lease, Part};
 use super::variables;
-use crate::api::client::Client;
+use crate::api::client::{Client, PodNumber};
 use crate::api::v1;
 use crate::client::lab::names::pods_name;
 use crate::client::testbed::process::{Launch, Mode};
@@ -43,7 +43,8 @@ impl PreparedCommand {
             let server = &part.server;
             let selector = v1::PodSelector::of(part.lease.pod_numbers.clone());
             for pod in server.list_pods(&selector).await?.pods {
-                pods.push(pods_name(server, lease.spans_servers(), &[pod.number]));
+                let number = PodNumber(pod.number);
+                pods.push(pods_name(server, lease.spans_servers(), &[number]));
                 let address = server.pod_ip(&pod).await?;
                 addresses.push(address.to_string());
             }

@@ -45,6 +45,12 @@ fn a_bad_scenario_is_refused_with_its_line_before_anything_runs() {
             "must be from 0 to 95",
         ),
         ("power-off --pod 4", "there is no pod 4; the scenario has 3"),
+        (
+            "verify --all --egg-pilots 2-4",
+            "there is no pod 4; the scenario has 3",
+        ),
+        ("remove --pod 1", "cannot add or remove pods"),
+        ("trace show run.zip", "must end by itself"),
         ("verify --all", "name an expectation"),
         ("lease run -- touch ran", "cannot start a program"),
         ("vpodctl run -- touch ran", "cannot start a program"),
@@ -147,12 +153,21 @@ fn what_a_scenario_prints_has_no_secret() {
 fn on_a_named_server_a_scenario_wipes_only_with_the_flag() {
     let server = Server::start("");
     let named = format!("--server {}", server.listen());
-    for line in ["restore --wipe-key", "reprovision", "console reconfigure"] {
+    for line in [
+        "restore --wipe-key",
+        "provision",
+        "reprovision",
+        "console reconfigure",
+        "console install game.zip",
+        "console uninstall Game",
+    ] {
         let scenario = format!("pods = 1\nsetup = ['{line}']");
         let refusal = with_scenario(server.home.path(), scenario, &named, "true").fails(2);
         assert_has(&refusal, "only if you give --wipe");
     }
-    let scenario = "pods = 1\nsetup = ['restore --wipe']";
+    let harmless = "pods = 1\nsetup = ['restore', 'egg --clear', 'console configure']";
+    with_scenario(server.home.path(), harmless, &named, "true").ok();
+    let scenario = "pods = 1\nsetup = ['restore --wipe', 'provision', 'reprovision']";
     with_scenario(
         server.home.path(),
         scenario,

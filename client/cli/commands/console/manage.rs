@@ -75,6 +75,18 @@ fn volume(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Manage {
+    /// Whether the command drops a pod's key, apps or games.
+    pub fn destroys_stored_data(&self) -> bool {
+        match self {
+            Self::Uninstall { .. } | Self::Reconfigure(_) => true,
+            Self::Launch { .. }
+            | Self::Kill { .. }
+            | Self::Volume { .. }
+            | Self::Restart(_)
+            | Self::Shutdown(_) => false,
+        }
+    }
+
     pub async fn run(&self, pod: &Pod, timeout: Duration) -> console::Result<PodOutput> {
         let (Self::Uninstall { key, .. }
         | Self::Launch { key, .. }

@@ -89,6 +89,28 @@ impl Console {
         Some(&mut self.flags.pods)
     }
 
+    /// Whether the command can drop or replace a pod's key, apps or games.
+    pub fn destroys_stored_data(&self) -> bool {
+        match &self.action {
+            // A package overwrites the files of the same names, and its app replaces one with the
+            // same launch key.
+            Action::Install(_) => true,
+            Action::Manage(command) => command.destroys_stored_data(),
+            // A pod that has a key keeps it.
+            Action::Configure(_) => false,
+            Action::Mission { .. }
+            | Action::Query
+            | Action::Load(_)
+            | Action::Run
+            | Action::Suspend
+            | Action::Resume
+            | Action::Stop
+            | Action::Abort
+            | Action::Reset
+            | Action::Discover(_) => false,
+        }
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
         // Each pod takes a connection or two. A limit that stays low shows in the pods' errors.
         let _ = rlimit::increase_nofile_limit(u64::MAX);

@@ -3,6 +3,7 @@
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
+use crate::api::client::PodNumber;
 use crate::api::v1;
 use crate::client::cli::commands::pod_words;
 use crate::client::cli::selection::{FoundPods, grouped};
@@ -81,7 +82,9 @@ pub fn label<'a>(context: &Context, pods: impl IntoIterator<Item = &'a Pod>) -> 
     let noun = if pods.len() == 1 { "pod" } else { "pods" };
     let mut names = Vec::new();
     for (server, group) in grouped(pods.iter().map(|it| (context.locate(it).unzip().0, it))) {
-        let numbers = group.iter().filter_map(|it| Some(it.status()?.number));
+        let numbers = group
+            .iter()
+            .filter_map(|it| Some(PodNumber(it.status()?.number)));
         match server {
             Some(server) => names.push(server.pods_name(&numbers.collect::<Vec<_>>())),
             None => names.extend(group.iter().map(|pod| context.pod_name(pod))),

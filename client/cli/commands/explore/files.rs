@@ -5,11 +5,11 @@ use std::io;
 use super::report::{FindingFiles, Report};
 use crate::client::cli::commands::trace;
 use crate::client::cli::output;
-use crate::client::explore::findings::{Finding, Status, Tried, of_case};
+use crate::client::explore::findings::{CaseResult, Finding, Status, of_case};
 use crate::client::explore::folder::{self, OutputFolder};
 use crate::client::explore::junit::{self, Problem, Test, Verdict};
 use crate::client::explore::repeat;
-use crate::client::explore::symptoms::Trial;
+use crate::client::explore::symptoms::RunResult;
 
 impl Report<'_> {
     /// `failure` is why the exploration as a whole failed, if it did.
@@ -26,7 +26,7 @@ impl Report<'_> {
 
     fn write_finding(&mut self, out: &mut OutputFolder, finding: &Finding) -> io::Result<()> {
         let own_folder = out.make_folder(&finding.id)?;
-        let evidence = &finding.example.0.trial.evidence;
+        let evidence = &finding.example.0.run.evidence;
         let repeating = repeat::scenario(&self.plan.scenario, finding, self.checked_within);
         let text = format!("# {}\n{}", finding.title, repeating.to_toml());
         let name = own_folder.join(folder::SCENARIO);
@@ -49,9 +49,9 @@ impl Report<'_> {
     }
 
     fn junit_tests(&self) -> Vec<Test> {
-        let tried = self.tried.iter().map(|case| Test {
+        let case_results = self.case_results.iter().map(|case| Test {
             name: case.name(),
-            seconds: case.trial.seconds,
+            seconds: case.run.seconds,
             verdict: self.junit_verdict(case),
         });
         let not_run = self.not_run.iter().map(|case| Test {
@@ -59,15 +59,15 @@ impl Report<'_> {
             seconds: 0.0,
             verdict: Verdict::skipped("it was not run"),
         });
-        tried.chain(not_run).collect()
+        case_results.chain(not_run).collect()
     }
 
-    fn junit_verdict(&self, case: &Tried) -> Verdict {
+    fn junit_verdict(&self, case: &CaseResult) -> Verdict {
         let Some(&finding) = of_case(self.findings, case).first() else {
             if case.never_fired() {
                 return Verdict::skipped("its fault never fired");
             }
-            let doubt = case.trial.doubts.first();
+            let doubt = case.run.doubts.first();
             return doubt.map_or(Verdict::Passed, |doubt| Verdict::skipped(doubt));
         };
         if finding.status != Status::Repeated {
@@ -86,7 +86,7 @@ impl Report<'_> {
 /// For an exploration that ends before its first case. `sound` is its run on sound pods, if it had one.
 pub fn write_early_failure(
     out: &mut OutputFolder,
-    sound: Option<&Trial>,
+    sound: Option<&RunResult>,
     message: &str,
 ) -> io::Result<()> {
     let mut details = message.to_owned();

@@ -15,12 +15,12 @@ use crate::api::v1::{self, expectation::Assertion};
 use crate::client::cli::args::values::{api_duration, api_enum};
 use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::client::explore::cases::Case;
-use crate::client::explore::findings::{self, Status, Tried};
+use crate::client::explore::findings::{self, CaseResult, Status};
 use crate::client::explore::folder::OutputFolder;
 use crate::client::explore::runner::Runner;
 use crate::client::explore::search::{Results, Search};
 use crate::client::explore::sound;
-use crate::client::explore::symptoms::Trial;
+use crate::client::explore::symptoms::RunResult;
 use crate::client::testbed::process::End;
 use crate::client::testbed::{self, Testbed};
 use crate::util::format::count;
@@ -144,7 +144,7 @@ impl SearchFlags {
         &self,
         out: &mut OutputFolder,
         is_a_result: bool,
-        sound: Option<&Trial>,
+        sound: Option<&RunResult>,
         failure: Failure,
     ) -> Failure {
         if !is_a_result && out.has_earlier_report() {
@@ -186,7 +186,7 @@ impl SearchFlags {
             fail_fast: self.fail_fast,
             on_case: &on_case,
             waiting: RefCell::new(cases.into()),
-            tried: RefCell::default(),
+            case_results: RefCell::default(),
         };
         let (results, searched) = search.run(sound, self.jobs(job)).await;
         bar.finish_and_clear();
@@ -202,28 +202,28 @@ impl SearchFlags {
         results: &Results,
         mut failure: Option<Failure>,
     ) -> Outcome {
-        let tried = &results.tried;
-        let findings = findings::group(tried, &self.accept);
+        let case_results = &results.case_results;
+        let findings = findings::group(case_results, &self.accept);
         let mut report = Report {
             context: job.context,
             plan: &job.plan,
             checked_within: self.checked_within,
             out: self.out.clone(),
-            tried,
+            case_results,
             not_run: &results.not_run,
             findings: &findings,
             files: Default::default(),
         };
         let has_findings = findings.iter().any(|it| it.status == Status::Repeated);
         if failure.is_none() && !has_findings {
-            failure = sound::check_something_was_tried(tried)
+            failure = sound::check_something_was_tried(case_results)
                 .err()
                 .map(Failure::from);
         }
         let written = report.write(out, failure.as_ref().map(|it| it.message.as_str()));
         report.print();
-        let is_unexplained = |it: &&Tried| it.never_fired() && it.trial.end != End::Exited(0);
-        if let number @ 1.. = tried.iter().filter(is_unexplained).count() {
+        let is_unexplained = |it: &&CaseResult| it.never_fired() && it.run.end != End::Exited(0);
+        if let number @ 1.. = case_results.iter().filter(is_unexplained).count() {
             output::warning(format!(
                 "the command failed in {} whose fault never fired; it is flaky, or --jobs is too high for this machine",
                 count(number, "case")

@@ -10,7 +10,7 @@ use crate::client::cli::commands::trace;
 use crate::client::cli::selection::grouped;
 use crate::client::cli::{Context, output};
 use crate::client::explore::cases::Case;
-use crate::client::explore::findings::{Finding, Status, Tried, of_case};
+use crate::client::explore::findings::{CaseResult, Finding, Status, of_case};
 use crate::client::explore::folder;
 use crate::client::run::plan::Plan;
 use crate::util::format::count;
@@ -23,7 +23,7 @@ pub struct Report<'a> {
     pub plan: &'a Plan,
     pub checked_within: Option<prost_types::Duration>,
     pub out: PathBuf,
-    pub tried: &'a [Tried],
+    pub case_results: &'a [CaseResult],
     pub not_run: &'a [Case],
     pub findings: &'a [Finding<'a>],
     /// The files that have been written, by their finding's id.
@@ -67,13 +67,13 @@ impl Report<'_> {
         words.push(self.scenario_path(finding).into());
         words.extend(self.context.given_words(&KEPT));
         words.push("--".into());
-        words.extend_from_slice(&finding.example.0.trial.evidence.command);
+        words.extend_from_slice(&finding.example.0.run.evidence.command);
         words::join(words)
     }
 
     /// How to see the finding, and how to repeat it.
     pub fn next_steps(&self, finding: &Finding) -> Vec<String> {
-        let evidence = &finding.example.0.trial.evidence;
+        let evidence = &finding.example.0.run.evidence;
         let mut lines = Vec::new();
         if let Some(path) = self.trace_path(finding) {
             lines.push(format!("see: {}", trace::show_line(&path)));
@@ -84,7 +84,7 @@ impl Report<'_> {
                 "first put the command's secret in place of {HIDDEN}"
             ));
         }
-        if !finding.example.0.trial.has_connected {
+        if !finding.example.0.run.has_connected {
             let remark =
                 "the command reaches no pod here, so once it is mended the scenario cannot tell";
             lines.push(remark.to_owned());
@@ -96,7 +96,7 @@ impl Report<'_> {
     }
 
     pub fn describe(&self, finding: &Finding) -> Vec<String> {
-        let (tried, symptom) = finding.example;
+        let (case_result, symptom) = finding.example;
         let status = match finding.status {
             Status::Repeated => String::new(),
             status => format!(" ({status})"),
@@ -106,25 +106,29 @@ impl Report<'_> {
             0 => String::new(),
             more => format!(", and in {}", count(more, "other case")),
         };
-        lines.push(format!("  with {} ({}){others}", tried.name(), tried.end()));
+        lines.push(format!(
+            "  with {} ({}){others}",
+            case_result.name(),
+            case_result.end()
+        ));
         let mut details = Vec::from_iter(symptom.details.lines().map(str::to_owned));
-        details.extend_from_slice(&tried.trial.evidence.server_log);
+        details.extend_from_slice(&case_result.run.evidence.server_log);
         details.extend(self.next_steps(finding));
         lines.extend(details.iter().map(|line| format!("  {line}")));
         lines
     }
 
-    fn verdict(&self, tried: &Tried) -> String {
-        let own = of_case(self.findings, tried);
+    fn verdict(&self, case_result: &CaseResult) -> String {
+        let own = of_case(self.findings, case_result);
         let ids = own.iter().map(|finding| match finding.status {
             Status::Repeated => finding.id.clone(),
             status => format!("{} ({status})", finding.id),
         });
         if !own.is_empty() {
             short_list(ids)
-        } else if tried.never_fired() {
+        } else if case_result.never_fired() {
             "never fired".to_owned()
-        } else if !tried.trial.doubts.is_empty() {
+        } else if !case_result.run.doubts.is_empty() {
             "cannot tell".to_owned()
         } else {
             "ok".to_owned()
@@ -135,14 +139,14 @@ impl Report<'_> {
         if self.context.flags.json {
             return output::json(&self.to_json());
         }
-        let tried = self.tried.iter().map(|tried| {
-            let action = tried
+        let case_results = self.case_results.iter().map(|case_result| {
+            let action = case_result
                 .case
                 .as_ref()
                 .map_or("sound pods".to_owned(), Case::action_words);
             (
-                (action, tried.end(), self.verdict(tried)),
-                tried.case.as_ref().map(|case| case.pod),
+                (action, case_result.end(), self.verdict(case_result)),
+                case_result.case.as_ref().map(|case| case.pod),
             )
         });
         let not_run = (self.not_run.iter()).map(|case| {
@@ -151,21 +155,20 @@ impl Report<'_> {
                 Some(case.pod),
             )
         });
-        let rows =
-            grouped(tried.chain(not_run))
-                .into_iter()
-                .map(|((action, end, verdict), mut pods)| {
-                    let style = match &*verdict {
-                        "ok" => output::PLAIN,
-                        "never fired" | "not run" => output::FAINT,
-                        _ => output::WARNING,
-                    };
-                    pods.sort_unstable();
-                    (
-                        style,
-                        [action, short_list(pods.iter().flatten()), end, verdict],
-                    )
-                });
+        let rows = grouped(case_results.chain(not_run)).into_iter().map(
+            |((action, end, verdict), mut pods)| {
+                let style = match &*verdict {
+                    "ok" => output::PLAIN,
+                    "never fired" | "not run" => output::FAINT,
+                    _ => output::WARNING,
+                };
+                pods.sort_unstable();
+                (
+                    style,
+                    [action, short_list(pods.iter().flatten()), end, verdict],
+                )
+            },
+        );
         output::table(["CASE", "POD", "COMMAND", "RESULT"], rows.collect());
         for finding in self.findings {
             output::line("");
@@ -180,8 +183,15 @@ impl Report<'_> {
                 );
             }
         }
-        let never_fired = self.tried.iter().filter(|it| it.never_fired()).count();
-        let unjudged = self.tried.iter().filter(|it| !it.trial.doubts.is_empty());
+        let never_fired = self
+            .case_results
+            .iter()
+            .filter(|it| it.never_fired())
+            .count();
+        let unjudged = self
+            .case_results
+            .iter()
+            .filter(|it| !it.run.doubts.is_empty());
         let with = |status| {
             self.findings
                 .iter()
@@ -200,7 +210,7 @@ impl Report<'_> {
                 .map(|(number, what)| format!("; {number} {what}")),
         );
         let (cases, found) = (
-            count(self.tried.len().saturating_sub(1), "case"),
+            count(self.case_results.len().saturating_sub(1), "case"),
             count(with(Status::Repeated), "finding"),
         );
         output::line("");
@@ -224,15 +234,15 @@ impl Report<'_> {
                 "repeat": self.repeat_line(finding),
             })
         });
-        let cases = self.tried.iter().map(|tried| {
+        let cases = self.case_results.iter().map(|case_result| {
             json!({
-                "name": tried.name(),
-                "class": tried.case.as_ref().map(Case::class),
-                "end": tried.end(),
-                "seconds": tried.trial.seconds,
-                "doubts": tried.trial.doubts,
-                "neverFired": tried.never_fired(),
-                "findings": Vec::from_iter(of_case(self.findings, tried).iter().map(|it| &it.id)),
+                "name": case_result.name(),
+                "class": case_result.case.as_ref().map(Case::class),
+                "end": case_result.end(),
+                "seconds": case_result.run.seconds,
+                "doubts": case_result.run.doubts,
+                "neverFired": case_result.never_fired(),
+                "findings": Vec::from_iter(of_case(self.findings, case_result).iter().map(|it| &it.id)),
             })
         });
         json!({

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::failure::{explain, warn};
+use crate::api::client::PodNumber;
 use crate::api::v1;
 use crate::client::cli::args::flags;
-use crate::client::cli::selection::{PodList, Replies, targets_of};
+use crate::client::cli::selection::{PodList, Responses, targets_of};
 use crate::client::cli::{Context, Outcome, output, values};
 use crate::client::testbed::lease::{self, Lease, Request, Wanted};
 use crate::util::format;
@@ -65,7 +66,7 @@ pub fn print_granted(context: &Context, granted: &Lease, ttl: Duration) -> Outco
             .iter()
             .find(|it| it.name == part.server.name);
         let server = server.expect("a lease comes from the command's servers");
-        let pods = server.pods_label(&part.lease.pod_numbers);
+        let pods = server.pods_label(&PodNumber::list(&part.lease.pod_numbers));
         descriptions.push(format!("{} holds {pods}", part.lease.id));
         // In JSON too, each part has the token of the whole lease.
         let lease = v1::Lease {
@@ -79,7 +80,7 @@ pub fn print_granted(context: &Context, granted: &Lease, ttl: Duration) -> Outco
         answers.push((server, answer));
     }
     let failures = Vec::new();
-    Replies { answers, failures }.print(context, |_| {
+    Responses { answers, failures }.print(context, |_| {
         output::note(format!(
             "Lease {} for {}. Pass this token as --lease or {}:",
             descriptions.join(", and "),

@@ -9,10 +9,12 @@ use std::time::Duration;
 
 use self::acquire::{LeaseFlags, print_granted};
 pub use self::failure::{explain, warn};
+use crate::api::client::{Client, PodNumber};
 use crate::api::reason::Reason::LeaseNotFound;
 use crate::api::v1::{self, release_lease_request::Lease as LeaseKey};
-use crate::client::cli::selection::{Replies, Target, ask, every_server, first_answer};
-use crate::client::cli::{Context, Failure, Outcome, Server, output, values};
+use crate::client::cli::selection::{Responses, every_server, to_targets};
+use crate::client::cli::{Context, Failure, Outcome, output, values};
+use crate::client::lab;
 use crate::client::testbed::lease::token;
 
 #[derive(clap::Args)]
@@ -84,7 +86,7 @@ impl Leases {
     }
 }
 
-async fn end(server: &Server, which: LeaseKey) -> Outcome<v1::ReleaseLeaseResponse> {
+async fn end(server: &Client, which: LeaseKey) -> Result<v1::ReleaseLeaseResponse, lab::Error> {
     let request = v1::ReleaseLeaseRequest { lease: Some(which) };
     let released = server.call(server.leases().release_lease(request)).await?;
     released.warnings.iter().for_each(output::warning);
@@ -98,7 +100,7 @@ async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome
         ));
     };
     let parts = token::parts(which);
-    let mut replies = if force {
+    let mut responses = if force {
         let (name, id) = match which.rsplit_once('/') {
             Some((name, id)) => (Some(name), id),
             None => (None, which),
@@ -107,32 +109,41 @@ async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome
             Failure::usage("--force takes a lease's id, as `vpodctl lease list` shows it")
         })?;
         let server = context.server_called(name)?;
-        Replies::one(server, end(server, LeaseKey::ForceId(id)).await?)
+        Responses::one(server, end(server, LeaseKey::ForceId(id)).await?)
     } else if !parts.is_empty() {
         let mut ends = Vec::new();
         for (address, token) in &parts {
             let server = context.server_called(Some(address))?;
-            ends.push(async move { (server, end(server, LeaseKey::Token((*token).into())).await) });
+            let server_index = context.server_index(server);
+            ends.push(async move {
+                (
+                    server_index,
+                    end(server, LeaseKey::Token((*token).into())).await,
+                )
+            });
         }
-        Replies::from_outcomes(futures_util::future::join_all(ends).await)
+        let results = futures_util::future::join_all(ends).await;
+        Responses::of(context, results.into_iter().collect())?
     } else {
-        let ask_one =
-            async |target: &Target| end(target.server, LeaseKey::Token(which.into())).await;
-        first_answer(&every_server(context)?, ask_one).await
+        let ask_one = async |server: &Client, _: &v1::PodSelector| {
+            end(server, LeaseKey::Token(which.into())).await
+        };
+        let targets = to_targets(context, &every_server(context)?)?;
+        Responses::of(context, targets.first_answer(ask_one).await)?
     };
     // Only one server knows the token.
     let knew_token = |failure: &Failure| failure.reason.is_some_and(|it| it != LeaseNotFound);
-    if !replies.answers.is_empty() && parts.is_empty() {
-        replies.failures.clear();
-    } else if parts.is_empty() && replies.failures.iter().any(knew_token) {
-        replies
+    if !responses.answers.is_empty() && parts.is_empty() {
+        responses.failures.clear();
+    } else if parts.is_empty() && responses.failures.iter().any(knew_token) {
+        responses
             .failures
             .retain(|failure| failure.reason != Some(LeaseNotFound));
     }
-    replies.print(context, |replies| {
-        for (server, answer) in &replies.answers {
+    responses.print(context, |responses| {
+        for (server, answer) in &responses.answers {
             let lease = answer.lease.clone().unwrap_or_default();
-            let pods = server.pods_label(&lease.pod_numbers);
+            let pods = server.pods_label(&PodNumber::list(&lease.pod_numbers));
             let holder = lease.holder;
             output::line(format!("{pods}: released from {holder}, and restored"));
         }
@@ -140,14 +151,15 @@ async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome
 }
 
 async fn list(context: &Context) -> Outcome {
-    let list = async |target: &Target| Ok(target.server.list_leases().await?);
-    let replies = ask(&every_server(context)?, list).await;
-    replies.print(context, |replies| {
+    let list = async |server: &Client, _: &v1::PodSelector| Ok(server.list_leases().await?);
+    let targets = to_targets(context, &every_server(context)?)?;
+    let responses = Responses::of(context, targets.ask(list).await)?;
+    responses.print(context, |responses| {
         let mut rows = Vec::new();
-        for (server, list) in &replies.answers {
+        for (server, list) in &responses.answers {
             for lease in &list.leases {
-                let id = server.pods_name(&[lease.id]);
-                let pods = server.pods_name(&lease.pod_numbers);
+                let id = server.lease_name(lease.id);
+                let pods = server.pods_name(&PodNumber::list(&lease.pod_numbers));
                 let expiry = output::time_of_day(lease.expire_time);
                 rows.push((output::PLAIN, [id, lease.holder.clone(), pods, expiry]));
             }
@@ -157,7 +169,7 @@ async fn list(context: &Context) -> Outcome {
                 rows.push((output::FAINT, cells));
             }
         }
-        if rows.is_empty() && replies.failures.is_empty() {
+        if rows.is_empty() && responses.failures.is_empty() {
             output::note("There are no leases.");
         }
         output::table(["ID", "HOLDER", "PODS", "EXPIRES"], rows);

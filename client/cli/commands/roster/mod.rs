@@ -9,10 +9,12 @@ use std::time::Duration;
 
 pub use self::banner::print_banner;
 pub use self::slots::{SlotFlags, SlotTable};
+use super::control::report;
 use crate::api::v1;
-use crate::client::cli::selection::{FoundPods, Target, command, every_server, grouped};
+use crate::client::cli::selection::{FoundPods, Target, every_server, grouped, to_targets};
 use crate::client::cli::{Context, Failure, Outcome, values};
 use crate::client::console::Pod;
+use crate::client::control::{self, Targets};
 use crate::client::roster::{RosterFile, other_game};
 use crate::wire::dialect::Dialect;
 use crate::wire::mission::Game;
@@ -138,18 +140,23 @@ async fn apply(context: &Context, flags: &RosterFlags, slots: &SlotFlags) -> Out
             .printer
             .warning(format!("no server has {name}, so it is left as it is"));
     }
-    let [on, off] = [claimed, unclaimed].map(|pods| {
-        let by_server = grouped(pods.iter().filter_map(|pod| context.locate(pod)));
-        Vec::from_iter(by_server.into_iter().map(|(server, numbers)| Target {
-            server,
-            pods: v1::PodSelector::of(numbers),
-        }))
-    });
-    let on = command!(&on, power.power_on, PowerOnRequest {});
-    let off = command!(&off, power.power_off, PowerOffRequest {});
+    let on = targets_of_pods(context, &claimed)?;
+    let off = targets_of_pods(context, &unclaimed)?;
+    let powered_on = control::Action::PowerOn.apply(&on).await;
+    let powered_off = control::Action::PowerOff.apply(&off).await;
     let outcomes = [
-        on.report(context, "powered on", "already on"),
-        off.report(context, "powered off", "already off"),
+        report(context, &on, powered_on),
+        report(context, &off, powered_off),
     ];
     Failure::gather(outcomes.into_iter().filter_map(Result::err))
+}
+
+/// Pods that are known only by their address are left out.
+fn targets_of_pods(context: &Context, pods: &[Pod]) -> Outcome<Targets> {
+    let by_server = grouped(pods.iter().filter_map(|pod| context.locate(pod)));
+    let selected = by_server.into_iter().map(|(server, numbers)| Target {
+        server,
+        pods: v1::PodSelector::from_iter(numbers),
+    });
+    to_targets(context, &Vec::from_iter(selected))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::client::{PodAddress, PodRef, slot_number};
+use crate::api::client::{PodAddress, PodNumber, PodRef, slot_number};
 use crate::client::cli::selection::FoundPods;
 use crate::client::cli::{Context, Failure, Outcome};
 use crate::client::console::Pod;
@@ -70,6 +70,7 @@ impl SlotTable {
                 None => Ok(Pod::at(address, self.found.dialect(context)?)),
             },
             Some(&PodRef::Pod { ref server, number }) => {
+                let number = PodNumber(number);
                 let called = context.server_called(server.as_deref());
                 let server = called.map_err(|error| match server {
                     Some(_) => no_pod(error.message),

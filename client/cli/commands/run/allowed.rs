@@ -1,4 +1,5 @@
-//! What a scenario's line may do. A scenario may come from someone else, so all else is refused.
+//! The flags and paths that a scenario's line may use, since a scenario may come from someone else.
+//! `lines.rs` says which commands it may use.
 
 use std::path::{Path, PathBuf};
 
@@ -7,33 +8,6 @@ use clap::ArgMatches;
 use crate::client::cli::args::given::GivenArgs;
 use crate::client::cli::{Failure, Outcome};
 use crate::client::run::write_access::WriteAccess;
-
-/// Each of these allows its subcommands too.
-const COMMANDS: [&str; 23] = [
-    "apps",
-    "clock",
-    "console",
-    "decode",
-    "dialect",
-    "egg",
-    "fault",
-    "log",
-    "power-off",
-    "power-on",
-    "provision",
-    "reboot",
-    "reprovision",
-    "reset",
-    "restore",
-    "roster",
-    "set",
-    "start-game",
-    "status",
-    "stop-game",
-    "trace save",
-    "verify",
-    "wait",
-];
 
 /// The commands that write a file, each with the id of the argument that names it.
 const WRITTEN_PATHS: [(&str, &str); 4] = [
@@ -56,19 +30,7 @@ const SERVER_FLAGS: [&str; 8] = [
 ];
 
 const PROGRAM_FLAGS: [&str; 2] = ["real_launch", "run_postinstall"];
-const WIPING_COMMANDS: [&str; 2] = ["reprovision", "console reconfigure"];
-const WIPE_FLAGS: [&str; 4] = ["wipe", "wipe_key", "wipe_apps", "wipe_games"];
-const MUST_END: &str = "a scenario's line must end by itself";
-
-/// What an allowed line does, as far as its run must know.
-pub struct Effects {
-    /// It connects to pods, which must not be taken for the command's doing.
-    pub acts_as_console: bool,
-    pub judges_rules: bool,
-    /// It drops keys, apps or games.
-    pub wipes: bool,
-    pub written_path: Option<PathBuf>,
-}
+pub const MUST_END: &str = "a scenario's line must end by itself";
 
 /// The whole name of the line's command, such as `roster write`, and that command's own arguments.
 pub fn innermost(mut matches: &ArgMatches) -> (String, &ArgMatches) {
@@ -80,24 +42,11 @@ pub fn innermost(mut matches: &ArgMatches) -> (String, &ArgMatches) {
     (names.join(" "), matches)
 }
 
-pub fn check(matches: &ArgMatches, given: &GivenArgs, access: &WriteAccess) -> Outcome<Effects> {
+/// Returns the path that the line writes to, if there is one.
+pub fn written_path(matches: &ArgMatches) -> Option<PathBuf> {
     let (command, arguments) = innermost(matches);
-    check_flags(given)?;
-    if !is_allowed(&command) {
-        return Err(Failure::usage(why_not(&command)));
-    }
-    let written = WRITTEN_PATHS.iter().find(|(name, _)| *name == command);
-    let written_path = written.and_then(|(_, id)| arguments.get_one::<PathBuf>(id));
-    if let Some(path) = written_path {
-        check_written_path(path, access)?;
-    }
-    let has_flag = |id: &&str| given.argument_for(id).is_some();
-    Ok(Effects {
-        written_path: written_path.cloned(),
-        acts_as_console: command.starts_with("console "),
-        judges_rules: command == "verify" && ["rule", "checked_within"].iter().any(has_flag),
-        wipes: WIPING_COMMANDS.contains(&command.as_str()) || WIPE_FLAGS.iter().any(has_flag),
-    })
+    let (_, id) = WRITTEN_PATHS.iter().find(|(name, _)| *name == command)?;
+    arguments.get_one::<PathBuf>(id).cloned()
 }
 
 pub fn check_written_path(path: &Path, access: &WriteAccess) -> Outcome {
@@ -110,25 +59,7 @@ pub fn check_written_path(path: &Path, access: &WriteAccess) -> Outcome {
     )))
 }
 
-fn is_allowed(command: &str) -> bool {
-    let group = command.split(' ').next().unwrap_or_default();
-    COMMANDS.contains(&command) || COMMANDS.contains(&group)
-}
-
-fn why_not(command: &str) -> String {
-    match command.split(' ').next() {
-        Some("run" | "explore" | "lease") => {
-            "a scenario cannot start a program, or take a lease".to_owned()
-        }
-        Some("add" | "remove") => {
-            "a scenario cannot add or remove pods; set `pods`, or use power-off".to_owned()
-        }
-        Some("watch" | "display" | "trace") => MUST_END.to_owned(),
-        _ => format!("a scenario can use only {}", COMMANDS.join(", ")),
-    }
-}
-
-fn check_flags(given: &GivenArgs) -> Outcome {
+pub fn check_flags(given: &GivenArgs) -> Outcome {
     let first_given = |ids: &[&str]| ids.iter().find_map(|id| given.argument_for(id));
     if let Some(flag) = first_given(&SERVER_FLAGS) {
         return Err(Failure::usage(format!(
@@ -182,10 +113,11 @@ mod tests {
         let mut root = Cli::command();
         root.build();
         let mut paths = path_arguments(&root, "");
-        paths.retain(|(command, _)| is_allowed(command));
+        let refused = ["run", "explore", "lease", "sdk", "trace show"];
+        paths.retain(|(command, _)| !refused.iter().any(|it| command.starts_with(it)));
         for (command, id) in WRITTEN_PATHS {
-            let place = paths.iter().position(|it| it.0 == command && it.1 == id);
-            paths.remove(place.unwrap());
+            let position = paths.iter().position(|it| it.0 == command && it.1 == id);
+            paths.remove(position.unwrap());
         }
         let only_read = BTreeSet::from_iter(paths.iter().map(|(name, id)| format!("{name}: {id}")));
         let expected = [

@@ -24,9 +24,7 @@ impl Job<'_> {
             Error::Start(StartError::Exited { code: Some(2), .. })
             | Error::WrongCount { .. }
             | Error::NoSuchPod { .. } => Failure::usage(error),
-            Error::Start(_) | Error::CannotRun { .. } | Error::ServerEnded(_) | Error::Trace(_) => {
-                Failure::failed(error)
-            }
+            Error::Start(_) | Error::ServerEnded(_) | Error::Trace(_) => Failure::failed(error),
             Error::Config(error) => error.into(),
             Error::Acquire(error) => name_the_variable(context, lease::explain(context, error)),
             Error::Lease(error) => lease::explain(context, error),

@@ -90,9 +90,9 @@ impl<'a> Job<'a> {
             let label = lines::label(line);
             match parser.parse(line) {
                 Err(failure) => failures.push(lines::about(&label, failure)),
-                Ok(parsed) if parsed.effects.wipes && keeps_data => {
+                Ok(parsed) if parsed.effects.destroys_stored_data && keeps_data => {
                     let refusal = Failure::usage(
-                        "on a named server, a scenario drops keys, apps or games only if you give --wipe",
+                        "on a named server, a scenario drops or replaces keys, apps or games only if you give --wipe",
                     );
                     failures.push(lines::about(&label, refusal));
                 }

@@ -5,9 +5,8 @@ use std::rc::Rc;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
-use super::allowed::{self, Effects};
+use super::allowed::{self, MUST_END};
 use super::tool::{ToolCommand, ToolLine};
-use crate::api::v1::expectation::Assertion;
 use crate::client::cli::args::given::GivenArgs;
 use crate::client::cli::commands::{Cli, Command};
 use crate::client::cli::selection::PodList;
@@ -16,7 +15,7 @@ use crate::client::control::Action;
 use crate::client::run::scenario::Line;
 use crate::client::run::write_access::WriteAccess;
 use crate::client::run::written_secrets::SECRET_FLAGS;
-use crate::client::testbed::{self, PodIndex, Work};
+use crate::client::testbed::{self, Check, PodIndex, Work};
 use crate::model::faults::Fault;
 use crate::util::secrets::hide_key_like_words;
 use crate::util::text::excerpt;
@@ -39,7 +38,33 @@ pub struct ParsedLine {
 /// What a line's command is to a testbed.
 enum Meaning {
     Action(Action),
+    Check(Check),
     Tool(ToolCommand),
+}
+
+/// What a line does, as far as its run must know.
+#[derive(Default)]
+pub struct Effects {
+    /// The line connects to pods, which must not be taken for the command's doing.
+    pub acts_as_console: bool,
+    pub judges_rules: bool,
+    /// The line can drop or replace keys, apps or games.
+    pub destroys_stored_data: bool,
+}
+
+impl Meaning {
+    fn effects(&self) -> Effects {
+        let mut effects = Effects::default();
+        match self {
+            Self::Action(action) => effects.destroys_stored_data = action.destroys_stored_data(),
+            Self::Check(check) => effects.judges_rules = check.verify.judges_rules(),
+            Self::Tool(command) => {
+                effects.acts_as_console = matches!(command, ToolCommand::Console(_));
+                effects.destroys_stored_data = command.destroys_stored_data();
+            }
+        }
+        effects
+    }
 }
 
 impl LineParser<'_> {
@@ -52,14 +77,25 @@ impl LineParser<'_> {
         let matches = parser.try_get_matches_from_mut(&words).map_err(refusal)?;
         let Cli { command, mut flags } = Cli::from_arg_matches(&matches).map_err(refusal)?;
         let given = Rc::new(GivenArgs::new(&parser, &matches, &words)?);
-        let effects = allowed::check(&matches, &given, &self.write_access)?;
-
+        allowed::check_flags(&given)?;
         let meaning = meaning_of(command)?;
+        let written_path = allowed::written_path(&matches);
+        if let Some(path) = &written_path {
+            allowed::check_written_path(path, &self.write_access)?;
+        }
+
+        let effects = meaning.effects();
         let pods = self.pods_of(&matches)?;
         let work = match meaning {
             Meaning::Action(action) => {
-                self.check_action(&action)?;
+                check_action(&action)?;
                 Work::Action(Box::new(action), pods)
+            }
+            Meaning::Check(check) => {
+                for pilot in &check.egg_pilots {
+                    self.check_pod(*pilot)?;
+                }
+                Work::Check(check, pods)
             }
             Meaning::Tool(command) => {
                 flags.dialect = flags.dialect.or(self.context.flags.dialect.clone());
@@ -68,7 +104,7 @@ impl LineParser<'_> {
                     flags,
                     given: given.clone(),
                     pods,
-                    written_path: effects.written_path.clone(),
+                    written_path,
                     write_access: self.write_access.clone(),
                 }))
             }
@@ -92,7 +128,7 @@ impl LineParser<'_> {
             }
             match range.numbers.clone() {
                 Some(numbers) => {
-                    self.check_pod(*numbers.end())?;
+                    self.check_pod(PodIndex(*numbers.end()))?;
                     pods.extend(numbers.map(PodIndex));
                 }
                 None => means_all = true,
@@ -104,31 +140,29 @@ impl LineParser<'_> {
         Ok(pods)
     }
 
-    fn check_pod(&self, wanted: u32) -> Outcome {
-        if wanted <= self.pod_count {
+    fn check_pod(&self, wanted: PodIndex) -> Outcome {
+        if wanted.0 <= self.pod_count {
             return Ok(());
         }
         let count = self.pod_count as usize;
         Err(Failure::usage(testbed::Error::NoSuchPod { wanted, count }))
     }
-
-    /// Finds the mistakes that need no server.
-    fn check_action(&self, action: &Action) -> Outcome {
-        if let Action::AddFault(fault) = action {
-            Fault::parse(fault.clone(), 0).map_err(|refusal| Failure::usage(refusal.message))?;
-        }
-        if let Action::Verify(verify) = action {
-            for assertion in &verify.assertions {
-                if let Assertion::EggPilots(pilots) = assertion {
-                    let mut pods = pilots.pod_numbers.iter();
-                    pods.try_for_each(|pod| self.check_pod(*pod))?;
-                }
-            }
-        }
-        Ok(())
-    }
 }
 
+/// Finds the mistakes that need no server.
+fn check_action(action: &Action) -> Outcome {
+    if let Action::AddFault(fault) = action {
+        Fault::parse(fault.clone(), 0).map_err(|refusal| Failure::usage(refusal.message))?;
+    }
+    Ok(())
+}
+
+/// This text is only advice for a refusal. `meaning_of` decides what is allowed.
+const USABLE_COMMANDS: &str = "a scenario can use only apps, clock, console, decode, dialect, egg, \
+    fault, log, power-off, power-on, provision, reboot, reprovision, reset, restore, roster, set, \
+    start-game, status, stop-game, trace save, verify, wait";
+
+/// Refuses every command that it does not name, because a scenario may come from someone else.
 fn meaning_of(command: Command) -> Outcome<Meaning> {
     Ok(match command {
         Command::PowerOn(_) => Meaning::Action(Action::PowerOn),
@@ -137,9 +171,10 @@ fn meaning_of(command: Command) -> Outcome<Meaning> {
         Command::StartGame(_) => Meaning::Action(Action::StartGame),
         Command::StopGame(_) => Meaning::Action(Action::StopGame),
         Command::Reset(_) => Meaning::Action(Action::Reset),
+        Command::Reprovision(_) => Meaning::Action(Action::Reprovision),
         Command::Set(command) => Meaning::Action(command.action()?),
         Command::Wait(command) => Meaning::Action(command.action()?),
-        Command::Verify(command) => Meaning::Action(command.action()?),
+        Command::Verify(command) => Meaning::Check(command.check()?),
         Command::Restore(command) => Meaning::Action(command.action()),
         Command::Clock(command) => Meaning::Action(command.action()),
         Command::Fault(command) => match command.action() {
@@ -148,16 +183,30 @@ fn meaning_of(command: Command) -> Outcome<Meaning> {
         },
         Command::Status(command) => Meaning::Tool(ToolCommand::Status(command)),
         Command::Log(command) => Meaning::Tool(ToolCommand::Log(command)),
-        Command::Egg(command) => Meaning::Tool(ToolCommand::Egg(command)),
+        Command::Egg(command) => match command.action() {
+            Some(action) => Meaning::Action(action),
+            None => Meaning::Tool(ToolCommand::Egg(command)),
+        },
         Command::Apps(pods) => Meaning::Tool(ToolCommand::Apps(pods)),
         Command::Provision(command) => Meaning::Tool(ToolCommand::Provision(command)),
-        Command::Reprovision(pods) => Meaning::Tool(ToolCommand::Reprovision(pods)),
         Command::Dialect(command) => Meaning::Tool(ToolCommand::Dialect(command)),
         Command::Decode(command) => Meaning::Tool(ToolCommand::Decode(command)),
+        Command::Trace(command) if command.is_show() => return Err(Failure::usage(MUST_END)),
         Command::Trace(command) => Meaning::Tool(ToolCommand::Trace(command)),
         Command::Console(command) => Meaning::Tool(ToolCommand::Console(command)),
         Command::Roster(command) => Meaning::Tool(ToolCommand::Roster(command)),
-        _ => return Err(Failure::usage("a scenario cannot use this command")),
+        Command::Watch(_) | Command::Display(_) => return Err(Failure::usage(MUST_END)),
+        Command::Run(_) | Command::Explore(_) | Command::Lease(_) => {
+            return Err(Failure::usage(
+                "a scenario cannot start a program, or take a lease",
+            ));
+        }
+        Command::Add(_) | Command::Remove(_) => {
+            return Err(Failure::usage(
+                "a scenario cannot add or remove pods; set `pods`, or use power-off",
+            ));
+        }
+        _ => return Err(Failure::usage(USABLE_COMMANDS)),
     })
 }
 

@@ -25,7 +25,6 @@ pub enum ToolCommand {
     Egg(egg::Egg),
     Apps(Selection),
     Provision(site::Provision),
-    Reprovision(Selection),
     ListFaults(Selection),
     Dialect(Dialects),
     Decode(Box<Decode>),
@@ -45,6 +44,24 @@ pub struct ToolLine {
 }
 
 impl ToolCommand {
+    /// Whether the command can drop or replace a pod's key, apps or games.
+    pub fn destroys_stored_data(&self) -> bool {
+        match self {
+            // It replaces the key, and with `--import` the apps too.
+            Self::Provision(_) => true,
+            Self::Console(command) => command.destroys_stored_data(),
+            Self::Status(_)
+            | Self::Log(_)
+            | Self::Egg(_)
+            | Self::Apps(_)
+            | Self::ListFaults(_)
+            | Self::Dialect(_)
+            | Self::Decode(_)
+            | Self::Trace(_)
+            | Self::Roster(_) => false,
+        }
+    }
+
     fn selection_mut(&mut self) -> Option<&mut Selection> {
         match self {
             Self::Status(command) => command.selection_mut(),
@@ -53,7 +70,7 @@ impl ToolCommand {
             Self::Provision(command) => command.selection_mut(),
             Self::Trace(command) => command.selection_mut(),
             Self::Console(command) => command.selection_mut(),
-            Self::Apps(pods) | Self::Reprovision(pods) | Self::ListFaults(pods) => Some(pods),
+            Self::Apps(pods) | Self::ListFaults(pods) => Some(pods),
             Self::Dialect(_) | Self::Decode(_) | Self::Roster(_) => None,
         }
     }
@@ -65,7 +82,6 @@ impl ToolCommand {
             Self::Egg(command) => command.run(context).await,
             Self::Apps(pods) => site::apps(context, &pods).await,
             Self::Provision(command) => command.run(context).await,
-            Self::Reprovision(pods) => site::reprovision(context, &pods).await,
             Self::ListFaults(pods) => fault::list(context, &pods).await,
             Self::Dialect(command) => command.run(context).await,
             Self::Decode(command) => command.run(context),
@@ -92,7 +108,7 @@ impl ToolLine {
                 let pod = index.find(pods).map_err(Failure::usage)?;
                 ranges.push(PodRange {
                     server: Some(servers[pod.server_index].name.clone()),
-                    numbers: Some(pod.number..=pod.number),
+                    numbers: Some(pod.number.0..=pod.number.0),
                 });
             }
             selection.all = ranges.is_empty();
