@@ -1,10 +1,11 @@
-//! From beacons to a stored key, and back.
+//! A pod's provisioning state: it sends beacons until a console gives it a key, and again if that
+//! key is cleared.
 
 use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::faults::Faults;
+use super::faults::FaultKind;
 use super::timers::Timer;
 use super::{Context, Effect};
 use crate::api::v1::provisioning_event::Step;
@@ -19,7 +20,8 @@ const LOGGED_NAME: usize = 200;
 pub struct Identity {
     pub request_id: String,
     pub passphrase: String,
-    /// Slow to derive, so it is left until a console needs it.
+    /// The key that is derived from the passphrase. Deriving it is slow, so that waits until a
+    /// console needs it.
     pub passphrase_key: OnceLock<[u8; 32]>,
 }
 
@@ -63,16 +65,16 @@ impl Provisioning {
         self.network.as_deref().filter(|_| self.assigned)
     }
 
-    /// A reply to `identity`: the network in it, or why it could not be read.
+    /// Handles a console's reply to the beacon of `identity`. `reply` has the network in it, or why
+    /// it could not be read.
     pub fn receive_reply(
         &mut self,
         cx: &mut Context,
         identity: &Arc<Identity>,
         reply: Result<Network, impl Display>,
     ) {
-        let is_current = self
-            .identity()
-            .is_some_and(|own| Arc::ptr_eq(own, identity));
+        let current = self.identity();
+        let is_current = current.is_some_and(|current| Arc::ptr_eq(current, identity));
         if !is_current || cx.facts.power != Power::On || !cx.spec.managed {
             return;
         }
@@ -87,7 +89,7 @@ impl Provisioning {
         }
     }
 
-    /// This makes no event. The caller makes one with `announce`.
+    /// Replaces the credentials and the network. The caller emits the event, with `announce`.
     pub(super) fn replace(&mut self, cx: &mut Context, new: Credentials, network: Option<Network>) {
         *self = Self::new(new, network);
         cx.facts.provisioned = self.session_key().is_some();
@@ -113,7 +115,7 @@ impl Provisioning {
         let Some(identity) = self.identity() else {
             return;
         };
-        if !cx.with_faults(Faults::loses_beacon) {
+        if !cx.with_faults(|faults| faults.fires(&FaultKind::LoseBeacons)) {
             cx.effect(Effect::Broadcast(Beacon {
                 mac: cx.spec.mac_address(),
                 request_id: identity.request_id.clone(),

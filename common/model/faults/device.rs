@@ -1,18 +1,14 @@
-//! The moments at which the game, the launcher and the power give their faults a chance.
+//! The chances of those faults of the game, the launcher and the power that have rules of their own,
+//! or act in several places. Any other gets its chance where it acts, through `Faults::fires`,
+//! `fire_oldest` or `total_delay`.
 
 use std::time::Duration;
 
 use super::kind::{FaultKind, Misreport};
 use super::{Fault, Faults};
 use crate::wire::launcher::Method;
-use crate::wire::mission::{MessageKind, MissionState};
+use crate::wire::mission::MissionState;
 use crate::wire::munga::StateReport;
-
-pub enum AckDelivery {
-    Sent,
-    Delayed(Duration),
-    Dropped,
-}
 
 /// What a fault does at its trigger's moment.
 pub enum Failure {
@@ -41,32 +37,9 @@ impl Faults {
         })
     }
 
-    pub fn crashes_in(&mut self, state: MissionState) -> bool {
-        self.fires_one(&FaultKind::Crash(Some(state)))
-    }
-
-    pub fn ignores(&mut self, message: MessageKind) -> bool {
-        self.fires_one(&FaultKind::Ignore(message))
-    }
-
-    pub fn loses_beacon(&mut self) -> bool {
-        self.fires_one(&FaultKind::LoseBeacons)
-    }
-
-    pub fn egg_ack_delivery(&mut self) -> AckDelivery {
-        if self.fires_one(&FaultKind::DropEggAck) {
-            return AckDelivery::Dropped;
-        }
-        let delay = self.total_delay(|fault| match fault.kind {
-            FaultKind::DelayEggAck(delay) => Some(delay),
-            _ => None,
-        });
-        delay.map_or(AckDelivery::Sent, AckDelivery::Delayed)
-    }
-
     pub fn slow_boot(&mut self) -> Option<Duration> {
-        self.total_delay(|fault| match fault.kind {
-            FaultKind::SlowBoot(delay) => Some(delay),
+        self.total_delay(|kind| match kind {
+            FaultKind::SlowBoot(delay) => Some(*delay),
             _ => None,
         })
     }
@@ -97,11 +70,10 @@ impl Faults {
 
     /// The error that a fault gives this call in place of carrying it out.
     pub fn call_failure(&mut self, method: Method) -> Option<String> {
-        let fired = self.fire_first(|fault| match &fault.kind {
+        self.fire_oldest(|kind| match kind {
             FaultKind::FailCall(failing, error) if *failing == method => Some(error.clone()),
             _ => None,
-        });
-        fired.map(|due| due.value)
+        })
     }
 
     /// The lowest percentage in the range at which an install meets a fault.
@@ -130,23 +102,9 @@ impl Faults {
         fired.map(|due| (due.id, due.value))
     }
 
-    pub fn fails_install_at(&mut self, percent: u8) -> bool {
-        self.fires_one(&FaultKind::FailInstall(percent))
-    }
-
-    pub(super) fn fires_one(&mut self, kind: &FaultKind) -> bool {
-        let fired = self.fire_first(|fault| (fault.kind == *kind).then_some(()));
-        fired.is_some()
-    }
-
     /// Fires faults that each hold something until they are removed.
     pub(super) fn fire_holding(&mut self, applies: impl Fn(&Fault) -> bool) -> Vec<u32> {
         let fired = self.fire_all(|fault| applies(fault).then_some(()));
         fired.iter().map(|due| due.id).collect()
-    }
-
-    fn total_delay(&mut self, delay_of: impl Fn(&Fault) -> Option<Duration>) -> Option<Duration> {
-        let delays = self.fire_all(delay_of).into_iter().map(|due| due.value);
-        delays.reduce(Duration::saturating_add)
     }
 }

@@ -140,7 +140,7 @@ impl Faults {
     }
 
     pub fn refuses_connection(&mut self, link: Link) -> bool {
-        self.fires_one(&FaultKind::Refuse(link))
+        self.fires(&FaultKind::Refuse(link))
     }
 }
 

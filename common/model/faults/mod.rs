@@ -4,6 +4,7 @@
 //! the ones that take effect count as fired.
 
 mod device;
+mod fields;
 mod kind;
 mod link;
 mod parse;
@@ -14,7 +15,7 @@ use std::time::Duration;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-pub(super) use device::{AckDelivery, Failure};
+pub(super) use device::Failure;
 pub use kind::FaultKind;
 pub use link::{ByteCounts, Path, Shaping};
 pub use parse::Fault;
@@ -88,6 +89,30 @@ impl Faults {
 
     pub fn len(&self) -> usize {
         self.active.len()
+    }
+
+    /// Gives a chance to the faults that equal `kind`, and returns whether one fired.
+    pub fn fires(&mut self, kind: &FaultKind) -> bool {
+        let fired = self.fire_oldest(|other| (other == kind).then_some(()));
+        fired.is_some()
+    }
+
+    /// Gives a chance to the faults for which `pick` has a value. Only the oldest one that is due
+    /// fires, and its value is returned.
+    pub fn fire_oldest<T>(&mut self, pick: impl Fn(&FaultKind) -> Option<T>) -> Option<T> {
+        let fired = self.fire_first(|fault| pick(&fault.kind));
+        fired.map(|due| due.value)
+    }
+
+    /// Gives a chance to the faults for which `pick` has a delay. All that are due fire, and their
+    /// delays add up.
+    pub fn total_delay(
+        &mut self,
+        pick: impl Fn(&FaultKind) -> Option<Duration>,
+    ) -> Option<Duration> {
+        let fired = self.fire_all(|fault| pick(&fault.kind));
+        let delays = fired.into_iter().map(|due| due.value);
+        delays.reduce(Duration::saturating_add)
     }
 
     pub(super) fn status(&self) -> Vec<v1::Fault> {

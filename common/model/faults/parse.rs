@@ -1,17 +1,11 @@
 //! Turns the API's message into a fault, or refuses it by its field.
 
-use std::time::Duration;
-
-use super::kind::{FaultKind, Misreport, TransferFault};
+use super::fields::invalid;
+use super::kind::{FaultKind, TransferFault, effect_kind};
 use super::trigger::{Cue, Trigger};
 use crate::api::v1::fault::Effect;
 use crate::api::v1::{self, Direction, Link};
-use crate::model::{Refusal, checked_duration};
-use crate::wire::launcher::{EXTRACTED_PERCENT, Method};
-use crate::wire::mission::MissionState;
-
-const MAX_ERROR_BYTES: usize = 1000;
-const DEFAULT_SLICE_GAP: Duration = Duration::from_millis(1);
+use crate::model::Refusal;
 
 #[derive(Clone, Debug)]
 pub struct Fault {
@@ -109,146 +103,4 @@ fn kind(message: &v1::Fault, default_link: Link) -> Result<FaultKind, Refusal> {
         _ if direction.is_some() => Err(invalid("direction", "is only for link faults")),
         _ => Ok(kind),
     }
-}
-
-fn effect_kind(
-    effect: &Effect,
-    link: Link,
-    direction: Option<Direction>,
-) -> Result<FaultKind, Refusal> {
-    let transfer = |fault: TransferFault| {
-        FaultKind::Transfer(link, direction.unwrap_or(fault.default_direction()), fault)
-    };
-    Ok(match effect {
-        Effect::Latency(latency) => {
-            let delay = optional_time("latency.delay", latency.delay)?.unwrap_or_default();
-            let jitter = optional_time("latency.jitter", latency.jitter)?;
-            if (delay + jitter.unwrap_or_default()).is_zero() {
-                return Err(invalid("latency.delay", "must be above zero"));
-            }
-            transfer(TransferFault::Latency { delay, jitter })
-        }
-        Effect::Bandwidth(cap) => {
-            let rate = positive("bandwidth.bytes_per_second", cap.bytes_per_second)?;
-            transfer(TransferFault::Bandwidth(rate))
-        }
-        Effect::Slice(slice) => transfer(TransferFault::Slice {
-            gap: optional_time("slice.gap", slice.gap)?.unwrap_or(DEFAULT_SLICE_GAP),
-            size: positive("slice.size_bytes", slice.size_bytes)? as usize,
-        }),
-        Effect::Stall(v1::StallFault { duration }) => {
-            transfer(TransferFault::Stall(lasting("stall.duration", *duration)?))
-        }
-        Effect::ResetConnection(_) => transfer(TransferFault::Reset),
-        Effect::CloseAfter(close) => {
-            let negative = |_| invalid("close_after.size_bytes", "must not be negative");
-            let size = close.size_bytes.try_into().map_err(negative)?;
-            transfer(TransferFault::CloseAfter(size))
-        }
-        Effect::Corrupt(corrupt) => {
-            transfer(TransferFault::Corrupt(corrupt.offset.map(|at| at as usize)))
-        }
-        Effect::SlowClose(slow) => {
-            FaultKind::SlowClose(link, time("slow_close.delay", slow.delay)?)
-        }
-        Effect::Refuse(_) => FaultKind::Refuse(link),
-        Effect::Hang(hang) => FaultKind::Hang(state("hang.state", hang.state())?),
-        Effect::Crash(v1::CrashFault { state: 0 }) => FaultKind::Crash(None),
-        Effect::Crash(crash) => FaultKind::Crash(Some(state("crash.state", crash.state())?)),
-        Effect::PowerCut(cut) => FaultKind::PowerCut(lasting("power_cut.duration", cut.duration)?),
-        Effect::SlowExtract(slow) => {
-            FaultKind::SlowExtract(time("slow_extract.duration", slow.duration)?)
-        }
-        Effect::Ignore(ignore) => {
-            let message = ignore.message().known().filter(|it| !it.is_from_pod());
-            let wrong = || invalid("ignore.message", "must be one that a console sends");
-            FaultKind::Ignore(message.ok_or_else(wrong)?)
-        }
-        Effect::DropEggAck(_) => FaultKind::DropEggAck,
-        Effect::DelayEggAck(late) => {
-            FaultKind::DelayEggAck(time("delay_egg_ack.delay", late.delay)?)
-        }
-        Effect::Misreport(message) => FaultKind::Misreport(misreport(message)?),
-        Effect::FailCall(call) => fail_call(call)?,
-        Effect::FailInstall(fail) => {
-            FaultKind::FailInstall(percent("fail_install.percent", fail.percent)?)
-        }
-        Effect::StallInstall(stall) => FaultKind::StallInstall(
-            percent("stall_install.percent", stall.percent)?,
-            lasting("stall_install.duration", stall.duration)?,
-        ),
-        Effect::LoseBeacons(_) => FaultKind::LoseBeacons,
-        Effect::SlowBoot(slow) => FaultKind::SlowBoot(time("slow_boot.delay", slow.delay)?),
-    })
-}
-
-fn misreport(misreport: &v1::MisreportFault) -> Result<Misreport, Refusal> {
-    if misreport.state != 0 {
-        state("misreport.state", misreport.state())?;
-    }
-    if misreport.game != 0 && misreport.game().known().is_none() {
-        return Err(invalid("misreport.game", "is no known game"));
-    }
-    let misreport = Misreport {
-        state: misreport.state().known(),
-        game: misreport.game().known(),
-        host_id: misreport.host_id,
-    };
-    if misreport == Misreport::default() {
-        return Err(invalid("misreport", "give a state, a game or a host id"));
-    }
-    Ok(misreport)
-}
-
-fn fail_call(call: &v1::FailCallFault) -> Result<FaultKind, Refusal> {
-    let method = call.method.parse::<Method>();
-    let method = method.map_err(|error| invalid("fail_call.method", error))?;
-    let error = match call.error.len() {
-        0 => format!("{method} failed because of an injected fault"),
-        1..=MAX_ERROR_BYTES => call.error.clone(),
-        _ => {
-            let problem = format!("the limit is {MAX_ERROR_BYTES} bytes");
-            return Err(invalid("fail_call.error", problem));
-        }
-    };
-    Ok(FaultKind::FailCall(method, error))
-}
-
-pub(super) fn invalid(field: &str, problem: impl std::fmt::Display) -> Refusal {
-    Refusal::invalid(&format!("fault.{field}"), problem)
-}
-
-pub(super) fn optional_time(
-    field: &str,
-    value: Option<prost_types::Duration>,
-) -> Result<Option<Duration>, Refusal> {
-    let check = |value| checked_duration(&format!("fault.{field}"), value);
-    value.map(check).transpose()
-}
-
-fn time(field: &str, value: Option<prost_types::Duration>) -> Result<Duration, Refusal> {
-    let time = optional_time(field, value)?.filter(|time| !time.is_zero());
-    time.ok_or_else(|| invalid(field, "must be above zero"))
-}
-
-/// `None` is for ever.
-fn lasting(field: &str, value: Option<prost_types::Duration>) -> Result<Option<Duration>, Refusal> {
-    value.map(|_| time(field, value)).transpose()
-}
-
-pub(super) fn positive(field: &str, value: u32) -> Result<u32, Refusal> {
-    match value {
-        0 => Err(invalid(field, "must be 1 or more")),
-        _ => Ok(value),
-    }
-}
-
-fn percent(field: &str, value: u32) -> Result<u8, Refusal> {
-    let percent = u8::try_from(value).ok();
-    let percent = percent.filter(|percent| *percent <= EXTRACTED_PERCENT);
-    percent.ok_or_else(|| invalid(field, format!("must be from 0 to {EXTRACTED_PERCENT}")))
-}
-
-pub(super) fn state(field: &str, value: v1::MissionState) -> Result<MissionState, Refusal> {
-    value.known().ok_or_else(|| invalid(field, "name a state"))
 }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use humantime::format_duration;
 
-use super::parse::{invalid, optional_time, positive, state};
+use super::fields::{invalid, optional_time, positive, state};
 use crate::api::v1::{self, trigger::On};
-use crate::model::Refusal;
+use crate::model::{Refusal, no_such_event};
 use crate::wire::launcher::Method;
 use crate::wire::mission::{MessageKind, MissionState};
 
@@ -117,7 +117,7 @@ fn cue(on: &On) -> Result<Cue, Refusal> {
         }
         On::OnMethod(name) => Cue::Call(
             name.parse()
-                .map_err(|error| invalid("trigger.on_method", error))?,
+                .map_err(|error| invalid("trigger.on_method", no_such_event(error)))?,
         ),
         On::OnState(number) => {
             let entered = v1::MissionState::try_from(*number).unwrap_or_default();

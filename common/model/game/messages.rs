@@ -2,7 +2,7 @@
 
 use super::{Exit, Game, Peers};
 use crate::api::v1::{self, Direction, event::Detail};
-use crate::model::faults::{AckDelivery, Cue, Faults};
+use crate::model::faults::{Cue, FaultKind};
 use crate::model::timers::Timer;
 use crate::model::{ConnectionId, Context, Effect, frame_event};
 use crate::wire::mission::MessageKind;
@@ -10,11 +10,13 @@ use crate::wire::mission::MissionState::{self, *};
 use crate::wire::munga::{Message, StateReport};
 
 impl Game {
-    /// The true answer to a StateQuery. `None` if the game is not running.
+    /// Returns the answer to a StateQuery before any fault alters it, or `None` if the game is not
+    /// running.
     pub(in crate::model) fn report(&self, cx: &Context) -> Option<StateReport> {
+        let state = self.state?;
         Some(StateReport {
             host_id: Some(cx.settings.host_id),
-            state: self.state?,
+            state,
             game: Some(cx.settings.game),
         })
     }
@@ -23,7 +25,7 @@ impl Game {
         self.queries.update(|count| count + 1);
     }
 
-    /// `bytes` are only quoted in the message's event.
+    /// Handles a Munga message. `bytes` is its frame, which is used only for the event.
     pub(in crate::model) fn receive(
         &mut self,
         cx: &mut Context,
@@ -43,7 +45,7 @@ impl Game {
             }));
         };
         cx.cue(Cue::Message(kind));
-        let is_ignored = cx.with_faults(|faults| faults.ignores(kind));
+        let is_ignored = cx.with_faults(|faults| faults.fires(&FaultKind::Ignore(kind)));
         let ends_mission = matches!(kind, MessageKind::Stop | MessageKind::Abort);
         match (message, self.state_after(kind, state)) {
             (Message::StateQuery, _) => {
@@ -97,20 +99,32 @@ impl Game {
         }
     }
 
-    /// A whole egg has come.
+    /// Acknowledges a complete egg, and starts loading its mission.
     fn load(
         &mut self,
         cx: &mut Context,
         from: ConnectionId,
         pilots: Vec<String>,
     ) -> Result<(), Exit> {
-        match cx.with_faults(Faults::egg_ack_delivery) {
-            AckDelivery::Sent => cx.send_logged(from, Message::EggAck),
-            AckDelivery::Delayed(delay) => cx.start_timer(Timer::EggAck(from), delay),
-            AckDelivery::Dropped => {}
-        }
+        acknowledge_egg(cx, from);
         self.enter(cx, LoadingMission)?;
         self.peers = Peers::new(pilots);
         Ok(())
+    }
+}
+
+fn acknowledge_egg(cx: &mut Context, to: ConnectionId) {
+    if cx.with_faults(|faults| faults.fires(&FaultKind::DropEggAck)) {
+        return;
+    }
+    let delay = cx.with_faults(|faults| {
+        faults.total_delay(|kind| match kind {
+            FaultKind::DelayEggAck(delay) => Some(*delay),
+            _ => None,
+        })
+    });
+    match delay {
+        Some(delay) => cx.start_timer(Timer::EggAck(to), delay),
+        None => cx.send_logged(to, Message::EggAck),
     }
 }

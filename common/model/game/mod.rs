@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use super::faults::Cue;
+use super::faults::{Cue, FaultKind};
 use super::timers::Timer;
 use super::{ConnectionId, Context};
 use crate::api::v1::{self, EventKind, event::Detail};
@@ -17,20 +17,22 @@ pub use eggs::Egg;
 use eggs::Eggs;
 use peers::Peers;
 
-/// The game's process ends by itself, for this cause. The pod then closes its port.
+/// Says that the game's process has exited by itself, and why. The pod then closes the game's port.
 pub struct Exit(pub(super) &'static str);
 
 #[derive(Default)]
 pub struct Game {
     /// `None` while the game is not running.
     state: Option<MissionState>,
-    /// The faults that hold the game in its state.
+    /// The ids of the hang faults that keep the game in its state.
     hung_by: Vec<u32>,
-    /// LoadingMission lasts until its time is over, and the peers have come.
+    /// Whether the loading timer has fired. The game stays in LoadingMission until its peers are
+    /// present too.
     loading_time_over: bool,
     peers: Peers,
     pub eggs: Eggs,
-    /// A cell, so that answering a query only reads the pod.
+    /// The number of StateQuery messages. It is a `Cell` so that answering a query needs no mutable
+    /// access to the pod.
     queries: Cell<i64>,
 }
 
@@ -57,12 +59,13 @@ impl Game {
         self.queries.set(0);
     }
 
-    /// Makes no event; `announce` and `begin_state` do.
+    /// Starts the game. The caller emits the events, with `announce` and `begin_state`.
     pub(super) fn start(&mut self, cx: &mut Context) {
         self.set_state(cx, Some(WaitingForEgg));
     }
 
-    /// Whether it was running. Makes no event; `announce` does.
+    /// Stops the game, and returns whether it was running. The caller emits the event, with
+    /// `announce`.
     pub(super) fn stop(&mut self, cx: &mut Context) -> bool {
         self.eggs.drop_partial();
         cx.timers
@@ -94,13 +97,15 @@ impl Game {
         cx.timers.cancel(|timer| timer == Timer::EggAck(id));
     }
 
-    /// Ends all that belongs to the state before, and returns that state.
+    /// Sets the state, and clears the timer, hangs and peers of the previous one. Returns the
+    /// previous state.
     fn set_state(&mut self, cx: &mut Context, state: Option<MissionState>) -> Option<MissionState> {
         cx.timers.cancel(|timer| timer == Timer::State);
         self.hung_by.clear();
-        (self.loading_time_over, self.peers) = Default::default();
+        self.loading_time_over = false;
+        self.peers = Peers::default();
         cx.facts.state = state;
-        cx.told = None;
+        cx.last_sent_report = None;
         std::mem::replace(&mut self.state, state)
     }
 
@@ -116,7 +121,7 @@ impl Game {
         self.begin_state(cx, previous)
     }
 
-    /// Makes the event for a new state, gives its faults their chance, and starts its timer.
+    /// Emits the event for a new state, lets the faults for that state fire, and starts its timer.
     pub(super) fn begin_state(
         &mut self,
         cx: &mut Context,
@@ -130,7 +135,7 @@ impl Game {
             previous: previous.map_or(0, i32::from),
         }));
         cx.cue(Cue::Entry(state));
-        if cx.with_faults(|faults| faults.crashes_in(state)) {
+        if cx.with_faults(|faults| faults.fires(&FaultKind::Crash(Some(state)))) {
             return Err(Exit("crash"));
         }
         self.start_state_timer(cx);
@@ -138,11 +143,12 @@ impl Game {
         Ok(())
     }
 
-    /// Gives the hangs in the present state their chance, or `only` the one with that id.
+    /// Lets the hang faults for the present state fire. With `only`, just the fault with that id
+    /// may fire.
     pub(super) fn try_hangs(&mut self, cx: &mut Context, only: Option<u32>) {
         let Some(state) = self.state else { return };
-        self.hung_by
-            .extend(cx.with_faults(|faults| faults.hangs_in(state, only)));
+        let fired = cx.with_faults(|faults| faults.hangs_in(state, only));
+        self.hung_by.extend(fired);
         if self.is_hung() {
             cx.timers.cancel(|timer| timer == Timer::State);
         }
@@ -207,7 +213,7 @@ impl Game {
         }
     }
 
-    /// Whether the pod counts as a peer that has come.
+    /// Whether this pod counts as present for other pods that wait for their peers.
     pub fn is_in_mission(&self) -> bool {
         self.state.is_some_and(MissionState::can_be_stopped)
     }
@@ -228,7 +234,8 @@ impl Game {
         self.peers.missing()
     }
 
-    /// Asks about each address once. Any later change must come through `peer_changed`.
+    /// Finds the missing peers by calling `is_present` once for each address. The caller reports
+    /// later changes through `peer_changed`.
     pub fn scan_peers(
         &mut self,
         cx: &mut Context,

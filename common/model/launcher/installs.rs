@@ -1,4 +1,4 @@
-//! The progress of installs, as the console is told it.
+//! Tracks the progress of installs, which the console polls.
 
 use std::time::{Duration, SystemTime};
 
@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::LauncherError;
 use crate::api::v1::{self, InstallPhase, event::Detail};
 use crate::model::Context;
-use crate::model::faults::Faults;
+use crate::model::faults::{FaultKind, Faults};
 use crate::model::timers::Timer;
 use crate::util::text::clip;
 use crate::wire::launcher::{EXTRACTED_PERCENT, Phase, Progress, RECEIVED_PERCENT};
@@ -27,24 +27,25 @@ pub enum InstallFault {
 struct Install {
     began: SystemTime,
     progress: Progress,
-    /// The first percentage at which faults have not yet had their chance.
-    unchecked: u8,
-    /// The percentage at which it has met faults.
-    stopped: Option<u8>,
-    /// The faults that hold it, until they are removed or their timers run out.
+    /// The lowest percentage that has not been checked for faults yet.
+    next_unchecked_percent: u8,
+    /// The percentage at which a fault has stopped the install, if one has.
+    fault_percent: Option<u8>,
+    /// The ids of the faults that stall the install, until they are removed or their timers run
+    /// out.
     held_by: Vec<u32>,
-    pace: Option<Pace>,
+    slow_extraction: Option<SlowExtraction>,
 }
 
 /// How a slow-extract fault spreads the extraction over the pod's time.
 #[derive(Clone, Copy)]
-struct Pace {
+struct SlowExtraction {
     fault: u32,
     began: Duration,
     duration: Duration,
 }
 
-impl Pace {
+impl SlowExtraction {
     fn due(self, percent: u8) -> Duration {
         let steps = percent.saturating_sub(RECEIVED_PERCENT);
         self.began
@@ -107,10 +108,10 @@ impl Installs {
                 percent: 0,
                 phase: Phase::Receiving,
             },
-            unchecked: 0,
-            stopped: None,
+            next_unchecked_percent: 0,
+            fault_percent: None,
             held_by: Vec::new(),
-            pace: None,
+            slow_extraction: None,
         };
         let event = install.status(job);
         installs.push((job, install));
@@ -137,34 +138,42 @@ impl Installs {
                 return Some(InstallFault::Stall);
             }
             let install = self.install(job)?;
-            // A failure at the same percentage gets its chance once the stalls are over.
-            let stopped = install.stopped.take();
-            if stopped.is_some_and(|at| cx.with_faults(|faults| faults.fails_install_at(at))) {
+            // A fault that fails the install fires only after the stalls at the same percentage are
+            // over.
+            let fault_percent = install.fault_percent.take();
+            let failure = fault_percent.map(FaultKind::FailInstall);
+            if failure.is_some_and(|kind| cx.with_faults(|faults| faults.fires(&kind))) {
                 return Some(InstallFault::Fail);
             }
             if *phase == Phase::Extracting && install.progress.phase == Phase::Receiving {
                 let slow = cx.with_faults(Faults::slow_extract);
                 let began = cx.now;
-                install.pace = slow.map(|(fault, duration)| Pace {
+                install.slow_extraction = slow.map(|(fault, duration)| SlowExtraction {
                     fault,
                     began,
                     duration,
                 });
             }
-            let pace = install.pace.filter(|pace| cx.faults.has(pace.fault));
-            let is_due = |percent: &u8| pace.is_none_or(|pace| pace.due(*percent) <= cx.now);
+            // The slowdown ends when its fault is removed.
+            let slowdown = install.slow_extraction.filter(|it| cx.faults.has(it.fault));
+            let is_due = |percent: &u8| slowdown.is_none_or(|it| it.due(*percent) <= cx.now);
             let allowed = (0..=percent).rev().find(is_due).unwrap_or(0);
-            let fault_at = cx.faults.next_install_fault(install.unchecked, allowed);
+            let fault_at = cx
+                .faults
+                .next_install_fault(install.next_unchecked_percent, allowed);
             let reached = fault_at.unwrap_or(allowed);
-            install.unchecked = install.unchecked.max(reached + 1);
+            install.next_unchecked_percent = install.next_unchecked_percent.max(reached + 1);
             self.report(cx, job, phase.clone(), reached);
-            let holds = match (fault_at, pace.filter(|_| allowed < percent)) {
+            let holds = match (fault_at, slowdown.filter(|_| allowed < percent)) {
                 (Some(at), _) => cx.with_faults(|faults| faults.stalls_install_at(at)),
-                (None, Some(pace)) => vec![(pace.fault, Some(pace.due(allowed + 1) - cx.now))],
+                (None, Some(slowdown)) => {
+                    let delay = slowdown.due(allowed + 1) - cx.now;
+                    vec![(slowdown.fault, Some(delay))]
+                }
                 (None, None) => return None,
             };
             let install = self.install(job)?;
-            install.stopped = fault_at;
+            install.fault_percent = fault_at;
             install.held_by = holds.iter().map(|(fault, _)| *fault).collect();
             for (fault, duration) in holds {
                 if let Some(duration) = duration {
@@ -175,11 +184,10 @@ impl Installs {
     }
 
     pub fn is_held(&self, cx: &Context, job: Uuid) -> bool {
-        let own = self
-            .0
-            .iter()
-            .filter(|(id, each)| *id == job && !each.is_finished());
-        (own.flat_map(|(_, install)| &install.held_by)).any(|fault| cx.faults.has(*fault))
+        let installs = self.0.iter();
+        let matching = installs.filter(|(id, each)| *id == job && !each.is_finished());
+        let mut fault_ids = matching.flat_map(|(_, install)| &install.held_by);
+        fault_ids.any(|fault| cx.faults.has(*fault))
     }
 
     pub(in crate::model) fn release(&mut self, job: Uuid, fault: u32) {
@@ -196,7 +204,7 @@ impl Installs {
         }
     }
 
-    /// `None` once it has finished, or a restore has forgotten it.
+    /// Returns the job's install, or `None` if it has finished or a restore has cleared it.
     fn install(&mut self, job: Uuid) -> Option<&mut Install> {
         let mut installs = self.0.iter_mut();
         let (_, install) = installs.find(|(id, each)| *id == job && !each.is_finished())?;
