@@ -360,3 +360,56 @@ fn at_query(state: MissionState) -> Vec<(Kind, FaultBuilder)> {
     }
     faults
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::fault_schema::{EFFECTS, EffectSchema};
+
+    /// The faults that explore leaves out, each with the reason.
+    const NOT_TRIED: &[(&str, &str)] = &[
+        (
+            "bandwidth",
+            "latency and slices make bytes late and partial",
+        ),
+        (
+            "slow-close",
+            "it acts only once a connection's work is done",
+        ),
+        (
+            "delay-egg-ack",
+            "latency delays the ack, and drop-egg-ack loses it",
+        ),
+        ("slow-boot", "a run's pods are on before the console starts"),
+    ];
+
+    #[test]
+    fn each_fault_is_tried_or_has_a_reason_not_to_be() {
+        let points = [
+            Point::Connection(Link::Munga),
+            Point::Connection(Link::Launcher),
+            Point::Connection(Link::Provisioning),
+            Point::SecondConnection(Link::Launcher),
+            Point::Message(MungaMessage::StateQuery, MissionState::WaitingForEgg),
+            Point::Message(MungaMessage::StateQuery, MissionState::LoadingMission),
+            Point::Message(MungaMessage::StateQuery, MissionState::RunningMission),
+            Point::Message(MungaMessage::EggFile, MissionState::WaitingForEgg),
+            Point::Message(MungaMessage::Run, MissionState::WaitingForLaunch),
+            Point::Message(MungaMessage::Stop, MissionState::RunningMission),
+            Point::Call("LaunchApp".to_owned()),
+            Point::Install,
+        ];
+        let mut tried = BTreeSet::new();
+        for (_, fault) in points.iter().flat_map(faults_at) {
+            tried.insert(EffectSchema::of(&fault.0).unwrap().name.as_str());
+        }
+        for effect in EFFECTS.iter() {
+            let name = effect.name.as_str();
+            let is_left_out = NOT_TRIED.iter().any(|(listed, _)| *listed == name);
+            assert!(
+                tried.contains(name) != is_left_out,
+                "explore/cases.rs: {name} belongs either in `faults_at` or in NOT_TRIED"
+            );
+        }
+    }
+}

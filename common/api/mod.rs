@@ -2,6 +2,7 @@
 
 pub mod client;
 mod convert;
+pub mod fault_schema;
 pub mod json;
 pub mod local;
 pub mod reason;

@@ -3,6 +3,8 @@
 use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
 
+use super::fault_schema;
+
 pub const JAVASCRIPT: &str = "text/javascript; charset=utf-8";
 
 macro_rules! files {
@@ -68,6 +70,10 @@ pub fn find(path: &str) -> Option<Response> {
         "" => "index.html",
         name => name,
     };
+    if wanted == fault_schema::PATH {
+        let module = fault_schema::MODULE.as_str();
+        return Some(([(CONTENT_TYPE, JAVASCRIPT)], module).into_response());
+    }
     let (name, text) = FILES.iter().find(|(name, _)| *name == wanted)?;
     let content_type = match name.rsplit('.').next()? {
         "html" => "text/html; charset=utf-8",

@@ -5,6 +5,7 @@
 
 mod assets;
 mod connect;
+mod fault_schema;
 mod guard;
 mod loopback;
 mod token;

@@ -168,7 +168,8 @@ test("a fault is added, seen to fire and removed", async (t) => {
 test("the server takes each kind of fault as the form offers it", async (t) => {
   const { server, page } = await start(t);
   const form = page.getByRole("dialog");
-  const kinds = 22;
+  const proto = readFileSync(new URL("../../proto/vpod/v1/fault.proto", import.meta.url), "utf8");
+  const kinds = proto.match(/^message \w+Fault /gmu).length;
   for (let index = 0; index < kinds; index++) {
     await button(panel(page, "Faults"), "Add Fault").click();
     assert.equal(await form.locator("optgroup option").count(), kinds);

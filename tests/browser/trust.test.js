@@ -257,16 +257,16 @@ test("the form names a bad field and its range, and offers only what applies", a
   await button(page, "Add Fault").click();
   const form = page.getByRole("dialog");
   const choose = (label) => form.getByLabel("Fault", { exact: true }).selectOption({ label });
-  await choose("Fail an install");
+  await choose("Fail install");
   for (const value of ["", "96", "1.5", "1e30"]) {
-    await form.getByLabel("At percent").fill(value);
+    await form.getByLabel("Percent").fill(value);
     await button(form, "Add Fault").click();
     assert.equal(
       await form.getByRole("alert").textContent(),
-      "At percent: must be a whole number from 0 to 95.",
+      "Percent: must be a whole number from 0 to 95.",
     );
   }
-  await choose("Fail a launcher call");
+  await choose("Fail call");
   await form.getByLabel("Error").fill("x".repeat(1001));
   await button(form, "Add Fault").click();
   await shows(form, /^Error: the limit is 1000 bytes/);
@@ -276,9 +276,9 @@ test("the form names a bad field and its range, and offers only what applies", a
     refusal.replaceAll("-", "").endsWith(`from ${methods.join(", ").toLowerCase()}`),
     refusal,
   );
-  await choose("Refuse connections");
+  await choose("Refuse");
   assert.equal(await form.getByLabel("Direction").count(), 0);
-  await choose("Cut the power");
+  await choose("Power cut");
   assert.ok(!(await form.getByLabel("Starts").textContent()).includes("At once"));
   assert.deepEqual((await server.status()).faults, []);
 });

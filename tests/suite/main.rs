@@ -6,6 +6,7 @@ mod capture;
 mod console;
 mod ctl;
 mod dialect;
+mod fault_schema;
 mod faults;
 mod fleet;
 mod growth;

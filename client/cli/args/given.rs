@@ -8,17 +8,15 @@ use clap::{Arg, ArgMatches, Command};
 use crate::client::cli::failure::{Failure, Outcome};
 
 /// The fields of the API whose argument has another name.
-const ARGUMENT_NAMES: [(&str, &str); 11] = [
+const ARGUMENT_NAMES: [(&str, &str); 9] = [
     ("on_message", "cue"),
     ("on_method", "cue"),
     ("delay", "after"),
     ("after_cursor", "after"),
-    ("bytes_per_second", "rate"),
     ("duration", "time"),
     ("files", "import"),
     ("pod_numbers", "pod"),
     ("number", "pod"),
-    ("size_bytes", "bytes"),
     ("timeout", "within"),
 ];
 

@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::fmt::Debug;
-use std::time::Duration;
 
 use clap::builder::{PossibleValue, TypedValueParser};
 use clap::error::ErrorKind;
@@ -10,19 +9,9 @@ use clap::error::ErrorKind;
 use crate::api::{duration_to_proto, enum_words};
 use crate::client::capture::finding::Protocol;
 use crate::client::roster::Flaw;
+pub use crate::util::format::parse_duration as duration;
 use crate::util::text::same_name;
 use crate::wire::app::SessionKey;
-
-/// The longest duration that a flag takes. It is enough for any use, and safe to add to the present time.
-const MAX_DURATION: Duration = Duration::from_secs(3650 * 24 * 3600);
-
-pub fn duration(text: &str) -> Result<Duration, String> {
-    match humantime::parse_duration(text) {
-        Ok(duration) if duration <= MAX_DURATION => Ok(duration),
-        Ok(_) => Err("that is more than ten years".to_owned()),
-        Err(error) => Err(format!("{error}; write it like 500ms, 2s or 1m30s")),
-    }
-}
 
 pub fn api_duration(text: &str) -> Result<prost_types::Duration, String> {
     duration(text).map(duration_to_proto)
@@ -30,7 +19,7 @@ pub fn api_duration(text: &str) -> Result<prost_types::Duration, String> {
 
 /// One of a few words, in any letter case and with any separators.
 #[derive(Clone)]
-pub struct Choice<T>(Vec<(&'static str, T)>);
+pub struct Choice<T>(pub Vec<(&'static str, T)>);
 
 /// Parses a switch as `status` prints it, or as the server's config file has it.
 pub fn on_off() -> Choice<bool> {

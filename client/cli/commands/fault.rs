@@ -4,6 +4,7 @@ use super::fault_kinds::Kind;
 use super::fault_words::trigger_words;
 use super::status;
 use super::verify::named_event;
+use crate::api::client::PodNumber;
 use crate::api::v1::{self, trigger::On};
 use crate::client::cli::args::values::{api_duration, api_enum};
 use crate::client::cli::selection::Selection;
@@ -83,7 +84,7 @@ impl Add {
         };
         v1::Fault {
             trigger: Some(trigger).filter(|given| *given != v1::Trigger::default()),
-            ..self.kind.clone().into()
+            ..self.kind.0.clone()
         }
     }
 }
@@ -109,11 +110,11 @@ impl Faults {
 }
 
 pub async fn list(context: &Context, pods: &Selection) -> Outcome {
-    let replies = status::list(&pods.or_all(context)?).await;
+    let replies = status::list(context, pods).await?;
     replies.print(context, |replies| {
         let mut rows = Vec::new();
         for (server, pod) in replies.pods() {
-            let name = server.pods_name(&[pod.number]);
+            let name = server.pods_name(&[PodNumber(pod.number)]);
             rows.extend(pod.faults.iter().map(|fault| row(&name, fault)));
         }
         if rows.is_empty() && replies.failures.is_empty() {

@@ -13,9 +13,11 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::api::fault_schema::EFFECTS;
 use crate::api::v1::fault::Effect as FaultEffect;
 use crate::api::v1::{self, Link, Power};
 use crate::wire::dialect::Dialect;
+use crate::wire::mission::MessageKind;
 use crate::wire::mission::MissionState::*;
 use crate::wire::munga::Message;
 use driver::Driver;
@@ -197,7 +199,7 @@ fn check_fired(driver: &mut Driver) {
             FaultEffect::DelayEggAck(_) => messages.is_empty(),
             FaultEffect::Misreport(lie) => {
                 alone
-                    && matches!(messages[..], [Message::StateResponse(told)] if told.host_id == lie.host_id)
+                    && matches!(messages[..], [Message::StateResponse(told)] if lie.host_id.is_none() || told.host_id == lie.host_id)
             }
             FaultEffect::FailCall(call) => alone && seen.call_error.as_ref() == Some(&call.error),
             FaultEffect::FailInstall(_) => alone && seen.failed_install,
@@ -215,7 +217,8 @@ fn check_fired(driver: &mut Driver) {
                 let damaged = seen.shaping.flips.iter().filter(|at| **at < cut);
                 passes && BTreeSet::from_iter(damaged).len() == alike(fault)
             }
-            other => panic!("{other:?} was never added"),
+            // Only their examples add the others, and `check_state` is all that judges those.
+            _ => true,
         };
         assert!(has_acted, "{}, with {seen:?}", fault.description);
         driver
@@ -224,21 +227,29 @@ fn check_fired(driver: &mut Driver) {
     }
 }
 
-#[test]
-fn any_sequence_of_inputs_keeps_the_invariants() {
-    let shared = Arc::new(Config {
+fn shared_config() -> Arc<Config> {
+    Arc::new(Config {
         adapted_links: Vec::new(),
         egg_format: Dialect::builtin().egg,
         limits: Limits::default(),
         allow_exec: true,
         seed: 1,
-    });
-    let config = ProptestConfig {
-        cases: 400,
+    })
+}
+
+fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
-    };
+    }
+}
+
+#[test]
+fn any_sequence_of_inputs_keeps_the_invariants() {
+    let shared = shared_config();
+    let config = seeded(400);
     let tried = RefCell::new(BTreeSet::new());
     proptest!(config, |(sequence in proptest::collection::vec(inputs(), 1..150))| {
         let mut driver = Driver::new(&shared);
@@ -247,4 +258,28 @@ fn any_sequence_of_inputs_keeps_the_invariants() {
         tried.borrow_mut().append(&mut driver.tried);
     });
     assert_eq!(tried.borrow().len(), 17, "only {tried:?} fired");
+}
+
+/// This covers each fault of `fault.proto`, whether or not `inputs` knows of it.
+#[test]
+fn the_example_of_each_fault_keeps_the_invariants() {
+    let shared = shared_config();
+    for schema in EFFECTS.iter() {
+        let effect = schema.example_fault().effect.unwrap();
+        let example = if schema.needs_moment {
+            Input::Moment(effect, MessageKind::StateQuery, 0)
+        } else {
+            Input::Faults(vec![(effect, false)])
+        };
+        let config = seeded(15);
+        proptest!(config, |(sequence in proptest::collection::vec(inputs(), 1..150))| {
+            let mut driver = Driver::new(&shared);
+            driver.take(Input::Command(|pod| Ok(pod.power_on())));
+            driver.take(example.clone());
+            for input in sequence {
+                let adds_a_fault = matches!(input, Input::Faults(_) | Input::Moment(..));
+                driver.take(if adds_a_fault { example.clone() } else { input });
+            }
+        });
+    }
 }

@@ -3,7 +3,6 @@
 import type { PodResultJson } from "#proto/common_pb.js";
 import type { GetEggResponseJson } from "#proto/egg_service_pb.js";
 import type { EventJson } from "#proto/event_pb.js";
-import type { FaultJson } from "#proto/fault_pb.js";
 import type * as journal from "#proto/journal_service_pb.js";
 import type { PodJson } from "#proto/pod_pb.js";
 import type { GetServerResponseJson } from "#proto/server_service_pb.js";
@@ -30,7 +29,6 @@ export type Pod = Sent<PodJson> & { wasHung?: boolean };
 export type PodEvent = Sent<EventJson>;
 export type Egg = Sent<GetEggResponseJson>;
 export type Server = Sent<GetServerResponseJson>;
-export type Fault = FaultJson;
 export type Settings = SettingsJson;
 export type CommandResponse = { results: Sent<PodResultJson>[] };
 export type EventPage = Sent<journal.ListEventsResponseJson>;

@@ -5,16 +5,20 @@ import { podList } from "../core/names.js";
 import { CommandError, command } from "./commands.js";
 import { field } from "./controls.js";
 import { fill, h, setText } from "./dom.js";
-import { COUNTS, LINK_EFFECTS, POD_EFFECTS, linkInputs, momentInputs, moments } from "./faults.js";
+import { EFFECTS } from "./fault-schema.js";
+import { COUNTS, effectInputs, linkInputs, momentInputs, moments } from "./faults.js";
 import { group, options } from "./inputs.js";
 import { openDialog } from "./overlays.js";
 
-/** @import { Fault } from "../types.js" */
-/** @import { Effects } from "./faults.js" */
+/** @import { Effect } from "./fault-schema.js" */
 
-/** @param {string} label @param {Effects} effects */
+const POD_EFFECTS = EFFECTS.filter((effect) => !effect.isLinkFault);
+const LINK_EFFECTS = EFFECTS.filter((effect) => effect.isLinkFault);
+const EFFECTS_BY_NAME = Object.fromEntries(EFFECTS.map((effect) => [effect.name, effect]));
+
+/** @param {string} label @param {Effect[]} effects */
 function effectOptions(label, effects) {
-  const labels = Object.entries(effects).map(([name, [words]]) => [name, words]);
+  const labels = effects.map((effect) => [effect.name, effect.label]);
   return h("optgroup", { label }, ...options(Object.fromEntries(labels)));
 }
 
@@ -30,14 +34,16 @@ export function openFaultForm(pods) {
   let [effect, link, moment] = [group({}), group({}), group({})];
 
   function showDetails() {
-    const name = /** @type {keyof Fault} */ (kind.value);
-    effect = group((POD_EFFECTS[name] ?? LINK_EFFECTS[name])?.[1] ?? {});
-    link = group(linkInputs(name));
-    fill(details, effect.element, link.element);
+    const chosen = EFFECTS_BY_NAME[kind.value];
+    effect = group(effectInputs(chosen));
+    link = group(linkInputs(chosen));
+    fill(details, h("p", "hint", `${chosen.help}.`), effect.element, link.element);
     showMoments();
   }
   function showMoments() {
-    const needsOne = kind.value === "powerCut" || (kind.value === "crash" && !effect.peek("state"));
+    const { needsMoment, fields } = EFFECTS_BY_NAME[kind.value];
+    const unset = fields.filter(({ name }) => !effect.peek(name));
+    const needsOne = needsMoment || unset.some((each) => each.needsMomentIfUnset);
     const before = starts.value;
     fill(starts, ...options(moments(needsOne)));
     if (before in moments(needsOne)) starts.value = before;

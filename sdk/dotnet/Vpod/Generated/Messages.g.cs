@@ -169,70 +169,70 @@ namespace Vpod.V1
         /// <summary>For a link fault, the bytes that it meets. By default both ways for bandwidth and stall, and from the pod for the others.</summary>
         public global::Vpod.V1.Direction Direction { get => Json.ToEnum<global::Vpod.V1.Direction>(_direction); set => _direction = Json.Text(value); }
         [DataMember(Name = "direction", EmitDefaultValue = false)] private string? _direction;
-        /// <summary>Bytes are late.</summary>
+        /// <summary>Delay each transfer on a link. A link fault. Example: `vpodctl fault add --pod 3 latency --delay 200ms --jitter 50ms`</summary>
         public global::Vpod.V1.LatencyFault? Latency { get => _latency; set => _latency = value; }
         [DataMember(Name = "latency", EmitDefaultValue = false)] private global::Vpod.V1.LatencyFault? _latency;
-        /// <summary>Bytes trickle.</summary>
+        /// <summary>Cap the rate of each connection. A link fault. Example: `vpodctl fault add --pod 3 bandwidth --rate 64KiB --link launcher`</summary>
         public global::Vpod.V1.BandwidthFault? Bandwidth { get => _bandwidth; set => _bandwidth = value; }
         [DataMember(Name = "bandwidth", EmitDefaultValue = false)] private global::Vpod.V1.BandwidthFault? _bandwidth;
-        /// <summary>Bytes come in small pieces.</summary>
+        /// <summary>Cut what the pod sends into small writes. A link fault with no choice of direction. Example: `vpodctl fault add --pod 3 slice --bytes 1`</summary>
         public global::Vpod.V1.SliceFault? Slice { get => _slice; set => _slice = value; }
         [DataMember(Name = "slice", EmitDefaultValue = false)] private global::Vpod.V1.SliceFault? _slice;
-        /// <summary>Bytes stand still.</summary>
+        /// <summary>Hold the bytes, with the connection open. A link fault. Example: `vpodctl fault add --pod 3 stall --for 5s --times 1`</summary>
         public global::Vpod.V1.StallFault? Stall { get => _stall; set => _stall = value; }
         [DataMember(Name = "stall", EmitDefaultValue = false)] private global::Vpod.V1.StallFault? _stall;
-        /// <summary>The connection is reset in place of a transfer.</summary>
+        /// <summary>Reset the connection in place of a transfer. A link fault. Example: `vpodctl fault add --pod 3 reset-connection --probability 0.1`</summary>
         public global::Vpod.V1.ResetConnectionFault? ResetConnection { get => _resetConnection; set => _resetConnection = value; }
         [DataMember(Name = "resetConnection", EmitDefaultValue = false)] private global::Vpod.V1.ResetConnectionFault? _resetConnection;
-        /// <summary>The connection closes part of the way in.</summary>
+        /// <summary>Close a connection after so many bytes. A link fault. Example: `vpodctl fault add --pod 3 close-after --bytes 1MiB --link launcher --direction to-pod`</summary>
         public global::Vpod.V1.CloseAfterFault? CloseAfter { get => _closeAfter; set => _closeAfter = value; }
         [DataMember(Name = "closeAfter", EmitDefaultValue = false)] private global::Vpod.V1.CloseAfterFault? _closeAfter;
-        /// <summary>A connection is slow to close.</summary>
+        /// <summary>Keep the pod's end of a closing connection open. A link fault with no choice of direction. Example: `vpodctl fault add --pod 3 slow-close --delay 2s`</summary>
         public global::Vpod.V1.SlowCloseFault? SlowClose { get => _slowClose; set => _slowClose = value; }
         [DataMember(Name = "slowClose", EmitDefaultValue = false)] private global::Vpod.V1.SlowCloseFault? _slowClose;
-        /// <summary>New connections are turned away.</summary>
+        /// <summary>Turn new connections away. A link fault with no choice of direction. Example: `vpodctl fault add --pod 3 refuse --link launcher`</summary>
         public global::Vpod.V1.RefuseFault? Refuse { get => _refuse; set => _refuse = value; }
         [DataMember(Name = "refuse", EmitDefaultValue = false)] private global::Vpod.V1.RefuseFault? _refuse;
-        /// <summary>Bytes are damaged.</summary>
+        /// <summary>Flip one bit of a transfer. A link fault. Example: `vpodctl fault add --pod 3 corrupt --offset 16 --times 1`</summary>
         public global::Vpod.V1.CorruptFault? Corrupt { get => _corrupt; set => _corrupt = value; }
         [DataMember(Name = "corrupt", EmitDefaultValue = false)] private global::Vpod.V1.CorruptFault? _corrupt;
-        /// <summary>The game sticks in a state.</summary>
+        /// <summary>Stick in a state, until Stop or Abort. Example: `vpodctl fault add --pod 3 hang --in loading-mission`</summary>
         public global::Vpod.V1.HangFault? Hang { get => _hang; set => _hang = value; }
         [DataMember(Name = "hang", EmitDefaultValue = false)] private global::Vpod.V1.HangFault? _hang;
-        /// <summary>The game dies on entering a state.</summary>
+        /// <summary>End the game as it enters a state, or on a message or a launcher call. Example: `vpodctl fault add --pod 3 crash --in running-mission --times 1`</summary>
         public global::Vpod.V1.CrashFault? Crash { get => _crash; set => _crash = value; }
         [DataMember(Name = "crash", EmitDefaultValue = false)] private global::Vpod.V1.CrashFault? _crash;
-        /// <summary>The game takes no notice of a message.</summary>
+        /// <summary>Take no notice of a message. Example: `vpodctl fault add --pod 3 ignore --message run`</summary>
         public global::Vpod.V1.IgnoreFault? Ignore { get => _ignore; set => _ignore = value; }
         [DataMember(Name = "ignore", EmitDefaultValue = false)] private global::Vpod.V1.IgnoreFault? _ignore;
-        /// <summary>An egg is loaded and never acknowledged.</summary>
+        /// <summary>Load an egg, and never acknowledge it. Example: `vpodctl fault add --pod 3 drop-egg-ack`</summary>
         public global::Vpod.V1.DropEggAckFault? DropEggAck { get => _dropEggAck; set => _dropEggAck = value; }
         [DataMember(Name = "dropEggAck", EmitDefaultValue = false)] private global::Vpod.V1.DropEggAckFault? _dropEggAck;
-        /// <summary>An egg is acknowledged late.</summary>
+        /// <summary>Acknowledge an egg late. Example: `vpodctl fault add --pod 3 delay-egg-ack --delay 3s`</summary>
         public global::Vpod.V1.DelayEggAckFault? DelayEggAck { get => _delayEggAck; set => _delayEggAck = value; }
         [DataMember(Name = "delayEggAck", EmitDefaultValue = false)] private global::Vpod.V1.DelayEggAckFault? _delayEggAck;
-        /// <summary>A StateResponse lies.</summary>
+        /// <summary>Report a wrong state, game or host id. It needs at least one field. Example: `vpodctl fault add --pod 3 misreport --game bt`</summary>
         public global::Vpod.V1.MisreportFault? Misreport { get => _misreport; set => _misreport = value; }
         [DataMember(Name = "misreport", EmitDefaultValue = false)] private global::Vpod.V1.MisreportFault? _misreport;
-        /// <summary>A launcher call gets an error, and does nothing.</summary>
+        /// <summary>Answer a launcher method with an error. Example: `vpodctl fault add --pod 3 fail-call --method LaunchApp --error "Out of memory"`</summary>
         public global::Vpod.V1.FailCallFault? FailCall { get => _failCall; set => _failCall = value; }
         [DataMember(Name = "failCall", EmitDefaultValue = false)] private global::Vpod.V1.FailCallFault? _failCall;
-        /// <summary>An install fails.</summary>
+        /// <summary>Fail an install part of the way in. Example: `vpodctl fault add --pod 3 fail-install --at 60`</summary>
         public global::Vpod.V1.FailInstallFault? FailInstall { get => _failInstall; set => _failInstall = value; }
         [DataMember(Name = "failInstall", EmitDefaultValue = false)] private global::Vpod.V1.FailInstallFault? _failInstall;
-        /// <summary>An install stands still.</summary>
+        /// <summary>Hold an install. Example: `vpodctl fault add --pod 3 stall-install --at 30`</summary>
         public global::Vpod.V1.StallInstallFault? StallInstall { get => _stallInstall; set => _stallInstall = value; }
         [DataMember(Name = "stallInstall", EmitDefaultValue = false)] private global::Vpod.V1.StallInstallFault? _stallInstall;
-        /// <summary>A beacon is not sent.</summary>
+        /// <summary>Drop provisioning beacons. Example: `vpodctl fault add --pod 3 lose-beacons --probability 0.5`</summary>
         public global::Vpod.V1.LoseBeaconsFault? LoseBeacons { get => _loseBeacons; set => _loseBeacons = value; }
         [DataMember(Name = "loseBeacons", EmitDefaultValue = false)] private global::Vpod.V1.LoseBeaconsFault? _loseBeacons;
-        /// <summary>Power-on takes a while.</summary>
+        /// <summary>Stay dark for a while after power-on. Example: `vpodctl fault add --pod 3 slow-boot --delay 20s`</summary>
         public global::Vpod.V1.SlowBootFault? SlowBoot { get => _slowBoot; set => _slowBoot = value; }
         [DataMember(Name = "slowBoot", EmitDefaultValue = false)] private global::Vpod.V1.SlowBootFault? _slowBoot;
-        /// <summary>The power fails.</summary>
+        /// <summary>Switch the pod off on a message, a launcher call or the entry to a state. It needs a moment. Example: `vpodctl fault add --pod 3 power-cut --on running-mission --after 2s`</summary>
         public global::Vpod.V1.PowerCutFault? PowerCut { get => _powerCut; set => _powerCut = value; }
         [DataMember(Name = "powerCut", EmitDefaultValue = false)] private global::Vpod.V1.PowerCutFault? _powerCut;
-        /// <summary>A package takes a while to unpack.</summary>
+        /// <summary>Let an install's progress rise slowly from 50 to 95. Example: `vpodctl fault add --pod 3 slow-extract --for 10s`</summary>
         public global::Vpod.V1.SlowExtractFault? SlowExtract { get => _slowExtract; set => _slowExtract = value; }
         [DataMember(Name = "slowExtract", EmitDefaultValue = false)] private global::Vpod.V1.SlowExtractFault? _slowExtract;
         /// <summary>The message as proto3 JSON.</summary>
@@ -271,7 +271,7 @@ namespace Vpod.V1
     /// <summary>Delays each transfer, with up to 4 MiB in flight each way.</summary>
     [DataContract] public sealed partial class LatencyFault
     {
-        /// <summary>The least delay.</summary>
+        /// <summary>Required. The least delay.</summary>
         public System.TimeSpan? Delay { get => _delay is null ? null : Json.ToTimeSpan(_delay); set => _delay = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "delay", EmitDefaultValue = false)] private string? _delay;
         /// <summary>Up to this much more, at random.</summary>
@@ -283,7 +283,7 @@ namespace Vpod.V1
     /// <summary>Caps the rate of each connection, each way.</summary>
     [DataContract] public sealed partial class BandwidthFault
     {
-        /// <summary>The cap.</summary>
+        /// <summary>Required. Bytes a second. Flag: `--rate`</summary>
         public uint BytesPerSecond { get => _bytesPerSecond; set => _bytesPerSecond = value; }
         [DataMember(Name = "bytesPerSecond", EmitDefaultValue = false)] private uint _bytesPerSecond;
         /// <summary>The message as proto3 JSON.</summary>
@@ -292,10 +292,10 @@ namespace Vpod.V1
     /// <summary>Cuts what the pod sends into small writes.</summary>
     [DataContract] public sealed partial class SliceFault
     {
-        /// <summary>The size of a write.</summary>
+        /// <summary>Required. The size of a write. Flag: `--bytes`</summary>
         public uint SizeBytes { get => _sizeBytes; set => _sizeBytes = value; }
         [DataMember(Name = "sizeBytes", EmitDefaultValue = false)] private uint _sizeBytes;
-        /// <summary>The pause between writes. 1 ms if unset.</summary>
+        /// <summary>The pause between writes. If unset, 1ms.</summary>
         public System.TimeSpan? Gap { get => _gap is null ? null : Json.ToTimeSpan(_gap); set => _gap = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "gap", EmitDefaultValue = false)] private string? _gap;
         /// <summary>The message as proto3 JSON.</summary>
@@ -304,7 +304,7 @@ namespace Vpod.V1
     /// <summary>Holds a transfer, and all behind it, with the connection open.</summary>
     [DataContract] public sealed partial class StallFault
     {
-        /// <summary>How long. If unset, until the fault is removed.</summary>
+        /// <summary>How long. If unset, until the fault is removed. Flag: `--for`</summary>
         public System.TimeSpan? Duration { get => _duration is null ? null : Json.ToTimeSpan(_duration); set => _duration = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "duration", EmitDefaultValue = false)] private string? _duration;
         /// <summary>The message as proto3 JSON.</summary>
@@ -319,7 +319,7 @@ namespace Vpod.V1
     /// <summary>Closes a connection. Its chance is the transfer that reaches the count.</summary>
     [DataContract] public sealed partial class CloseAfterFault
     {
-        /// <summary>The bytes that pass on the connection, once the fault is there.</summary>
+        /// <summary>Required. The bytes that pass first, once the fault is there. Flag: `--bytes`</summary>
         public long SizeBytes { get => Json.ToInt64(_sizeBytes); set => _sizeBytes = Json.Text(value); }
         [DataMember(Name = "sizeBytes", EmitDefaultValue = false)] private string? _sizeBytes;
         /// <summary>The message as proto3 JSON.</summary>
@@ -328,7 +328,7 @@ namespace Vpod.V1
     /// <summary>Keeps the pod's end open and silent after the console has closed its own, or when the launcher hangs up. Power-off and the game's exit never wait for it.</summary>
     [DataContract] public sealed partial class SlowCloseFault
     {
-        /// <summary>How long.</summary>
+        /// <summary>Required. How long.</summary>
         public System.TimeSpan? Delay { get => _delay is null ? null : Json.ToTimeSpan(_delay); set => _delay = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "delay", EmitDefaultValue = false)] private string? _delay;
         /// <summary>The message as proto3 JSON.</summary>
@@ -343,7 +343,7 @@ namespace Vpod.V1
     /// <summary>Flips one bit of a transfer.</summary>
     [DataContract] public sealed partial class CorruptFault
     {
-        /// <summary>The byte of the transfer to damage. If unset or past its end, a random one.</summary>
+        /// <summary>The byte of the transfer to damage, or a random one if it is past the end. If unset, a random one.</summary>
         public uint? Offset { get => _offset; set => _offset = value; }
         [DataMember(Name = "offset", EmitDefaultValue = false)] private uint? _offset;
         /// <summary>The message as proto3 JSON.</summary>
@@ -352,16 +352,16 @@ namespace Vpod.V1
     /// <summary>Keeps the game in a state, still answering StateQuery, until Stop, Abort, a reset or the fault's removal. Its chances: each entry to the state, and being in it when the fault is added.</summary>
     [DataContract] public sealed partial class HangFault
     {
-        /// <summary>The state.</summary>
+        /// <summary>Required. The state. Flag: `--in`</summary>
         public global::Vpod.V1.MissionState State { get => Json.ToEnum<global::Vpod.V1.MissionState>(_state); set => _state = Json.Text(value); }
         [DataMember(Name = "state", EmitDefaultValue = false)] private string? _state;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Ends the game as it enters a state. The watchdog, if on, starts it again.</summary>
+    /// <summary>Ends the game as it enters a state or, with no state, at its trigger's moment, as a power cut does. The watchdog, if on, starts it again.</summary>
     [DataContract] public sealed partial class CrashFault
     {
-        /// <summary>The state. If unset, it crashes at its trigger's moment, as a power cut does.</summary>
+        /// <summary>The state. If unset, the trigger's moment. Flag: `--in`</summary>
         public global::Vpod.V1.MissionState State { get => Json.ToEnum<global::Vpod.V1.MissionState>(_state); set => _state = Json.Text(value); }
         [DataMember(Name = "state", EmitDefaultValue = false)] private string? _state;
         /// <summary>The message as proto3 JSON.</summary>
@@ -370,7 +370,7 @@ namespace Vpod.V1
     /// <summary>Drops a message from the console. Its chances: each such frame.</summary>
     [DataContract] public sealed partial class IgnoreFault
     {
-        /// <summary>The message.</summary>
+        /// <summary>Required. The message.</summary>
         public global::Vpod.V1.MungaMessage Message { get => Json.ToEnum<global::Vpod.V1.MungaMessage>(_message); set => _message = Json.Text(value); }
         [DataMember(Name = "message", EmitDefaultValue = false)] private string? _message;
         /// <summary>The message as proto3 JSON.</summary>
@@ -385,7 +385,7 @@ namespace Vpod.V1
     /// <summary>Sends the EggAck late.</summary>
     [DataContract] public sealed partial class DelayEggAckFault
     {
-        /// <summary>How late, on the pod's clock.</summary>
+        /// <summary>Required. How late, on the pod's clock.</summary>
         public System.TimeSpan? Delay { get => _delay is null ? null : Json.ToTimeSpan(_delay); set => _delay = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "delay", EmitDefaultValue = false)] private string? _delay;
         /// <summary>The message as proto3 JSON.</summary>
@@ -394,13 +394,13 @@ namespace Vpod.V1
     /// <summary>Changes a StateResponse. At least one field is needed.</summary>
     [DataContract] public sealed partial class MisreportFault
     {
-        /// <summary>The state to report.</summary>
+        /// <summary>The state to report. If unset, the true one.</summary>
         public global::Vpod.V1.MissionState State { get => Json.ToEnum<global::Vpod.V1.MissionState>(_state); set => _state = Json.Text(value); }
         [DataMember(Name = "state", EmitDefaultValue = false)] private string? _state;
-        /// <summary>The game to report.</summary>
+        /// <summary>The game to report. If unset, the true one.</summary>
         public global::Vpod.V1.Game Game { get => Json.ToEnum<global::Vpod.V1.Game>(_game); set => _game = Json.Text(value); }
         [DataMember(Name = "game", EmitDefaultValue = false)] private string? _game;
-        /// <summary>The host id to report.</summary>
+        /// <summary>The host id to report. If unset, the true one.</summary>
         public uint? HostId { get => _hostId; set => _hostId = value; }
         [DataMember(Name = "hostId", EmitDefaultValue = false)] private uint? _hostId;
         /// <summary>The message as proto3 JSON.</summary>
@@ -409,10 +409,10 @@ namespace Vpod.V1
     /// <summary>Answers a launcher method with an error.</summary>
     [DataContract] public sealed partial class FailCallFault
     {
-        /// <summary>The method's name in the built-in dialect, such as LaunchApp.</summary>
+        /// <summary>Required. The method's name in the built-in dialect, such as LaunchApp.</summary>
         public string Method { get => _method ?? ""; set => _method = value; }
         [DataMember(Name = "method", EmitDefaultValue = false)] private string? _method;
-        /// <summary>The error's text. There is a default.</summary>
+        /// <summary>The error's text. If unset, one that names the method.</summary>
         public string Error { get => _error ?? ""; set => _error = value; }
         [DataMember(Name = "error", EmitDefaultValue = false)] private string? _error;
         /// <summary>The message as proto3 JSON.</summary>
@@ -421,7 +421,7 @@ namespace Vpod.V1
     /// <summary>Fails an install, which leaves what was there. Its chances: each install.</summary>
     [DataContract] public sealed partial class FailInstallFault
     {
-        /// <summary>The progress at which it fails, up to 95.</summary>
+        /// <summary>Required. The progress at which it fails, up to 95. Flag: `--at`</summary>
         public uint Percent { get => _percent; set => _percent = value; }
         [DataMember(Name = "percent", EmitDefaultValue = false)] private uint _percent;
         /// <summary>The message as proto3 JSON.</summary>
@@ -430,10 +430,10 @@ namespace Vpod.V1
     /// <summary>Holds an install. Its chances: each install.</summary>
     [DataContract] public sealed partial class StallInstallFault
     {
-        /// <summary>The progress at which it stands, up to 95.</summary>
+        /// <summary>Required. The progress at which it stands, up to 95. Flag: `--at`</summary>
         public uint Percent { get => _percent; set => _percent = value; }
         [DataMember(Name = "percent", EmitDefaultValue = false)] private uint _percent;
-        /// <summary>How long, on the pod's clock. If unset, until the fault is removed.</summary>
+        /// <summary>How long, on the pod's clock. If unset, until the fault is removed. Flag: `--for`</summary>
         public System.TimeSpan? Duration { get => _duration is null ? null : Json.ToTimeSpan(_duration); set => _duration = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "duration", EmitDefaultValue = false)] private string? _duration;
         /// <summary>The message as proto3 JSON.</summary>
@@ -448,7 +448,7 @@ namespace Vpod.V1
     /// <summary>Keeps a pod dark, in POWER_BOOTING, after PowerOn has returned.</summary>
     [DataContract] public sealed partial class SlowBootFault
     {
-        /// <summary>How long, on the pod's clock.</summary>
+        /// <summary>Required. How long, on the pod's clock.</summary>
         public System.TimeSpan? Delay { get => _delay is null ? null : Json.ToTimeSpan(_delay); set => _delay = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "delay", EmitDefaultValue = false)] private string? _delay;
         /// <summary>The message as proto3 JSON.</summary>
@@ -457,7 +457,7 @@ namespace Vpod.V1
     /// <summary>Switches the pod off at its trigger's moment: just after it has handled and answered a message, in place of a call, or as it enters a state.</summary>
     [DataContract] public sealed partial class PowerCutFault
     {
-        /// <summary>The pod comes on again after this long, on its clock. If unset, it stays off.</summary>
+        /// <summary>The pod comes on again after this long, on its clock. If unset, it stays off. Flag: `--for`</summary>
         public System.TimeSpan? Duration { get => _duration is null ? null : Json.ToTimeSpan(_duration); set => _duration = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "duration", EmitDefaultValue = false)] private string? _duration;
         /// <summary>The message as proto3 JSON.</summary>
@@ -466,7 +466,7 @@ namespace Vpod.V1
     /// <summary>Makes an install's progress rise evenly from 50 to 95. Its chances: each install.</summary>
     [DataContract] public sealed partial class SlowExtractFault
     {
-        /// <summary>How long that takes at least, on the pod's clock.</summary>
+        /// <summary>Required. How long that takes at least, on the pod's clock. Flag: `--for`</summary>
         public System.TimeSpan? Duration { get => _duration is null ? null : Json.ToTimeSpan(_duration); set => _duration = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "duration", EmitDefaultValue = false)] private string? _duration;
         /// <summary>The message as proto3 JSON.</summary>

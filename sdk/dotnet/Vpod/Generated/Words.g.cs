@@ -35,7 +35,7 @@ public static class Faults
     /// <summary>Keeps the game in a state, still answering StateQuery, until Stop, Abort, a reset or the fault's removal. Its chances: each entry to the state, and being in it when the fault is added.</summary>
     public static V1.Fault Hang(global::Vpod.V1.MissionState state = default) =>
         new() { Hang = new() { State = state } };
-    /// <summary>Ends the game as it enters a state. The watchdog, if on, starts it again.</summary>
+    /// <summary>Ends the game as it enters a state or, with no state, at its trigger's moment, as a power cut does. The watchdog, if on, starts it again.</summary>
     public static V1.Fault Crash(global::Vpod.V1.MissionState state = default) =>
         new() { Crash = new() { State = state } };
     /// <summary>Drops a message from the console. Its chances: each such frame.</summary>
