@@ -55,9 +55,6 @@ fn run() -> Outcome {
     let outcome = runtime.block_on(cli.command.run(&context));
     // A name look-up or a read from a stalled share may still hold a thread.
     runtime.shutdown_background();
-    if context.flags.json {
-        return outcome.map_err(Failure::with_json_reason);
-    }
     outcome
 }
 

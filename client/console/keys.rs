@@ -5,7 +5,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use super::{Error, Result};
+use crate::api::client::{Client, PodNumber};
 use crate::api::local;
+use crate::api::v1::PodSelector;
 use crate::util::whole_file::write_private;
 use crate::wire::app::SessionKey;
 
@@ -23,7 +25,7 @@ pub fn save(launcher: SocketAddr, key: &SessionKey) -> Result {
         std::fs::create_dir_all(folder()?)?;
         write_private(&path(launcher)?, &key.to_key_file())
     };
-    write().map_err(|error| failed("store", launcher, error))
+    write().map_err(|error| key_file_error("store", launcher, error))
 }
 
 /// Returns the key that was given, or else the saved one.
@@ -32,21 +34,38 @@ pub fn load(launcher: SocketAddr, given: Option<&SessionKey>) -> Result<Option<S
         return Ok(given.cloned());
     }
     match path(launcher).and_then(std::fs::read) {
-        Ok(bytes) => (SessionKey::from_key_file(&bytes).map(Some))
-            .map_err(|error| failed("use", launcher, error)),
+        Ok(bytes) => SessionKey::from_key_file(&bytes)
+            .map(Some)
+            .map_err(|error| key_file_error("use", launcher, error)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(failed("read", launcher, error)),
+        Err(error) => Err(key_file_error("read", launcher, error)),
     }
+}
+
+/// Saves one key for each of these pods of a server.
+pub async fn save_for_pods(server: &Client, pods: &[PodNumber], key: &SessionKey) -> Result {
+    // An empty selector would mean every pod.
+    if pods.is_empty() {
+        return Ok(());
+    }
+    let selector = PodSelector::from_iter(pods.iter().copied());
+    for pod in server.list_pods(&selector).await?.pods {
+        let port = pod.ports.unwrap_or_default().launcher as u16;
+        save((server.pod_ip(&pod).await?, port).into(), key)?;
+    }
+    Ok(())
 }
 
 pub fn remove(launcher: SocketAddr) -> Result {
     match path(launcher).and_then(std::fs::remove_file) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(failed("remove", launcher, error)),
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(key_file_error("remove", launcher, error))
+        }
         _ => Ok(()),
     }
 }
 
-fn failed(action: &'static str, launcher: SocketAddr, error: impl ToString) -> Error {
+fn key_file_error(action: &'static str, launcher: SocketAddr, error: impl ToString) -> Error {
     let path = path(launcher).unwrap_or_default();
     Error::KeyFile(action, path, error.to_string())
 }

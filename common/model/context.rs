@@ -28,13 +28,13 @@ pub enum Effect {
     Broadcast(Beacon),
     /// Start a real process, and answer with `Apps::started` or `Apps::failed_to_start`.
     Launch(LaunchId, App),
-    /// End the process of this launch, or its start.
+    /// Kill the process of this launch, or cancel its start.
     Kill(LaunchId),
     /// End every install and process.
     CancelJobs,
 }
 
-/// A Munga message from the pod, with what a header may say of its sender.
+/// A Munga message from the pod, with the host id and the time that its header may need.
 #[derive(Clone, Copy, Debug)]
 pub struct Outgoing {
     pub connection: ConnectionId,
@@ -43,7 +43,7 @@ pub struct Outgoing {
     pub(super) time: Duration,
 }
 
-/// What the journal is to get when a message's last byte leaves.
+/// What to record in the journal once a message's last byte has been written.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sent {
     Frame(v1::FrameEvent),
@@ -56,18 +56,20 @@ pub struct Context {
     pub(super) settings: Settings,
     pub(super) timers: Timers,
     pub(super) faults: Faults,
-    /// Each part keeps its own facts up to date, and each event gets a copy of them all.
+    /// Each part of the pod updates the facts that concern it, and each event gets a copy of them
+    /// all.
     pub(super) facts: Facts,
     /// The pod's time. While timers catch up, it is that of the timer that fires.
     pub(super) now: Duration,
     pub(super) wall: SystemTime,
     /// When the power, the game or its state last changed.
     pub(super) state_time: SystemTime,
-    /// The last StateResponse that left in the present state.
-    pub(super) told: Option<StateReport>,
+    /// The last StateResponse that was sent in the present state. Only a report that differs from
+    /// it gets an event.
+    pub(super) last_sent_report: Option<StateReport>,
     effects: VecDeque<Effect>,
     pub(super) events: Vec<Event>,
-    /// Events that were too costly to make.
+    /// The kinds of the events that were skipped because they were too costly to make.
     pub(super) left_out: Vec<EventKind>,
 }
 
@@ -91,7 +93,7 @@ impl Context {
             now: Duration::ZERO,
             wall: SystemTime::UNIX_EPOCH,
             state_time: SystemTime::UNIX_EPOCH,
-            told: None,
+            last_sent_report: None,
             effects: VecDeque::new(),
             events: Vec::new(),
             left_out: Vec::new(),
@@ -122,7 +124,7 @@ impl Context {
     pub fn next_effect(&mut self) -> Option<Effect> {
         let next = self.effects.pop_front();
         if next.is_none() {
-            // Thousands of idle pods would each keep a buffer.
+            // The empty queue is freed, or thousands of idle pods would each keep a buffer.
             self.effects.shrink_to_fit();
         }
         next
@@ -134,7 +136,8 @@ impl Context {
         (events, std::mem::take(&mut self.left_out))
     }
 
-    /// Lets faults come, go or fire, and makes events of that.
+    /// Runs `act` on the pod's faults, and emits an event for each fault that it adds, removes or
+    /// fires.
     pub fn with_faults<T>(&mut self, act: impl FnOnce(&mut Faults) -> T) -> T {
         self.faults.set_state(self.facts.state);
         let result = act(&mut self.faults);
@@ -163,28 +166,32 @@ impl Context {
         self.emit(Detail::Notice(v1::NoticeEvent { text, warning }));
     }
 
-    /// The message leaves now, as these bytes.
+    /// Records that the message was written at once, as these bytes.
     pub fn confirm_sent(&mut self, sent: &Outgoing, bytes: &[u8]) {
         if let Message::StateResponse(report) = sent.message {
             self.sent_late(Sent::Report(sent.connection, report));
-        } else if let Some(index) = self.unconfirmed(sent) {
+        } else if let Some(index) = self.placeholder_index(sent) {
             self.events[index].detail = Detail::Frame(sent.event(bytes));
         }
     }
 
-    /// The message cannot leave now. If the journal wants it, that is returned, for `sent_late`.
+    /// Withdraws the event of a message that cannot be written yet. Pass the result to `sent_late`
+    /// once the message is written.
     pub fn retract_sent(&mut self, sent: &Outgoing, bytes: &[u8]) -> Option<Sent> {
         if let Message::StateResponse(report) = sent.message {
             return Some(Sent::Report(sent.connection, report));
         }
-        self.events.remove(self.unconfirmed(sent)?);
+        let index = self.placeholder_index(sent)?;
+        self.events.remove(index);
         Some(Sent::Frame(sent.event(bytes)))
     }
 
     pub fn sent_late(&mut self, sent: Sent) {
         match sent {
             Sent::Frame(frame) => self.emit(Detail::Frame(frame)),
-            Sent::Report(connection, report) if self.told.replace(report) != Some(report) => {
+            Sent::Report(connection, report)
+                if self.last_sent_report.replace(report) != Some(report) =>
+            {
                 self.emit(Detail::Report(v1::ReportEvent {
                     connection,
                     state: report.state.into(),
@@ -195,7 +202,7 @@ impl Context {
         }
     }
 
-    fn unconfirmed(&self, sent: &Outgoing) -> Option<usize> {
+    fn placeholder_index(&self, sent: &Outgoing) -> Option<usize> {
         let placeholder = Detail::Frame(sent.event(&[]));
         self.events.iter().position(|it| it.detail == placeholder)
     }
@@ -209,7 +216,8 @@ impl Context {
         }
     }
 
-    /// The event takes its place among the others now, and gets its bytes in `confirm_sent`.
+    /// Queues a message, and emits a placeholder event so that the order of events is right.
+    /// `confirm_sent` fills in the bytes.
     pub(super) fn send_logged(&mut self, connection: ConnectionId, message: Message<'static>) {
         let outgoing = self.outgoing(connection, message);
         self.emit(Detail::Frame(outgoing.event(&[])));

@@ -13,11 +13,13 @@ impl GivenArgs {
             && let Some(argument) = self.argument_for(&violation.field)
         {
             let problem = violation.description.replace('\n', "\n  ");
-            return match &*violation.field {
+            let mut failure = match &*violation.field {
                 // The fault is in what the files hold, not in the command line.
                 "files" => Failure::failed(problem).about(argument),
                 _ => Failure::usage(problem).about(argument),
             };
+            failure.reason = refusal.reason;
+            return failure;
         }
         error.into()
     }
@@ -25,6 +27,7 @@ impl GivenArgs {
     pub fn explain_problem(&self, problem: Problem) -> Failure {
         match problem {
             Problem::Pods { label, refusal } => Failure::from(&refusal).about(label),
+            Problem::KeyNotSaved(error) => Failure::from(*error),
             Problem::Server { name, error } => {
                 let failure = match error {
                     lab::Error::Call(error) => self.explain(error),

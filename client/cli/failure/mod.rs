@@ -86,15 +86,6 @@ impl Failure {
         Self { message, ..self }
     }
 
-    /// Ends the message with the server's reason as a line of JSON, if it gave one.
-    pub fn with_json_reason(mut self) -> Self {
-        if let Some(reason) = self.reason {
-            let line = serde_json::json!({ "reason": <&str>::from(reason) });
-            self.message += &format!("\n  {line}");
-        }
-        self
-    }
-
     /// Joins these into one failure, if there are any.
     pub fn gather(failures: impl IntoIterator<Item = Self>) -> Outcome {
         failures.into_iter().reduce(Self::and).map_or(Ok(()), Err)

@@ -30,13 +30,13 @@ use crate::wire::app::App;
 use crate::wire::munga::Message;
 use crate::wire::provisioning::Network;
 
-/// What a pod finds on its disk.
+/// The stored state that a pod starts with.
 pub struct InitialState {
     pub credentials: Credentials,
     pub network: Option<Network>,
     pub apps: Vec<App>,
     pub games_root: String,
-    /// What was wrong with the files.
+    /// Problems with the pod's stored files, which become warnings in its status.
     pub problems: Vec<String>,
 }
 
@@ -61,7 +61,7 @@ pub struct Pod {
     pub ports: Ports,
     pub lease: Lease,
     pub clock: Clock,
-    /// The game has been told to start, and waits for its port.
+    /// What is starting the game. It is set only while the game waits for its port to open.
     starting: Option<power::Starter>,
     storage_problems: Vec<String>,
     adapter_warning: Option<String>,
@@ -71,7 +71,7 @@ pub struct Pod {
 }
 
 impl Pod {
-    /// A pod that is off, and not yet announced.
+    /// Creates a pod that is off. It emits no event until `announce`.
     pub fn new(
         config: Arc<Config>,
         spec: Arc<PodSpec>,
@@ -132,7 +132,8 @@ impl Pod {
 
     fn emit_fleet(&mut self, change: Change) {
         let pod = (change == Change::Added).then(|| {
-            // No later event would keep these up to date.
+            // The warnings and poll counts are left out, because no later event would keep them up
+            // to date.
             Box::new(v1::Pod {
                 warnings: Vec::new(),
                 polls: None,
@@ -184,20 +185,21 @@ impl Pod {
     /// Removes the faults whose ids `which` picks.
     pub fn remove_faults(&mut self, which: impl Fn(u32) -> bool) -> bool {
         self.game.end_hangs(&mut self.context, &which);
-        let is_its = |timer| matches!(timer, Timer::Fault(id) | Timer::Install(_, id) if which(id));
-        self.context.timers.cancel(is_its);
+        let belongs_to_fault =
+            |timer| matches!(timer, Timer::Fault(id) | Timer::Install(_, id) if which(id));
+        self.context.timers.cancel(belongs_to_fault);
         let changed = self.context.with_faults(|faults| faults.remove(which));
         self.sync_ports();
         changed
     }
 
-    /// The moment that a fault waited for has come.
+    /// Fires a fault whose trigger timer has run out.
     fn release_fault(&mut self, id: u32) {
         let is_running = self.game.state().is_some();
-        match self
+        let failure = self
             .context
-            .with_faults(|faults| faults.release(id, is_running))
-        {
+            .with_faults(|faults| faults.release(id, is_running));
+        match failure {
             Some(Failure::PowerCut(None)) => drop(self.power_off()),
             Some(Failure::PowerCut(Some(duration))) => self.boot_after(duration),
             Some(Failure::Crash) => self.with_game(|_, _| Err(Exit("crash"))),
@@ -216,12 +218,14 @@ impl Pod {
         }
     }
 
-    /// The hot path: answers a StateQuery by only reading. `None` if it must go to `receive`.
+    /// Answers a StateQuery without mutable access, which is the hot path. Returns `None` if the
+    /// query must go through `receive` instead.
     pub fn answer_query(&self, from: ConnectionId, real: Instant) -> Option<Outgoing> {
         let cx = &self.context;
         let report = self.game.report(cx)?;
-        // The journal must hear of an answer that is new.
-        if !cx.faults.is_empty() || cx.told != Some(report) {
+        // Faults may alter the answer, and a changed answer needs an event. Both take the slow
+        // path.
+        if !cx.faults.is_empty() || cx.last_sent_report != Some(report) {
             return None;
         }
         self.game.count_query();
@@ -231,14 +235,14 @@ impl Pod {
         })
     }
 
-    /// A Munga message. `bytes` are only quoted in its event.
+    /// Handles a Munga message. `bytes` is its frame, which is used only for the event.
     pub fn receive(&mut self, from: ConnectionId, message: Message, bytes: &[u8]) {
         if self.connections.is_open(from) {
             self.with_game(|game, cx| game.receive(cx, from, message, bytes));
         }
     }
 
-    /// Bytes on the Munga link that are no message.
+    /// Logs bytes on the Munga link that do not decode as a message.
     pub fn receive_garbage(&mut self, from: ConnectionId, bytes: &[u8], cause: impl Display) {
         if self.connections.is_open(from) {
             self.context.emit(Detail::Frame(v1::FrameEvent {
@@ -255,7 +259,8 @@ impl Pod {
         self.connections.remove(&mut self.context, id, cause);
     }
 
-    /// The key is now on disk, with its network, or is gone from there.
+    /// Replaces the credentials and the network, after the caller has stored or deleted them on
+    /// disk.
     pub fn set_credentials(&mut self, credentials: Credentials, network: Option<Network>) {
         self.provisioning
             .replace(&mut self.context, credentials, network);

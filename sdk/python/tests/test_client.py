@@ -180,11 +180,6 @@ def test_a_wipe_warns_of_what_it_left(serve, tmp_path):
             leased.close()
 
 
-def test_with_json_an_error_of_vpodctl_ends_with_its_reason(client):
-    error = refusal(client.vpodctl, "--json", "status", "--pod=99")
-    assert str(error).endswith('\n  {"reason":"POD_NOT_FOUND"}')
-
-
 def test_pods_takes_a_list_and_an_empty_one_is_not_all(client):
     assert client.pods([1, 3]).addresses == client.pods(1, 3).addresses == client.addresses[::2]
     with pytest.raises(ValueError, match="no pod to choose"):

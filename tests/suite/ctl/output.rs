@@ -120,22 +120,37 @@ fn an_answer_that_json_cannot_hold_is_a_failure() {
     ");
 }
 
-/// A gRPC server for one connection, which gives this answer to any call.
+/// A message as gRPC sends it: uncompressed, after its length.
+fn grpc_frame(message: &impl prost::Message) -> bytes::Bytes {
+    let length = (message.encoded_len() as u32).to_be_bytes();
+    [&[0], &length[..], &message.encode_to_vec()]
+        .concat()
+        .into()
+}
+
+/// A gRPC server for one connection. It tells its version, and gives this answer to any other call.
 fn answering_once(answer: &impl prost::Message) -> std::net::SocketAddr {
     use http_body_util::{BodyExt, Full};
     use hyper_util::rt::{TokioExecutor, TokioIo};
 
-    let length = (answer.encoded_len() as u32).to_be_bytes();
-    let frame = bytes::Bytes::from([&[0], &length[..], &answer.encode_to_vec()].concat());
+    let answer = grpc_frame(answer);
+    let about = grpc_frame(&v1::GetServerResponse {
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        ..Default::default()
+    });
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    let service = hyper::service::service_fn(move |_| {
-        let mut trailers = http::HeaderMap::new();
-        trailers.insert("grpc-status", 0.into());
-        let body = Full::new(frame.clone()).with_trailers(std::future::ready(Some(Ok(trailers))));
-        let response = http::Response::builder().header("content-type", "application/grpc");
-        std::future::ready(response.body(body))
-    });
+    let service =
+        hyper::service::service_fn(move |request: http::Request<hyper::body::Incoming>| {
+            let asks_version = request.uri().path().ends_with("/GetServer");
+            let frame = if asks_version { &about } else { &answer };
+            let mut trailers = http::HeaderMap::new();
+            trailers.insert("grpc-status", 0.into());
+            let body =
+                Full::new(frame.clone()).with_trailers(std::future::ready(Some(Ok(trailers))));
+            let response = http::Response::builder().header("content-type", "application/grpc");
+            std::future::ready(response.body(body))
+        });
     std::thread::spawn(move || {
         let (stream, _) = listener.accept().unwrap();
         stream.set_nonblocking(true).unwrap();
@@ -254,7 +269,7 @@ fn the_log_is_newest_first_and_can_show_bytes() {
 
     $ vpodctl log --kind frame --hex --limit 1
     hh:mm:ss.sss  pod 1  at [TIME]  frame         sent EggAck
-        0000  00 00 00 00 00 00 00 00 01 00 00 00 57 00 00 00
+        0000  00 00 00 00 00 00 00 00 01 00 00 00 tt tt tt tt
         0010  0c 00 00 00 04 00 00 00 01 00 00 00
     [stderr]
     There may be older events. `--limit all` shows them.

@@ -22,6 +22,8 @@ const FILTERS: &[(&str, &str)] = &[
     (r"\bat \d+\.\d{3}s", "at [TIME]"),
     (r"(speed \d+, at) .+", "$1 [TIME]"),
     (r"(?m)^([a-z ]{5}) +\d+\.\d{3}s  ", "$1 [TIME]  "),
+    // In a hex dump of a Munga frame, the first row ends with the sender's clock.
+    (r"(?m)^( +0000 ( \w\w){12})( \w\w){4}$", "$1 tt tt tt tt"),
     // Random values.
     (
         r"\b(request|request ID|Request ID ) [A-Z0-9]{4}\b",
