@@ -28,7 +28,7 @@ enum FaultCommand {
         "fault add --pod 2 power-cut --on state-query --skip 2",
         "fault add --all reset-connection --skip 5 --times 1",
     ])]
-    Add(Add),
+    Add(Box<Add>),
     /// List the faults, and how often each has fired
     #[command(after_help = examples!["fault list"])]
     List,

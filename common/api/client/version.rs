@@ -33,7 +33,7 @@ mod tests {
 
     #[test]
     fn only_an_older_minor_version_is_refused() {
-        let address = "127.0.0.1:7501".parse().unwrap();
+        let address = Address::parse("127.0.0.1:7501").unwrap();
         for version in [env!("CARGO_PKG_VERSION"), "0.10.0", "1.0.0-beta.1"] {
             assert!(check(&address, version).is_ok(), "{version}");
         }
