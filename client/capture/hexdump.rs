@@ -38,7 +38,7 @@ fn annotate_bytes(
     }
     let mut lines = match as_text(bytes) {
         Some(text) => vec![format!("found: {text}")],
-        None => plain_rows(0..bytes.len())
+        None => split_into_rows(0..bytes.len())
             .map(|row| plain_line(bytes, row, ""))
             .collect(),
     };
@@ -68,7 +68,7 @@ fn annotate_munga_frame(codec: &Codec, frame: &[u8], ours: Option<&[u8]>) -> Vec
     };
     let push_unlabelled_rows = |range: Range<usize>, lines: &mut Vec<String>| {
         let split = body_start.clamp(range.start, range.end);
-        for row in plain_rows(range.start..split).chain(plain_rows(split..range.end)) {
+        for row in split_into_rows(range.start..split).chain(split_into_rows(split..range.end)) {
             let line = plain_line(frame, row.clone(), &body_offset(row.start));
             lines.push(line + &difference(row));
         }
@@ -100,7 +100,7 @@ fn annotate_munga_frame(codec: &Codec, frame: &[u8], ours: Option<&[u8]>) -> Vec
     lines
 }
 
-fn plain_rows(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+fn split_into_rows(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     let end = range.end;
     let starts = range.take(MAX_PLAIN_BYTES).step_by(ROW_BYTES);
     starts.map(move |start| start..end.min(start + ROW_BYTES))

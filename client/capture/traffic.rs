@@ -170,7 +170,9 @@ impl<'a> Traffic<'a> {
             self.advance(ends, |tcp, out| tcp.push(position, sender, segment, out));
             if self.filter.is_trace && packet.clipped > 0 {
                 let count = packet.clipped as u64;
-                self.advance(ends, |tcp, out| tcp.pass_over(position, sender, count, out));
+                self.advance(ends, |tcp, out| {
+                    tcp.report_missing_bytes(position, sender, count, out)
+                });
             }
         }
         if self.connections.len() > MAX_CONNECTIONS {
@@ -194,7 +196,9 @@ impl<'a> Traffic<'a> {
         self.waiting_bytes -= connection.tcp.waiting_bytes();
         input(&mut connection.tcp, &mut deliveries);
         let allowed = MAX_WAITING_BYTES.saturating_sub(self.waiting_bytes);
-        connection.tcp.give_up(allowed, &mut deliveries);
+        connection
+            .tcp
+            .skip_gaps_over_limit(allowed, &mut deliveries);
         self.waiting_bytes += connection.tcp.waiting_bytes();
         self.reader.deliver(ends, connection, deliveries);
         if connection.tcp.is_over() {
@@ -369,7 +373,7 @@ impl Reader<'_> {
 
 impl Overview {
     /// Says why a capture gave no findings.
-    pub fn why_empty(&self) -> String {
+    pub fn explain_no_findings(&self) -> String {
         let ports: Vec<_> = self.other_ports.iter().map(u16::to_string).collect();
         let ports = ports.join(", ");
         let advice = if ports.is_empty() {

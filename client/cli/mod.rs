@@ -61,7 +61,9 @@ fn run() -> Outcome {
 /// Prints the help or the version that was asked for, or why the command line is refused.
 fn print_usage(error: &clap::Error) -> Outcome {
     if !error.use_stderr() {
-        return error.print().or_else(|error| output::write_failed(&error));
+        return error
+            .print()
+            .or_else(|error| output::outcome_of_write_error(&error));
     }
     let text = error.render().to_string();
     match secrets::hide_key_like_words(&text) {

@@ -63,11 +63,11 @@ async fn watch_reader() -> io::Result<()> {
 
 /// Fails if output was lost, unless its reader chose to leave.
 pub fn finish() -> Outcome {
-    STDOUT_ERROR.get().map_or(Ok(()), write_failed)
+    STDOUT_ERROR.get().map_or(Ok(()), outcome_of_write_error)
 }
 
-/// What a failed write to stdout means for the command.
-pub fn write_failed(error: &io::Error) -> Outcome {
+/// Turns a failed write to stdout into the command's outcome. A closed pipe is no failure.
+pub fn outcome_of_write_error(error: &io::Error) -> Outcome {
     match error.kind() {
         io::ErrorKind::BrokenPipe => Ok(()),
         _ => Err(Failure::failed(format!("cannot write the output: {error}"))),

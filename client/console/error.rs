@@ -1,4 +1,4 @@
-//! What can go wrong between the console and one pod.
+//! The errors of an exchange between the console and one pod.
 
 use std::io;
 use std::net::SocketAddr;

@@ -91,7 +91,7 @@ impl<'a> LauncherConnection<'a> {
     }
 
     /// Makes a call after which the pod hangs up, and waits until it has.
-    pub async fn last_call(mut self, request: Request) -> Result {
+    pub async fn call_and_await_hang_up(mut self, request: Request) -> Result {
         let name = request.name().to_owned();
         self.call(request).await?;
         match read_frame(&mut self.stream).await {

@@ -93,7 +93,7 @@ pub fn is_hang_up(error: &io::Error) -> bool {
     )
 }
 
-/// What happened to a connection, in the same words on every system.
+/// Returns what happened to a connection, in the same words on every system.
 pub fn describe(error: &io::Error) -> String {
     match error.kind() {
         ErrorKind::ConnectionRefused => "refuses connections".to_owned(),

@@ -1,4 +1,4 @@
-//! What came of an action, in one form for all actions.
+//! The results and problems of an action, in one form for all actions.
 
 use std::fmt;
 

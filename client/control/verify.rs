@@ -197,7 +197,8 @@ fn take_spanning_rules(assertions: &mut Vec<Assertion>) -> Vec<Rule> {
     rules
 }
 
-/// What the check needs and no server had: a console, or a fault. `None` if nothing is missing.
+/// Returns what the check needs and no server had: a console, or a fault. `None` if nothing is
+/// missing.
 fn missing_subjects(
     replies: &Replies<v1::VerifyResponse>,
     has_rules: bool,

@@ -85,7 +85,7 @@ impl Report {
     /// Returns why the check fails, or `None` if it passes.
     pub fn failure(&self, overview: &Overview) -> Option<String> {
         if self.tallies.is_empty() {
-            let why = overview.why_empty();
+            let why = overview.explain_no_findings();
             return Some(format!("there is nothing to check: {why}"));
         }
         let mut required = self.required.iter();

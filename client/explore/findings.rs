@@ -1,4 +1,4 @@
-//! What came of each case, and its symptoms grouped by their cause.
+//! The result of each case, and its symptoms grouped by their cause.
 
 use super::cases::Case;
 use super::symptoms::{HANGS, RunResult, Symptom};
@@ -33,7 +33,7 @@ impl CaseResult {
         self.case.as_ref().is_some_and(Case::is_fault) && !self.run.record.has_fired
     }
 
-    /// How the command ended, in a few words.
+    /// Returns how the command ended, in a few words.
     pub fn end(&self) -> String {
         match self.run.end {
             End::Exited(code) => format!("exit {code}"),

@@ -79,7 +79,7 @@ impl Runner<'_> {
         })
     }
 
-    /// Why the scenario's own expectations do not hold, if they apply to this run.
+    /// Returns why the scenario's own expectations do not hold, if they apply to this run.
     async fn unmet(&self, testbed: &Testbed<'_>, class: Class, end: End) -> Result<Option<String>> {
         if !matches!(end, End::Exited(_)) || class == Class::Lie {
             return Ok(None);

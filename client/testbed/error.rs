@@ -1,4 +1,4 @@
-//! What can go wrong on a testbed.
+//! The testbed's errors.
 
 use std::fmt;
 

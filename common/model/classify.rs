@@ -1,4 +1,4 @@
-//! What sort of thing an event is.
+//! Classifies events: by kind, and by whether they are unexpected or report lost input.
 
 use crate::api::v1::{self, EventKind, event::Detail};
 

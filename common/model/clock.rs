@@ -84,7 +84,7 @@ impl Clock {
     }
 
     /// Makes the clock read the time up to which the timers have run.
-    pub fn follow_timers(&mut self, cx: &Context) {
+    pub fn set_to_timer_time(&mut self, cx: &Context) {
         self.base = cx.now;
         self.since = self.real;
     }
@@ -92,7 +92,7 @@ impl Clock {
     pub(super) fn restart(&mut self, cx: &mut Context) {
         cx.now = Duration::ZERO;
         self.adjust(cx, false, cx.spec.speed);
-        self.follow_timers(cx);
+        self.set_to_timer_time(cx);
     }
 
     fn adjust(&mut self, cx: &mut Context, paused: bool, speed: f64) -> bool {
@@ -106,7 +106,7 @@ impl Clock {
     }
 
     fn announce(&mut self, cx: &mut Context) {
-        self.follow_timers(cx);
+        self.set_to_timer_time(cx);
         cx.emit(Detail::Clock(self.to_proto(self.real)));
     }
 }

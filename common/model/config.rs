@@ -1,4 +1,4 @@
-//! What is fixed for a pod's whole life.
+//! The configuration that is fixed for a pod's whole life.
 
 use std::net::Ipv4Addr;
 

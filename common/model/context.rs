@@ -169,14 +169,14 @@ impl Context {
     /// Records that the message was written at once, as these bytes.
     pub fn confirm_sent(&mut self, sent: &Outgoing, bytes: &[u8]) {
         if let Message::StateResponse(report) = sent.message {
-            self.sent_late(Sent::Report(sent.connection, report));
+            self.record_delayed_send(Sent::Report(sent.connection, report));
         } else if let Some(index) = self.placeholder_index(sent) {
             self.events[index].detail = Detail::Frame(sent.event(bytes));
         }
     }
 
-    /// Withdraws the event of a message that cannot be written yet. Pass the result to `sent_late`
-    /// once the message is written.
+    /// Withdraws the event of a message that cannot be written yet. Pass the result to
+    /// `record_delayed_send` once the message is written.
     pub fn retract_sent(&mut self, sent: &Outgoing, bytes: &[u8]) -> Option<Sent> {
         if let Message::StateResponse(report) = sent.message {
             return Some(Sent::Report(sent.connection, report));
@@ -186,7 +186,7 @@ impl Context {
         Some(Sent::Frame(sent.event(bytes)))
     }
 
-    pub fn sent_late(&mut self, sent: Sent) {
+    pub fn record_delayed_send(&mut self, sent: Sent) {
         match sent {
             Sent::Frame(frame) => self.emit(Detail::Frame(frame)),
             Sent::Report(connection, report)

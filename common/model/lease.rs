@@ -1,4 +1,4 @@
-//! Who may command a pod.
+//! A pod's lease, which decides who may command the pod.
 
 use super::{Context, Refusal};
 use crate::api::Reason;

@@ -1,4 +1,4 @@
-//! What a pod will do later, on its own clock.
+//! A pod's timers, which run on the pod's own clock.
 
 use std::time::{Duration, Instant};
 

@@ -97,7 +97,7 @@ impl Translation<'_> {
     }
 }
 
-/// What the servers do not share, such as the seed, stays the first one's.
+/// Merges two manifests. A value that differs by server, such as the seed, comes from the first.
 pub(super) fn merge(mut all: v1::TraceManifest, next: v1::TraceManifest) -> v1::TraceManifest {
     all.start_time = std::cmp::min_by_key(all.start_time, next.start_time, |it| system_time(*it));
     all.end_time = std::cmp::max_by_key(all.end_time, next.end_time, |it| system_time(*it));

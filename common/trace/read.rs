@@ -65,7 +65,7 @@ pub struct Archive {
 
 #[derive(serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Version {
+struct FormatVersionField {
     format_version: Option<u64>,
 }
 
@@ -280,7 +280,8 @@ fn parse_manifest<M: prost::Name + Default>(name: &str, bytes: &[u8]) -> Result<
     check_size(bytes)?;
     let text = crate::util::text::decode(bytes);
     // The version alone comes first, since a newer format may have changed all the rest.
-    let version: Version = serde_json::from_str(&text).map_err(|it| damaged(name, it))?;
+    let version: FormatVersionField =
+        serde_json::from_str(&text).map_err(|it| damaged(name, it))?;
     match version.format_version {
         None | Some(0) => Err(ReadError::NoTrace),
         Some(newer) if newer > FORMAT_VERSION.into() => Err(ReadError::Newer(newer)),

@@ -100,7 +100,7 @@ impl Secrets {
         self.prefixes().is_match(bytes)
     }
 
-    /// Where the secrets are, in order. Secrets that overlap share one range.
+    /// Returns the secrets' byte ranges, in order. Secrets that overlap share one range.
     pub fn find(&self, text: &[u8]) -> Vec<Range<usize>> {
         let mut found = Vec::new();
         for prefix in self.prefixes().find_overlapping_iter(text) {
@@ -161,7 +161,7 @@ fn is_ordinary_word(word: &[u8]) -> bool {
     is_prose || is_small_number
 }
 
-/// What Python prints between the quotes of a `bytes`.
+/// Returns what Python prints between the quotes of a `bytes`.
 fn python_repr(bytes: &[u8]) -> String {
     let escapes_quote = bytes.contains(&b'"');
     let mut repr = String::new();

@@ -45,7 +45,7 @@ async fn check_request(State(hosts): State<HostPolicy>, request: Request, next: 
     if is_grpc(&request) && !request.headers().contains_key(header::ORIGIN) {
         return next.run(request).await;
     }
-    let mut response = match check(&request, hosts) {
+    let mut response = match check_host_and_origin(&request, hosts) {
         Ok(()) => next.run(request).await,
         Err(refusal) => connect::error_response(&refusal),
     };
@@ -56,7 +56,7 @@ async fn check_request(State(hosts): State<HostPolicy>, request: Request, next: 
     response
 }
 
-fn check(request: &Request, hosts: HostPolicy) -> Result<(), Status> {
+fn check_host_and_origin(request: &Request, hosts: HostPolicy) -> Result<(), Status> {
     let host = addressed_host(request)
         .ok_or_else(|| Status::invalid_argument("the request has no valid Host header"))?;
     if !hosts.any_host && !is_loopback(host.host()) {

@@ -158,7 +158,8 @@ impl Api {
         Ok(selection)
     }
 
-    /// Selects the pods for a command, which takes an empty selector only if that leaves no doubt.
+    /// Selects the pods for a command. An empty selector is refused unless the caller has a lease
+    /// or the server has exactly one pod.
     pub(super) fn select(
         &self,
         metadata: &MetadataMap,

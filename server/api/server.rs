@@ -1,4 +1,4 @@
-//! What the server says of itself.
+//! The gRPC `ServerService`, which returns the server's details, dialect and log, and redacts text.
 
 use std::time::SystemTime;
 

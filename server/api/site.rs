@@ -1,4 +1,4 @@
-//! What a pod keeps: its key and apps, and its egg.
+//! The API calls for a pod's key, apps and egg.
 
 use tonic::{Request, Response};
 

@@ -1,4 +1,4 @@
-//! What a wait can wait for.
+//! The conditions of the Wait call: a fact about a pod's status, or a matching event.
 
 use std::fmt;
 
@@ -10,11 +10,11 @@ use crate::server::journal::{Entry, Pattern, Position};
 
 pub enum Condition {
     /// The flag says whether the fact should be true or false.
-    Fact(Fact, bool),
+    Fact(StatusFact, bool),
     Event(Pattern),
 }
 
-pub enum Fact {
+pub enum StatusFact {
     State(v1::MissionState),
     Power(Power),
     InstallPhase(InstallPhase),
@@ -33,7 +33,7 @@ impl Condition {
             if name.is_empty() {
                 Err(invalid("", "give an app's GUID or name"))
             } else {
-                Ok((Fact::App(list, name.to_lowercase()), true))
+                Ok((StatusFact::App(list, name.to_lowercase()), true))
             }
         };
         let missing = || invalid("", "say what to wait for");
@@ -47,21 +47,21 @@ impl Condition {
             }
             Subject::State(number) => {
                 let state = parse_enum(number, ".state", "name a state")?;
-                (Fact::State(state), true)
+                (StatusFact::State(state), true)
             }
             Subject::Power(number) => {
                 let power = parse_enum(number, ".power", "name a power")?;
-                (Fact::Power(power), true)
+                (StatusFact::Power(power), true)
             }
             Subject::InstallPhase(number) => {
                 let phase = parse_enum(number, ".install_phase", "name a phase")?;
-                (Fact::InstallPhase(phase), true)
+                (StatusFact::InstallPhase(phase), true)
             }
-            Subject::GameRunning(wanted) => (Fact::GameRunning, wanted),
-            Subject::ConsoleConnected(wanted) => (Fact::ConsoleConnected, wanted),
-            Subject::EggKept(wanted) => (Fact::EggKept, wanted),
-            Subject::Provisioned(wanted) => (Fact::Provisioned, wanted),
-            Subject::Volume(volume @ 0.0..=1.0) => (Fact::Volume(volume), true),
+            Subject::GameRunning(wanted) => (StatusFact::GameRunning, wanted),
+            Subject::ConsoleConnected(wanted) => (StatusFact::ConsoleConnected, wanted),
+            Subject::EggKept(wanted) => (StatusFact::EggKept, wanted),
+            Subject::Provisioned(wanted) => (StatusFact::Provisioned, wanted),
+            Subject::Volume(volume @ 0.0..=1.0) => (StatusFact::Volume(volume), true),
             Subject::Volume(_) => return Err(invalid(".volume", "must be from 0 to 1")),
             Subject::AppRegistered(name) => app(AppList::Registered, name)?,
             Subject::AppRunning(name) => app(AppList::Running, name)?,
@@ -71,7 +71,7 @@ impl Condition {
 
     pub(super) fn holds_now(&self, pod: &Pod) -> bool {
         match self {
-            Self::Fact(Fact::App(list, name), wanted) => {
+            Self::Fact(StatusFact::App(list, name), wanted) => {
                 pod.launcher.apps.lists(*list, name) == *wanted
             }
             _ => self.holds(&pod.context.facts()),
@@ -79,7 +79,7 @@ impl Condition {
     }
 
     pub(super) fn is_about_an_app(&self) -> bool {
-        matches!(self, Self::Fact(Fact::App(..), _))
+        matches!(self, Self::Fact(StatusFact::App(..), _))
     }
 
     /// Returns false for a condition on events or apps, which `Facts` does not cover.
@@ -88,15 +88,15 @@ impl Condition {
             return false;
         };
         let is_true = match fact {
-            Fact::State(state) => facts.state == state.known(),
-            Fact::Power(power) => facts.power == *power,
-            Fact::InstallPhase(phase) => facts.install_phase == *phase,
-            Fact::GameRunning => facts.state.is_some(),
-            Fact::ConsoleConnected => facts.console_connected,
-            Fact::EggKept => facts.egg_kept,
-            Fact::Provisioned => facts.provisioned,
-            Fact::Volume(volume) => (f64::from(facts.volume) - volume).abs() <= 0.001,
-            Fact::App(..) => return false,
+            StatusFact::State(state) => facts.state == state.known(),
+            StatusFact::Power(power) => facts.power == *power,
+            StatusFact::InstallPhase(phase) => facts.install_phase == *phase,
+            StatusFact::GameRunning => facts.state.is_some(),
+            StatusFact::ConsoleConnected => facts.console_connected,
+            StatusFact::EggKept => facts.egg_kept,
+            StatusFact::Provisioned => facts.provisioned,
+            StatusFact::Volume(volume) => (f64::from(facts.volume) - volume).abs() <= 0.001,
+            StatusFact::App(..) => return false,
         };
         is_true == *wanted
     }
@@ -105,10 +105,10 @@ impl Condition {
     pub(super) fn may_be_hidden_by(&self, entry: &Entry) -> bool {
         let kind = match self {
             Self::Event(pattern) => return pattern.may_be_hidden_by(entry),
-            Self::Fact(Fact::ConsoleConnected, _) => EventKind::Connection,
-            Self::Fact(Fact::App(..), _) => EventKind::App,
-            Self::Fact(Fact::InstallPhase(_), _) => EventKind::Install,
-            Self::Fact(Fact::Volume(_), _) => EventKind::Volume,
+            Self::Fact(StatusFact::ConsoleConnected, _) => EventKind::Connection,
+            Self::Fact(StatusFact::App(..), _) => EventKind::App,
+            Self::Fact(StatusFact::InstallPhase(_), _) => EventKind::Install,
+            Self::Fact(StatusFact::Volume(_), _) => EventKind::Volume,
             Self::Fact(..) => return false,
         };
         matches!(&entry.detail, Detail::LeftOut(gap) if gap.kind() == kind)
@@ -119,7 +119,7 @@ impl Condition {
     pub(super) fn met_at(&self, entry: &Entry, start: Position) -> Option<Position> {
         match self {
             Self::Event(pattern) => pattern.matches(entry).then_some(entry.position),
-            Self::Fact(Fact::App(list, name), wanted) => {
+            Self::Fact(StatusFact::App(list, name), wanted) => {
                 let mut changes = entry.app_changes.iter();
                 let change = changes.find(|it| it.list == *list && it.name == *name)?;
                 // If this event makes the condition false, it was true before.
@@ -150,16 +150,20 @@ impl fmt::Display for Condition {
         };
         out.write_str(if wanted { "" } else { "the end of " })?;
         match fact {
-            Fact::State(state) => write!(out, "{state:?}"),
-            Fact::Power(power) => write!(out, "power {}", enum_words(power)),
-            Fact::InstallPhase(phase) => write!(out, "an install that is {}", enum_words(phase)),
-            Fact::GameRunning => write!(out, "a running game"),
-            Fact::ConsoleConnected => write!(out, "a console's connection"),
-            Fact::EggKept => write!(out, "a kept egg"),
-            Fact::Provisioned => write!(out, "a session key"),
-            Fact::Volume(volume) => write!(out, "a volume of {volume}"),
-            Fact::App(AppList::Registered, name) => write!(out, "the registration of {name:?}"),
-            Fact::App(AppList::Running, name) => write!(out, "a process of {name:?}"),
+            StatusFact::State(state) => write!(out, "{state:?}"),
+            StatusFact::Power(power) => write!(out, "power {}", enum_words(power)),
+            StatusFact::InstallPhase(phase) => {
+                write!(out, "an install that is {}", enum_words(phase))
+            }
+            StatusFact::GameRunning => write!(out, "a running game"),
+            StatusFact::ConsoleConnected => write!(out, "a console's connection"),
+            StatusFact::EggKept => write!(out, "a kept egg"),
+            StatusFact::Provisioned => write!(out, "a session key"),
+            StatusFact::Volume(volume) => write!(out, "a volume of {volume}"),
+            StatusFact::App(AppList::Registered, name) => {
+                write!(out, "the registration of {name:?}")
+            }
+            StatusFact::App(AppList::Running, name) => write!(out, "a process of {name:?}"),
         }
     }
 }

@@ -174,7 +174,13 @@ impl Fleet {
             } else {
                 Wipe::default()
             };
-            let restores = join_all(lease.pods.iter().map(|it| handover::end(it, wipe, how))).await;
+            let restores = join_all(
+                lease
+                    .pods
+                    .iter()
+                    .map(|it| handover::end_lease(it, wipe, how)),
+            )
+            .await;
             fleet.wake_queue();
             let warnings = Vec::from_iter(restores.iter().flatten().flatten().cloned());
             let restores = lease.pods.iter().map(|it| it.number()).zip(restores);
@@ -252,7 +258,7 @@ impl Fleet {
             changed: Arc::default(),
         };
         for instance in lease.pods.iter() {
-            handover::begin(instance, lease.id, &lease.holder);
+            handover::begin_lease(instance, lease.id, &lease.holder);
         }
         table.queue.remove(&ticket);
         table.held.insert(lease.id, lease.clone());

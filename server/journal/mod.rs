@@ -214,7 +214,7 @@ impl Journal {
         Ok(entries.take(READ_BATCH).cloned().collect())
     }
 
-    /// What the pods' evicted events add up to, and all their kept ones up to `until`.
+    /// Returns what the pods' evicted events add up to, and all their kept ones up to `until`.
     pub fn past(&self, filter: &Filter, until: Position) -> (BTreeMap<u32, Past>, Vec<Arc<Entry>>) {
         let log = self.log.lock();
         let pasts = log.older.pasts().filter(|(pod, _)| filter.has_pod(*pod));

@@ -47,7 +47,7 @@ impl OlderEvents {
         self.entries.insert(entry.position, entry);
     }
 
-    /// What each pod's evicted events add up to.
+    /// Returns what each pod's evicted events add up to.
     pub fn pasts(&self) -> impl Iterator<Item = (u32, &Past)> {
         self.shares.iter().map(|(pod, share)| (*pod, &share.lost))
     }

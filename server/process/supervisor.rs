@@ -39,7 +39,7 @@ pub fn run_if_supervisor() {
     };
     let mut app = Command::new(program);
     app.args(arguments).current_dir(directory);
-    match start(app.stdin(Stdio::null())) {
+    match start_app(app.stdin(Stdio::null())) {
         Ok(child) => {
             report(&Report::Started(child.id()));
             report(&Report::Exited(platform::wait_for_app(child)));
@@ -49,7 +49,7 @@ pub fn run_if_supervisor() {
     std::process::exit(0);
 }
 
-fn start(app: &mut Command) -> io::Result<Child> {
+fn start_app(app: &mut Command) -> io::Result<Child> {
     io::stdin().read_exact(&mut [0; START.len()])?;
     platform::become_supervisor(app)?;
     // While the server starts any child, that child briefly shares the files that installs have

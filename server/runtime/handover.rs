@@ -21,13 +21,13 @@ pub fn is_unrestored(instance: &Instance) -> bool {
     instance.read(|_, state| state.failed_restore.is_some())
 }
 
-pub fn begin(instance: &Arc<Instance>, id: u32, holder: &str) {
+pub fn begin_lease(instance: &Arc<Instance>, id: u32, holder: &str) {
     instance.update(|it| it.pod.lease.begin(&mut it.pod.context, id, holder));
 }
 
 /// Restores the pod and ends its lease, even if the restore fails. Call `Lease::revoke` first.
 /// Returns the restore's warning.
-pub async fn end(
+pub async fn end_lease(
     instance: &Arc<Instance>,
     wipe: Wipe,
     how: Change,

@@ -71,7 +71,8 @@ impl<'a> Update<'a> {
         update
     }
 
-    /// Returns the pods that wait for this one, if it has joined or left a mission.
+    /// Ends the update: schedules the timers and publishes the events. Returns the pods that wait
+    /// for this one, if it has joined or left a mission.
     pub(super) fn finish(mut self) -> Vec<Arc<Instance>> {
         self.catch_up();
         self.schedule_timers();
@@ -147,11 +148,11 @@ impl<'a> Update<'a> {
         self.pod.context.confirm_sent(outgoing, bytes);
     }
 
-    pub(super) fn sent_late(&mut self, sent: Sent) {
+    pub(super) fn record_delayed_send(&mut self, sent: Sent) {
         if let Sent::Report(..) = sent {
             *self.instance.last_answer.lock() = Some(self.real_time);
         }
-        self.pod.context.sent_late(sent);
+        self.pod.context.record_delayed_send(sent);
     }
 
     fn open(&mut self, port: Port) -> Result<(), Refusal> {
@@ -183,7 +184,7 @@ impl<'a> Update<'a> {
                 return true;
             }
         }
-        self.pod.clock.follow_timers(&self.pod.context);
+        self.pod.clock.set_to_timer_time(&self.pod.context);
         self.overrun = true;
         false
     }

@@ -132,7 +132,7 @@ fn the_comments_say_what_the_model_accepts() {
                 ..at_a_moment(effect)
             };
             assert!(
-                effect.needs_a_field || accepts(without_it),
+                effect.needs_at_least_one_field || accepts(without_it),
                 "fault.proto must say \"Required.\" of {}",
                 field.descriptor.full_name()
             );

@@ -12,13 +12,13 @@ use self::munga::Frames;
 pub use self::provisioning::{beacon, reply};
 use self::secure::{Encrypted, Secrets};
 use super::finding::{Protocol, Reading, Side};
-use super::replay::{MissionTracker, Reference};
+use super::replay::{MissionTracker, ReferenceServer};
 use crate::wire::dialect::Dialect;
 
 /// What is needed to decode traffic: a dialect, the model to compare with, and the keys.
 pub struct Decoder<'a> {
     pub dialect: &'a Dialect,
-    pub reference: Reference<'a>,
+    pub reference: ReferenceServer<'a>,
     pub session_keys: Vec<[u8; 32]>,
     pub passphrase_keys: Vec<[u8; 32]>,
 }

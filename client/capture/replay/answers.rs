@@ -1,6 +1,6 @@
 //! The frames that the model sends back, and the states in which it does.
 
-use super::{MissionTracker, Reference, States};
+use super::{MissionTracker, ReferenceServer, States};
 use crate::wire::mission::{MessageKind, MissionState};
 use crate::wire::munga::Message;
 
@@ -31,13 +31,13 @@ impl Answer {
 
 /// What the model sends for one frame, in all the states that the pod may be in.
 pub struct Answers<'a> {
-    reference: &'a Reference<'a>,
+    reference: &'a ReferenceServer<'a>,
     asked_in: States,
     pub found: Vec<Answer>,
 }
 
 impl<'a> Answers<'a> {
-    pub fn new(reference: &'a Reference, mission: &MissionTracker) -> Self {
+    pub fn new(reference: &'a ReferenceServer, mission: &MissionTracker) -> Self {
         Self {
             reference,
             asked_in: mission.states,

@@ -5,7 +5,7 @@ use std::mem;
 
 use super::answers::{Answer, Answers};
 use super::model::ModelPod;
-use super::{MissionTracker, NO_SETTING, Reference};
+use super::{MissionTracker, NO_SETTING, ReferenceServer};
 use crate::client::capture::finding::{Problem, Verdict};
 use crate::wire::mission::MessageKind::{self, EggAck, EggFile, StateQuery, StateResponse};
 use crate::wire::mission::MissionState::WaitingForEgg;
@@ -65,7 +65,7 @@ impl Replay {
     /// Replays a frame from either side, and returns any verdicts on the pod's behaviour.
     pub fn play(
         &mut self,
-        reference: &Reference,
+        reference: &ReferenceServer,
         mission: &mut MissionTracker,
         message: &Message,
         frame: &[u8],
@@ -123,7 +123,7 @@ impl Replay {
         remarks
     }
 
-    fn play_query(&mut self, reference: &Reference, mission: &MissionTracker, frame: &[u8]) {
+    fn play_query(&mut self, reference: &ReferenceServer, mission: &MissionTracker, frame: &[u8]) {
         let mut answers = Answers::new(reference, mission);
         for state in mission.states.iter() {
             answers.play(state, frame);
@@ -133,7 +133,7 @@ impl Replay {
 
     fn play_egg_chunk(
         &mut self,
-        reference: &Reference,
+        reference: &ReferenceServer,
         mission: &mut MissionTracker,
         index: u32,
         frame: &[u8],
@@ -179,7 +179,7 @@ impl Replay {
 
     fn compare(
         &mut self,
-        reference: &Reference,
+        reference: &ReferenceServer,
         mission: &mut MissionTracker,
         message: &Message,
         remarks: &mut Vec<Verdict>,

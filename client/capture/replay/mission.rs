@@ -1,6 +1,6 @@
 //! The states that one pod may be in, across all of its connections.
 
-use super::{NO_SETTING, Reference, States};
+use super::{NO_SETTING, ReferenceServer, States};
 use crate::client::capture::finding::{Problem, Verdict};
 use crate::wire::mission::MessageKind;
 use crate::wire::mission::MissionState::{self, WaitingForEgg};
@@ -52,7 +52,7 @@ impl MissionTracker {
     /// state.
     pub(super) fn apply_command(
         &mut self,
-        reference: &Reference,
+        reference: &ReferenceServer,
         kind: MessageKind,
         mut next: impl FnMut(MissionState) -> MissionState,
     ) -> Option<Verdict> {
@@ -99,7 +99,7 @@ impl MissionTracker {
     /// report is the pod's first frame on its connection.
     pub(super) fn report(
         &mut self,
-        reference: &Reference,
+        reference: &ReferenceServer,
         reported: MissionState,
         is_first: bool,
     ) -> Option<Verdict> {
@@ -148,7 +148,12 @@ impl MissionTracker {
     }
 
     /// Returns the verdict for a report that the model would not give under any timing.
-    fn mismatch(&self, reference: &Reference, reported: MissionState, is_first: bool) -> Verdict {
+    fn mismatch(
+        &self,
+        reference: &ReferenceServer,
+        reported: MissionState,
+        is_first: bool,
+    ) -> Verdict {
         let aliases = reference.aliases(reported);
         if is_first && aliases.has(WaitingForEgg) {
             return Verdict::Unjudged(RESTARTED.to_owned());
@@ -183,7 +188,7 @@ impl MissionTracker {
     /// state.
     pub(super) fn acknowledge(
         &mut self,
-        reference: &Reference,
+        reference: &ReferenceServer,
         next: MissionState,
         ignored_in: Option<States>,
         is_first: bool,

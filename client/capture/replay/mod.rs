@@ -24,14 +24,14 @@ pub const MAX_EGG: usize = 16 << 20;
 const NO_SETTING: &str = "no dialect setting can mend this";
 
 /// What a capture is compared with: a server with the dialect.
-pub struct Reference<'a> {
+pub struct ReferenceServer<'a> {
     codec: &'a Codec,
     model: Model,
     /// For each state, the states that a pod can reach from it just by waiting.
     reachable: [States; MissionState::ALL.len()],
 }
 
-impl<'a> Reference<'a> {
+impl<'a> ReferenceServer<'a> {
     pub fn new(dialect: &'a Dialect) -> Self {
         let model = Model::new(dialect, MAX_EGG);
         Self {

@@ -207,7 +207,7 @@ impl Reassembler {
     }
 
     /// Reports the sender's next `count` bytes as missing, without waiting for them.
-    pub fn pass_over(
+    pub fn report_missing_bytes(
         &mut self,
         position: Position,
         sender: Side,
@@ -235,7 +235,7 @@ impl Reassembler {
 
     /// Delivers waiting segments until at most `allowed` bytes wait, and reports the gaps before
     /// them as missing.
-    pub fn give_up(&mut self, allowed: usize, out: &mut Vec<Delivery>) {
+    pub fn skip_gaps_over_limit(&mut self, allowed: usize, out: &mut Vec<Delivery>) {
         while self.waiting_bytes > allowed {
             let blocked_by_gap = Side::BOTH
                 .into_iter()
@@ -253,7 +253,7 @@ impl Reassembler {
 
     /// Delivers all that is left, at the end of the connection or of the capture.
     pub fn finish(&mut self, out: &mut Vec<Delivery>) {
-        self.give_up(0, out);
+        self.skip_gaps_over_limit(0, out);
         for (sender, half) in Side::BOTH.into_iter().zip(&self.halves) {
             let (reached, position) = half.reached;
             // A gap of one is not reported, because a FIN uses a sequence number and carries no

@@ -1,4 +1,4 @@
-//! What all commands share of their arguments.
+//! Argument handling that all commands share.
 
 mod explain;
 pub mod flags;

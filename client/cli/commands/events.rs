@@ -27,7 +27,7 @@ pub struct EventFlags {
 }
 
 impl EventFlags {
-    /// Where `--after` starts the feed of one of `targets`.
+    /// Returns where `--after` starts the feed of one of `targets`.
     pub fn start(&self, server: &Server, targets: &[Target]) -> Outcome<Option<Start>> {
         let after = cursor::position(self.after.as_deref(), server, targets)
             .map_err(|failure| server.prefix(failure))?;

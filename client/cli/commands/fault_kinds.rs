@@ -58,7 +58,7 @@ impl FromArgMatches for Kind {
 
 fn subcommand(effect: &'static EffectSchema) -> Command {
     let mut command = Command::new(effect.name.as_str()).args(effect.fields.iter().map(flag));
-    if effect.needs_a_field
+    if effect.needs_at_least_one_field
         && let [first, others @ ..] = effect.fields.as_slice()
     {
         let others = others.iter().map(|field| field.descriptor.name());

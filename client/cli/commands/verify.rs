@@ -218,7 +218,8 @@ impl Verify {
         Ok(Action::Verify(verify))
     }
 
-    /// Reads the line as a scenario's, in which pilots are indexes into the given pods.
+    /// Converts these arguments to a scenario's `Check`, which names each pilot by its index among
+    /// the job's pods.
     pub fn check(&self) -> Outcome<Check> {
         Ok(Check {
             verify: self.without_pilot_pods()?,

@@ -53,7 +53,7 @@ impl<'a> Acquisition<'a> {
         }
     }
 
-    /// How many pods the job wants, unless it names them.
+    /// Returns how many pods the job wants, unless it names them.
     pub fn wanted_count(&self) -> Option<u32> {
         match self.request.wanted {
             Wanted::Count(count) => Some(count),

@@ -1,4 +1,4 @@
-//! Why a lease could not be taken, kept or given back, and what a job should hear on the way.
+//! The errors and warnings of taking, keeping and releasing a lease.
 
 use std::ffi::OsString;
 use std::{fmt, io};
@@ -76,7 +76,7 @@ impl Error {
         }
     }
 
-    /// Why the server refused, if this error is a server's refusal.
+    /// Returns why the server refused, if this error is a server's refusal.
     pub(super) fn reason(&self) -> Option<Reason> {
         match self {
             Self::Call(client::Error::Refused(refusal)) => refusal.reason,

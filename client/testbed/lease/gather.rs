@@ -45,7 +45,8 @@ async fn take_all(
             if server.get_server().await?.boot_id != *boot_id {
                 return Err(Error::ServerRestarted);
             }
-            // No part wipes until all are held, so that one which is given back loses no data.
+            // No server wipes its pods until the job holds every share, so pods that are given back
+            // early lose no data.
             let wipe = false;
             job.take_share(share, ttl, job.time_left(), wipe).await
         };

@@ -1,4 +1,4 @@
-//! What a job asks for.
+//! A job's request for a lease.
 
 use std::sync::Arc;
 use std::time::Duration;

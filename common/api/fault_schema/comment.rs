@@ -36,7 +36,7 @@ impl Comment {
         Some(code.trim_matches('`').to_owned())
     }
 
-    /// What nothing has taken, without the last full stop.
+    /// Returns the rest of the comment, which no call has taken, without its last full stop.
     pub fn into_help(self) -> String {
         self.0.trim().trim_end_matches('.').to_owned()
     }

@@ -1,4 +1,4 @@
-//! What `fault.proto` says of each fault, for `vpodctl`, the page and the tests.
+//! Each fault's description, read from `fault.proto` for `vpodctl`, the page and the tests.
 //!
 //! The comment at the top of that file explains the sentences that are read here.
 
@@ -37,8 +37,8 @@ pub struct EffectSchema {
     pub has_direction: bool,
     /// Whether it acts only at a moment that its trigger names.
     pub needs_moment: bool,
-    /// Whether one of its fields must be set, though none is required.
-    pub needs_a_field: bool,
+    /// Whether the effect needs at least one field to be set, although each field is optional.
+    pub needs_at_least_one_field: bool,
     pub fields: Vec<FieldSchema>,
 }
 
@@ -49,7 +49,7 @@ impl EffectSchema {
         let has_direction = comment.take("A link fault.");
         let has_only_a_link = comment.take("A link fault with no choice of direction.");
         let needs_moment = comment.take("It needs a moment.");
-        let needs_a_field = comment.take("It needs at least one field.");
+        let needs_at_least_one_field = comment.take("It needs at least one field.");
 
         let example_words = words::split(&example).unwrap_or_default();
         let kind = descriptor.kind();
@@ -63,7 +63,7 @@ impl EffectSchema {
             is_link_fault: has_direction || has_only_a_link,
             has_direction,
             needs_moment,
-            needs_a_field,
+            needs_at_least_one_field,
             fields: fields.collect(),
             descriptor,
         }

@@ -1,6 +1,6 @@
-//! The chances of those faults of the game, the launcher and the power that have rules of their own,
-//! or act in several places. Any other gets its chance where it acts, through `Faults::fires`,
-//! `fire_oldest` or `total_delay`.
+//! Decides when a fault of the game, the launcher or the power fires, if the fault has rules of its
+//! own or acts in several places. Any other fault is checked where it acts, through
+//! `Faults::fires`, `fire_oldest` or `total_delay`.
 
 use std::time::Duration;
 

@@ -75,7 +75,7 @@ impl FaultKind {
         matches!(self, Self::Crash(None) | Self::PowerCut(_))
     }
 
-    /// The state in which it has all its chances, if there is one.
+    /// Returns the only state in which the fault can fire, if it is limited to one.
     pub fn only_state(&self) -> Option<MissionState> {
         match self {
             Self::Hang(state) | Self::Crash(Some(state)) => Some(*state),

@@ -1,7 +1,8 @@
 //! The faults of a pod, and the choice of when each fires.
 //!
-//! Every fault that applies at a moment gets its chance. Of those whose trigger is then due, only
-//! the ones that take effect count as fired.
+//! A *chance* is an occasion on which a fault could fire, such as an egg for `drop-egg-ack`. Every
+//! fault that applies to the occasion counts it. Of those whose trigger is then due, only the ones
+//! that take effect count as fired.
 
 mod device;
 mod fields;

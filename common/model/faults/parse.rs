@@ -67,9 +67,10 @@ impl Fault {
     }
 }
 
-/// Refuses a fault that is limited to a state in which it has no chance.
+/// Refuses a fault that is limited to a state in which it can never fire.
 fn check_state(kind: &FaultKind, trigger: &Trigger) -> Result<(), Refusal> {
-    // With a cue, the state limits the cue and not the chances.
+    // If a cue arms the fault, the state applies only to the cue. The fault may then fire in a
+    // later state.
     if let (None, Some(given), Some(needed)) = (trigger.cue, trigger.state, kind.only_state())
         && given != needed
     {

@@ -70,7 +70,7 @@ impl Game {
                     false,
                 );
                 if let Some(pilots) = self.eggs.push(cx, from, chunk) {
-                    return self.load(cx, from, pilots);
+                    return self.load_mission(cx, from, pilots);
                 }
             }
             (Message::Stop { exit_code }, Some(next)) => {
@@ -100,7 +100,7 @@ impl Game {
     }
 
     /// Acknowledges a complete egg, and starts loading its mission.
-    fn load(
+    fn load_mission(
         &mut self,
         cx: &mut Context,
         from: ConnectionId,

@@ -42,7 +42,7 @@ impl Pod {
         self.context.timers.busy_until()
     }
 
-    /// When the caller must next run the timers.
+    /// Returns when the caller must next run the timers.
     pub fn next_wake(&self, real: Instant) -> Option<Instant> {
         self.context.timers.next_wake(&self.clock, real)
     }

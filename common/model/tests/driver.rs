@@ -136,7 +136,9 @@ impl Driver {
                     for (outgoing, event) in outbox {
                         if self.connections.contains(&outgoing.connection) {
                             self.wire.push(outgoing.message);
-                            event.into_iter().for_each(|it| pod.context.sent_late(it));
+                            event
+                                .into_iter()
+                                .for_each(|it| pod.context.record_delayed_send(it));
                         }
                     }
                 }

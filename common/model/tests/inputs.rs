@@ -1,4 +1,4 @@
-//! What can happen to a pod.
+//! The random inputs that the property test gives a pod.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;

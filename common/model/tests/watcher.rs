@@ -1,4 +1,4 @@
-//! What a watcher makes of a pod's events alone.
+//! A watcher that works out a pod's state from its events alone.
 
 use std::collections::HashSet;
 

@@ -188,7 +188,7 @@ impl Format {
         self.encoding.decode(egg).0
     }
 
-    /// What to tell the user if the egg's bytes are not in the dialect's encoding.
+    /// Returns what to tell the user if the egg's bytes are not in the dialect's encoding.
     pub fn encoding_warning(&self, egg: &[u8]) -> Option<String> {
         let (_, encoding, has_errors) = self.encoding.decode(egg);
         has_errors.then(|| {

@@ -201,7 +201,7 @@ impl Format {
         })
     }
 
-    /// What follows a reply's IV, decrypted but not checked.
+    /// Returns what follows a reply's IV, decrypted but not checked.
     pub fn decrypt_reply(&self, datagram: &[u8], key: &[u8; 32]) -> Result<Vec<u8>, DatagramError> {
         let (_, rest) = self.split_reply(datagram)?;
         let (iv, secret) = rest.split_first_chunk().ok_or(DatagramError::Short("IV"))?;

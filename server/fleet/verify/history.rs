@@ -45,7 +45,7 @@ impl History<'_> {
         has_one_now || self.entries.iter().any(is_firing)
     }
 
-    /// Why something that the console sent may be missing from the events.
+    /// Returns why something that the console sent may be missing from the events.
     pub fn missing_input(&self) -> Option<String> {
         let mut entries = self.entries.iter();
         let lost = entries.find(|entry| classify::is_lost_input(&entry.detail));
@@ -83,7 +83,7 @@ impl History<'_> {
         })
     }
 
-    /// Why events from the index `from` on that match the pattern may be missing.
+    /// Returns why events from the index `from` on that match the pattern may be missing.
     fn gap_cause(&self, pattern: &Pattern, from: usize) -> Option<String> {
         let mut later = self.entries[from..].iter();
         let gap = later.find(|entry| pattern.may_be_hidden_by(entry));

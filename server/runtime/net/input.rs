@@ -57,7 +57,8 @@ impl ReadProgress {
         self.set_pause(None);
     }
 
-    /// Counts what a read took. The end of a stream, or an error, counts as one.
+    /// Adds `count` bytes, connections or datagrams to the total read. A read that hit the end of
+    /// the stream, or an error, adds 1.
     pub fn record_read(&mut self, count: usize) {
         self.taken += count.max(1) as u64;
     }

@@ -198,7 +198,7 @@ impl Connection {
                 if it.state.connection(self.id).is_none() {
                     return 0;
                 }
-                it.sent_late(event);
+                it.record_delayed_send(event);
                 it.publish();
                 self.socket.lock().write_now(data)
             });

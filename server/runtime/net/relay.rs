@@ -1,4 +1,4 @@
-//! What a pod and the API know of a connection whose bytes go on to an adapter.
+//! Tracks the progress of a connection whose bytes go on to an adapter.
 //!
 //! Such bytes are handled only once the adapter says so, in its answer to a sync message.
 

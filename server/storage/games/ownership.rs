@@ -1,4 +1,4 @@
-//! What a wipe may take from a games root.
+//! Decides which files a wipe may remove from a games root.
 //!
 //! In the pod's own folder that is everything. A folder of the user's has an inventory of what
 //! installs put there, and a wipe takes only that.

@@ -63,7 +63,7 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
             captured[side][usize::from(byte)] = Some(byte);
         }
         if let Some(patience) = input.patience {
-            tcp.give_up(patience.into(), &mut out);
+            tcp.skip_gaps_over_limit(patience.into(), &mut out);
             assert!(tcp.waiting_bytes() <= patience.into());
         }
     }

@@ -55,7 +55,7 @@ impl Decode {
             Ok(output::has_reader() || self.save_eggs.is_some())
         })?;
         if findings == 0 {
-            context.printer.warning(scanned.why_empty());
+            context.printer.warning(scanned.explain_no_findings());
         }
         if unexplained + unchecked > 0 && output::has_reader() {
             context.printer.warning(format!(

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::api::v1::{self, trace_gap::Kind};
 use crate::client::capture::explain::Decoder;
 use crate::client::capture::finding::{Finding, Protocol};
-use crate::client::capture::replay::Reference;
+use crate::client::capture::replay::ReferenceServer;
 use crate::client::capture::{self, CaptureFile, Filter, OpenError, Overview};
 use crate::client::cli::commands::trace;
 use crate::client::cli::{Context, Failure, Outcome};
@@ -58,7 +58,7 @@ impl CaptureOptions {
         let passphrase_keys = self.passphrase.iter().map(derive).collect();
         Ok(Decoder {
             dialect,
-            reference: Reference::new(dialect),
+            reference: ReferenceServer::new(dialect),
             session_keys,
             passphrase_keys,
         })

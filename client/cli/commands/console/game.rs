@@ -45,7 +45,7 @@ fn as_json(report: &StateReport) -> PodOutput {
     PodOutput(report.state.to_string(), members)
 }
 
-pub async fn apply(
+pub async fn apply_transition(
     context: &Context,
     found: FoundPods,
     options: Options,
@@ -64,7 +64,7 @@ pub async fn apply(
     .await
 }
 
-pub async fn end(
+pub async fn end_mission(
     context: &Context,
     found: FoundPods,
     options: Options,

@@ -1,4 +1,4 @@
-//! Who flies: the selected pods or, with a usable roster, those whose slots were claimed.
+//! Chooses the pilots: the selected pods or, with a usable roster, those whose slots were claimed.
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -136,11 +136,13 @@ impl Manage {
             }
             Self::Restart(_) | Self::Shutdown(_) => {
                 let restart = matches!(self, Self::Restart(_));
-                launcher.last_call(Request::Shutdown { restart }).await?;
+                launcher
+                    .call_and_await_hang_up(Request::Shutdown { restart })
+                    .await?;
                 PodOutput::from(if restart { "restarting" } else { "shut down" })
             }
             Self::Reconfigure(_) => {
-                launcher.last_call(Request::ClearStore).await?;
+                launcher.call_and_await_hang_up(Request::ClearStore).await?;
                 keys::remove(pod.launcher)?;
                 "wiped, and waiting to be configured".into()
             }

@@ -123,10 +123,14 @@ impl Console {
             Action::Load(load) => load.run(context, flags, None).await,
             Action::Query => game::query(context, flags.find_or_all(context).await?, options).await,
             Action::Run => mission::launch(context, found.await?, options).await,
-            Action::Suspend => game::apply(context, found.await?, options, SUSPEND).await,
-            Action::Resume => game::apply(context, found.await?, options, RESUME).await,
-            Action::Stop => game::end(context, found.await?, options, STOP).await,
-            Action::Abort | Action::Reset => game::end(context, found.await?, options, Abort).await,
+            Action::Suspend => {
+                game::apply_transition(context, found.await?, options, SUSPEND).await
+            }
+            Action::Resume => game::apply_transition(context, found.await?, options, RESUME).await,
+            Action::Stop => game::end_mission(context, found.await?, options, STOP).await,
+            Action::Abort | Action::Reset => {
+                game::end_mission(context, found.await?, options, Abort).await
+            }
             Action::Discover(command) => {
                 let found = if flags.pods.is_empty() && flags.address.is_empty() {
                     FoundPods::default()

@@ -71,7 +71,7 @@ impl Report<'_> {
         words::join(words)
     }
 
-    /// How to see the finding, and how to repeat it.
+    /// Returns how to see the finding, and how to repeat it.
     pub fn next_steps(&self, finding: &Finding) -> Vec<String> {
         let evidence = &finding.example.0.run.evidence;
         let mut lines = Vec::new();

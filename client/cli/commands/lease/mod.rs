@@ -86,7 +86,10 @@ impl Leases {
     }
 }
 
-async fn end(server: &Client, which: LeaseKey) -> Result<v1::ReleaseLeaseResponse, lab::Error> {
+async fn release_on_server(
+    server: &Client,
+    which: LeaseKey,
+) -> Result<v1::ReleaseLeaseResponse, lab::Error> {
     let request = v1::ReleaseLeaseRequest { lease: Some(which) };
     let released = server.call(server.leases().release_lease(request)).await?;
     released.warnings.iter().for_each(output::warning);
@@ -109,7 +112,10 @@ async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome
             Failure::usage("--force takes a lease's id, as `vpodctl lease list` shows it")
         })?;
         let server = context.server_called(name)?;
-        Responses::one(server, end(server, LeaseKey::ForceId(id)).await?)
+        Responses::one(
+            server,
+            release_on_server(server, LeaseKey::ForceId(id)).await?,
+        )
     } else if !parts.is_empty() {
         let mut ends = Vec::new();
         for (address, token) in &parts {
@@ -118,7 +124,7 @@ async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome
             ends.push(async move {
                 (
                     server_index,
-                    end(server, LeaseKey::Token((*token).into())).await,
+                    release_on_server(server, LeaseKey::Token((*token).into())).await,
                 )
             });
         }
@@ -126,7 +132,7 @@ async fn release(context: &Context, which: Option<&str>, force: bool) -> Outcome
         Responses::of(context, results.into_iter().collect())?
     } else {
         let ask_one = async |server: &Client, _: &v1::PodSelector| {
-            end(server, LeaseKey::Token(which.into())).await
+            release_on_server(server, LeaseKey::Token(which.into())).await
         };
         let targets = to_targets(context, &every_server(context)?)?;
         Responses::of(context, targets.first_answer(ask_one).await)?

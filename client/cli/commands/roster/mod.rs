@@ -113,12 +113,12 @@ impl Action {
                 print_banner(context, &flags.read(context, &*context.dialect()?).await?);
                 Ok(())
             }
-            Self::Apply { flags, slots } => apply(context, &flags, &slots).await,
+            Self::Apply { flags, slots } => apply_roster(context, &flags, &slots).await,
         }
     }
 }
 
-async fn apply(context: &Context, flags: &RosterFlags, slots: &SlotFlags) -> Outcome {
+async fn apply_roster(context: &Context, flags: &RosterFlags, slots: &SlotFlags) -> Outcome {
     let found = FoundPods::on(context, &every_server(context)?).await;
     Failure::gather(found.failures.clone())?;
     let roster = flags.read(context, &*found.dialect(context)?).await?;

@@ -219,7 +219,7 @@ fn refusal(error: clap::Error) -> Failure {
     Failure::usage(cause.trim_start_matches("error: ").trim_end())
 }
 
-/// How a message names the line. It goes into traces, so it has no secret.
+/// Returns the line's name for messages. The name goes into traces, so it has no secret.
 pub fn label(line: &Line) -> String {
     let text = hide_key_like_words(&without_secrets(&line.text));
     format!("line {}, `{}`", line.number, excerpt(&text))

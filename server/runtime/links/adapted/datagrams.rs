@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::provisioning::start;
+use super::provisioning::build_session_start;
 use super::session::Session;
 use crate::api::adapter::v1::start::Kind;
 use crate::api::v1::Link;
@@ -122,7 +122,7 @@ async fn serve(
     let adapted = instance.shared.adapted(Link::Provisioning);
     let adapted = adapted.ok_or(AdapterError::Down)?;
     let _permit = adapted.datagram_sessions.acquire().await;
-    let Some((session_kind, mut start)) = start(instance, kind, Some(peer)) else {
+    let Some((session_kind, mut start)) = build_session_start(instance, kind, Some(peer)) else {
         return Ok(());
     };
     start.datagram = datagram;

@@ -11,7 +11,9 @@ use crate::server::runtime::net::connection::Connection;
 /// How long an exchange waits for the datagrams that came before it.
 const DATAGRAM_GRACE: Duration = Duration::from_secs(1);
 
-pub(super) async fn start(connection: &Connection) -> Result<(SessionKind, Start), LinkError> {
+pub(super) async fn build_session_start(
+    connection: &Connection,
+) -> Result<(SessionKind, Start), LinkError> {
     // No API call should wait for the exchange, since the exchange itself waits for a datagram
     // and for the console's cryptography.
     connection.set_exempt(true);
@@ -19,5 +21,5 @@ pub(super) async fn start(connection: &Connection) -> Result<(SessionKind, Start
     let this_pod = std::slice::from_ref(instance);
     instance.shared.drain_input(this_pod, DATAGRAM_GRACE).await;
     let _ = tokio::time::timeout(DATAGRAM_GRACE, datagrams::flush(instance)).await;
-    provisioning::start(instance, Kind::KeyExchange, None).ok_or(LinkError::HasKey)
+    provisioning::build_session_start(instance, Kind::KeyExchange, None).ok_or(LinkError::HasKey)
 }

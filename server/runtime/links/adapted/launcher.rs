@@ -16,7 +16,7 @@ use crate::server::runtime::site::calls::{self, FollowUp};
 use crate::wire::app::App;
 use crate::wire::launcher::{Method, Reply, Request};
 
-pub(super) fn start(instance: &Instance) -> Result<(SessionKind, Start), LinkError> {
+pub(super) fn build_session_start(instance: &Instance) -> Result<(SessionKind, Start), LinkError> {
     let key = instance.read(|pod, _| pod.provisioning.session_key().cloned());
     let key = key.ok_or(LinkError::NoKey)?;
     let start = Start {

@@ -35,8 +35,8 @@ pub(super) async fn serve(connection: &mut Connection) -> Result<&'static str, L
     let mut input = InputGuard::new(&instance, link);
     let relay = input.relay.clone();
     let (session_kind, start) = match link {
-        Link::Launcher => launcher::start(&instance)?,
-        Link::Provisioning => exchange::start(connection).await?,
+        Link::Launcher => launcher::build_session_start(&instance)?,
+        Link::Provisioning => exchange::build_session_start(connection).await?,
         _ => (SessionKind::Munga, Start::of(Kind::Munga, &instance)),
     };
     instance.update(|it| {

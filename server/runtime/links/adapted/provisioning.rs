@@ -14,7 +14,7 @@ use crate::wire::app::SessionKey;
 use crate::wire::provisioning::Network;
 
 /// Builds the start of a provisioning session. Returns `None` if the pod has a key already.
-pub(super) fn start(
+pub(super) fn build_session_start(
     instance: &Instance,
     kind: Kind,
     peer: Option<SocketAddr>,

@@ -1,6 +1,6 @@
 use super::*;
 
-/// What is installed of a file with this unmarked name, and what the observer is told.
+/// Returns what is installed of a file with this unmarked name, and what the observer is told.
 fn installed(page: CodePage, name: &[u8]) -> Result<[String; 2], String> {
     let placeholder = "#".repeat(name.len());
     let zip = package(&[(&format!("Demo/{placeholder}"), "")]);
