@@ -48,7 +48,7 @@ impl Filter {
     }
 }
 
-/// What is known of a capture besides its findings.
+/// Summary information about a whole capture, apart from its findings.
 #[derive(Default)]
 pub struct Overview {
     pub packets: u64,

@@ -18,7 +18,8 @@ const LOOPBACK_BROADCAST: Ipv4Addr = Ipv4Addr::new(127, 255, 255, 255);
 /// A network may lose the reply, so it is repeated until the pod shows that it has one.
 const REPEAT_REPLY: Duration = Duration::from_secs(2);
 
-/// What to give one pod. A missing passphrase or request ID comes from its server or its beacon.
+/// The values for provisioning one pod. A missing passphrase or request ID comes from the pod's
+/// server or its beacon.
 pub struct Provisioning<'a> {
     pub pod: &'a Pod,
     pub passphrase: Option<&'a String>,

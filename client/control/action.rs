@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use prost_types::FieldMask;
 
-use super::answer::{Answer, Applied, Problem};
+use super::answer::{ActionOutcome, Answer, Problem};
 use super::targets::{Replies, Targets};
 use super::verify::Verify;
 use crate::api::client::{Client, PodNumber};
@@ -104,8 +104,8 @@ impl Action {
         }
     }
 
-    pub async fn apply(&self, targets: &Targets) -> Applied {
-        Applied::new(targets, Box::pin(self.call(targets)).await)
+    pub async fn apply(&self, targets: &Targets) -> ActionOutcome {
+        ActionOutcome::new(targets, Box::pin(self.call(targets)).await)
     }
 
     async fn call(&self, targets: &Targets) -> Replies<Answer> {
@@ -216,7 +216,7 @@ impl Targets {
     /// Gives the pods the key that `source` holds, and saves it for the stand-in console.
     ///
     /// This is no `Action`, because an action can be printed and a key is a secret.
-    pub async fn provision(&self, source: Source, key: &SessionKey) -> Applied {
+    pub async fn provision(&self, source: Source, key: &SessionKey) -> ActionOutcome {
         let replies = command!(
             self,
             site.provision,
@@ -225,7 +225,7 @@ impl Targets {
             }
         );
         let replies = replies.map(|it| answer!(it, "provisioned", "already has this key"));
-        let mut applied = Applied::new(self, replies);
+        let mut applied = ActionOutcome::new(self, replies);
         for (server_index, answer) in &applied.answers {
             let successes = answer.results.iter().filter(|it| it.error.is_none());
             let pods = Vec::from_iter(successes.map(|it| PodNumber(it.pod)));

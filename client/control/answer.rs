@@ -44,7 +44,7 @@ impl Answer {
     }
 }
 
-pub struct Applied {
+pub struct ActionOutcome {
     /// Each comes with the index of its server.
     pub answers: Vec<(usize, Answer)>,
     /// What was done, as lines such as "pods 1-3: powered on".
@@ -65,7 +65,7 @@ pub enum Problem {
     KeyNotSaved(Box<console::Error>),
 }
 
-impl Applied {
+impl ActionOutcome {
     pub(super) fn new(targets: &Targets, replies: Replies<Answer>) -> Self {
         let mut problems = Problem::of_servers(targets, replies.failures);
         let mut done = Vec::new();
@@ -206,7 +206,7 @@ mod tests {
     async fn pods_with_the_same_result_share_a_line() {
         let results = vec![done(1, true), done(2, true), done(3, false), done(5, true)];
         let replies = Replies::from_iter([(0, answer(results))]);
-        let applied = Applied::new(&targets_of(&["bay1"]), replies);
+        let applied = ActionOutcome::new(&targets_of(&["bay1"]), replies);
         assert_eq!(
             applied.done,
             ["pods 1-2,5: powered on", "pod 3: already on"]
@@ -222,7 +222,7 @@ mod tests {
         ];
         let replies =
             Replies::from_iter([(0, Err(CursorError::Empty.into())), (1, answer(results))]);
-        let applied = Applied::new(&targets_of(&["bay1", "bay2"]), replies);
+        let applied = ActionOutcome::new(&targets_of(&["bay1", "bay2"]), replies);
         let texts = Vec::from_iter(applied.problems.iter().map(Problem::to_string));
         let expected = [
             "bay1: --after is empty",

@@ -9,7 +9,7 @@ mod trace;
 mod verify;
 
 pub use self::action::{Action, Wait};
-pub use self::answer::{Applied, Problem};
+pub use self::answer::{ActionOutcome, Problem};
 pub use self::targets::{Replies, Targets};
 pub use self::trace::{TraceError, TraceRequest};
 pub use self::verify::Verify;

@@ -18,7 +18,7 @@ pub struct Targets {
     pub pods: Vec<(usize, PodSelector)>,
 }
 
-/// What the servers said. Each entry has the index of its server.
+/// The servers' replies. Each entry has the index of its server.
 pub struct Replies<R> {
     pub answers: Vec<(usize, R)>,
     pub failures: Vec<(usize, Error)>,

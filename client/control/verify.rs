@@ -20,9 +20,10 @@ const RETRY_PAUSE: Duration = Duration::from_millis(50);
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verify {
     pub assertions: Vec<Assertion>,
-    /// Only what happened after this cursor counts. With none, all since the last restore does.
+    /// Only events after this cursor count. If it is `None`, all events since the last restore
+    /// count.
     pub after: Option<String>,
-    /// How long to wait for what has not come yet.
+    /// The longest time to wait for expected events that have not happened yet.
     pub within: Option<Duration>,
 }
 

@@ -1,4 +1,4 @@
-//! The faults that apply at each point of a sound run.
+//! Derives an exploration's cases: the faults that apply at each point of the run without faults.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

@@ -17,7 +17,7 @@ pub const OUTPUT: &str = "output.txt";
 pub const FINDING: &str = "finding.txt";
 const LOCK: &str = ".vpod-lock";
 
-/// Only one exploration at a time can have a folder open.
+/// The open `--out` folder. It is locked, so only one exploration at a time can use it.
 pub struct OutputFolder {
     pub path: PathBuf,
     inventory: Inventory,

@@ -1,4 +1,5 @@
-//! Finds a console's bugs: derives cases from a run on sound pods, judges each, and groups what it finds.
+//! Finds a console's bugs. It runs the command without faults (a "sound" run), derives fault cases
+//! from that run, judges each case, and groups the findings.
 
 pub mod cases;
 pub mod findings;

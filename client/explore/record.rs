@@ -1,4 +1,4 @@
-//! What one run of the command did to the pods, from their events.
+//! Summarizes, from the pods' events, what one run of the user's command did to them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,7 +33,7 @@ pub struct PodRecord {
     pilots: BTreeSet<PodIndex>,
 }
 
-/// What the console was last doing.
+/// The activity that the console was last engaged in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stage {
     #[default]
@@ -44,7 +44,7 @@ pub enum Stage {
     Provisioning,
 }
 
-/// What one run did to the pods, which are numbered as in a scenario.
+/// A summary of what one run did to the pods, which are numbered as in a scenario.
 #[derive(Clone, Default)]
 pub struct Record {
     pub pods: BTreeMap<PodIndex, PodRecord>,

@@ -1,4 +1,4 @@
-//! One run of the command, with one case's fault or on sound pods.
+//! Runs the user's command once, either with one case's fault or with no fault.
 
 use std::cell::{Cell, OnceCell};
 use std::collections::HashMap;
@@ -26,14 +26,14 @@ pub struct Runner<'a> {
     /// A named server's pods serve every case in turn. Otherwise each case has a server of its own.
     pub shared_testbed: Option<&'a Testbed<'a>>,
     pub rules: Vec<Assertion>,
-    /// What the first run did, which was on sound pods.
+    /// The record of the first run, which had no faults.
     pub sound: OnceCell<Record>,
     /// Whether the command has been started at all.
     pub has_started: Cell<bool>,
 }
 
-/// Where a run stood just before its command started.
-struct Start {
+/// The state of a run just before its command started.
+struct RunBaseline {
     /// The pods were fresh at this cursor.
     fresh_cursor: String,
     /// The scenario's setup was over at this cursor.
@@ -60,7 +60,7 @@ impl Runner<'_> {
         testbed.close().await.and(run)
     }
 
-    async fn prepare(&self, testbed: &Testbed<'_>, case: Option<&Case>) -> Result<Start> {
+    async fn prepare(&self, testbed: &Testbed<'_>, case: Option<&Case>) -> Result<RunBaseline> {
         let plan = self.plan;
         let printed = &mut String::new();
         let fresh_cursor = plan.refresh(testbed).await?;
@@ -72,7 +72,7 @@ impl Runner<'_> {
         }
         let step = case.map(Case::to_step);
         testbed.set_up(step.as_slice(), printed).await?;
-        Ok(Start {
+        Ok(RunBaseline {
             fresh_cursor,
             after_cursor,
             states,
@@ -230,7 +230,10 @@ impl Runner<'_> {
 
 /// Builds the record of a run. With several servers, pods get lab-wide ids and events are put on
 /// one clock.
-async fn record(testbed: &Testbed<'_>, start: &Start) -> std::result::Result<Record, lab::Error> {
+async fn record(
+    testbed: &Testbed<'_>,
+    start: &RunBaseline,
+) -> std::result::Result<Record, lab::Error> {
     let targets = testbed.all();
     let ids = lab::pod_ids(&testbed.servers);
     let mut statuses = Vec::new();

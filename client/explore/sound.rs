@@ -1,4 +1,5 @@
-//! Whether an exploration has anything to go on: its run on sound pods, its cases, and their results.
+//! Checks that an exploration can be judged at all, from its run without faults (the "sound" run),
+//! its cases, and their results.
 
 use super::cases::{self, Case};
 use super::findings::CaseResult;

@@ -1,4 +1,4 @@
-//! Judges one run: what the command did wrong, given what its pods did to it.
+//! Judges one run: finds what the user's command did wrong, given how the pods behaved.
 
 use std::ffi::OsString;
 
@@ -16,7 +16,7 @@ pub struct RunResult {
     pub record: Record,
     /// The rules that were broken, each with its pod's name as output shows it.
     pub breaches: Vec<(String, v1::Breach)>,
-    /// Why rules could not be judged.
+    /// The reasons that some rules could not be judged.
     pub doubts: Vec<String>,
     /// Why the scenario's own expectations did not hold.
     pub unmet: Option<String>,
@@ -27,7 +27,7 @@ pub struct RunResult {
     pub evidence: Evidence,
 }
 
-/// What a report shows of a run. None of it holds a secret.
+/// The details of a run that a report shows. They hold no secrets.
 #[derive(Default)]
 pub struct Evidence {
     pub output: String,
@@ -49,7 +49,7 @@ pub struct Symptom {
     pub check: Check,
 }
 
-/// What a scenario needs, besides its fault, to show a symptom again.
+/// The check that a scenario needs, besides its fault, to reproduce a symptom.
 #[derive(Clone, Debug)]
 pub enum Check {
     Nothing,

@@ -1,4 +1,4 @@
-//! A case's action as a scenario's line, for people and for the scenario of a finding.
+//! Writes a case's action as a scenario line, for people and for the scenario of a finding.
 //!
 //! It has words for any fault, and for the other actions that `cases.rs` makes.
 //! A test of the command line parses each line back.

@@ -1,5 +1,5 @@
-//! A server's time, on this machine's clock. It goes by the server's uptime, so it does not matter
-//! what that machine's clock says, or whether somebody has set it since.
+//! Converts a server's time to this machine's clock. It uses the server's uptime, so the result
+//! holds even if the server's wall clock is wrong or has been changed.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
@@ -22,7 +22,7 @@ pub struct Clock {
     pub start: SystemTime,
     /// The most by which `start` can be wrong, which is half of the quickest round trip.
     pub error: Duration,
-    /// What the server said of itself when its clock was measured.
+    /// The server's `GetServer` response from when its clock was measured.
     pub about: v1::GetServerResponse,
 }
 

@@ -1,4 +1,5 @@
-//! The calls of the page on a lab. They are the page's own, and no API.
+//! Handles the calls that the web page makes when it shows a lab. They are private to the page, and
+//! not part of the public API.
 //!
 //! A browser allows six connections to a host, so all the servers' watches share one stream. Other
 //! calls go to their server under `/servers/N/`, with the lab's credentials.

@@ -1,4 +1,4 @@
-//! How messages name pods and servers.
+//! Formats the names of pods and servers for messages.
 
 use std::fmt::Display;
 

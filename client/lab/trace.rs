@@ -12,14 +12,14 @@ use crate::model::rules::Rule;
 use crate::trace::{LabPart, WriteError, join, server_log_of};
 use crate::util::secrets::hide_key_like_words;
 
-pub struct Saved {
+pub struct SavedTrace {
     /// The file is `None` if no server gave a trace.
     pub file: Option<Result<Vec<u8>, WriteError>>,
     /// The servers that gave no trace, which the file notes, or whose rules could not be judged.
     pub failures: Vec<(usize, Error)>,
 }
 
-struct Part {
+struct ServerTrace {
     clock: Clock,
     file: Vec<u8>,
     judged: Judged,
@@ -29,7 +29,7 @@ async fn fetch(
     client: &Client,
     server: usize,
     request: &v1::SaveTraceRequest,
-) -> Result<Part, Error> {
+) -> Result<ServerTrace, Error> {
     let clock = Clock::measure(client).await?;
     let file = client.save_trace(request.clone()).await?;
     let mut pods = request.pods.clone().unwrap_or_default().numbers;
@@ -42,7 +42,7 @@ async fn fetch(
         pods: pods.into_iter().map(PodNumber).collect(),
         after_cursor: request.after_cursor.clone(),
     };
-    Ok(Part {
+    Ok(ServerTrace {
         clock,
         file,
         judged,
@@ -96,7 +96,7 @@ async fn redact_logs(clients: &[Arc<Client>], failures: &[(usize, Error)], parts
 pub async fn save(
     clients: &[Arc<Client>],
     mut requests: Vec<(usize, v1::SaveTraceRequest)>,
-) -> Saved {
+) -> SavedTrace {
     let shared = requests
         .first()
         .map(|(_, request)| request.clone())
@@ -160,7 +160,7 @@ pub async fn save(
             parts[part_index].server.breaches.push(verdict.breach);
         }
     }
-    Saved {
+    SavedTrace {
         file: (!chosen.is_empty()).then(|| join(parts, &command_output)),
         failures,
     }

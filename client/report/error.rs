@@ -1,4 +1,4 @@
-//! An error as the packages raise it.
+//! An error in the form that the Python and C# packages raise.
 
 use std::fmt::Display;
 

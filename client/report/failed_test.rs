@@ -1,4 +1,4 @@
-//! The report of a failed test, and its trace. A server that is down costs only its own part.
+//! Builds a failed test's report and trace. If a server is down, only its part is missing.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ const MAX_NAME_LENGTH: usize = 80;
 #[serde(rename_all = "camelCase")]
 pub struct FailedTest {
     name: String,
-    /// Why it failed, for the trace.
+    /// The reason that the test failed. It goes into the trace.
     failure: String,
     /// What the test and its failed commands printed, for the trace.
     output: String,

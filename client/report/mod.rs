@@ -1,5 +1,5 @@
-//! What the Python and C# packages leave to `vpodctl`: the report of a failed test, the hiding of
-//! secrets, and checks and traces across servers.
+//! Does the work that the Python and C# packages delegate to `vpodctl`: reporting a failed test,
+//! hiding secrets, and running checks and traces across servers.
 
 mod error;
 mod failed_test;

@@ -1,4 +1,4 @@
-//! The servers and pods that a package's request is for.
+//! The servers and pods that a request from the Python or C# package refers to.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ pub struct PodsRequest {
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct Access {
-    /// Only one of several servers has a name.
+    /// The server's name. It is set only when there are several servers.
     name: Option<String>,
     server: String,
     lease: Option<String>,

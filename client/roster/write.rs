@@ -1,4 +1,4 @@
-//! Writing a lobby's file, sound or flawed, for testing a console.
+//! Writes a roster file, valid or deliberately flawed, for testing a console.
 
 use jiff::SignedDuration;
 

@@ -1,4 +1,4 @@
-//! All that `run` and `explore` need to know before they start, with the scenario's lines parsed.
+//! The plan that `run` and `explore` follow, with the scenario's lines already parsed.
 
 use std::ffi::OsString;
 use std::time::Duration;

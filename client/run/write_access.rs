@@ -1,4 +1,4 @@
-//! Where a scenario's lines may write. A scenario may come from someone else.
+//! Limits where a scenario's lines may write files, since a scenario may come from someone else.
 
 use std::path::{Component, Path, PathBuf};
 

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use crate::util::{os, text};
 
-/// How much is kept of the start, and again of the end.
+/// The number of bytes kept from the start of the output. As many are kept from its end.
 const KEPT_BYTES: usize = 256 << 10;
 /// Draining stops after this much silence, because a process that outlives the command, such as
 /// Wine's server, can keep a pipe open forever.
@@ -26,7 +26,7 @@ const MAX_DRAINED_BYTES: usize = 1 << 20;
 /// nothing else.
 #[derive(Default)]
 pub struct Capture {
-    kept: Arc<Mutex<Kept>>,
+    kept: Arc<Mutex<OutputExcerpt>>,
     readers: Vec<watch::Receiver<Progress>>,
 }
 
@@ -136,13 +136,13 @@ fn write_all_waiting(stream: &mut impl Write, mut bytes: &[u8]) -> io::Result<()
 }
 
 #[derive(Default)]
-struct Kept {
+struct OutputExcerpt {
     start: Vec<u8>,
     end: VecDeque<u8>,
     left_out: usize,
 }
 
-impl Kept {
+impl OutputExcerpt {
     fn push(&mut self, bytes: &[u8]) {
         let room = KEPT_BYTES - self.start.len();
         let (start, end) = bytes.split_at(bytes.len().min(room));
@@ -177,7 +177,7 @@ mod tests {
 
     #[test]
     fn a_flood_keeps_whole_lines_of_its_start_and_its_end() {
-        let mut kept = Kept::default();
+        let mut kept = OutputExcerpt::default();
         for number in 0..100_000 {
             kept.push(format!("line {number:06}\n").as_bytes());
         }

@@ -23,7 +23,7 @@ pub struct Streams {
 }
 
 /// A command that has ended.
-pub struct Ran {
+pub struct FinishedCommand {
     pub end: End,
     /// The start and the end of what the command printed, which may hold secrets.
     pub output: String,
@@ -37,7 +37,7 @@ impl Testbed<'_> {
         words: &[OsString],
         within: Duration,
         streams: Option<Streams>,
-    ) -> Result<Ran> {
+    ) -> Result<FinishedCommand> {
         let cannot_run = |cause| lease::Error::cannot_run(words, cause);
         let mut prepared = PreparedCommand::new(&self.lease, words).await?;
         prepared.set(variables::RUN, "1");
@@ -81,7 +81,7 @@ impl Testbed<'_> {
         if self.interrupt.is_set() {
             end = End::Interrupted;
         }
-        Ok(Ran {
+        Ok(FinishedCommand {
             end,
             output: capture.text(),
         })

@@ -1,4 +1,4 @@
-//! What a report shows of a run: its trace and its servers' logs, with no secret in them.
+//! Collects a run's trace and its servers' logs for a report, with secrets removed.
 
 use super::error::Result;
 use super::pods::{Notice, Origin, Testbed};

@@ -1,5 +1,6 @@
-//! The testbed: "these pods, for this job", on a server of its own, leased, or inherited from an
-//! outer command. It takes typed steps and returns typed errors. `run` and `explore` are built on it.
+//! The testbed provides the pods for one job. They are on its own server, leased, or inherited from
+//! an outer command. It takes typed steps and returns typed errors. `run` and `explore` are built
+//! on it.
 
 pub mod capture;
 mod command;

@@ -1,4 +1,4 @@
-//! The testbed's pods, and the questions that every job asks of them.
+//! The testbed's pods, and the queries about them that every job needs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -33,7 +33,7 @@ pub struct GivenPod {
     pub launcher_port: u16,
 }
 
-/// What a job's user should hear of while it runs.
+/// A message for the user while a job runs.
 pub enum Notice {
     Lease(lease::Warning),
     /// The job has leased these pods, such as "pods 1-3", of a named server.

@@ -75,7 +75,7 @@ struct ServerProcess {
 }
 
 #[derive(serde::Deserialize)]
-struct Ready {
+struct ReadyFileContents {
     listen: SocketAddr,
 }
 
@@ -96,7 +96,7 @@ impl OwnServer {
             _ = interrupt.wait() => Err(StartError::Interrupted),
         };
         match ready {
-            Ok(Ready { listen }) => Ok(Self { listen, process }),
+            Ok(ReadyFileContents { listen }) => Ok(Self { listen, process }),
             Err(error) => {
                 process.stop().await;
                 Err(error)
@@ -135,7 +135,10 @@ impl ServerProcess {
         })
     }
 
-    async fn wait_until_ready(&mut self, ready_file: &Path) -> Result<Ready, StartError> {
+    async fn wait_until_ready(
+        &mut self,
+        ready_file: &Path,
+    ) -> Result<ReadyFileContents, StartError> {
         loop {
             if let Ok(bytes) = fs::read(ready_file) {
                 return Ok(serde_json::from_slice(&bytes).map_err(io::Error::other)?);

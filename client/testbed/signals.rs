@@ -1,4 +1,5 @@
-//! The signals that ask `vpodctl` to stop, and what of them it passes on to a command.
+//! Handles the signals that ask `vpodctl` to stop, and decides which to pass on to a user's
+//! command.
 
 use std::io;
 

@@ -12,7 +12,7 @@ use crate::client::control::{Action, Verify};
 pub struct Step {
     /// The id lets the caller find out which step an error is about.
     pub id: Option<usize>,
-    /// How a message names the step. It holds no secret.
+    /// The step's name in messages. It holds no secret.
     pub label: String,
     pub work: Work,
 }
@@ -27,7 +27,7 @@ pub enum Work {
 
 /// A `Verify` that is written before the job has its pods.
 pub struct Check {
-    /// Its `EggPilots` assertion, if it has one, lists only addresses.
+    /// The Verify request. Its `EggPilots` assertion, if it has one, lists only addresses.
     pub verify: Verify,
     /// That assertion also expects these pods as pilots.
     pub egg_pilots: Vec<PodIndex>,

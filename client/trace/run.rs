@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::api::client::{LabPodId, PodIds, PodNumber};
 use crate::api::v1::{self, event::Detail, trace_gap::Kind};
-use crate::model::Rebuilt;
+use crate::model::RebuiltStatus;
 use crate::trace::{Archive, ReadError};
 use crate::util::text::short_list;
 use crate::wire::dialect::Dialect;
@@ -162,12 +162,12 @@ impl Run {
             .collect()
     }
 
-    pub(super) fn start_pods(&self) -> BTreeMap<LabPodId, Option<Rebuilt>> {
+    pub(super) fn start_pods(&self) -> BTreeMap<LabPodId, Option<RebuiltStatus>> {
         let gaps = self.event_gaps();
         let pods = self.manifest.start_pods.iter().map(|pod| {
             let id = LabPodId(pod.number);
             let time = gaps.get(&id).copied().unwrap_or(self.start_time());
-            (id, Some(Rebuilt::new(pod.clone(), time)))
+            (id, Some(RebuiltStatus::new(pod.clone(), time)))
         });
         pods.collect()
     }
@@ -281,18 +281,18 @@ impl Run {
 }
 
 pub(super) fn apply<'a>(
-    pods: &'a mut BTreeMap<LabPodId, Option<Rebuilt>>,
+    pods: &'a mut BTreeMap<LabPodId, Option<RebuiltStatus>>,
     event: &v1::Event,
 ) -> Option<&'a v1::Pod> {
     let pod = pods.entry(LabPodId(event.pod)).or_default();
     if let Some(detail) = &event.detail {
         let elapsed = Duration::try_from(event.clock_elapsed.unwrap_or_default());
-        Rebuilt::apply(
+        RebuiltStatus::apply(
             pod,
             detail,
             time_of(event.time),
             elapsed.unwrap_or_default(),
         );
     }
-    pod.as_ref().map(Rebuilt::status)
+    pod.as_ref().map(RebuiltStatus::status)
 }

@@ -1,4 +1,4 @@
-//! The gRPC API, generated from `proto/`, and what else server and client share about it.
+//! The gRPC API, generated from `proto/`, and the API helpers that server and client share.
 
 pub mod client;
 mod convert;

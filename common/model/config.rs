@@ -6,7 +6,7 @@ use super::{Limits, PortNumbers, Settings};
 use crate::api::v1;
 use crate::wire::egg;
 
-/// What all the pods of a server have in common.
+/// The configuration that all the pods of a server share.
 pub struct Config {
     pub egg_format: egg::Format,
     pub limits: Limits,

@@ -1,5 +1,5 @@
-//! What the parts of a pod share: the time, the settings, timers and faults, and the queues of
-//! effects and events.
+//! The context that the parts of a pod share: the time, the settings, timers and faults, and the
+//! queues of effects and events.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use super::faults::{Cue, Faults};
 use super::launcher::LaunchId;
 use super::timers::{Timer, Timers};
-use super::{Config, ConnectionId, Event, Facts, PodSpec, Port, Settings, frame_event};
+use super::{Config, ConnectionId, Event, PodSpec, Port, Settings, StatusFacts, frame_event};
 use crate::api::v1::{self, Direction, EventKind, InstallPhase, Power, event::Detail};
 use crate::wire::app::App;
 use crate::wire::munga::{Message, Stamp, StateReport};
@@ -58,7 +58,7 @@ pub struct Context {
     pub(super) faults: Faults,
     /// Each part of the pod updates the facts that concern it, and each event gets a copy of them
     /// all.
-    pub(super) facts: Facts,
+    pub(super) facts: StatusFacts,
     /// The pod's time. While timers catch up, it is that of the timer that fires.
     pub(super) now: Duration,
     pub(super) wall: SystemTime,
@@ -81,7 +81,7 @@ impl Context {
             spec,
             timers: Timers::default(),
             faults: Faults::default(),
-            facts: Facts {
+            facts: StatusFacts {
                 power: Power::Off,
                 state: None,
                 console_connected: false,
@@ -112,7 +112,7 @@ impl Context {
         &self.faults
     }
 
-    pub fn facts(&self) -> Facts {
+    pub fn facts(&self) -> StatusFacts {
         self.facts
     }
 

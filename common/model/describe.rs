@@ -1,4 +1,4 @@
-//! Events and statuses in words. This runs when they are read, never when they happen.
+//! Describes events and statuses as text. This runs when they are read, never when they happen.
 
 use std::fmt::Write;
 

@@ -6,19 +6,19 @@ use super::ConnectionId;
 use crate::api::v1::{self, Direction, InstallPhase, Power, event::Detail};
 use crate::wire::mission::{MessageKind, MissionState};
 
-/// How much of a frame an event keeps.
+/// The most bytes of a frame that an event keeps.
 const LOGGED_BYTES: usize = 64;
 
 pub struct Event {
     pub detail: Detail,
     pub clock_elapsed: Duration,
-    /// What was true of the pod just after the event.
-    pub facts: Facts,
+    /// The facts about the pod's state just after the event.
+    pub facts: StatusFacts,
     pub app_changes: Vec<AppChange>,
 }
 
 impl Event {
-    pub fn new(detail: Detail, clock_elapsed: Duration, facts: Facts) -> Self {
+    pub fn new(detail: Detail, clock_elapsed: Duration, facts: StatusFacts) -> Self {
         Self {
             detail,
             clock_elapsed,
@@ -30,7 +30,7 @@ impl Event {
 
 /// The values that a wait can test. They are small enough to store with every event.
 #[derive(Clone, Copy, Debug)]
-pub struct Facts {
+pub struct StatusFacts {
     pub power: Power,
     pub state: Option<MissionState>,
     pub console_connected: bool,

@@ -15,7 +15,7 @@ const INEXACT: &str = "some of its events came too fast to keep, so this status 
 const MAX_LISTED: usize = 4096;
 
 #[derive(Clone)]
-pub struct Rebuilt {
+pub struct RebuiltStatus {
     pod: Box<v1::Pod>,
     /// The wall time at which the pod's clock had the reading that is in `pod`.
     time: SystemTime,
@@ -23,7 +23,7 @@ pub struct Rebuilt {
     hangs: Vec<u32>,
 }
 
-impl Rebuilt {
+impl RebuiltStatus {
     pub fn new(pod: v1::Pod, time: SystemTime) -> Self {
         let holds = |fault: &&v1::Fault| {
             let is_for_this_state =

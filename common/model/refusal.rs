@@ -1,4 +1,4 @@
-//! Why a command was not carried out.
+//! The reasons for which a pod refuses a command.
 
 use std::fmt::Display;
 use std::time::Duration;

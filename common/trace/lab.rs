@@ -1,5 +1,5 @@
-//! A trace of several servers: each one's own trace in a folder, and how their clocks compare.
-//! It is read as one trace, with pod ids for numbers and with the times of one clock.
+//! A trace of several servers. It holds each server's own trace in a folder, and how their clocks
+//! compare. It is read as one trace, with lab-wide pod ids and with all times on one clock.
 
 use std::time::{Duration, SystemTime};
 

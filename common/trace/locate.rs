@@ -6,7 +6,8 @@ use super::files::{Files, MAX_FOLDER_ENTRIES};
 use super::{EVENTS, LAB_MANIFEST, MANIFEST, MAX_UNPACKED_BYTES, ReadError};
 use crate::util::text::{clip, printable, short_list};
 
-/// How deep zips inside the named file are opened. One is a trace in an artifact.
+/// The deepest nesting of zips that is opened inside the named file. A trace in a CI artifact is at
+/// depth 1.
 const MAX_ZIP_DEPTH: usize = 3;
 const MAX_INNER_ZIPS: usize = 10_000;
 const MAX_SHOWN_NAME_BYTES: usize = 300;
@@ -21,7 +22,7 @@ pub(super) fn trace_at(path: &Path) -> Result<Files, ReadError> {
         return Err(ReadError::TooManyFiles(MAX_FOLDER_ENTRIES));
     }
     let is_zip = files.is_zip();
-    let contents = match short_list(files.names().map(shown)) {
+    let contents = match short_list(files.names().map(printable_name)) {
         names if names.is_empty() => "no file".to_owned(),
         names => names,
     };
@@ -31,7 +32,7 @@ pub(super) fn trace_at(path: &Path) -> Result<Files, ReadError> {
     if search.names.len() > 1 {
         return Err(ReadError::Several {
             count: search.names.len(),
-            names: short_list(search.names.iter().map(|name| shown(name))),
+            names: short_list(search.names.iter().map(|name| printable_name(name))),
             advice: if is_zip {
                 "unzip it, and name one of them"
             } else {
@@ -56,7 +57,7 @@ fn folder_of_entry(path: &Path) -> Option<&Path> {
     Some(folder.unwrap_or(Path::new(".")))
 }
 
-fn shown(name: &str) -> String {
+fn printable_name(name: &str) -> String {
     printable(&clip(name, MAX_SHOWN_NAME_BYTES)).into_owned()
 }
 
@@ -65,7 +66,7 @@ struct Search {
     /// The path of each trace, through the zips that hold it.
     names: Vec<String>,
     last_found: Option<Files>,
-    /// Why an inner zip did not open. It is the answer if there is no trace besides.
+    /// The error from the first inner zip that did not open. It is reported if no trace is found.
     first_error: Option<ReadError>,
     opened_zips: usize,
     unpacked_bytes: u64,
@@ -85,7 +86,7 @@ impl Search {
                     Ok(inner) => self.look_in(inner, &format!("{path}/"), depth + 1)?,
                     Err(ReadError::NoTrace) => {}
                     Err(error) => {
-                        let error = ReadError::Inside(shown(&path), Box::new(error));
+                        let error = ReadError::Inside(printable_name(&path), Box::new(error));
                         self.first_error.get_or_insert(error);
                     }
                 }

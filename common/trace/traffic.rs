@@ -1,4 +1,4 @@
-//! What passed on the pods' ports, and the packets that stand for it in a capture.
+//! The recorded traffic of the pods' ports, and the packets that represent it in a capture.
 //!
 //! The server sees streams and not packets, so the headers, the handshake and the sequence numbers
 //! are made up. Addresses, ports, bytes and their order are real.
@@ -16,7 +16,7 @@ use pcap_file::pcapng::blocks::enhanced_packet::{EnhancedPacketBlock, EnhancedPa
 use pcap_file::pcapng::blocks::interface_description::InterfaceDescriptionBlock;
 use pcap_file::pcapng::blocks::opt_common::CommonOption;
 
-/// With its headers, a segment must fit an IPv4 packet.
+/// The most payload bytes in a TCP segment, so that it fits an IPv4 packet with its headers.
 const MAX_SEGMENT: usize = 65_000;
 const TTL: u8 = 64;
 

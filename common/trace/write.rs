@@ -124,7 +124,7 @@ impl Writer {
         self.zip
             .start_file(name, options)
             .map_err(io::Error::from)?;
-        let mut out = BufWriter::with_capacity(64 << 10, Counted(self));
+        let mut out = BufWriter::with_capacity(64 << 10, SizeLimitedWriter(self));
         let written = fill(&mut out).and_then(|()| out.flush());
         drop(out);
         if self.unpacked > MAX_UNPACKED_BYTES {
@@ -187,9 +187,9 @@ pub fn join(parts: Vec<LabPart>, command_output: &str) -> Result<Vec<u8>, WriteE
 }
 
 /// A writer that counts the unpacked bytes, and fails once the trace is too large.
-struct Counted<'a>(&'a mut Writer);
+struct SizeLimitedWriter<'a>(&'a mut Writer);
 
-impl Write for Counted<'_> {
+impl Write for SizeLimitedWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.unpacked += bytes.len() as u64;
         if self.0.unpacked > MAX_UNPACKED_BYTES {

@@ -1,4 +1,4 @@
-//! Quantities as people read them.
+//! Formats quantities for people to read.
 
 use std::time::Duration;
 

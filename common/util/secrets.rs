@@ -9,7 +9,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
-/// What stands in a secret's place.
+/// The text that replaces a secret.
 pub const HIDDEN: &str = "<hidden>";
 
 /// The search looks for this many bytes of each spelling, and then compares the rest. That keeps

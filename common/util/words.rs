@@ -1,4 +1,5 @@
-//! A command as one text: splitting what a user wrote, and writing a line for a user to paste.
+//! Splits a command line that a user wrote into words, and joins words into a line that a user can
+//! paste.
 
 use std::borrow::Cow;
 use std::ffi::OsStr;

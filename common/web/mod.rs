@@ -1,4 +1,4 @@
-//! What browsers and scripts see of either program: the display, and every RPC as JSON.
+//! The HTTP side of both programs: the display page for browsers, and every RPC as JSON.
 //!
 //! Nothing here knows a pod. JSON calls are transcoded onto the gRPC routes, and the page makes
 //! only such calls.

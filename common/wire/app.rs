@@ -1,4 +1,4 @@
-//! What a launcher keeps: registered apps, running ones, and its session key.
+//! The data that a launcher keeps: registered apps, running apps, and its session key.
 
 use std::fmt;
 use std::str::FromStr;

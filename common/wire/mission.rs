@@ -3,7 +3,7 @@
 use super::named::named_enum;
 
 named_enum! {
-    /// What a running game reports to the console.
+    /// The state that a running game reports to the console.
     MissionState, "mission state" {
         WaitingForEgg = "WaitingForEgg",
         LoadingMission = "LoadingMission",

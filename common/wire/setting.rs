@@ -74,7 +74,7 @@ named_enum! {
     }
 }
 
-/// How an unsigned number is written.
+/// The wire format of an unsigned integer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Integer {
     pub width: usize,

@@ -1,4 +1,4 @@
-//! What the codecs' unit tests share.
+//! Helpers that the codecs' unit tests share.
 
 use proptest::test_runner::{Config, RngSeed};
 

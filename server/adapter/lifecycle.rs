@@ -32,7 +32,7 @@ pub(super) struct Lifecycle {
 }
 
 /// An adapter that has said hello.
-pub(super) struct Running {
+pub(super) struct RunningAdapter {
     pub links: Vec<Link>,
     channel: Channel,
     opens: mpsc::Receiver<Open>,
@@ -128,7 +128,7 @@ impl Lifecycle {
         }
     }
 
-    pub async fn connect(&mut self) -> Result<Running, Failure> {
+    pub async fn connect(&mut self) -> Result<RunningAdapter, Failure> {
         // Any hello that waits here was left by a process that has since been ended.
         while matches!(self.source, Source::Command { .. }) && self.hellos.try_recv().is_ok() {}
         let child = Child::start(&self.source).await.map_err(|error| Failure {
@@ -156,7 +156,7 @@ impl Lifecycle {
             opens: sender,
             hung: hung.clone(),
         });
-        Ok(Running {
+        Ok(RunningAdapter {
             links,
             channel,
             opens,
@@ -166,7 +166,7 @@ impl Lifecycle {
     }
 
     /// Restarts the adapter whenever it ends. Once `stop` is cancelled, ends it and returns.
-    pub async fn run(mut self, mut running: Running, stop: CancellationToken) {
+    pub async fn run(mut self, mut running: RunningAdapter, stop: CancellationToken) {
         let links = running.links.clone();
         let mut backoff = FIRST_BACKOFF;
         loop {
@@ -189,7 +189,7 @@ impl Lifecycle {
         mut cause: String,
         links: &[Link],
         backoff: &mut Duration,
-    ) -> Running {
+    ) -> RunningAdapter {
         loop {
             if let Source::Attached = self.source {
                 self.report(format!("{cause}; waiting for the next"));
@@ -222,7 +222,7 @@ impl Lifecycle {
     }
 }
 
-impl Running {
+impl RunningAdapter {
     /// Passes sessions to the adapter, and returns why it can take no more.
     async fn serve(&mut self) -> String {
         let serving = async {

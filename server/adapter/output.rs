@@ -1,4 +1,5 @@
-//! What the adapter prints. It goes to the server's log, and its end explains a failed start.
+//! Forwards the adapter's output to the server's log. The last lines are used to explain a failed
+//! start.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};

@@ -1,4 +1,4 @@
-//! Which calls need the token.
+//! Decides which API calls need the bearer token.
 
 use std::sync::Arc;
 

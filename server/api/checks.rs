@@ -1,4 +1,4 @@
-//! Wait and Verify.
+//! Handles the Wait and Verify calls.
 
 use std::sync::Arc;
 use std::time::Duration;

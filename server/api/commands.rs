@@ -13,7 +13,7 @@ use crate::api::v1::clock_service_server::ClockService;
 use crate::api::v1::power_service_server::PowerService;
 use crate::api::{Reason, v1};
 use crate::model::{Outcome, Pod, Refusal, check_speed, checked_duration};
-use crate::server::runtime::{Advance, Caller, Instance, Unread, commands};
+use crate::server::runtime::{Advance, Caller, Instance, UnreadCause, commands};
 
 /// Turns one change of the model into a command that `for_each_pod!` can run.
 pub(super) fn simple_command<'a>(
@@ -94,9 +94,11 @@ async fn advance(
     instance: &Arc<Instance>,
     caller: Caller,
     amount: Advance,
-    unread: &HashMap<u32, Unread>,
+    unread: &HashMap<u32, UnreadCause>,
 ) -> Outcome {
-    if let Some(busy @ (Unread::Busy(_) | Unread::Adapter(_))) = unread.get(&instance.number()) {
+    if let Some(busy @ (UnreadCause::Busy(_) | UnreadCause::Adapter(_))) =
+        unread.get(&instance.number())
+    {
         let message = format!("its clock was not advanced: {busy}");
         return Err(Refusal::new(Reason::WaitTimeout, message));
     }

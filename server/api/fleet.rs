@@ -1,4 +1,4 @@
-//! The set of pods, their status and their settings.
+//! Handles the API calls for the set of pods, their status and their settings.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! Leases.
+//! Handles the API calls for leases.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::api::v1::lease_service_server::LeaseService;
 use crate::api::v1::release_lease_request::Lease as LeaseSelector;
 use crate::api::v1::{self, lease_event::Change};
 use crate::model::{Refusal, checked_duration};
-use crate::server::fleet::{Lease, LeaseRequest, Wanted};
+use crate::server::fleet::{Lease, LeaseRequest, WantedPods};
 use crate::server::journal::secrets;
 use crate::util::text::printable;
 
@@ -39,8 +39,8 @@ impl LeaseService for Api {
             return Err(Refusal::invalid("request_id", problem).into());
         }
         let wanted = match (request.count, request.pod_numbers.as_slice()) {
-            (0, [_, ..]) => Wanted::Pods(sorted_unique(&request.pod_numbers)),
-            (1.., []) => Wanted::Count(request.count as usize),
+            (0, [_, ..]) => WantedPods::Pods(sorted_unique(&request.pod_numbers)),
+            (1.., []) => WantedPods::Count(request.count as usize),
             _ => return Err(Refusal::invalid("count", "give either count or pod_numbers").into()),
         };
         let ttl = checked_ttl(request.ttl)?;

@@ -1,4 +1,4 @@
-//! Which pods a call is about, who makes it, and how their results come back.
+//! Selects the pods that a call is about, identifies its caller, and collects the pods' results.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::api::{LEASE_METADATA, Reason, v1};
 use crate::model::{Outcome, Refusal};
 use crate::server::fleet::Lease;
 use crate::server::journal::{Filter, Position};
-use crate::server::runtime::{Caller, Instance, Unread};
+use crate::server::runtime::{Caller, Instance, UnreadCause};
 use crate::util::text::clip;
 
 const MAX_FAILURES_NAMED: usize = 8;
@@ -134,7 +134,7 @@ impl Api {
     pub(super) async fn drain_input_or_report(
         &self,
         instances: &[Arc<Instance>],
-    ) -> Result<HashMap<u32, Unread>, Status> {
+    ) -> Result<HashMap<u32, UnreadCause>, Status> {
         let shared = &self.fleet.shared;
         let unread = shared.drain_input(instances, INPUT_TIMEOUT);
         let unread = self.unless_stopping(unread).await?;

@@ -22,14 +22,14 @@ use crate::wire::app::{App, list_bytes};
 /// stalled watcher holds a few parts in that form.
 const PODS_IN_A_PART: usize = 50;
 
-pub(super) struct Part {
+pub(super) struct DeflatedPart {
     /// The pods' statuses, encoded with a length before each, and then deflated.
     deflated: Vec<u8>,
     apps: Vec<Arc<[App]>>,
     last: bool,
 }
 
-pub(super) fn take(fleet: &Fleet, filter: &Filter) -> io::Result<(Vec<Part>, Position)> {
+pub(super) fn take(fleet: &Fleet, filter: &Filter) -> io::Result<(Vec<DeflatedPart>, Position)> {
     let selected_pods = || {
         let mut instances = fleet.all();
         instances.retain(|instance| filter.has_pod(instance.number()));
@@ -69,7 +69,7 @@ pub(super) fn take(fleet: &Fleet, filter: &Filter) -> io::Result<(Vec<Part>, Pos
             apps.push(pod_apps);
         }
         let deflated = encoder.reset(Vec::new())?;
-        parts.push(Part {
+        parts.push(DeflatedPart {
             deflated,
             apps,
             last: pods.len() == 0,
@@ -78,7 +78,7 @@ pub(super) fn take(fleet: &Fleet, filter: &Filter) -> io::Result<(Vec<Part>, Pos
     Ok((parts, position))
 }
 
-impl Part {
+impl DeflatedPart {
     pub fn unpack(self) -> io::Result<v1::SnapshotPart> {
         let mut statuses = Vec::new();
         DeflateDecoder::new(&*self.deflated).read_to_end(&mut statuses)?;

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::api::enum_words;
 use crate::api::v1::condition::Subject;
 use crate::api::v1::{self, EventKind, InstallPhase, Power, event::Detail};
-use crate::model::{AppList, Facts, Pod, Refusal};
+use crate::model::{AppList, Pod, Refusal, StatusFacts};
 use crate::server::journal::{Entry, Pattern, Position};
 
 pub enum Condition {
@@ -82,8 +82,8 @@ impl Condition {
         matches!(self, Self::Fact(StatusFact::App(..), _))
     }
 
-    /// Returns false for a condition on events or apps, which `Facts` does not cover.
-    fn holds(&self, facts: &Facts) -> bool {
+    /// Returns false for a condition on events or apps, which `StatusFacts` does not cover.
+    fn holds(&self, facts: &StatusFacts) -> bool {
         let Self::Fact(fact, wanted) = self else {
             return false;
         };

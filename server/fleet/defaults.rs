@@ -1,4 +1,4 @@
-//! How a pod's number becomes its address, ports and settings.
+//! Derives a pod's address, ports and settings from its number.
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;

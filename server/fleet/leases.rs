@@ -22,7 +22,7 @@ const RESTORE_RETRY: Duration = Duration::from_secs(1);
 
 /// The pods that a lease request asks for: a count of any free pods, or pods by number.
 #[derive(Clone)]
-pub enum Wanted {
+pub enum WantedPods {
     Count(usize),
     Pods(Vec<u32>),
 }
@@ -30,7 +30,7 @@ pub enum Wanted {
 #[derive(Clone)]
 pub struct LeaseRequest {
     pub holder: String,
-    pub wanted: Wanted,
+    pub wanted: WantedPods,
     pub ttl: Duration,
     pub wipe: bool,
     pub request_id: String,
@@ -213,13 +213,13 @@ impl Fleet {
 
     fn try_grant(&self, ticket: u64, request: &LeaseRequest) -> Result<Option<Lease>, Refusal> {
         let (candidates, count) = match &request.wanted {
-            Wanted::Count(count) if *count > self.count() => {
+            WantedPods::Count(count) if *count > self.count() => {
                 let total = self.count();
                 let message = format!("{count} pods are wanted, and the server has {total}");
                 return Err(Refusal::limit(message));
             }
-            Wanted::Count(count) => (self.all(), *count),
-            Wanted::Pods(numbers) => {
+            WantedPods::Count(count) => (self.all(), *count),
+            WantedPods::Pods(numbers) => {
                 let instances = numbers.iter().map(|number| self.get(*number));
                 (instances.collect::<Result<_, _>>()?, numbers.len())
             }
@@ -229,13 +229,13 @@ impl Fleet {
         let mut reserved = HashSet::<u32>::new();
         for (_, ahead) in table.queue.range(..ticket) {
             match &ahead.wanted {
-                Wanted::Count(_) => return Ok(None),
-                Wanted::Pods(numbers) => reserved.extend(numbers),
+                WantedPods::Count(_) => return Ok(None),
+                WantedPods::Pods(numbers) => reserved.extend(numbers),
             }
         }
         // A lease ends with a restore, which would end a mission. So a pod in a mission goes only
         // to a request that names it.
-        let skips_pods_in_mission = matches!(request.wanted, Wanted::Count(_));
+        let skips_pods_in_mission = matches!(request.wanted, WantedPods::Count(_));
         let is_free = |instance: &Arc<Instance>| {
             !reserved.contains(&instance.number())
                 && handover::is_available(instance)
@@ -300,7 +300,7 @@ impl Fleet {
             message += &format!("; {pods} not restored after the last lease (see the status)");
         }
         let request = table.queue.get(&ticket);
-        let wants_any = request.is_some_and(|it| matches!(it.wanted, Wanted::Count(_)));
+        let wants_any = request.is_some_and(|it| matches!(it.wanted, WantedPods::Count(_)));
         if wants_any && !in_mission.is_empty() {
             let pods = pods_were(in_mission.iter().map(|it| it.number()).collect());
             message += &format!("; {pods} in a mission, which only a lease that names them ends");

@@ -19,7 +19,7 @@ pub use addresses::AddressBlock;
 pub use condition::Condition;
 pub use defaults::{PodDefaults, PodOverrides, check_pod_count};
 pub use lab::follow;
-pub use leases::{Lease, LeaseRequest, Wanted};
+pub use leases::{Lease, LeaseRequest, WantedPods};
 pub use trace::TraceRequest;
 pub use verify::{Expectation, Verdicts};
 pub use wait::WaitError;

@@ -8,7 +8,7 @@ use super::Fleet;
 use crate::api::v1::{self, event::Detail, trace_gap::Kind};
 use crate::model::rules::{Breach, Rule};
 use crate::model::{Egg, Pod};
-use crate::server::journal::{Entry, Filter, Past, Position, secrets};
+use crate::server::journal::{Entry, Filter, PastPodState, Position, secrets};
 use crate::server::runtime::Instance;
 use crate::trace::{FORMAT_VERSION, WriteError, Writer};
 
@@ -184,7 +184,7 @@ struct EggArrival {
 /// Lists the eggs that pods had at the trace's start, and those that came later. `kept` has each
 /// pod's last egg, which is used if the journal has dropped its own copy.
 fn arrivals(
-    pods: &BTreeMap<u32, Past>,
+    pods: &BTreeMap<u32, PastPodState>,
     entries: &[Arc<Entry>],
     mut kept: HashMap<u32, Option<Arc<Egg>>>,
 ) -> Vec<EggArrival> {
@@ -194,7 +194,7 @@ fn arrivals(
         time,
         egg: egg.upgrade(),
     };
-    let has_egg = |past: &Past| {
+    let has_egg = |past: &PastPodState| {
         past.status
             .as_ref()
             .is_some_and(|it| it.status().egg.is_some())

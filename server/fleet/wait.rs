@@ -18,7 +18,7 @@ use crate::util::text::{clip, short_list};
 
 const PODS_EXPLAINED: usize = 4;
 const EVENTS_SHOWN: usize = 4;
-/// How far back an explanation looks for a pod's last events.
+/// The most events that are searched for a pod's last events, when explaining a wait's result.
 const EVENTS_SEARCHED: u64 = 50_000;
 
 #[derive(Debug, thiserror::Error)]

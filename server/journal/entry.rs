@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use super::Position;
 use crate::api::duration_to_proto;
 use crate::api::v1::{self, EventKind, event::Detail};
-use crate::model::{AppChange, Egg, Event, Facts, classify, describe};
+use crate::model::{AppChange, Egg, Event, StatusFacts, classify, describe};
 
 /// The allocator and the log's own indexes add about this many bytes to an entry.
 const OVERHEAD: usize = 128;
@@ -22,8 +22,8 @@ pub struct Entry {
     /// The server's uptime at the event. It is zero for a poll.
     pub uptime: Duration,
     pub detail: Detail,
-    pub before: Facts,
-    pub after: Facts,
+    pub before: StatusFacts,
+    pub after: StatusFacts,
     pub app_changes: Box<[AppChange]>,
     /// The egg that arrived, for as long as `EggHistory` or its pod has it.
     pub egg: Weak<Egg>,
@@ -32,7 +32,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(pod: u32, time: SystemTime, before: Facts, event: Event) -> Self {
+    pub fn new(pod: u32, time: SystemTime, before: StatusFacts, event: Event) -> Self {
         let names = event.app_changes.iter().map(|change| change.name.len());
         let names: usize = names.map(|length| STRING_OVERHEAD + length).sum();
         Self {

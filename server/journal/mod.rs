@@ -26,10 +26,10 @@ use crate::api::{duration_to_proto, v1};
 pub use eggs::EggHistory;
 pub use entry::{Entry, Filter};
 use older::OlderEvents;
-pub use past::Past;
+pub use past::PastPodState;
 pub use pattern::Pattern;
 pub use polls::{PollFeed, PollReader};
-pub use recording::{Recording, without};
+pub use recording::{Recording, records_outside_range};
 
 /// The number of events up to a point. The first event has position 1.
 pub type Position = u64;
@@ -215,7 +215,11 @@ impl Journal {
     }
 
     /// Returns what the pods' evicted events add up to, and all their kept ones up to `until`.
-    pub fn past(&self, filter: &Filter, until: Position) -> (BTreeMap<u32, Past>, Vec<Arc<Entry>>) {
+    pub fn past(
+        &self,
+        filter: &Filter,
+        until: Position,
+    ) -> (BTreeMap<u32, PastPodState>, Vec<Arc<Entry>>) {
         let log = self.log.lock();
         let pasts = log.older.pasts().filter(|(pod, _)| filter.has_pod(*pod));
         let entries = log.range(0, until).filter(|it| filter.has_pod(it.pod));

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
-use super::{Entry, Past, Position};
+use super::{Entry, PastPodState, Position};
 
 #[derive(Default)]
 pub(super) struct OlderEvents {
@@ -13,7 +13,7 @@ pub(super) struct OlderEvents {
     pub size: usize,
     /// The position of each pod's last evicted event, and that pod's number.
     pub lost: BTreeMap<Position, u32>,
-    shares: HashMap<u32, Share>,
+    shares: HashMap<u32, PodEvents>,
     /// The last pod in this order is the next to lose an event.
     ranking: BTreeSet<Rank>,
 }
@@ -22,13 +22,13 @@ pub(super) struct OlderEvents {
 type Rank = (usize, Reverse<Position>, u32);
 
 #[derive(Default)]
-struct Share {
+struct PodEvents {
     positions: VecDeque<Position>,
     size: usize,
-    lost: Past,
+    lost: PastPodState,
 }
 
-impl Share {
+impl PodEvents {
     fn rank(&self, pod: u32) -> Option<Rank> {
         Some((self.size, Reverse(*self.positions.front()?), pod))
     }
@@ -48,7 +48,7 @@ impl OlderEvents {
     }
 
     /// Returns what each pod's evicted events add up to.
-    pub fn pasts(&self) -> impl Iterator<Item = (u32, &Past)> {
+    pub fn pasts(&self) -> impl Iterator<Item = (u32, &PastPodState)> {
         self.shares.iter().map(|(pod, share)| (*pod, &share.lost))
     }
 

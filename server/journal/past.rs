@@ -1,22 +1,22 @@
-//! What remains of a pod's events once they are gone, or lie before a trace's start.
+//! Summarizes a pod's events that have left the journal, or that precede a trace's start.
 
 use std::sync::Weak;
 use std::time::SystemTime;
 
 use super::{Entry, Position};
 use crate::api::v1::event::Detail;
-use crate::model::{Egg, Rebuilt};
+use crate::model::{Egg, RebuiltStatus};
 
 #[derive(Clone)]
-pub struct Past {
+pub struct PastPodState {
     /// The position and the time are those of the last event that was applied.
     pub position: Position,
     pub time: SystemTime,
-    pub status: Option<Rebuilt>,
+    pub status: Option<RebuiltStatus>,
     pub egg: Weak<Egg>,
 }
 
-impl Default for Past {
+impl Default for PastPodState {
     fn default() -> Self {
         Self {
             position: 0,
@@ -27,11 +27,11 @@ impl Default for Past {
     }
 }
 
-impl Past {
+impl PastPodState {
     pub fn apply(&mut self, entry: &Entry) {
         self.position = entry.position;
         self.time = entry.time;
-        Rebuilt::apply(
+        RebuiltStatus::apply(
             &mut self.status,
             &entry.detail,
             entry.time,

@@ -22,12 +22,12 @@ pub struct Recording {
 
 #[derive(Default)]
 struct Store {
-    shares: HashMap<u32, Share>,
+    shares: HashMap<u32, PodRecords>,
     size: usize,
 }
 
 #[derive(Default)]
-struct Share {
+struct PodRecords {
     records: VecDeque<Record>,
     size: usize,
     last_lost: Option<SystemTime>,
@@ -69,7 +69,7 @@ impl Recording {
         for record in later {
             match &record.content {
                 Content::Data(bytes) if is_from_console(&record) => {
-                    without(range, &record, bytes).for_each(|part| store.push(part));
+                    records_outside_range(range, &record, bytes).for_each(|part| store.push(part));
                 }
                 _ => store.push(record),
             }
@@ -106,7 +106,11 @@ impl Recording {
 }
 
 /// The console's `bytes`, at the stream offset of `record`, with those in `range` left out.
-pub fn without(range: &Range<u64>, record: &Record, bytes: &[u8]) -> impl Iterator<Item = Record> {
+pub fn records_outside_range(
+    range: &Range<u64>,
+    record: &Record,
+    bytes: &[u8],
+) -> impl Iterator<Item = Record> {
     let index_in_bytes = |offset: u64| {
         offset
             .saturating_sub(record.sent[0])

@@ -14,8 +14,8 @@ use crate::wire::app::SessionKey;
 /// How many keys are remembered besides those in use. Passphrases and lease tokens have as many.
 const MAX_PAST_SECRETS: usize = 16_384;
 
-static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
-/// The last search that was built, with the `Known::version` that it was built from.
+static KNOWN: LazyLock<Mutex<KnownSecrets>> = LazyLock::new(Mutex::default);
+/// The last search that was built, with the `KnownSecrets::version` that it was built from.
 static SEARCH: Mutex<Option<(u64, Arc<Secrets>)>> = Mutex::new(None);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -25,25 +25,25 @@ enum Secret {
 }
 
 #[derive(Default)]
-struct Known {
+struct KnownSecrets {
     /// It grows whenever a secret is new.
     version: u64,
     permanent: HashSet<Secret>,
     /// Each pod's present key or passphrase, which is never forgotten.
     of_pods: HashMap<u32, Secret>,
-    keys: Newest,
-    passphrases: Newest,
-    lease_tokens: Newest,
+    keys: RecentSecrets,
+    passphrases: RecentSecrets,
+    lease_tokens: RecentSecrets,
 }
 
 /// The newest secrets of one kind, each once.
 #[derive(Default)]
-struct Newest {
+struct RecentSecrets {
     order: VecDeque<Secret>,
     members: HashSet<Secret>,
 }
 
-impl Newest {
+impl RecentSecrets {
     /// Returns whether the secret is new.
     fn insert(&mut self, secret: Secret) -> bool {
         if !self.members.insert(secret.clone()) {
@@ -59,7 +59,7 @@ impl Newest {
     }
 }
 
-impl Known {
+impl KnownSecrets {
     fn set_key(&mut self, pod: u32, key: [u8; 32]) {
         self.retire(pod);
         self.of_pods.insert(pod, Secret::Key(key));
@@ -155,7 +155,7 @@ mod tests {
             key[..8].copy_from_slice(&(number as u64).to_le_bytes());
             key
         };
-        let mut known = Known::default();
+        let mut known = KnownSecrets::default();
         known.set_key(1, key(0));
         for number in 1..=MAX_PAST_SECRETS + 2 {
             known.set_key(2, key(number));

@@ -5,10 +5,10 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::api::v1::event::Detail;
-use crate::model::{Event, Facts};
+use crate::model::{Event, StatusFacts};
 
 fn entry(pod: u32) -> Entry {
-    let facts = Facts {
+    let facts = StatusFacts {
         power: v1::Power::On,
         state: None,
         console_connected: false,

@@ -28,7 +28,7 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Only an administrator may flush a whole volume.
+/// This is false on Windows, where only an administrator may flush a whole volume.
 pub const CAN_SYNC_FILE_SYSTEM: bool = false;
 
 pub fn sync_file_system(_folder: &Path) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Windows programs and batch files, on Windows and off it.
+//! Runs Windows programs and batch files, both on Windows and on other systems.
 
 use std::ffi::OsString;
 use std::fs::File;

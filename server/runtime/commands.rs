@@ -159,7 +159,7 @@ async fn wipe_and_restore(instance: &Arc<Instance>, what: Wipe) -> Result<Option
     let wiped = if what != Wipe::default() && instance.spec.managed {
         wipe(instance, caller, what).await
     } else {
-        Ok(Wiped::default())
+        Ok(WipeOutcome::default())
     };
     let warning = wiped.map(|wiped| wiped.warning);
     let restored = run(instance, caller, |it| {
@@ -213,14 +213,18 @@ pub async fn reprovision(instance: &Arc<Instance>, caller: Caller) -> Outcome {
 }
 
 #[derive(Default)]
-struct Wiped {
+struct WipeOutcome {
     /// Whether a key or apps were dropped.
     changed: bool,
     /// Tells what was left in the games root.
     warning: Option<String>,
 }
 
-async fn wipe(instance: &Arc<Instance>, caller: Caller, what: Wipe) -> Result<Wiped, Refusal> {
+async fn wipe(
+    instance: &Arc<Instance>,
+    caller: Caller,
+    what: Wipe,
+) -> Result<WipeOutcome, Refusal> {
     let wiped = with_store(instance, move |instance, store| {
         check_site_access(instance, caller)?;
         let changed = stored::wipe(instance, store, what, None);
@@ -229,7 +233,7 @@ async fn wipe(instance: &Arc<Instance>, caller: Caller, what: Wipe) -> Result<Wi
             warning = instance.games.wipe().map_err(Refusal::storage)?;
         }
         let changed = changed.map_err(Refusal::storage)?;
-        Ok(Wiped { changed, warning })
+        Ok(WipeOutcome { changed, warning })
     });
     let wiped = wiped.await;
     wait_for_jobs(instance).await;

@@ -1,4 +1,4 @@
-//! Remembers whether a console came to a pod, and whether one could have.
+//! Records whether a console connected to a pod, and whether one could have.
 //!
 //! Events cannot tell this: a connection may be older than the cursor, and a poll is no event.
 

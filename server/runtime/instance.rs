@@ -12,7 +12,7 @@ use super::contact::Contact;
 use super::net::connection::Handle;
 use super::{Shared, Update, Wipe, jobs, links, listeners, peers, throttle, update};
 use crate::api::v1;
-use crate::model::{ConnectionId, Credentials, Facts, InitialState, Outgoing, Pod, PodSpec};
+use crate::model::{ConnectionId, Credentials, InitialState, Outgoing, Pod, PodSpec, StatusFacts};
 use crate::server::journal::secrets;
 use crate::server::journal::{Journal, Position};
 use crate::server::storage::games::GamesRoot;
@@ -43,7 +43,7 @@ pub struct State {
     pub removed: bool,
     pub contact: Contact,
     /// The pod's facts after its last event, or `None` before its first event.
-    pub(super) facts: Option<Facts>,
+    pub(super) facts: Option<StatusFacts>,
     /// The number of restores that are under way.
     pub(super) restoring: usize,
     /// If the restore at the end of a lease failed, this is what it had to wipe.

@@ -1,5 +1,5 @@
-//! What this server knows of the lab's other servers: whether it can reach them, and which
-//! addresses their pods have. It is part of the table of peers.
+//! Tracks the lab's other servers: whether this server can reach them, and which addresses their
+//! pods have. It is part of the table of peers.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::Ipv4Addr;

@@ -1,4 +1,5 @@
-//! What a pod may know of the others: which has an address, and which are in a mission.
+//! The table in which a pod looks up other pods: which pod has an address, and which are in a
+//! mission.
 
 use std::collections::HashMap;
 use std::net::Ipv4Addr;

@@ -1,4 +1,4 @@
-//! What the pods of a server share.
+//! The state that all the pods of a server share.
 
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 
 use super::Instance;
 use super::identities::Identities;
-use super::links::adapted::Adapted;
+use super::links::adapted::AdapterState;
 use super::links::datagrams::BroadcastSockets;
 use super::peers::PeerTable;
 use crate::api::v1::Link;
@@ -29,7 +29,7 @@ pub struct Shared {
     /// This is set only when the server runs with `--record`.
     pub recording: Option<Arc<Recording>>,
     pub(super) eggs: Mutex<EggHistory>,
-    pub(super) adapter: Option<Adapted>,
+    pub(super) adapter: Option<AdapterState>,
     pub options: RuntimeOptions,
     /// Notified when a pod may have become free for a lease.
     pub freed: Notify,
@@ -58,7 +58,7 @@ impl Shared {
         options: RuntimeOptions,
     ) -> Self {
         Self {
-            adapter: adapter.map(Adapted::new),
+            adapter: adapter.map(AdapterState::new),
             journal: Journal::new(Limits::length(config.limits.journal)),
             recording: options
                 .record
@@ -81,7 +81,7 @@ impl Shared {
     }
 
     /// The adapter, if it serves this link.
-    pub(super) fn adapted(&self, link: Link) -> Option<&Adapted> {
+    pub(super) fn adapted(&self, link: Link) -> Option<&AdapterState> {
         self.adapter
             .as_ref()
             .filter(|it| it.adapter.links.contains(&link))

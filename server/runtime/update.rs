@@ -1,4 +1,5 @@
-//! One change of a pod: its timers, its effects, and the publishing of its events.
+//! Carries out one update of a pod: fires its timers, applies its effects, and publishes its
+//! events.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;

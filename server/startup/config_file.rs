@@ -1,4 +1,5 @@
-//! The config file: the flags as keys, and tables for what flags cannot say.
+//! Reads the config file. It has a key for each flag, and tables for the settings that have no
+//! flag.
 
 use std::net::Ipv4Addr;
 use std::num::{NonZeroU16, NonZeroU32};

@@ -42,7 +42,7 @@ pub fn start(flags: &Flags) -> anyhow::Result<WorkerGuard> {
         None => Box::new(std::io::stderr()),
     };
     let queue = NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES);
-    let (writer, guard) = queue.finish(Redacting(sink));
+    let (writer, guard) = queue.finish(RedactingWriter(sink));
     let lines = fmt::layer().with_writer(Queue(writer)).with_target(false);
     let has_colour = cfg!(unix) && flags.log_file.is_none() && std::io::stderr().is_terminal();
     let lines = match flags.log_format.unwrap_or(LogFormat::Text) {
@@ -83,9 +83,9 @@ impl MakeWriter<'_> for Queue {
 }
 
 /// Hides secrets on the queue's own thread, which writes one whole line at a time.
-struct Redacting(Box<dyn Write + Send>);
+struct RedactingWriter(Box<dyn Write + Send>);
 
-impl Write for Redacting {
+impl Write for RedactingWriter {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         if MAY_HAVE_SECRETS.load(Ordering::SeqCst) {
             self.0.write_all(&secrets::known().redact_bytes(line))?;

@@ -1,4 +1,4 @@
-//! From the command line to a running server, and to its end.
+//! Starts the server from its command line, and runs it until it exits.
 
 mod adapter;
 mod announce;

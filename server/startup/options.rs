@@ -44,7 +44,7 @@ impl Options {
         drop_overridden_values(&mut file, &given);
         let mut flags = given.merge(file);
         if is_isolated {
-            isolate(&mut flags)?;
+            drop_user_specific_flags(&mut flags)?;
         }
         ensure!(
             flags.bind.is_none() || flags.free_addresses != Some(true),
@@ -132,7 +132,7 @@ fn drop_overridden_values(file: &mut Flags, given: &Flags) {
 
 /// Drops the flags that name the user's own folders, addresses and TLS files, because fixtures wipe
 /// their pods.
-fn isolate(flags: &mut Flags) -> anyhow::Result<()> {
+fn drop_user_specific_flags(flags: &mut Flags) -> anyhow::Result<()> {
     flags.bind = None;
     flags.listen = None;
     flags.lab = None;

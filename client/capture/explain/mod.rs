@@ -10,12 +10,12 @@ mod stamps;
 use self::launcher::Calls;
 use self::munga::Frames;
 pub use self::provisioning::{beacon, reply};
-use self::secure::{Encrypted, Secrets};
+use self::secure::{EncryptedConversation, Secrets};
 use super::finding::{Protocol, Reading, Side};
 use super::replay::{MissionTracker, ReferenceServer};
 use crate::wire::dialect::Dialect;
 
-/// What is needed to decode traffic: a dialect, the model to compare with, and the keys.
+/// The inputs for decoding traffic: a dialect, the model to compare with, and the keys.
 pub struct Decoder<'a> {
     pub dialect: &'a Dialect,
     pub reference: ReferenceServer<'a>,
@@ -26,8 +26,8 @@ pub struct Decoder<'a> {
 /// The decoding state of one TCP connection.
 pub enum Conversation {
     Munga(Frames),
-    Launcher(Encrypted<Calls>),
-    Exchange(Encrypted<provisioning::Exchange>),
+    Launcher(EncryptedConversation<Calls>),
+    Exchange(EncryptedConversation<provisioning::Exchange>),
 }
 
 impl Conversation {
@@ -35,9 +35,11 @@ impl Conversation {
     pub fn new(protocol: Protocol, from_start: bool) -> Self {
         match protocol {
             Protocol::Munga => Self::Munga(Frames::new(from_start)),
-            Protocol::Launcher => Self::Launcher(Encrypted::new(Secrets::SessionKeys, from_start)),
+            Protocol::Launcher => {
+                Self::Launcher(EncryptedConversation::new(Secrets::SessionKeys, from_start))
+            }
             Protocol::Provisioning => {
-                Self::Exchange(Encrypted::new(Secrets::Passphrases, from_start))
+                Self::Exchange(EncryptedConversation::new(Secrets::Passphrases, from_start))
             }
         }
     }

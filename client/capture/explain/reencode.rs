@@ -1,4 +1,4 @@
-//! Writes a frame again as vPOD would, and says where that differs.
+//! Encodes a captured frame again as vPOD would, and reports where the two encodings differ.
 
 use serde_json::Value;
 

@@ -55,7 +55,7 @@ impl Secrets {
     }
 }
 
-pub struct Encrypted<I> {
+pub struct EncryptedConversation<I> {
     secrets: Secrets,
     halves: [HalfStream; 2],
     inner: I,
@@ -69,7 +69,7 @@ struct HalfStream {
     cipher: Option<Box<Cipher>>,
 }
 
-/// What the next bytes of a stream are.
+/// The part of the protocol that a secure stream's next bytes belong to.
 #[derive(Clone, Copy)]
 enum Stage {
     Handshake,
@@ -104,7 +104,7 @@ impl Stage {
     }
 }
 
-impl<I: InnerProtocol> Encrypted<I> {
+impl<I: InnerProtocol> EncryptedConversation<I> {
     pub fn new(secrets: Secrets, from_start: bool) -> Self {
         let stage = if from_start {
             Stage::Handshake

@@ -1,4 +1,4 @@
-//! The frames that the model sends back, and the states in which it does.
+//! Collects the frames that the model replies with, and the mission states in which it sends each.
 
 use super::{MissionTracker, ReferenceServer, States};
 use crate::wire::mission::{MessageKind, MissionState};
@@ -29,7 +29,7 @@ impl Answer {
     }
 }
 
-/// What the model sends for one frame, in all the states that the pod may be in.
+/// The model's replies to one frame, for every state that the captured pod may be in.
 pub struct Answers<'a> {
     reference: &'a ReferenceServer<'a>,
     asked_in: States,

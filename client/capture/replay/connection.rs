@@ -189,7 +189,7 @@ impl Replay {
         let answer = self.take_awaited(kind);
         self.pod_has_answered |= answer.is_some();
         remarks.extend(match answer {
-            Some(answer) => answer.overtaken.then(|| overtaken(kind)),
+            Some(answer) => answer.overtaken.then(|| overtaken_verdict(kind)),
             None => self.judge_unsolicited(mission, kind),
         });
         // If a command came between a frame and its answer, the answer says nothing of the present
@@ -301,7 +301,7 @@ impl Replay {
     }
 }
 
-fn overtaken(kind: MessageKind) -> Verdict {
+fn overtaken_verdict(kind: MessageKind) -> Verdict {
     let imitation = match kind {
         EggAck => ", but the fault delay-egg-ack imitates it",
         _ => "",

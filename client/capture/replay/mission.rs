@@ -1,4 +1,4 @@
-//! The states that one pod may be in, across all of its connections.
+//! Tracks the mission states that a captured pod may be in, across all of its connections.
 
 use super::{NO_SETTING, ReferenceServer, States};
 use crate::client::capture::finding::{Problem, Verdict};

@@ -23,7 +23,7 @@ pub const MAX_EGG: usize = 16 << 20;
 
 const NO_SETTING: &str = "no dialect setting can mend this";
 
-/// What a capture is compared with: a server with the dialect.
+/// The simulated server, using the dialect, that a capture is compared with.
 pub struct ReferenceServer<'a> {
     codec: &'a Codec,
     model: Model,

@@ -35,7 +35,7 @@ pub struct ModelPod {
     frames_sent: u32,
 }
 
-/// What a pod did with a frame.
+/// The model pod's reaction to one frame.
 pub struct Reaction {
     pub state: MissionState,
     pub sent: Vec<Vec<u8>>,

@@ -56,7 +56,7 @@ pub struct Reassembler {
 struct HalfStream {
     /// The sequence number of offset 0.
     origin: Option<u32>,
-    start: Start,
+    start: OriginSource,
     /// The offset of the next byte to deliver.
     next: u64,
     /// The furthest offset that the sender is known to have reached, and when.
@@ -67,7 +67,7 @@ struct HalfStream {
 
 /// How the sequence number of a stream's first byte was determined.
 #[derive(Default, Clone, Copy, PartialEq, Eq)]
-enum Start {
+enum OriginSource {
     /// Nothing is delivered yet, so earlier bytes can still move the origin.
     #[default]
     Open,
@@ -98,7 +98,7 @@ impl HalfStream {
         self.origin.get_or_insert(sequence);
         let bytes_before_origin = self.offset(sequence).unwrap_or(0).min(0).unsigned_abs();
         match &mut self.start {
-            Start::Open => {
+            OriginSource::Open => {
                 if bytes_before_origin > 0 {
                     self.origin = Some(sequence);
                     self.reached.0 += bytes_before_origin;
@@ -108,22 +108,22 @@ impl HalfStream {
                         .collect();
                 }
                 if syn {
-                    self.start = Start::Syn;
+                    self.start = OriginSource::Syn;
                 }
                 0
             }
-            Start::Assumed(counted) => {
+            OriginSource::Assumed(counted) => {
                 let late = bytes_before_origin.saturating_sub(*counted);
                 *counted += late;
                 late
             }
-            Start::Syn => 0,
+            OriginSource::Syn => 0,
         }
     }
 
     fn fix_start(&mut self) {
-        if self.start == Start::Open {
-            self.start = Start::Assumed(0);
+        if self.start == OriginSource::Open {
+            self.start = OriginSource::Assumed(0);
         }
     }
 
@@ -163,7 +163,7 @@ impl Reassembler {
         }
         let peer = &mut self.halves[sender.other() as usize];
         let acknowledged = segment.acknowledges.and_then(|it| peer.offset(it));
-        if peer.start == Start::Open && acknowledged.is_some_and(|offset| offset > 0) {
+        if peer.start == OriginSource::Open && acknowledged.is_some_and(|offset| offset > 0) {
             peer.fix_start();
             self.deliver_ready(out);
         }
@@ -215,7 +215,7 @@ impl Reassembler {
         out: &mut Vec<Delivery>,
     ) {
         let half = &mut self.halves[sender as usize];
-        if half.waiting.is_empty() && half.start != Start::Open {
+        if half.waiting.is_empty() && half.start != OriginSource::Open {
             let offset = half.next;
             half.next += count;
             out.push(Delivery {
@@ -281,7 +281,7 @@ impl Reassembler {
     fn is_ready(&self, side: Side) -> bool {
         let half = &self.halves[side as usize];
         let is_next = half.front().is_some_and(|(offset, _)| offset <= half.next);
-        is_next && half.start != Start::Open && !self.awaits_peer(side)
+        is_next && half.start != OriginSource::Open && !self.awaits_peer(side)
     }
 
     fn awaits_peer(&self, side: Side) -> bool {

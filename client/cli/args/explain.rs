@@ -1,4 +1,5 @@
-//! Words a server's error, and names an invalid field by the argument that filled it.
+//! Turns a server's error into a message, which names an invalid field by the command-line argument
+//! that set it.
 
 use super::given::GivenArgs;
 use crate::api::client::Error;

@@ -1,4 +1,4 @@
-//! Which arguments were given, so that a refusal can name the one to change.
+//! Records which arguments the user gave, so that an error can name the one to change.
 
 use std::ffi::OsString;
 

@@ -2,7 +2,7 @@
 
 use crate::client::cli::selection::{Selection, print_json_line, to_targets};
 use crate::client::cli::{Context, Failure, Outcome, output};
-use crate::client::control::{Action, Applied, Targets};
+use crate::client::control::{Action, ActionOutcome, Targets};
 
 pub async fn run(context: &Context, action: Action, pods: &Selection) -> Outcome {
     let selected = pods.or_lone(context)?;
@@ -16,7 +16,7 @@ pub async fn run(context: &Context, action: Action, pods: &Selection) -> Outcome
 }
 
 /// Prints what was done, and fails if any pod or server had a problem.
-pub fn report(context: &Context, targets: &Targets, applied: Applied) -> Outcome {
+pub fn report(context: &Context, targets: &Targets, applied: ActionOutcome) -> Outcome {
     let printer = &context.printer;
     applied.warnings().for_each(|it| printer.warning(it));
     let mut failures = Vec::new();

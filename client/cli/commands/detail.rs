@@ -1,4 +1,4 @@
-//! One pod's status in full.
+//! Shows one pod's full status.
 
 use super::fault_words::trigger_words;
 use super::pod_words;

@@ -1,4 +1,4 @@
-//! `display`: the page, on all the servers that the flags name.
+//! `display`: serves the web page for all the servers that the flags name.
 
 use super::trace::{announce, listen};
 use crate::client::cli::{Context, Failure, Outcome};

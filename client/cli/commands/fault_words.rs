@@ -1,4 +1,4 @@
-//! A fault's trigger in words, for `fault list` and `status`.
+//! Describes a fault's trigger as text, for `fault list` and `status`.
 
 use crate::api::v1;
 use crate::util::format;

@@ -1,4 +1,4 @@
-//! Parts of a pod's status in words, for the commands that show them.
+//! Formats parts of a pod's status as text, for the commands that show them.
 
 use crate::api::v1;
 use crate::util::format;

@@ -1,4 +1,4 @@
-//! What every command gets: the flags, and the servers that they name.
+//! The context that every command receives: the global flags, and the servers that they name.
 
 mod find;
 mod server;

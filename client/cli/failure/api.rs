@@ -1,4 +1,4 @@
-//! The API client's errors, with the next step and an exit code.
+//! Turns the API client's errors into messages, with advice and an exit code.
 
 use tokio_rustls::rustls::{self, CertificateError};
 use tonic::Code;

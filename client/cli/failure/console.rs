@@ -1,4 +1,4 @@
-//! The console's errors, with the next step and an exit code.
+//! Turns the stand-in console's errors into messages, with advice and an exit code.
 
 use super::{Exit, Failure};
 use crate::client::console::Error;

@@ -1,4 +1,4 @@
-//! Why a command did not succeed, and the exit code that says so.
+//! The error type of a failed command, and its exit code.
 
 mod api;
 mod console;

@@ -1,4 +1,4 @@
-//! The command line's cursors, which span its servers.
+//! Journal cursors as the command line uses them. One cursor covers all of a command's servers.
 
 use super::Target;
 use crate::client::cli::context::Server;

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::acquisition::{Acquisition, RETRY_DELAY, Share};
+use super::acquisition::{Acquisition, RETRY_DELAY, ServerRequest};
 use super::choice::{Choice, choose};
 use super::error::{Error, Warning};
 use super::gather::gather;
 use super::held::{Lease, Part};
 use super::queue;
-use super::request::{Request, Wanted};
+use super::request::{Request, WantedPods};
 use crate::api::client::Client;
 use crate::api::reason::Reason;
 use crate::api::v1;
@@ -56,24 +56,26 @@ pub async fn acquire(
 }
 
 /// The servers that may be asked, each with the most that would be asked of it.
-fn candidates(servers: &[Arc<Client>], wanted: &Wanted) -> Vec<Share> {
+fn candidates(servers: &[Arc<Client>], wanted: &WantedPods) -> Vec<ServerRequest> {
     match wanted {
-        Wanted::Count(count) => Vec::from_iter(servers.iter().map(|server| Share {
+        WantedPods::Count(count) => Vec::from_iter(servers.iter().map(|server| ServerRequest {
             server: server.clone(),
             pods: v1::PodSelector::default(),
             count: *count,
         })),
-        Wanted::Pods(named) => Vec::from_iter(named.iter().map(|(server, pods)| Share {
-            server: server.clone(),
-            pods: pods.clone(),
-            // If all the pods of an empty server are named, its refusal says that it has none.
-            count: 1,
-        })),
+        WantedPods::Pods(named) => {
+            Vec::from_iter(named.iter().map(|(server, pods)| ServerRequest {
+                server: server.clone(),
+                pods: pods.clone(),
+                // If all the pods of an empty server are named, its refusal says that it has none.
+                count: 1,
+            }))
+        }
     }
 }
 
 /// Takes the first server that has the pods free, or else queues at all that are busy.
-async fn take_one_of(job: &Acquisition<'_>, shares: &[Share]) -> Result<Part, Error> {
+async fn take_one_of(job: &Acquisition<'_>, shares: &[ServerRequest]) -> Result<Part, Error> {
     let request = job.request;
     let mut busy = Vec::new();
     let mut errors = Vec::new();

@@ -1,4 +1,5 @@
-//! What every step of taking a lease shares: the request, its deadline, and the call to one server.
+//! The state and code that all steps of taking a lease share: the request, its deadline, and the
+//! call to one server.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::error::{Error, Warning};
 use super::held::Part;
-use super::request::{Request, Wanted};
+use super::request::{Request, WantedPods};
 use crate::api::client::Client;
 use crate::api::{duration_to_proto, v1};
 use crate::util::text::printable;
@@ -33,9 +34,10 @@ pub struct Acquisition<'a> {
     has_several_servers: bool,
 }
 
-/// What is asked of one server: the pods that `pods` selects or, if it selects none, `count` pods.
+/// The part of a lease that is requested from one server: the pods that `pods` selects or, if it
+/// selects none, `count` pods.
 #[derive(Clone)]
-pub struct Share {
+pub struct ServerRequest {
     pub server: Arc<Client>,
     pub pods: v1::PodSelector,
     pub count: u32,
@@ -56,8 +58,8 @@ impl<'a> Acquisition<'a> {
     /// Returns how many pods the job wants, unless it names them.
     pub fn wanted_count(&self) -> Option<u32> {
         match self.request.wanted {
-            Wanted::Count(count) => Some(count),
-            Wanted::Pods(_) => None,
+            WantedPods::Count(count) => Some(count),
+            WantedPods::Pods(_) => None,
         }
     }
 
@@ -92,7 +94,7 @@ impl<'a> Acquisition<'a> {
     /// Asks one server for its share, and stays in its queue for as long as `wait`.
     pub async fn take_share(
         &self,
-        share: &Share,
+        share: &ServerRequest,
         ttl: Duration,
         wait: Duration,
         wipe: bool,

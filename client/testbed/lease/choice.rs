@@ -9,7 +9,7 @@ use futures_util::future::{join_all, try_join_all};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::acquisition::{Acquisition, Share};
+use super::acquisition::{Acquisition, ServerRequest};
 use super::error::{Error, Warning};
 use super::held::Lease;
 use crate::api::v1;
@@ -21,21 +21,21 @@ const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub enum Choice {
     /// Any one of these shares is the whole lease.
-    OneOf(Vec<Share>),
+    OneOf(Vec<ServerRequest>),
     /// The lease needs every share of the split.
     AllOf(Split),
 }
 
 pub struct Split {
     /// Each share comes with its server's boot id.
-    pub shares: Vec<(Share, String)>,
+    pub shares: Vec<(ServerRequest, String)>,
     /// The servers whose pods would do as well. There are none if the job names its pods.
     alternatives: Vec<Candidate>,
 }
 
 /// A server that has answered, with the most that would be asked of it.
 struct Candidate {
-    share: Share,
+    share: ServerRequest,
     boot_id: String,
     pod_count: u32,
 }
@@ -47,7 +47,7 @@ struct Capacity {
     total: u32,
 }
 
-pub async fn choose(job: &Acquisition<'_>, shares: &[Share]) -> Result<Choice, Error> {
+pub async fn choose(job: &Acquisition<'_>, shares: &[ServerRequest]) -> Result<Choice, Error> {
     if shares.len() == 1 {
         return Ok(Choice::OneOf(shares.to_vec()));
     }
@@ -94,11 +94,11 @@ async fn choose_by_count(
     if !large_enough.is_empty() {
         return Ok(Choice::OneOf(large_enough));
     }
-    let counts = divide(count, &capacities(job, &candidates).await?);
+    let counts = divide_among_servers(count, &capacities(job, &candidates).await?);
     let mut shares = Vec::new();
     for (candidate, count) in candidates.iter().zip(counts) {
         if count > 0 {
-            let share = Share {
+            let share = ServerRequest {
                 count,
                 ..candidate.share.clone()
             };
@@ -112,7 +112,10 @@ async fn choose_by_count(
 }
 
 /// Returns the servers that answer, and the errors of the others.
-async fn ask_servers(job: &Acquisition<'_>, shares: &[Share]) -> (Vec<Candidate>, Vec<Error>) {
+async fn ask_servers(
+    job: &Acquisition<'_>,
+    shares: &[ServerRequest],
+) -> (Vec<Candidate>, Vec<Error>) {
     let pods_found = Cell::new(0_u32);
     let enough_found = CancellationToken::new();
     let questions = shares.iter().map(async |share| {
@@ -199,9 +202,9 @@ fn total_free(capacities: &[Capacity]) -> u32 {
     capacities.iter().map(|capacity| capacity.free).sum()
 }
 
-/// How many pods to ask of each server. If enough are free, those are taken. Otherwise the job
-/// waits at as few servers as it can.
-fn divide(count: u32, capacities: &[Capacity]) -> Vec<u32> {
+/// Returns the number of pods to request from each server. If enough are free, those are taken.
+/// Otherwise the job waits at as few servers as it can.
+fn divide_among_servers(count: u32, capacities: &[Capacity]) -> Vec<u32> {
     let are_enough_free = total_free(capacities) >= count;
     let usable = |index: usize| {
         if are_enough_free {
@@ -231,11 +234,17 @@ mod tests {
 
     #[test]
     fn free_pods_are_taken_if_there_are_enough() {
-        assert_eq!(divide(6, &servers_of_four([1, 3, 2])), [1, 3, 2]);
+        assert_eq!(
+            divide_among_servers(6, &servers_of_four([1, 3, 2])),
+            [1, 3, 2]
+        );
     }
 
     #[test]
     fn a_job_that_must_wait_waits_at_the_fewest_servers() {
-        assert_eq!(divide(6, &servers_of_four([0, 3, 2])), [0, 4, 2]);
+        assert_eq!(
+            divide_among_servers(6, &servers_of_four([0, 3, 2])),
+            [0, 4, 2]
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! A lease across servers, with no coordinator: all its parts, or none.
+//! Takes a lease across several servers without a coordinator. It gets all the parts or none.
 //!
 //! Every job takes its servers in the order of their boot ids, and holds each part while it queues
 //! for the next. So no two jobs wait for each other, and each server's queue keeps a large job from

@@ -12,7 +12,7 @@ use super::{calls, renewal, token};
 use crate::api::client::Client;
 use crate::api::v1::{self, release_lease_request::Lease as LeaseKey};
 
-/// What a lease holds on one server.
+/// The part of a lease that is on one server.
 pub struct Part {
     /// This client's calls carry no lease token.
     pub server: Arc<Client>,
@@ -28,7 +28,7 @@ pub struct Lease {
 
 /// Which part of a lease was lost, and why.
 #[derive(Debug)]
-pub struct Lost {
+pub struct LeaseLoss {
     pub part_index: usize,
     pub cause: Error,
 }
@@ -48,12 +48,12 @@ impl Lease {
     }
 
     /// Renews every part, and returns only once one is lost.
-    pub async fn keep_alive(&self, ttl: Duration) -> Lost {
+    pub async fn keep_alive(&self, ttl: Duration) -> LeaseLoss {
         let parts = self.parts.iter().enumerate();
         let renewals = parts.map(async |(part_index, part)| {
             let cause = renewal::renew_until_lost(&part.server, &part.lease, ttl).await;
             let cause = cause.at_server(&part.server, self.spans_servers());
-            Lost { part_index, cause }
+            LeaseLoss { part_index, cause }
         });
         match FuturesUnordered::from_iter(renewals).next().await {
             Some(lost) => lost,

@@ -20,5 +20,5 @@ pub use self::acquire::acquire;
 pub use self::environment::PreparedCommand;
 pub use self::error::{Error, Warning};
 pub use self::held::{Lease, Part};
-pub use self::request::{Request, Wanted, default_holder};
+pub use self::request::{Request, WantedPods, default_holder};
 pub use self::supervise::{CommandEnd, GRACE, supervise};

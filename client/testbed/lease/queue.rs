@@ -7,18 +7,20 @@ use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::{sleep, timeout};
 
-use super::acquisition::{Acquisition, GIVE_BACK_WITHIN, PROVISIONAL_TTL, RETRY_DELAY, Share};
+use super::acquisition::{
+    Acquisition, GIVE_BACK_WITHIN, PROVISIONAL_TTL, RETRY_DELAY, ServerRequest,
+};
 use super::calls;
 use super::error::{Error, Warning};
 use super::held::Part;
 use crate::api::client::Client;
 use crate::api::v1::release_lease_request::Lease as LeaseKey;
 
-/// How often a job looks whether its cancelled call has left a queue.
+/// The interval at which a job checks whether its cancelled call has left a server's queue.
 const QUEUE_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Returns the first of these shares that its server grants, or why each server did not.
-pub async fn wait(job: &Acquisition<'_>, shares: &[Share]) -> Result<Part, Vec<Error>> {
+pub async fn wait(job: &Acquisition<'_>, shares: &[ServerRequest]) -> Result<Part, Vec<Error>> {
     let request = job.request;
     loop {
         let mut part = first_grant(job, shares).await?;
@@ -46,7 +48,7 @@ pub async fn wait(job: &Acquisition<'_>, shares: &[Share]) -> Result<Part, Vec<E
 }
 
 /// Queues at all the servers at once. The first grant cancels the other calls.
-async fn first_grant(job: &Acquisition<'_>, shares: &[Share]) -> Result<Part, Vec<Error>> {
+async fn first_grant(job: &Acquisition<'_>, shares: &[ServerRequest]) -> Result<Part, Vec<Error>> {
     // There is no wipe while several servers are asked, so that a spare lease loses no data.
     let wipe = job.request.wipe && shares.len() == 1;
     let calls = shares.iter().map(|share| queue_at(job, share, wipe));
@@ -62,7 +64,7 @@ async fn first_grant(job: &Acquisition<'_>, shares: &[Share]) -> Result<Part, Ve
 }
 
 /// Waits in one server's queue, and joins it again after a restart or a lost connection.
-async fn queue_at(job: &Acquisition<'_>, share: &Share, wipe: bool) -> Result<Part, Error> {
+async fn queue_at(job: &Acquisition<'_>, share: &ServerRequest, wipe: bool) -> Result<Part, Error> {
     let mut has_warned = false;
     loop {
         let taking = job.take_share(share, PROVISIONAL_TTL, job.time_left(), wipe);

@@ -7,7 +7,7 @@ use super::variables::text_variable;
 use crate::api::client::Client;
 use crate::api::v1;
 
-pub enum Wanted {
+pub enum WantedPods {
     /// The job wants this many pods, and takes any that are free and in no mission.
     Count(u32),
     /// The job wants exactly these pods. There is one entry for each of their servers.
@@ -17,7 +17,7 @@ pub enum Wanted {
 pub struct Request {
     /// The name that other jobs see.
     pub holder: String,
-    pub wanted: Wanted,
+    pub wanted: WantedPods,
     /// How long the job waits for pods that are busy.
     pub within: Duration,
     /// How long the lease lasts without a renewal.

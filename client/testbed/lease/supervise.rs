@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::environment::PreparedCommand;
 use super::error::Error;
-use super::held::{Lease, Lost};
+use super::held::{Lease, LeaseLoss};
 use super::variables;
 use crate::client::testbed::process::{Mode, Process};
 use crate::client::testbed::signals::{Interrupt, TERMINATE};
@@ -18,7 +18,7 @@ pub const GRACE: Duration = Duration::from_secs(5);
 pub enum CommandEnd {
     Exited(ExitStatus),
     /// The command was stopped, since a part of its lease was lost.
-    LeaseLost(Lost),
+    LeaseLost(LeaseLoss),
 }
 
 /// Keeps the lease alive for as long as the command runs. The caller releases it.

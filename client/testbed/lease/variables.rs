@@ -1,4 +1,4 @@
-//! The environment variables that lead a command to its servers and pods.
+//! The environment variables that tell a user's command which servers and pods to use.
 
 use std::ffi::OsString;
 

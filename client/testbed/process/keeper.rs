@@ -1,4 +1,4 @@
-//! The keeper: `vpodctl` started again, between itself and a user's command.
+//! The keeper is a second `vpodctl` process that sits between `vpodctl` and a user's command.
 //!
 //! It adopts the command's orphans, so it can end exactly that command's processes, even after
 //! `kill -9` of `vpodctl`. The two share a socket. Each byte that comes on it is a request to stop
@@ -26,7 +26,7 @@ const FLAG: &str = "--internal-keeper";
 /// command runs in the background.
 pub const NO_SIGNAL: u8 = 0;
 
-/// What the keeper tells `vpodctl`, as one line of JSON each.
+/// A message from the keeper to `vpodctl`. Each is sent as one line of JSON.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     /// The command has started, with this process id.

@@ -1,4 +1,4 @@
-//! A command on Windows, which runs in a job.
+//! Runs a user's command on Windows, inside a job object.
 
 use std::ffi::OsStr;
 use std::io;

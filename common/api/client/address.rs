@@ -1,4 +1,4 @@
-//! Where a server's API is.
+//! The address of a server's API.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};

@@ -61,7 +61,7 @@ pub trait Call<R>: Future<Output = Result<R, Status>> {}
 
 impl<R, F: Future<Output = Result<R, Status>>> Call<R> for F {}
 
-/// What every call carries.
+/// The gRPC metadata that is sent with every call.
 #[derive(Clone)]
 pub struct Metadata(Vec<(&'static str, AsciiMetadataValue)>);
 

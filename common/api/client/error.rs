@@ -1,4 +1,4 @@
-//! Why a client could not be made, and why a call failed.
+//! The errors from creating an API client and from making a call.
 
 use std::error::Error as StdError;
 use std::io::{self, ErrorKind};

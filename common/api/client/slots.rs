@@ -1,4 +1,4 @@
-//! How a lab file, or a user, says which pod a roster's slot is.
+//! The notation by which a lab file, or a user, assigns a roster's slot to a pod.
 
 use std::net::Ipv4Addr;
 use std::str::FromStr;

@@ -5,7 +5,7 @@ use crate::api::v1;
 
 /// A request and its response must each fit into gRPC's 4 MiB.
 const MAX_REQUEST_BYTES: usize = 1 << 20;
-/// What a text adds to a request besides its own bytes, at most.
+/// The most bytes that encoding one text adds to a request, besides the text itself.
 const TEXT_OVERHEAD: usize = 8;
 
 impl Client {
@@ -34,13 +34,13 @@ impl Client {
     }
 }
 
-struct Piece<'a> {
+struct TextPiece<'a> {
     text_index: usize,
     text: &'a str,
 }
 
 /// Cuts the texts into pieces, and groups those into requests.
-fn batches(texts: &[String]) -> Vec<Vec<Piece<'_>>> {
+fn batches(texts: &[String]) -> Vec<Vec<TextPiece<'_>>> {
     let mut batches = Vec::new();
     let mut batch = Vec::new();
     let mut batch_bytes = 0;
@@ -52,7 +52,7 @@ fn batches(texts: &[String]) -> Vec<Vec<Piece<'_>>> {
                 batches.push(std::mem::take(&mut batch));
                 batch_bytes = 0;
             }
-            batch.push(Piece { text_index, text });
+            batch.push(TextPiece { text_index, text });
             batch_bytes += text.len() + TEXT_OVERHEAD;
             rest = later;
         }

@@ -1,4 +1,4 @@
-//! The one check of a server's version. Both SDKs make the same one as they connect.
+//! Checks that a server's version is compatible. Both SDKs make the same check as they connect.
 //!
 //! A server passes over the fields that it does not know, so an older one could report success for
 //! a request that it has carried out only in part.

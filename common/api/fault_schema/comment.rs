@@ -1,8 +1,8 @@
-//! Takes a field's comment apart.
+//! Parses the comment on a field of `fault.proto`.
 
 use prost_reflect::FieldDescriptor;
 
-/// What is left of a comment, on one line.
+/// The part of a field's comment that has not been parsed yet, joined into one line.
 pub struct Comment(String);
 
 impl Comment {

@@ -18,11 +18,11 @@ pub struct FieldSchema {
     pub help: String,
     pub kind: ValueKind,
     pub is_required: bool,
-    /// What holds if it is not set, in words.
+    /// A description of the default that applies if the field is not set.
     pub default: Option<String>,
     /// The limit that its help states, as in "up to 95".
     pub maximum: Option<u32>,
-    /// Its value in the fault's example.
+    /// The field's value in the fault's example.
     pub example: Option<Value>,
 }
 
@@ -42,9 +42,9 @@ pub enum ValueKind {
 }
 
 pub struct EnumValue {
-    /// Its name in `proto/`, such as `MISSION_STATE_LOADING_MISSION`.
+    /// The value's name in `proto/`, such as `MISSION_STATE_LOADING_MISSION`.
     pub name: String,
-    /// Its name in a flag, such as `loading-mission`.
+    /// The value's name in a flag, such as `loading-mission`.
     pub word: String,
     pub number: i32,
 }
@@ -130,7 +130,7 @@ impl FieldSchema {
         kind.as_enum().map(EnumValue::all).unwrap_or_default()
     }
 
-    /// Its value in the fault's example, if it is a duration.
+    /// Returns the field's value in the fault's example, if that is a duration.
     pub fn example_duration(&self) -> Option<Duration> {
         duration_of(self.example.as_ref()?)
     }

@@ -10,7 +10,7 @@ use crate::wire::launcher::Method;
 use crate::wire::mission::MissionState;
 use crate::wire::munga::StateReport;
 
-/// What a fault does at its trigger's moment.
+/// The crash or power cut that a fault causes when its trigger fires.
 pub enum Failure {
     Crash,
     PowerCut(Option<Duration>),

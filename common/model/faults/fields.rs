@@ -25,7 +25,7 @@ pub(super) fn time(field: &str, value: Option<prost_types::Duration>) -> Result<
 }
 
 /// `None` is for ever.
-pub(super) fn lasting(
+pub(super) fn duration_or_forever(
     field: &str,
     value: Option<prost_types::Duration>,
 ) -> Result<Option<Duration>, Refusal> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use humantime::format_duration;
 
-use super::fields::{invalid, lasting, optional_time, percent, positive, state, time};
+use super::fields::{duration_or_forever, invalid, optional_time, percent, positive, state, time};
 use crate::api::enum_words;
 use crate::api::v1::fault::Effect;
 use crate::api::v1::{self, Direction, Link};
@@ -40,7 +40,7 @@ pub enum FaultKind {
     SlowBoot(Duration),
 }
 
-/// What happens to a read or a write.
+/// The effect of a link fault on a read or a write.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TransferFault {
     Latency {
@@ -61,7 +61,7 @@ pub enum TransferFault {
     Corrupt(Option<usize>),
 }
 
-/// What a StateResponse says in place of the truth.
+/// The false values that a fault puts into a StateResponse.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Misreport {
     pub state: Option<MissionState>,
@@ -129,9 +129,9 @@ pub(super) fn effect_kind(
             gap: optional_time("slice.gap", slice.gap)?.unwrap_or(DEFAULT_SLICE_GAP),
             size: positive("slice.size_bytes", slice.size_bytes)? as usize,
         }),
-        Effect::Stall(v1::StallFault { duration }) => {
-            transfer(TransferFault::Stall(lasting("stall.duration", *duration)?))
-        }
+        Effect::Stall(v1::StallFault { duration }) => transfer(TransferFault::Stall(
+            duration_or_forever("stall.duration", *duration)?,
+        )),
         Effect::ResetConnection(_) => transfer(TransferFault::Reset),
         Effect::CloseAfter(close) => {
             let negative = |_| invalid("close_after.size_bytes", "must not be negative");
@@ -148,7 +148,9 @@ pub(super) fn effect_kind(
         Effect::Hang(hang) => FaultKind::Hang(state("hang.state", hang.state())?),
         Effect::Crash(v1::CrashFault { state: 0 }) => FaultKind::Crash(None),
         Effect::Crash(crash) => FaultKind::Crash(Some(state("crash.state", crash.state())?)),
-        Effect::PowerCut(cut) => FaultKind::PowerCut(lasting("power_cut.duration", cut.duration)?),
+        Effect::PowerCut(cut) => {
+            FaultKind::PowerCut(duration_or_forever("power_cut.duration", cut.duration)?)
+        }
         Effect::SlowExtract(slow) => {
             FaultKind::SlowExtract(time("slow_extract.duration", slow.duration)?)
         }
@@ -168,7 +170,7 @@ pub(super) fn effect_kind(
         }
         Effect::StallInstall(stall) => FaultKind::StallInstall(
             percent("stall_install.percent", stall.percent)?,
-            lasting("stall_install.duration", stall.duration)?,
+            duration_or_forever("stall_install.duration", stall.duration)?,
         ),
         Effect::LoseBeacons(_) => FaultKind::LoseBeacons,
         Effect::SlowBoot(slow) => FaultKind::SlowBoot(time("slow_boot.delay", slow.delay)?),

@@ -5,19 +5,19 @@ use std::time::Duration;
 
 use super::kind::{FaultKind, TransferFault};
 use super::trigger::Trigger;
-use super::{Due, Fault, Faults};
+use super::{DueFault, Fault, Faults};
 use crate::api::v1::{Direction, Link};
 
 /// The bytes that go one way on one link.
 pub type Path = (Link, Direction);
 
-/// What happens to a transfer once nothing holds it any more.
+/// The changes that link faults make to a transfer after its delays are over.
 #[derive(Debug, Default, PartialEq)]
 pub struct Shaping {
     pub reset: bool,
     /// The bytes to damage.
     pub flips: Vec<usize>,
-    /// Only so many bytes pass, and then the connection closes.
+    /// If this is set, the connection closes after this many bytes have passed.
     pub close_after: Option<usize>,
     /// The fault, the size of a write, and the pause between two.
     pub slices: Option<(u32, usize, Duration)>,
@@ -60,7 +60,8 @@ impl Faults {
             TransferFault::Latency { delay, jitter } => Some((delay, jitter.unwrap_or_default())),
             _ => None,
         });
-        let delay = |due: &Due<(Duration, Duration)>| due.value.0 + due.value.1.mul_f64(due.random);
+        let delay =
+            |due: &DueFault<(Duration, Duration)>| due.value.0 + due.value.1.mul_f64(due.random);
         fired.iter().map(|due| (due.id, delay(due))).collect()
     }
 

@@ -30,7 +30,8 @@ type Rng = Xoshiro256PlusPlus;
 
 struct ActiveFault {
     fault: Fault,
-    /// What `skip` counts: its chances, or its cues if it has any.
+    /// The count that the trigger's `skip` is compared with: the fault's opportunities to fire so
+    /// far or, if it has a cue, the occurrences of that cue.
     chances: u32,
     /// True once the fault's cue has come, and from the start if it has no cue.
     is_armed: bool,
@@ -61,7 +62,7 @@ impl ActiveFault {
 }
 
 /// A fault whose trigger is due, with what its caller picked out of it.
-struct Due<T> {
+struct DueFault<T> {
     id: u32,
     value: T,
     /// A random number from 0 up to 1, for an effect that has a random part.
@@ -73,7 +74,7 @@ pub struct Faults {
     active: Vec<ActiveFault>,
     /// Counted since the last restore, so that the random choices do not depend on earlier tests.
     added: u32,
-    /// What the pod has yet to put among its events.
+    /// The fault events that the pod has not yet added to its own events.
     events: Vec<v1::FaultEvent>,
     /// The game's state at the present input.
     state: Option<MissionState>,
@@ -187,14 +188,14 @@ impl Faults {
     }
 
     /// Gives a chance to each fault that `pick` gives a value for. None has fired yet.
-    fn due<T>(&mut self, mut pick: impl FnMut(&Fault) -> Option<T>) -> Vec<Due<T>> {
+    fn due<T>(&mut self, mut pick: impl FnMut(&Fault) -> Option<T>) -> Vec<DueFault<T>> {
         let armed = self
             .active
             .iter_mut()
             .filter(|it| it.has_chances(self.state));
         let due = armed.filter_map(|active| {
             let value = pick(&active.fault).filter(|_| active.check_trigger())?;
-            Some(Due {
+            Some(DueFault {
                 id: active.fault.id(),
                 value,
                 random: active.rng.random(),
@@ -204,7 +205,7 @@ impl Faults {
     }
 
     /// Counts the fault as fired. The caller must give it its effect.
-    fn fire<T>(&mut self, due: Due<T>) -> Due<T> {
+    fn fire<T>(&mut self, due: DueFault<T>) -> DueFault<T> {
         if let Some(active) = self.active.iter_mut().find(|it| it.fault.id() == due.id) {
             let count = &mut active.fault.message.fire_count;
             *count = count.saturating_add(1);
@@ -214,13 +215,13 @@ impl Faults {
     }
 
     /// Fires every fault that is due. This suits effects that add up, such as delays.
-    fn fire_all<T>(&mut self, pick: impl FnMut(&Fault) -> Option<T>) -> Vec<Due<T>> {
+    fn fire_all<T>(&mut self, pick: impl FnMut(&Fault) -> Option<T>) -> Vec<DueFault<T>> {
         let due = self.due(pick);
         due.into_iter().map(|due| self.fire(due)).collect()
     }
 
     /// Fires only the oldest fault that is due. This suits effects of which one is enough.
-    fn fire_first<T>(&mut self, pick: impl FnMut(&Fault) -> Option<T>) -> Option<Due<T>> {
+    fn fire_first<T>(&mut self, pick: impl FnMut(&Fault) -> Option<T>) -> Option<DueFault<T>> {
         let first = self.due(pick).into_iter().next();
         first.map(|due| self.fire(due))
     }

@@ -1,4 +1,5 @@
-//! When a fault has its chances, and on which of them it fires.
+//! A fault's trigger, which decides when the fault may fire, and on which of those occasions it
+//! does.
 
 use std::time::Duration;
 

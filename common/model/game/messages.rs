@@ -1,4 +1,4 @@
-//! What the game does with each Munga message.
+//! Handles each Munga message that the game receives.
 
 use super::{Exit, Game, Peers};
 use crate::api::v1::{self, Direction, event::Detail};

@@ -19,7 +19,7 @@ const FIRST_SIMULATED_ID: u32 = 1000;
 /// Identifies one launch of an app. An id is never reused.
 pub type LaunchId = u64;
 
-pub enum Launched {
+pub enum LaunchKind {
     Simulated(u32),
     /// The caller must start a real process, and then call `started` or `failed_to_start`.
     Real(LaunchId, App),
@@ -157,7 +157,7 @@ impl Apps {
         })
     }
 
-    pub fn launch(&mut self, cx: &mut Context, key: Uuid) -> Result<Launched, LauncherError> {
+    pub fn launch(&mut self, cx: &mut Context, key: Uuid) -> Result<LaunchKind, LauncherError> {
         let app = self.find(key)?.clone();
         let limit = cx.config.limits.running_apps;
         if self.launches.len() >= limit {
@@ -174,13 +174,13 @@ impl Apps {
             process_id: None,
         });
         if real {
-            return Ok(Launched::Real(id, app));
+            return Ok(LaunchKind::Real(id, app));
         }
         // Windows' process ids are multiples of four.
         let process_id = self.last_simulated_id.wrapping_add(4);
         self.last_simulated_id = process_id;
         self.started(cx, id, process_id);
-        Ok(Launched::Simulated(process_id))
+        Ok(LaunchKind::Simulated(process_id))
     }
 
     /// Records that the process has started. Returns false if the launch was killed meanwhile.
@@ -238,8 +238,8 @@ impl Apps {
             return;
         }
         match self.launch(cx, key) {
-            Ok(Launched::Real(id, app)) => cx.effect(Effect::Launch(id, app)),
-            Ok(Launched::Simulated(_)) => {}
+            Ok(LaunchKind::Real(id, app)) => cx.effect(Effect::Launch(id, app)),
+            Ok(LaunchKind::Simulated(_)) => {}
             Err(cause) => cx.warn(format!("an app was not restarted: {cause}")),
         }
     }

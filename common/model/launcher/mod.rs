@@ -6,7 +6,7 @@ mod installs;
 use bytesize::ByteSize;
 use uuid::Uuid;
 
-pub use apps::{Apps, LaunchId, Launched};
+pub use apps::{Apps, LaunchId, LaunchKind};
 pub(super) use installs::FINISHED_INSTALLS_KEPT;
 pub use installs::{InstallFault, Installs};
 

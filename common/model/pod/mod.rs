@@ -61,7 +61,8 @@ pub struct Pod {
     pub ports: Ports,
     pub lease: Lease,
     pub clock: Clock,
-    /// What is starting the game. It is set only while the game waits for its port to open.
+    /// The cause of the game's current start. It is set only while the game waits for its port to
+    /// open.
     starting: Option<power::Starter>,
     storage_problems: Vec<String>,
     adapter_warning: Option<String>,

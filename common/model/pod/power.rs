@@ -11,8 +11,8 @@ use crate::model::game::Game;
 use crate::model::timers::Timer;
 use crate::model::{Effect, Outcome, Port, Refusal};
 
-/// What starts the game. If the port is taken, `PowerOn` and `StartGame` fail, while `Boot` and
-/// `Watchdog` keep trying.
+/// The cause of a game's start. If the port is taken, `PowerOn` and `StartGame` fail, while `Boot`
+/// and `Watchdog` keep trying.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Starter {
     PowerOn,

@@ -1,4 +1,4 @@
-//! A pod as the API shows it.
+//! Builds a pod's status message for the API.
 
 use std::time::Instant;
 

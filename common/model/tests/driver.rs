@@ -11,15 +11,15 @@ use super::inputs::{Input, PEERS, identity};
 use super::watcher::Watcher;
 use crate::api::v1::{self, Direction, Link, Power};
 use crate::model::faults::{ByteCounts, Fault, Shaping};
-use crate::model::launcher::{InstallFault, LaunchId, Launched};
+use crate::model::launcher::{InstallFault, LaunchId, LaunchKind};
 use crate::model::*;
 use crate::wire::app::App;
 use crate::wire::launcher::{Method, Phase};
 use crate::wire::munga::Message;
 
-/// What the world saw come of one input or timer.
+/// The externally visible results of one input or timer.
 #[derive(Debug, Default)]
-pub struct Observed {
+pub struct ObservedOutput {
     pub messages: Vec<Message<'static>>,
     pub beacons: usize,
     pub refused_connection: bool,
@@ -34,7 +34,7 @@ pub struct Driver {
     pub pod: Pod,
     pub real: Instant,
     pub watcher: Watcher,
-    pub observed: Observed,
+    pub observed: ObservedOutput,
     pub open: HashSet<Port>,
     pub connections: Vec<ConnectionId>,
     pub present: HashSet<Ipv4Addr>,
@@ -69,7 +69,7 @@ impl Driver {
             pod,
             real,
             watcher: Watcher::new(),
-            observed: Observed::default(),
+            observed: ObservedOutput::default(),
             open: HashSet::new(),
             connections: Vec::new(),
             present: HashSet::new(),
@@ -233,7 +233,7 @@ impl Driver {
                 pod.launcher.apps.replace(&mut pod.context, apps.collect());
             }
             Input::Launch(key) => {
-                if let Ok(Launched::Real(id, app)) = pod
+                if let Ok(LaunchKind::Real(id, app)) = pod
                     .launcher
                     .apps
                     .launch(&mut pod.context, Uuid::from_u128(key))

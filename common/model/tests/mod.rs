@@ -1,4 +1,4 @@
-//! Random sequences of inputs to a pod, and what must hold all through them.
+//! The property test: it gives a pod random sequences of inputs, and checks invariants throughout.
 
 mod driver;
 mod inputs;
@@ -86,7 +86,7 @@ fn check_state(driver: &Driver) {
 }
 
 /// Each part has kept its facts up to date.
-fn check_facts(facts: Facts, status: &v1::Pod) {
+fn check_facts(facts: StatusFacts, status: &v1::Pod) {
     let launcher = status.launcher.as_ref().unwrap();
     let phase = launcher.installs.last().map(v1::Install::phase);
     assert_eq!(facts.state, status.state().known());

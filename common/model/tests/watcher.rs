@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::api::v1::fault_event::Change;
 use crate::api::v1::{self, Direction, Power, event::Detail, fault::Effect};
-use crate::model::{AppList, Event, Rebuilt};
+use crate::model::{AppList, Event, RebuiltStatus};
 use crate::wire::mission::MissionState::{self, *};
 
 pub struct Watcher {
@@ -16,7 +16,7 @@ pub struct Watcher {
     pub hangs: HashSet<u32>,
     pub stalls: HashSet<u32>,
     pub frames_sent: usize,
-    pub rebuilt: Option<Rebuilt>,
+    pub rebuilt: Option<RebuiltStatus>,
     /// Since the last check.
     pub fired: Vec<v1::Fault>,
     pub details: Vec<Detail>,
@@ -43,7 +43,7 @@ impl Watcher {
 
     pub fn see(&mut self, event: Event) {
         let time = std::time::SystemTime::UNIX_EPOCH;
-        Rebuilt::apply(&mut self.rebuilt, &event.detail, time, event.clock_elapsed);
+        RebuiltStatus::apply(&mut self.rebuilt, &event.detail, time, event.clock_elapsed);
         for change in event.app_changes {
             let names = &mut self.apps[change.list as usize];
             let has_changed = if change.listed {

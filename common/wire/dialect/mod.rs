@@ -1,4 +1,5 @@
-//! The dialect: every byte and name on the wire that the original's description leaves open.
+//! The dialect defines every byte and name on the wire that the description of the original system
+//! leaves unspecified.
 
 mod overlay;
 #[cfg(test)]

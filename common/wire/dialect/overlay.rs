@@ -1,4 +1,5 @@
-//! Lays a user's file over the built-in one, as text, so that the result keeps its comments.
+//! Merges a user's dialect file into the built-in one, as text, so that the result keeps its
+//! comments.
 
 use std::collections::HashMap;
 use std::ops::Range;

@@ -7,7 +7,7 @@ use super::{Codec, DecodeError, Phase, Progress};
 use crate::util::json::{describe_members, member, quote};
 use crate::wire::app::{App, RunningApp};
 
-/// What a JSON value can be read as.
+/// A type that can be read from a JSON value.
 pub trait FromJson: Sized {
     const EXPECTED: &str;
     fn from_json(value: &Value) -> Option<Self>;

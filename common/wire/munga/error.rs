@@ -1,4 +1,4 @@
-//! Why bytes are not a Munga message, and which settings govern that.
+//! The errors from decoding a Munga message, and the dialect settings that relate to each.
 
 use crate::wire::mission::MessageKind;
 use crate::wire::setting::Bytes;

@@ -11,7 +11,7 @@ use crate::wire::setting::{ByteOrder, Bytes, Integer, SettingError, check_range}
 const MAX_OFFSET: usize = 32 * 1024;
 
 named_enum! {
-    /// What a field means.
+    /// The kind of value that a frame's field holds.
     Holds, "thing that a field holds" {
         Length = "length",
         Id = "id",

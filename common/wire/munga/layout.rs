@@ -1,4 +1,4 @@
-//! The compiled shape of one message.
+//! The byte layout of one Munga message, compiled from the dialect.
 
 use super::{Field, Holds};
 use crate::wire::mission::MessageKind;

@@ -62,7 +62,7 @@ pub struct EggChunk<'a> {
     pub data: &'a [u8],
 }
 
-/// What a sender writes into each frame about itself.
+/// The values that a sender writes into each frame about itself.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Stamp {
     pub host_id: u32,
@@ -71,7 +71,7 @@ pub struct Stamp {
     pub counter: u32,
 }
 
-/// How an egg is cut up.
+/// The settings for splitting an egg into chunks.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Chunks {

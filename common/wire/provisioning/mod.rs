@@ -16,7 +16,7 @@ use super::secure::{self, Cipher, IV_LENGTH};
 use super::setting::{Bytes, SettingError, check_range};
 use crate::util::text;
 
-/// What a console assigns to a pod.
+/// The network settings that a console assigns to a pod.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Network {
     pub name: String,

@@ -8,7 +8,7 @@ use crate::model::{classify, describe};
 use crate::server::fleet::Fleet;
 use crate::server::fleet::wait::event_line;
 use crate::server::journal::{Entry, Pattern};
-use crate::server::runtime::{Instance, Unread};
+use crate::server::runtime::{Instance, UnreadCause};
 use crate::util::text::short_list;
 
 const EVENTS_QUOTED: usize = 3;
@@ -19,7 +19,7 @@ pub(super) struct History<'a> {
     pub instance: &'a Instance,
     pub entries: &'a [Arc<Entry>],
     /// Set if input that had reached the pod is missing from `entries`.
-    pub unread: Option<&'a Unread>,
+    pub unread: Option<&'a UnreadCause>,
 }
 
 impl History<'_> {
@@ -51,7 +51,7 @@ impl History<'_> {
         let lost = entries.find(|entry| classify::is_lost_input(&entry.detail));
         match lost {
             Some(entry) => Some(entry.text()),
-            None => self.unread.map(Unread::to_string),
+            None => self.unread.map(UnreadCause::to_string),
         }
     }
 
@@ -89,7 +89,7 @@ impl History<'_> {
         let gap = later.find(|entry| pattern.may_be_hidden_by(entry));
         match gap {
             Some(gap) => Some(gap.text()),
-            None => self.unread.map(Unread::to_string),
+            None => self.unread.map(UnreadCause::to_string),
         }
     }
 

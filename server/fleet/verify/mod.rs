@@ -17,7 +17,7 @@ use crate::api::v1::ConsoleContact;
 use crate::model::Refusal;
 use crate::model::rules::{Breach, Rule, missing_console, missing_faults};
 use crate::server::journal::{CursorError, Entry, Position};
-use crate::server::runtime::{Instance, Unread};
+use crate::server::runtime::{Instance, UnreadCause};
 
 /// An expectation that a pod does not meet, or that cannot be judged.
 struct Miss {
@@ -112,7 +112,7 @@ impl Fleet {
         instances: &[Arc<Instance>],
         expectations: &[Expectation],
         after: Option<Position>,
-        unread: &HashMap<u32, Unread>,
+        unread: &HashMap<u32, UnreadCause>,
         spans_servers: bool,
     ) -> Result<Verdicts, CursorError> {
         let mut starts = HashMap::new();
@@ -202,7 +202,7 @@ impl Fleet {
     }
 }
 
-fn rule_miss(rule: Rule, breach: Option<&Breach>, unread: Option<&Unread>) -> Option<Miss> {
+fn rule_miss(rule: Rule, breach: Option<&Breach>, unread: Option<&UnreadCause>) -> Option<Miss> {
     // A stranded pod may yet be freed, also by the input that is unread.
     let breach = breach.filter(|_| rule != Rule::NoneStranded || unread.is_none());
     if let Some(breach) = breach {

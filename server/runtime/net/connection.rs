@@ -33,7 +33,7 @@ pub const READ_SIZE: usize = 8192;
 /// How long a peer has to answer the pod's close with its own.
 const LINGER: Duration = Duration::from_secs(2);
 
-/// What the pod keeps of a connection. Dropping it resets the connection and ends its task.
+/// The pod's handle to a connection. Dropping it resets the connection and ends its task.
 pub struct Handle {
     pub id: ConnectionId,
     pub link: Link,

@@ -89,7 +89,7 @@ impl ReadProgress {
 
 /// Why something that reached a pod has not been acted on.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-pub enum Unread {
+pub enum UnreadCause {
     #[error("input waits unread, because {0}")]
     Blocked(&'static str),
     #[error("the pod was still working through its input after {}", humantime::format_duration(*.0))]
@@ -115,7 +115,7 @@ impl Shared {
         &self,
         instances: &[Arc<Instance>],
         limit: Duration,
-    ) -> HashMap<u32, Unread> {
+    ) -> HashMap<u32, UnreadCause> {
         let deadline = Instant::now() + limit;
         let mut unread = HashMap::new();
         let mut to_check = Vec::from_iter(instances);
@@ -134,7 +134,7 @@ impl Shared {
                 let Some(instance) = each.instance else {
                     continue;
                 };
-                if let Err(cause) = result.unwrap_or(Err(Unread::Busy(limit))) {
+                if let Err(cause) = result.unwrap_or(Err(UnreadCause::Busy(limit))) {
                     unread.insert(instance.number(), cause);
                 } else if each.is_port {
                     to_check.push(instance);
@@ -150,7 +150,7 @@ impl Shared {
             let deadline = deadline.max(Instant::now() + limit / 2);
             for (pod, synced) in Vec::from_iter(instances.iter().flat_map(request_syncs)) {
                 if timeout_at(deadline, synced).await.is_err() {
-                    unread.insert(pod, Unread::Adapter(limit));
+                    unread.insert(pod, UnreadCause::Adapter(limit));
                 }
             }
         }
@@ -209,7 +209,11 @@ fn find_backlogs<'a>(
     backlogs.collect()
 }
 
-fn poll_caught_up(input: &mut dyn Input, target: u64, cx: &Context) -> Poll<Result<(), Unread>> {
+fn poll_caught_up(
+    input: &mut dyn Input,
+    target: u64,
+    cx: &Context,
+) -> Poll<Result<(), UnreadCause>> {
     let has_more = poll_now(input.socket(), PollFlags::IN)
         .into_iter()
         .any(is_readable);
@@ -218,7 +222,7 @@ fn poll_caught_up(input: &mut dyn Input, target: u64, cx: &Context) -> Poll<Resu
     let is_idle = progress.handled == progress.taken && !has_more;
     match progress.pause {
         _ if progress.exempt || is_idle || progress.handled >= target => Poll::Ready(Ok(())),
-        Some(Pause::Blocked(cause)) if !is_empty => Poll::Ready(Err(Unread::Blocked(cause))),
+        Some(Pause::Blocked(cause)) if !is_empty => Poll::Ready(Err(UnreadCause::Blocked(cause))),
         Some(_) => Poll::Ready(Ok(())),
         None => {
             if !progress.waiters.iter().any(|it| it.will_wake(cx.waker())) {

@@ -94,7 +94,7 @@ impl Transfer {
 pub struct Shaper {
     connection: Connection,
     path: Path,
-    /// What has been read, and has not yet reached the pod.
+    /// The data that has been read from the socket, but has not yet reached the pod.
     incoming: VecDeque<Transfer>,
     incoming_size: usize,
     /// Set once a close-after fault has let its last bytes through.

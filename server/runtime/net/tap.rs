@@ -1,4 +1,4 @@
-//! Tells the recording what passes a socket. It sits below the link faults, and so sees what the
+//! Copies a socket's traffic to the recording. It sits below the link faults, and so sees what the
 //! console sees.
 
 use std::io::{self, Read};
@@ -10,10 +10,10 @@ use std::time::SystemTime;
 use socket2::SockRef;
 use tokio::net::TcpStream;
 
-use crate::server::journal::{Recording, without};
+use crate::server::journal::{Recording, records_outside_range};
 use crate::trace::traffic::{Content, Flow, Record};
 
-/// How much of what a pod never read is recorded when it resets the connection.
+/// The most bytes of unread input that are recorded when the pod resets the connection.
 const UNREAD_BYTES: usize = 16 << 10;
 
 pub struct Tap {
@@ -24,7 +24,7 @@ pub struct Tap {
     has_ended: [bool; 2],
     /// The range of the console's bytes that holds a package, which the recording leaves out.
     left_out: Range<u64>,
-    /// How much the console had sent when the pod last wrote.
+    /// The number of bytes that the console had sent when the pod last wrote.
     received_at_last_reply: u64,
 }
 
@@ -86,7 +86,8 @@ impl Tap {
             Ok([]) => self.close(false),
             Ok(bytes) => {
                 let template = self.record(false, Content::Open);
-                without(&self.left_out, &template, bytes).for_each(|it| self.recording.push(it));
+                records_outside_range(&self.left_out, &template, bytes)
+                    .for_each(|it| self.recording.push(it));
                 self.sent[0] += bytes.len() as u64;
             }
             Err(_) => self.record_reset(false),

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::install::Install;
 use super::{CallError, check_connected, start_app, stored};
-use crate::model::launcher::{Apps, Launched, Launcher};
+use crate::model::launcher::{Apps, LaunchKind, Launcher};
 use crate::model::{ConnectionId, Context};
 use crate::server::runtime::jobs::{wait_for_jobs, with_store};
 use crate::server::runtime::{Instance, Wipe};
@@ -118,8 +118,8 @@ impl Session {
             check_connected(it.pod, self.id)?;
             let launched = it.pod.launcher.apps.launch(&mut it.pod.context, key)?;
             Ok(match launched {
-                Launched::Simulated(process_id) => ready(Ok(Ok(process_id))).left_future(),
-                Launched::Real(id, app) => start_app(it, id, app).right_future(),
+                LaunchKind::Simulated(process_id) => ready(Ok(Ok(process_id))).left_future(),
+                LaunchKind::Real(id, app) => start_app(it, id, app).right_future(),
             })
         });
         let started = started?;

@@ -132,7 +132,7 @@ impl Install {
             let bytes = chunk?;
             upload.write_all(&bytes)?;
             received += bytes.len() as u64;
-            let percent = scale(received, length, RECEIVED_PERCENT);
+            let percent = scale_progress(received, length, RECEIVED_PERCENT);
             self.report(Phase::Receiving, percent).await?;
         }
         Ok(upload)
@@ -190,7 +190,8 @@ impl InstallObserver for Install {
 
     async fn extracted(&mut self, done: u64, total: u64) -> Result<(), Abort> {
         tokio::task::yield_now().await;
-        let percent = RECEIVED_PERCENT + scale(done, total, EXTRACTED_PERCENT - RECEIVED_PERCENT);
+        let percent =
+            RECEIVED_PERCENT + scale_progress(done, total, EXTRACTED_PERCENT - RECEIVED_PERCENT);
         Ok(self.report(Phase::Extracting, percent).await?)
     }
 
@@ -265,7 +266,7 @@ async fn run_script(
 }
 
 /// Maps `done` out of `total` to a number from 0 to `span`. A total of 0 counts as complete.
-fn scale(done: u64, total: u64, span: u8) -> u8 {
+fn scale_progress(done: u64, total: u64, span: u8) -> u8 {
     let part = (u128::from(done.min(total)) * u128::from(span)).checked_div(total.into());
     part.map_or(span, |part| part as u8)
 }

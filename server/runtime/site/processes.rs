@@ -1,4 +1,4 @@
-//! The real processes of apps and scripts, and what the model is told of them.
+//! Runs the real processes of apps and scripts, and reports on them to the model.
 
 use std::sync::Arc;
 

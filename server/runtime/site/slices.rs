@@ -19,9 +19,9 @@ const SLICE: Duration = Duration::from_millis(10);
 static THREADS: Semaphore = Semaphore::const_new(16);
 
 #[derive(Default)]
-struct Woken(Notify);
+struct NotifyWaker(Notify);
 
-impl Wake for Woken {
+impl Wake for NotifyWaker {
     fn wake(self: Arc<Self>) {
         self.0.notify_one();
     }
@@ -42,7 +42,7 @@ pub(super) fn spawn_in_slices<T: Send + 'static>(
 ) -> JoinHandle<T> {
     let mut work = Box::pin(work);
     tokio::spawn(async move {
-        let woken = Arc::new(Woken::default());
+        let woken = Arc::new(NotifyWaker::default());
         loop {
             let signal = woken.clone();
             let slice = move || {

@@ -1,4 +1,4 @@
-//! Changes to the key and the app list: first the disk, then the model. All of it blocks.
+//! Changes a pod's key and app list, first on disk and then in the model. These functions block.
 
 use std::sync::Arc;
 

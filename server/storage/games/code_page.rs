@@ -1,4 +1,4 @@
-//! How to read the names that a zip does not mark as UTF-8.
+//! Decodes the file names that a zip does not mark as UTF-8.
 
 use std::borrow::Cow;
 use std::fmt;

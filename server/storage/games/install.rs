@@ -18,7 +18,7 @@ pub struct InstallOptions {
     pub code_page: CodePage,
 }
 
-/// Why an observer ends an install.
+/// The error with which an `InstallObserver` ends an install.
 pub type Abort = Box<dyn std::error::Error + Send + Sync>;
 
 /// Follows an install, and may hold it up. An `Err` ends it with that reason.

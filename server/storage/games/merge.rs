@@ -41,7 +41,7 @@ impl Merge {
         let mut moves = Vec::new();
         let mut folder = 0;
         while let Some((from, to)) = folders.get(folder).cloned() {
-            let installed = Installed::in_folder(&to)?;
+            let installed = InstalledEntries::in_folder(&to)?;
             for new in disk::list(&from)? {
                 let name = new.file_name();
                 let old = installed.matching(&name);
@@ -77,7 +77,7 @@ impl Merge {
         (from.join(name), to.join(replaces.unwrap_or(name)), backup)
     }
 
-    /// For each step: the unpacked path, the installed path, and whether a file is there.
+    /// Returns, for each step, the unpacked path, the installed path, and whether a file is there.
     pub fn planned(&self) -> impl Iterator<Item = (PathBuf, PathBuf, bool)> {
         let steps = (0..self.moves.len()).map(|step| self.paths(step));
         steps.map(|(from, to, backup)| (from, to, backup.is_some()))
@@ -126,10 +126,10 @@ impl Merge {
     }
 }
 
-/// What an installed folder holds, by folded name.
-struct Installed(HashMap<String, Vec<DirEntry>>);
+/// The entries of an installed folder, keyed by their case-folded names.
+struct InstalledEntries(HashMap<String, Vec<DirEntry>>);
 
-impl Installed {
+impl InstalledEntries {
     fn in_folder(folder: &Path) -> Result<Self, DiskError> {
         let mut names: HashMap<_, Vec<_>> = HashMap::new();
         for entry in disk::list(folder)? {

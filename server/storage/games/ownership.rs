@@ -14,8 +14,8 @@ use crate::server::storage::retry;
 use crate::util::inventory::{self, Inventory};
 use crate::util::text::{excerpt, short_list};
 
-/// What an install has entered in the inventory.
-pub(super) struct Recorded {
+/// The result of recording an install's files in the inventory.
+pub(super) struct InventoryChange {
     /// The inventory as it was, for a merge that is undone.
     pub before: Inventory,
     /// The files that the install replaces and that no install had put there.
@@ -82,7 +82,7 @@ impl GamesRoot {
     ///
     /// A file that replaces one of the user's is not entered. A wipe would otherwise leave a hole
     /// in a game that the user had put there.
-    pub(super) fn record_merge(&self, merge: &Merge) -> Result<Option<Recorded>, DiskError> {
+    pub(super) fn record_merge(&self, merge: &Merge) -> Result<Option<InventoryChange>, DiskError> {
         if self.is_pods_own() {
             return Ok(None);
         }
@@ -100,7 +100,7 @@ impl GamesRoot {
         }
         self.save_inventory(&inventory)?;
         foreign_files.sort();
-        Ok(Some(Recorded {
+        Ok(Some(InventoryChange {
             before,
             foreign_files,
         }))

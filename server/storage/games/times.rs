@@ -1,4 +1,4 @@
-//! When a package's file was last modified.
+//! Reads the modification time of a file in a package.
 
 use std::io::Read;
 use std::time::SystemTime;

@@ -21,7 +21,7 @@ const CHUNK: usize = 256 << 10;
 /// A large file's writeback starts in steps of this size, to overlap with unpacking.
 const WRITEBACK_STEP_BYTES: u64 = 8 << 20;
 const DOS_FOLDER: u32 = 0x10;
-/// How scripts, ELF and Windows programs, and Mach-O programs (thin and fat) start.
+/// The first bytes of scripts, ELF and Windows programs, and Mach-O programs (thin and fat).
 const PROGRAM_MAGIC: [&[u8]; 5] = [
     b"#!",
     b"\x7fELF",
@@ -170,7 +170,7 @@ fn name_of(
     }
 }
 
-/// Where an entry goes.
+/// The path that a zip entry is unpacked to.
 struct Target {
     path: String,
     is_folder: bool,

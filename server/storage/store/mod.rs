@@ -1,4 +1,4 @@
-//! What a pod remembers: its session key, its assigned network and its registered apps.
+//! Stores a pod's session key, its assigned network and its registered apps.
 //!
 //! A change is on disk when its call returns. The caller makes one call at a time.
 
@@ -22,7 +22,7 @@ const APPS_FILE: &str = "LaunchApps.json";
 const NETWORK_FILE: &str = "Network.json";
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Stored {
+pub struct StoredPodData {
     pub key: Option<SessionKey>,
     pub apps: Vec<App>,
     pub network: Option<Network>,
@@ -57,8 +57,8 @@ impl Store {
         }
     }
 
-    pub fn load(&self) -> Stored {
-        let mut stored = Stored::default();
+    pub fn load(&self) -> StoredPodData {
+        let mut stored = StoredPodData::default();
         let problems = &mut stored.problems;
         let entries = disk::list(&self.folder).unwrap_or_else(|error| {
             problems.push(error.to_string());

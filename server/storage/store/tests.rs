@@ -40,7 +40,7 @@ fn provisioned() -> (TempDir, Store) {
 fn a_fresh_pod_touches_no_disk() {
     let data = tempfile::tempdir().unwrap();
     let store = Store::new(data.path().join("pods/1"));
-    assert_eq!(store.load(), Stored::default());
+    assert_eq!(store.load(), StoredPodData::default());
     store.remove_apps().unwrap();
     store.remove_key().unwrap();
     assert!(!data.path().join("pods").exists());
@@ -49,7 +49,7 @@ fn a_fresh_pod_touches_no_disk() {
 #[test]
 fn what_is_saved_loads_until_it_is_wiped() {
     let (_data, store) = provisioned();
-    let expected = Stored {
+    let expected = StoredPodData {
         key: Some(KEY),
         apps: vec![app()],
         network: Some(network()),
@@ -215,5 +215,5 @@ fn saves_and_wipes_outwait_a_scanner() {
     let save = || store.save_apps(&[], drop).unwrap();
     assert_eq!(holding(disk::TEMPORARY_PREFIX, 5, save), 5);
     assert_eq!(holding(KEY_FILE, 5, || store.remove_key().unwrap()), 5);
-    assert_eq!(store.load(), Stored::default());
+    assert_eq!(store.load(), StoredPodData::default());
 }

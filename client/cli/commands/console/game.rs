@@ -1,4 +1,5 @@
-//! The single steps: `query`, `suspend`, `resume`, `stop`, `abort` and `reset`.
+//! The `console` commands that take one step of a mission: `query`, `suspend`, `resume`, `stop`,
+//! `abort` and `reset`.
 
 use serde_json::json;
 

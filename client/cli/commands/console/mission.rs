@@ -1,4 +1,5 @@
-//! `console load`, `run` and `mission`: a line for each phase, or why it failed.
+//! `console load`, `run` and `mission`. They print a line for each phase of the mission, or the
+//! reason that it failed.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

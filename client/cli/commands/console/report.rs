@@ -10,7 +10,7 @@ use crate::client::cli::selection::{FoundPods, grouped};
 use crate::client::cli::{Context, Failure, Outcome};
 use crate::client::console::{self, Pod, PodError};
 
-/// What was done on one pod: in words, and as further members of its JSON line.
+/// A command's result on one pod: the text for people, and extra members for its JSON line.
 pub struct PodOutput(pub String, pub Value);
 
 impl<T: Into<String>> From<T> for PodOutput {

@@ -83,7 +83,8 @@ impl Report<'_> {
     }
 }
 
-/// For an exploration that ends before its first case. `sound` is its run on sound pods, if it had one.
+/// Writes the result files of an exploration that ends before its first case. `sound` is its run
+/// without faults, if it had one.
 pub fn write_early_failure(
     out: &mut OutputFolder,
     sound: Option<&RunResult>,

@@ -1,4 +1,4 @@
-//! What an exploration has found, as a table, as JSON, and as scenarios that repeat it.
+//! Formats an exploration's findings as a table, as JSON, and as scenarios that reproduce them.
 
 use std::collections::HashMap;
 use std::ffi::OsString;

@@ -8,7 +8,7 @@ use crate::api::v1;
 use crate::client::cli::args::flags;
 use crate::client::cli::selection::{PodList, Responses, targets_of};
 use crate::client::cli::{Context, Outcome, output, values};
-use crate::client::testbed::lease::{self, Lease, Request, Wanted};
+use crate::client::testbed::lease::{self, Lease, Request, WantedPods};
 use crate::util::format;
 
 #[derive(clap::Args)]
@@ -45,15 +45,15 @@ impl LeaseFlags {
         acquired.map_err(|error| explain(context, error))
     }
 
-    fn wanted(&self, context: &Context) -> Outcome<Wanted> {
+    fn wanted(&self, context: &Context) -> Outcome<WantedPods> {
         if self.pod.is_empty() {
-            return Ok(Wanted::Count(self.count));
+            return Ok(WantedPods::Count(self.count));
         }
         let targets = targets_of(context, self.pod.iter().flat_map(|list| &list.0))?;
         let named = targets
             .into_iter()
             .map(|it| (it.server.client.clone(), it.pods));
-        Ok(Wanted::Pods(named.collect()))
+        Ok(WantedPods::Pods(named.collect()))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The errors and warnings of leases, with the next step and an exit code.
+//! Turns lease errors and warnings into messages, with advice and an exit code.
 
 use crate::client::cli::{Context, Failure, output};
 use crate::client::testbed::lease::{Error, Warning};

@@ -33,7 +33,7 @@ const PROGRAM_FLAGS: [&str; 2] = ["real_launch", "run_postinstall"];
 pub const MUST_END: &str = "a scenario's line must end by itself";
 
 /// The whole name of the line's command, such as `roster write`, and that command's own arguments.
-pub fn innermost(mut matches: &ArgMatches) -> (String, &ArgMatches) {
+pub fn innermost_subcommand(mut matches: &ArgMatches) -> (String, &ArgMatches) {
     let mut names = Vec::new();
     while let Some((name, inner)) = matches.subcommand() {
         names.push(name);
@@ -44,7 +44,7 @@ pub fn innermost(mut matches: &ArgMatches) -> (String, &ArgMatches) {
 
 /// Returns the path that the line writes to, if there is one.
 pub fn written_path(matches: &ArgMatches) -> Option<PathBuf> {
-    let (command, arguments) = innermost(matches);
+    let (command, arguments) = innermost_subcommand(matches);
     let (_, id) = WRITTEN_PATHS.iter().find(|(name, _)| *name == command)?;
     arguments.get_one::<PathBuf>(id).cloned()
 }

@@ -52,7 +52,7 @@ impl Job<'_> {
                 Err(other) => Failure::failed(other),
             },
         };
-        lines::about(&error.label, failure)
+        lines::with_line_label(&error.label, failure)
     }
 
     fn explain_problems(&self, step_id: Option<usize>, problems: Vec<Problem>) -> Failure {

@@ -15,7 +15,7 @@ use crate::client::run::plan::Plan;
 use crate::client::run::scenario::Scenario;
 use crate::client::run::write_access::WriteAccess;
 use crate::client::run::written_secrets;
-use crate::client::testbed::lease::{self, Wanted};
+use crate::client::testbed::lease::{self, WantedPods};
 use crate::client::testbed::server::ServerOptions;
 use crate::client::testbed::{Source, Step};
 use crate::model::check_speed;
@@ -23,7 +23,7 @@ use crate::util::secrets::Secrets;
 use crate::util::{named_file, scratch};
 
 const DEFAULT_PODS: u32 = 8;
-/// For checking a scenario whose pods only the server knows.
+/// The pod count that is assumed when checking a scenario, if only the server knows the real count.
 const MAX_PODS: u32 = 100_000;
 
 #[derive(clap::Args)]
@@ -89,12 +89,12 @@ impl<'a> Job<'a> {
         for line in scenario.lines() {
             let label = lines::label(line);
             match parser.parse(line) {
-                Err(failure) => failures.push(lines::about(&label, failure)),
+                Err(failure) => failures.push(lines::with_line_label(&label, failure)),
                 Ok(parsed) if parsed.effects.destroys_stored_data && keeps_data => {
                     let refusal = Failure::usage(
                         "on a named server, a scenario drops or replaces keys, apps or games only if you give --wipe",
                     );
-                    failures.push(lines::about(&label, refusal));
+                    failures.push(lines::with_line_label(&label, refusal));
                 }
                 Ok(parsed) => {
                     let id = Some(steps.len());
@@ -200,13 +200,13 @@ impl RunFlags {
             return Ok(Source::Inherited { servers, count });
         }
         let wanted = if self.pod.is_empty() {
-            Wanted::Count(count.unwrap_or(1))
+            WantedPods::Count(count.unwrap_or(1))
         } else {
             let targets = targets_of(context, self.pod.iter().flat_map(|list| &list.0))?;
             let pods = targets
                 .into_iter()
                 .map(|it| (it.server.client.clone(), it.pods));
-            Wanted::Pods(pods.collect())
+            WantedPods::Pods(pods.collect())
         };
         let request = lease::Request {
             holder: lease::default_holder(),

@@ -35,14 +35,14 @@ pub struct ParsedLine {
     pub given: Rc<GivenArgs>,
 }
 
-/// What a line's command is to a testbed.
-enum Meaning {
+/// The kind of testbed step that a scenario line's command becomes.
+enum LineCommand {
     Action(Action),
     Check(Check),
     Tool(ToolCommand),
 }
 
-/// What a line does, as far as its run must know.
+/// The side effects of a scenario line that the run must take into account.
 #[derive(Default)]
 pub struct Effects {
     /// The line connects to pods, which must not be taken for the command's doing.
@@ -52,7 +52,7 @@ pub struct Effects {
     pub destroys_stored_data: bool,
 }
 
-impl Meaning {
+impl LineCommand {
     fn effects(&self) -> Effects {
         let mut effects = Effects::default();
         match self {
@@ -87,17 +87,17 @@ impl LineParser<'_> {
         let effects = meaning.effects();
         let pods = self.pods_of(&matches)?;
         let work = match meaning {
-            Meaning::Action(action) => {
+            LineCommand::Action(action) => {
                 check_action(&action)?;
                 Work::Action(Box::new(action), pods)
             }
-            Meaning::Check(check) => {
+            LineCommand::Check(check) => {
                 for pilot in &check.egg_pilots {
                     self.check_pod(*pilot)?;
                 }
                 Work::Check(check, pods)
             }
-            Meaning::Tool(command) => {
+            LineCommand::Tool(command) => {
                 flags.dialect = flags.dialect.or(self.context.flags.dialect.clone());
                 Work::Tool(Box::new(ToolLine {
                     command,
@@ -118,7 +118,7 @@ impl LineParser<'_> {
 
     /// The pods that `--pod` names. There are none if it means all.
     fn pods_of(&self, matches: &ArgMatches) -> Outcome<Vec<PodIndex>> {
-        let (_, matches) = allowed::innermost(matches);
+        let (_, matches) = allowed::innermost_subcommand(matches);
         let lists = matches.try_get_many::<PodList>("pod").ok().flatten();
         let mut pods = Vec::new();
         let mut means_all = false;
@@ -163,38 +163,38 @@ const USABLE_COMMANDS: &str = "a scenario can use only apps, clock, console, dec
     start-game, status, stop-game, trace save, verify, wait";
 
 /// Refuses every command that it does not name, because a scenario may come from someone else.
-fn meaning_of(command: Command) -> Outcome<Meaning> {
+fn meaning_of(command: Command) -> Outcome<LineCommand> {
     Ok(match command {
-        Command::PowerOn(_) => Meaning::Action(Action::PowerOn),
-        Command::PowerOff(_) => Meaning::Action(Action::PowerOff),
-        Command::Reboot(_) => Meaning::Action(Action::Reboot),
-        Command::StartGame(_) => Meaning::Action(Action::StartGame),
-        Command::StopGame(_) => Meaning::Action(Action::StopGame),
-        Command::Reset(_) => Meaning::Action(Action::Reset),
-        Command::Reprovision(_) => Meaning::Action(Action::Reprovision),
-        Command::Set(command) => Meaning::Action(command.action()?),
-        Command::Wait(command) => Meaning::Action(command.action()?),
-        Command::Verify(command) => Meaning::Check(command.check()?),
-        Command::Restore(command) => Meaning::Action(command.action()),
-        Command::Clock(command) => Meaning::Action(command.action()),
+        Command::PowerOn(_) => LineCommand::Action(Action::PowerOn),
+        Command::PowerOff(_) => LineCommand::Action(Action::PowerOff),
+        Command::Reboot(_) => LineCommand::Action(Action::Reboot),
+        Command::StartGame(_) => LineCommand::Action(Action::StartGame),
+        Command::StopGame(_) => LineCommand::Action(Action::StopGame),
+        Command::Reset(_) => LineCommand::Action(Action::Reset),
+        Command::Reprovision(_) => LineCommand::Action(Action::Reprovision),
+        Command::Set(command) => LineCommand::Action(command.action()?),
+        Command::Wait(command) => LineCommand::Action(command.action()?),
+        Command::Verify(command) => LineCommand::Check(command.check()?),
+        Command::Restore(command) => LineCommand::Action(command.action()),
+        Command::Clock(command) => LineCommand::Action(command.action()),
         Command::Fault(command) => match command.action() {
-            Some(action) => Meaning::Action(action),
-            None => Meaning::Tool(ToolCommand::ListFaults(command.pods)),
+            Some(action) => LineCommand::Action(action),
+            None => LineCommand::Tool(ToolCommand::ListFaults(command.pods)),
         },
-        Command::Status(command) => Meaning::Tool(ToolCommand::Status(command)),
-        Command::Log(command) => Meaning::Tool(ToolCommand::Log(command)),
+        Command::Status(command) => LineCommand::Tool(ToolCommand::Status(command)),
+        Command::Log(command) => LineCommand::Tool(ToolCommand::Log(command)),
         Command::Egg(command) => match command.action() {
-            Some(action) => Meaning::Action(action),
-            None => Meaning::Tool(ToolCommand::Egg(command)),
+            Some(action) => LineCommand::Action(action),
+            None => LineCommand::Tool(ToolCommand::Egg(command)),
         },
-        Command::Apps(pods) => Meaning::Tool(ToolCommand::Apps(pods)),
-        Command::Provision(command) => Meaning::Tool(ToolCommand::Provision(command)),
-        Command::Dialect(command) => Meaning::Tool(ToolCommand::Dialect(command)),
-        Command::Decode(command) => Meaning::Tool(ToolCommand::Decode(command)),
+        Command::Apps(pods) => LineCommand::Tool(ToolCommand::Apps(pods)),
+        Command::Provision(command) => LineCommand::Tool(ToolCommand::Provision(command)),
+        Command::Dialect(command) => LineCommand::Tool(ToolCommand::Dialect(command)),
+        Command::Decode(command) => LineCommand::Tool(ToolCommand::Decode(command)),
         Command::Trace(command) if command.is_show() => return Err(Failure::usage(MUST_END)),
-        Command::Trace(command) => Meaning::Tool(ToolCommand::Trace(command)),
-        Command::Console(command) => Meaning::Tool(ToolCommand::Console(command)),
-        Command::Roster(command) => Meaning::Tool(ToolCommand::Roster(command)),
+        Command::Trace(command) => LineCommand::Tool(ToolCommand::Trace(command)),
+        Command::Console(command) => LineCommand::Tool(ToolCommand::Console(command)),
+        Command::Roster(command) => LineCommand::Tool(ToolCommand::Roster(command)),
         Command::Watch(_) | Command::Display(_) => return Err(Failure::usage(MUST_END)),
         Command::Run(_) | Command::Explore(_) | Command::Lease(_) => {
             return Err(Failure::usage(
@@ -225,7 +225,7 @@ pub fn label(line: &Line) -> String {
     format!("line {}, `{}`", line.number, excerpt(&text))
 }
 
-pub fn about(label: &str, failure: Failure) -> Failure {
+pub fn with_line_label(label: &str, failure: Failure) -> Failure {
     let message = format!("{label}:\n  {}", failure.message.replace('\n', "\n  "));
     Failure { message, ..failure }
 }
@@ -271,7 +271,7 @@ mod tests {
         for case in cases {
             let line = format!("vpodctl {}", case.line());
             let cli = <Cli as clap::Parser>::try_parse_from(line.split(' ')).unwrap();
-            let Ok(Meaning::Action(action)) = meaning_of(cli.command) else {
+            let Ok(LineCommand::Action(action)) = meaning_of(cli.command) else {
                 panic!("{line} is no action");
             };
             assert_eq!(action, case.action, "{line}");

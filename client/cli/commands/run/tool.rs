@@ -1,4 +1,5 @@
-//! A scenario's line that is more than a call: it prints, reads a file, or acts as a console.
+//! Runs the scenario lines that need more than an API call: those that print, read a file, or act
+//! as a console.
 
 use std::path::PathBuf;
 use std::rc::Rc;

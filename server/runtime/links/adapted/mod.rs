@@ -14,7 +14,7 @@ mod provisioning;
 mod session;
 mod state;
 
-pub use state::Adapted;
+pub use state::AdapterState;
 
 use super::LinkError;
 use crate::api::adapter::v1::{Start, start::Kind};

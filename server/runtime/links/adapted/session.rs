@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::bytes::Forwarder;
 use super::packages::Installs;
-use super::state::Adapted;
+use super::state::AdapterState;
 use crate::model::{Identity, Limits, Pod};
 use crate::server::adapter::Channel;
 use crate::server::runtime::links::LinkError;
@@ -39,7 +39,7 @@ impl Step {
 
 pub(super) struct Session<'a> {
     pub instance: &'a Arc<Instance>,
-    pub adapted: &'a Adapted,
+    pub adapted: &'a AdapterState,
     pub session_kind: SessionKind,
     pub channel: Channel,
     /// A beacon or a datagram has no byte stream, and so no forwarder.
@@ -51,7 +51,7 @@ pub(super) struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(
         instance: &'a Arc<Instance>,
-        adapted: &'a Adapted,
+        adapted: &'a AdapterState,
         session_kind: SessionKind,
         mut channel: Channel,
         forwarder: Option<&'a Forwarder<'a>>,

@@ -1,4 +1,4 @@
-//! What all sessions of the adapter share.
+//! The state that all sessions of the adapter share.
 
 use tokio::sync::Semaphore;
 
@@ -10,13 +10,13 @@ use crate::server::adapter::Adapter;
 const DATAGRAMS_AT_ONCE: usize = 64;
 
 /// The adapter, and what its sessions share.
-pub struct Adapted {
+pub struct AdapterState {
     pub adapter: Adapter,
     pub(super) installs: WaitingInstalls,
     pub(super) datagram_sessions: Semaphore,
 }
 
-impl Adapted {
+impl AdapterState {
     pub fn new(adapter: Adapter) -> Self {
         Self {
             adapter,
