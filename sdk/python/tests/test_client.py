@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import warnings
 import zipfile
 from contextlib import suppress
 
@@ -174,6 +175,7 @@ def test_a_wipe_warns_of_what_it_left(serve, tmp_path):
     (tmp_path / "games" / "mine.txt").write_text("the user's")
     with vpod.connect(serve("--games-root=games")) as client:
         with pytest.warns(UserWarning, match="vpod: .*mine.txt"):
+            warnings.simplefilter("error")
             client.pods().restore(wipe=True)
         leased = client.lease(wipe=True)
         with pytest.warns(UserWarning, match="vpod: .*mine.txt"):

@@ -192,3 +192,32 @@ def test_the_servers_that_answer_give_the_report_and_the_trace(pytester, serve, 
     assert KEY.hex() not in text_of(trace) + result.stdout.str()
     with vpod.connect(second) as client:
         assert "bay2/1" in client.vpodctl("log", trace, "--kind=power")
+
+
+def test_a_test_that_mocks_processes_or_moves_the_programs_still_gets_its_report(pytester):
+    pytester.makepyfile("""
+        from unittest.mock import MagicMock
+
+        def test_it(vpod, monkeypatch):
+            monkeypatch.setattr("subprocess.Popen", MagicMock())
+            monkeypatch.setenv("VPOD_BIN", "/none")
+            raise Exception(vpod.pod(1).provision(bytes(range(100, 132))).hex())
+    """)
+    assert KEY.hex() not in pytester.runpytest_subprocess().stdout.str()
+    assert len(traces(pytester)) == 1
+
+
+def test_without_vpodctl_a_report_still_shows_no_key(pytester):
+    pytester.makepyfile("""
+        def test_it(vpod, monkeypatch):
+            monkeypatch.setattr("vpod._programs.vpodctl_path", lambda: "/none")
+            raise Exception(vpod.pod(1).provision(bytes(range(100, 132))).hex())
+    """)
+    printed = pytester.runpytest_subprocess().stdout.str()
+    assert "every long word is hidden" in printed
+    assert KEY.hex() not in printed
+
+
+def test_a_failure_too_long_for_a_request_is_cut(client, tmp_path):
+    client.pods().save_trace(tmp_path / "trace.zip", failure="word " * 1_000_000)
+    assert "word word" in text_of(tmp_path / "trace.zip")

@@ -23,6 +23,8 @@ from .v1.trace_service_pb2 import SaveTraceRequest
 __tracebackhide__ = True
 
 TRACE_TIMEOUT = 600.0
+# A request has more than a trace keeps, so that the server hides secrets before it cuts.
+SENT_FAILURE_CHARACTERS = 64 * 1024
 
 
 class Checks:
@@ -189,7 +191,7 @@ class Checks:
             return
         server, pods = self._selection.only_part("save_trace")
         # A request takes only whole characters.
-        failure = failure.encode(errors="replace").decode()
+        failure = failure[:SENT_FAILURE_CHARACTERS].encode(errors="replace").decode()
         request = build(SaveTraceRequest, pods=pods, after_cursor=after, failure=failure)
         trace = b"".join(it.data for it in server.stream(request, TRACE_TIMEOUT))
         path.parent.mkdir(parents=True, exist_ok=True)

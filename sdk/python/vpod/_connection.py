@@ -44,6 +44,12 @@ class Access:
     client_cert: File | None = None
     client_key: File | None = None
 
+    def __post_init__(self) -> None:
+        # vpodctl reads these files again, perhaps after a test has changed the folder.
+        for name in "token_file", "ca", "client_cert", "client_key":
+            if path := getattr(self, name):
+                setattr(self, name, os.path.abspath(path))
+
 
 # Those by which vpodctl finds its servers.
 VARIABLES = ["VPOD_LAB", *(f"VPOD_{it.name.upper()}" for it in fields(Access))]

@@ -26,7 +26,8 @@ class VpodError(Exception):
 def warn_of(texts: Iterable[str]) -> None:
     """Shows a server's warnings, such as what a wipe has left."""
     for text in texts:
-        warnings.warn(f"vpod: {text}", stacklevel=1)
+        # This passes the filters by, since `-W error` must not fail a wipe that has worked.
+        warnings.showwarning(UserWarning(f"vpod: {text}"), UserWarning, __file__, 0)
 
 
 def from_grpc(error: grpc.RpcError, address: str) -> VpodError:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ._client import Client, connect, list_members, start
 from ._connection import File
 from ._errors import VpodError
+from ._programs import vpodctl_path
 from ._report import Reporter
 from ._selection import Scope
 from .v1.lease_service_pb2 import RenewLeaseRequest
@@ -57,6 +58,9 @@ class Fixture:
         return Client(client._servers, dict(enumerate(members, 1)), scope)
 
     def reporter(self, client: Client) -> Reporter:
+        # The program is found before the test runs. If there is none, the report says so.
+        with suppress(VpodError):
+            vpodctl_path()
         return Reporter(client, self._is_given, self._is_run)
 
     def close(self) -> None:

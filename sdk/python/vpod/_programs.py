@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-# A test may mock `subprocess.run`, and its report still needs the real one.
-from subprocess import run
+# A test may mock these in `subprocess`, and its report still needs the real ones.
+from subprocess import PIPE, Popen
 from typing import Any
 
-from ._connection import File
+from ._connection import TIMEOUT, File
 from ._errors import VpodError
 
 __tracebackhide__ = True
@@ -35,6 +35,12 @@ def program(name: str) -> str:
     raise VpodError(f"there is no {name} in {folder or 'PATH'}; set VPOD_BIN to its folder")
 
 
+@cache
+def vpodctl_path() -> str:
+    """It is looked up once, since a test may change the variables."""
+    return program("vpodctl")
+
+
 def vpodctl(
     words: Sequence[File],
     variables: Mapping[str, str],
@@ -42,28 +48,35 @@ def vpodctl(
     standard_input: str = "",
 ) -> str:
     """An empty value removes a variable. If it fails, `failures` gets all that it printed."""
-    ran = run(
-        [program("vpodctl"), *words],
+    with Popen(
+        [vpodctl_path(), *words],
         env={name: it for name, it in {**os.environ, **variables}.items() if it},
-        input=standard_input,
-        capture_output=True,
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=PIPE,
         encoding="utf-8",
         errors="replace",
-    )
-    if ran.returncode == 0:
-        return ran.stdout
+    ) as process:
+        try:
+            stdout, stderr = process.communicate(standard_input)
+        finally:
+            # A test's timeout can interrupt the wait, and must leave no process behind.
+            process.kill()
+    if process.returncode == 0:
+        return stdout
     # Its words are left out, since they may have a key that no server knows.
-    outcome = f"vpodctl exited with {ran.returncode}\n{ran.stdout}{ran.stderr}".strip()
+    outcome = f"vpodctl exited with {process.returncode}\n{stdout}{stderr}".strip()
     if failures is not None:
         failures.append(outcome)
-    cause = ran.stderr.removeprefix("error: ").strip() or outcome
-    raise VpodError(cause, CODES.get(ran.returncode, "unknown"))
+    cause = stderr.removeprefix("error: ").strip() or outcome
+    raise VpodError(cause, CODES.get(process.returncode, "unknown"))
 
 
 def ask_vpodctl(operation: str, request: Mapping[str, object]) -> Any:
     """Has `vpodctl sdk` do what both packages need, and returns its answer."""
     text = json.dumps(request, ensure_ascii=False, default=os.fspath)
-    answer = json.loads(vpodctl(["sdk", operation], {}, standard_input=text))
+    words = ["sdk", operation, f"--timeout={TIMEOUT}s"]
+    answer = json.loads(vpodctl(words, {}, standard_input=text))
     if error := answer.get("error"):
         raise VpodError(error["message"], error["code"], error["reason"])
     return answer

@@ -3,6 +3,7 @@
 pytest loads this module in every run, so it imports gRPC only once a test asks for the fixture.
 """
 
+import re
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
+# A key or a token is at least this long, however it is written.
+LONG_WORD = re.compile(r"\S{32,}")
 RUN_OPTIONS = pytest.StashKey[dict[str, Any]]()
 FIXTURE = pytest.StashKey["Fixture"]()
 REPORTER = pytest.StashKey["Reporter"]()
@@ -67,8 +70,17 @@ def pytest_runtest_makereport(
             report.sections = list(zip(titles, reporter.redact(list(texts)), strict=True))
     except Exception as error:
         # An exception from this hook would end the whole run.
-        report.sections.append(("vpod", f"The report cannot be made: {error!r}"))
+        hide_long_words(report)
+        cause = f"The report cannot be made, so every long word is hidden: {error!r}"
+        report.sections.append(("vpod", cause))
     return report
+
+
+def hide_long_words(report: pytest.TestReport) -> None:
+    """Only vpodctl can tell which words are secrets."""
+    if report.failed:
+        report.longrepr = LONG_WORD.sub("<hidden>", report.longreprtext)
+    report.sections = [(title, LONG_WORD.sub("<hidden>", text)) for title, text in report.sections]
 
 
 def add_report(

@@ -39,6 +39,8 @@ public sealed class ConnectOptions
     internal static string? Variable(string name) =>
         Environment.GetEnvironmentVariable(name) is { Length: > 0 } value ? value : null;
 
+    private static string? FullPath(string? file) => file is null ? null : System.IO.Path.GetFullPath(file);
+
     internal ConnectOptions Copy() => (ConnectOptions)MemberwiseClone();
 
     internal ConnectOptions[] Resolve()
@@ -67,6 +69,11 @@ public sealed class ConnectOptions
         {
             throw new ArgumentException("this lease spans several servers, which needs `vpodctl lease run`");
         }
+        // vpodctl reads these files again, perhaps after a test has changed the folder.
+        own.TokenFile = FullPath(own.TokenFile);
+        own.Ca = FullPath(own.Ca);
+        own.ClientCert = FullPath(own.ClientCert);
+        own.ClientKey = FullPath(own.ClientKey);
         return [own];
     }
 

@@ -15,7 +15,7 @@ internal static class SharedWork
         List<VpodApi> all = [.. servers];
         request.Servers = [.. all.Select(it => it.Options)];
         request.Pods = [.. members.Select(it => new PodOfServer { ServerIndex = all.IndexOf(it.Api), Number = it.Number })];
-        string text = await Programs.VpodctlAsync(["sdk", operation], [], input: Json.ToText(request)).ConfigureAwait(false);
+        string text = await Programs.VpodctlAsync(["sdk", operation, $"--timeout={(int)VpodApi.Patience.TotalSeconds}s"], [], input: Json.ToText(request)).ConfigureAwait(false);
         var answer = Json.Read<Answer>(text);
         if (answer.Error is { } error)
         {

@@ -4,6 +4,7 @@ using System.Linq;
 using System.Runtime.CompilerServices;
 using System.Security.Cryptography.X509Certificates;
 using System.Text.RegularExpressions;
+using System.Text.RegularExpressions;
 using System.Threading;
 using System.Threading.Tasks;
 
@@ -155,7 +156,12 @@ public class VpodFixture : IDisposable
         catch (VpodException error)
         {
             // This must not take the place of the test's own failure.
-            return new() { Report = $"The report cannot be made, and secrets cannot be hidden: {error.Message}", Texts = texts };
+            // Only vpodctl can tell which words are secrets, but none has fewer than 32 characters.
+            return new()
+            {
+                Report = $"The report cannot be made, so every long word is hidden: {error.Message}",
+                Texts = [.. texts.Select(it => Regex.Replace(it, @"\S{32,}", "<hidden>"))],
+            };
         }
     }
 
