@@ -218,6 +218,6 @@ def test_without_vpodctl_a_report_still_shows_no_key(pytester):
     assert KEY.hex() not in printed
 
 
-def test_a_failure_too_long_for_a_request_is_cut(client, tmp_path):
-    client.pods().save_trace(tmp_path / "trace.zip", failure="word " * 1_000_000)
+def test_a_failure_too_long_for_a_request_is_cut(vpod, tmp_path):
+    vpod.pods().save_trace(tmp_path / "trace.zip", failure="word " * 1_000_000)
     assert "word word" in text_of(tmp_path / "trace.zip")
