@@ -162,15 +162,7 @@ impl Printer {
 
     /// Prints one JSON object on a line.
     pub fn json(&self, value: &Value) {
-        let mut text = String::new();
-        // JSON leaves some characters unescaped that a terminal interprets.
-        for character in value.to_string().chars() {
-            if is_display_control(character) {
-                text += &format!("\\u{:04x}", u32::from(character));
-            } else {
-                text.push(character);
-            }
-        }
+        let mut text = json_text(value);
         text.push('\n');
         self.raw(text.as_bytes());
     }
@@ -240,6 +232,20 @@ pub fn error(text: &str) {
 pub fn proto_json<M: prost::Name>(message: &M) -> Outcome<Value> {
     // Only a time outside the range of proto3 JSON fails.
     serde_json::to_value(Json(message)).map_err(json_failure)
+}
+
+/// Returns a value as JSON that is safe to print.
+pub fn json_text(value: &Value) -> String {
+    let mut text = String::new();
+    // JSON leaves some characters unescaped that a terminal interprets.
+    for character in value.to_string().chars() {
+        if is_display_control(character) {
+            text += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            text.push(character);
+        }
+    }
+    text
 }
 
 pub fn json_failure(error: serde_json::Error) -> Failure {

@@ -206,10 +206,22 @@ impl Action {
             Self::Wait(wait) => wait.call(targets).await,
             Self::Verify(verify) => {
                 let replies = verify.call(targets).await;
-                replies.map(|it| answer!(it, "verified", "verified"))
+                replies.map(|response| {
+                    let words = verified_words(&response);
+                    answer!(response, &words, &words)
+                })
             }
         }
     }
+}
+
+/// A pass of the rules says how many missions they were judged on, since that may be none.
+fn verified_words(response: &v1::VerifyResponse) -> String {
+    let Some(mission_count) = response.mission_count else {
+        return "verified".to_owned();
+    };
+    let missions = format::count(mission_count as usize, "mission");
+    format!("verified ({missions} judged)")
 }
 
 impl Targets {

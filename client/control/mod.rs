@@ -4,12 +4,16 @@
 
 mod action;
 mod answer;
+mod breaches;
+mod missions;
 mod targets;
 mod trace;
 mod verify;
 
 pub use self::action::{Action, Wait};
 pub use self::answer::{ActionOutcome, Problem};
+pub use self::breaches::{is_breach_warning, untold_lines};
+pub use self::missions::MissionQuery;
 pub use self::targets::{Replies, Targets};
 pub use self::trace::{TraceError, TraceRequest};
 pub use self::verify::Verify;

@@ -42,6 +42,7 @@ impl Targets {
             let own = v1::SaveTraceRequest {
                 pods: Some(pods.clone()),
                 after_cursor: self.position(request.after, &self.servers[*server_index])?,
+                mission: 0,
                 failure: request.failure.to_owned(),
                 command_output: request.command_output.to_owned(),
             };
@@ -54,7 +55,34 @@ impl Targets {
                 missing_servers: Vec::new(),
             });
         }
-        let saved = lab::trace::save(&self.servers, requests).await;
+        self.joined_trace(lab::trace::save(&self.servers, requests).await)
+    }
+
+    /// Fetches the trace of the mission that has this number on one server. It has the mission's
+    /// pods on all the servers, and the request's cursor is not used.
+    pub async fn mission_trace(
+        &self,
+        server_index: usize,
+        number: u32,
+        request: TraceRequest<'_>,
+    ) -> Result<Trace, TraceError> {
+        let own = v1::SaveTraceRequest {
+            mission: number,
+            failure: request.failure.to_owned(),
+            command_output: request.command_output.to_owned(),
+            ..Default::default()
+        };
+        if let [server] = &self.servers[..] {
+            let file = server.save_trace(own).await;
+            return Ok(Trace {
+                file: file.map_err(lab::Error::from)?,
+                missing_servers: Vec::new(),
+            });
+        }
+        self.joined_trace(lab::trace::save_mission(&self.servers, server_index, number, own).await)
+    }
+
+    fn joined_trace(&self, saved: lab::trace::SavedTrace) -> Result<Trace, TraceError> {
         let missing_servers = Problem::of_servers(self, saved.failures);
         match saved.file {
             Some(Ok(file)) => Ok(Trace {

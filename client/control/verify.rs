@@ -1,5 +1,6 @@
-//! Verify on any number of servers. With several, the rules that look at other pods are judged here.
+//! Verify on any number of servers. Each judges its own pods, and pilots of others are judged here.
 
+use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
@@ -9,13 +10,16 @@ use super::targets::{Replies, Targets};
 use crate::api::client::{Client, PodNumber};
 use crate::api::v1::{self, PodSelector, expectation::Assertion};
 use crate::api::{Reason, duration_to_proto};
-use crate::client::lab::Error;
-use crate::client::lab::rules::{Judged, Verdict, judge};
+use crate::client::lab::missions::{self, Selection};
 use crate::model::Refusal;
-use crate::model::rules::{Rule, missing_console, missing_faults};
+use crate::model::health::missing_polls;
+use crate::model::judge::lab::CrossFinding;
+use crate::model::judge::{Rule, missing_console, missing_faults};
 
 /// How often the servers of a lab are asked again, while a check waits for a console or a fault.
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
+/// A pod's result tells this many breaches of one rule across servers.
+const MAX_STORIES: usize = 5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verify {
@@ -60,53 +64,45 @@ impl Verify {
 
     /// A miss is in the result of its pod, and is no failure of the call.
     pub async fn call(&self, targets: &Targets) -> Replies<v1::VerifyResponse> {
-        let mut assertions = self.assertions.clone();
         if !targets.spans_servers() {
-            return self.ask(targets, &assertions, self.within).await;
+            return self.ask(targets, self.within).await;
         }
-        let has_rules = self.judges_rules();
-        let spanning_rules = take_spanning_rules(&mut assertions);
+        let counts_traffic =
+            |it: &Assertion| matches!(it, Assertion::MaxConnections(_) | Assertion::MaxRate(_));
+        let needs_console = self.judges_rules() || self.assertions.iter().any(counts_traffic);
 
         let began = Instant::now();
         let time_left = || {
             self.within
                 .map(|limit| limit.saturating_sub(began.elapsed()))
         };
-        let mut replies = self.ask(targets, &assertions, self.within).await;
-        while let Some(missing) = missing_subjects(&replies, has_rules) {
+        let mut replies = self.ask(targets, self.within).await;
+        while let Some(missing) = missing_subjects(&replies, needs_console) {
             if time_left().is_none_or(|left| left.is_zero()) {
                 fail_every_pod(&mut replies, &missing);
                 break;
             }
             sleep(RETRY_PAUSE).await;
-            replies = self.ask(targets, &assertions, time_left()).await;
+            replies = self.ask(targets, time_left()).await;
         }
-        if !spanning_rules.is_empty() {
-            self.judge_across(targets, &spanning_rules, &mut replies)
-                .await;
-        }
+        self.judge_other_pilots(targets, &mut replies).await;
         replies
     }
 
     async fn ask(
         &self,
         targets: &Targets,
-        assertions: &[Assertion],
         within: Option<Duration>,
     ) -> Replies<v1::VerifyResponse> {
         let ask_one = async |server: &Client, pods: &PodSelector| {
-            let mut request = v1::VerifyRequest {
+            let request = v1::VerifyRequest {
                 pods: Some(pods.clone()),
                 return_partial_success: true,
+                expectations: self.assertions.iter().cloned().map(expectation).collect(),
                 after_cursor: targets.position(self.after.as_deref(), server)?,
+                timeout: within.map(duration_to_proto),
                 spans_servers: targets.spans_servers(),
-                ..Default::default()
             };
-            if assertions.is_empty() {
-                return await_input(server, request).await;
-            }
-            request.expectations = assertions.iter().cloned().map(expectation).collect();
-            request.timeout = within.map(duration_to_proto);
             let mut checks = server.checks();
             let wait = within.unwrap_or_default();
             Ok(server.long_call(wait, checks.verify(request)).await?)
@@ -114,33 +110,67 @@ impl Verify {
         targets.ask(ask_one).await
     }
 
-    async fn judge_across(
+    fn rules(&self) -> Vec<Rule> {
+        let mut rules = Vec::new();
+        for assertion in &self.assertions {
+            match assertion {
+                Assertion::Rule(rule) => {
+                    rules.extend(Rule::of(v1::Rule::try_from(*rule).unwrap_or_default()));
+                }
+                Assertion::CheckedWithin(limit) => {
+                    rules.push(Rule::CheckedWithin((*limit).try_into().unwrap_or_default()));
+                }
+                _ => {}
+            }
+        }
+        rules
+    }
+
+    /// Judges the pilots that the servers have left to their caller, if there are any.
+    async fn judge_other_pilots(
         &self,
         targets: &Targets,
-        rules: &[Rule],
         replies: &mut Replies<v1::VerifyResponse>,
     ) {
-        let mut chosen = Vec::new();
-        for (server_index, response) in &replies.answers {
+        let starts = Vec::from_iter(replies.answers.iter().filter_map(|(index, response)| {
+            Some((*index, response.other_pilots_uptime?.try_into().ok()?))
+        }));
+        if starts.is_empty() {
+            return;
+        }
+        let rules = self.rules();
+        let limits = rules.iter().filter_map(|rule| match rule {
+            Rule::CheckedWithin(limit) => Some(*limit),
+            _ => None,
+        });
+        let unreachable = Vec::from_iter(replies.failures.iter().map(|(index, _)| *index));
+        let lab = missions::fetch(&targets.servers, &unreachable, &starts, limits.min()).await;
+        let findings = lab.cross_findings.iter();
+        let findings = findings.filter(|it| rules.iter().any(|rule| rule.name() == it.breach.rule));
+        // A doubt is told only if its rule is not broken, so the breaches come first.
+        let mut findings = Vec::from_iter(findings);
+        findings.sort_by_key(|finding| !finding.is_certain);
+        for (server_index, response) in &mut replies.answers {
             let after = targets.position(self.after.as_deref(), &targets.servers[*server_index]);
-            chosen.push(Judged {
-                server: *server_index,
+            let selection = Selection {
+                server_index: *server_index,
                 pods: response
                     .results
                     .iter()
-                    .map(|result| PodNumber(result.pod))
+                    .map(|it| PodNumber(it.pod))
                     .collect(),
                 after_cursor: after.expect("the server was asked with this cursor"),
-            });
-        }
-        let verdicts = judge(&targets.servers, &chosen, rules).await;
-        for verdict in verdicts.found {
-            let mut answers = replies.answers.iter_mut();
-            if let Some((_, response)) = answers.find(|(index, _)| *index == verdict.server) {
-                add(response, verdict);
+            };
+            let mut story_counts = HashMap::new();
+            for finding in findings
+                .iter()
+                .filter(|it| it.server_index == *server_index)
+            {
+                let pods = lab.pods_judged_by(finding, &selection);
+                add_finding(response, finding, &pods, &mut story_counts);
             }
         }
-        for (server_index, error) in verdicts.failures {
+        for (server_index, error) in lab.failures {
             let mut answers = replies.answers.iter();
             if let Some(position) = answers.position(|(index, _)| *index == server_index) {
                 replies.answers.remove(position);
@@ -156,53 +186,11 @@ fn expectation(assertion: Assertion) -> v1::Expectation {
     }
 }
 
-/// Any Verify waits for the pods' input, and says if it cannot be sure to have seen all. This one
-/// keeps nothing else of the answer.
-async fn await_input(
-    server: &Client,
-    mut request: v1::VerifyRequest,
-) -> Result<v1::VerifyResponse, Error> {
-    request.expectations = vec![expectation(Assertion::Rule(v1::Rule::NoneStranded.into()))];
-    let mut response = server.call(server.checks().verify(request)).await?;
-    response.breaches.clear();
-    for result in &mut response.results {
-        let is_a_verdict =
-            |error: &mut v1::PodError| error.reason.parse() != Ok(Reason::CannotTell);
-        result.error.take_if(is_a_verdict);
-    }
-    Ok(response)
-}
-
-/// Leaves none-stranded, which each server can judge alone.
-fn take_spanning_rules(assertions: &mut Vec<Assertion>) -> Vec<Rule> {
-    let mut rules = Vec::new();
-    assertions.retain(|assertion| {
-        match assertion {
-            Assertion::Rule(rule) => {
-                rules.extend(Rule::of(v1::Rule::try_from(*rule).unwrap_or_default()))
-            }
-            Assertion::CheckedWithin(limit) => {
-                rules.push(Rule::CheckedWithin((*limit).try_into().unwrap_or_default()))
-            }
-            _ => return true,
-        }
-        false
-    });
-    if rules
-        .extract_if(.., |rule| *rule == Rule::NoneStranded)
-        .count()
-        > 0
-    {
-        assertions.push(Assertion::Rule(v1::Rule::NoneStranded.into()));
-    }
-    rules
-}
-
-/// Returns what the check needs and no server had: a console, or a fault. `None` if nothing is
-/// missing.
+/// Returns what the check needs and no server had: a console, a fault or a poll. `None` if nothing
+/// is missing.
 fn missing_subjects(
     replies: &Replies<v1::VerifyResponse>,
-    has_rules: bool,
+    needs_console: bool,
 ) -> Option<Vec<Refusal>> {
     let responses = || replies.answers.iter().map(|(_, response)| response);
     // A server that has failed may be the one that had them.
@@ -210,12 +198,14 @@ fn missing_subjects(
         return None;
     }
     let mut missing = Vec::new();
-    if has_rules {
+    if needs_console {
         let contact = responses().map(|it| it.console_contact()).max();
         missing.extend(contact.and_then(missing_console));
     }
     let has_faults = responses().filter_map(|it| it.has_faults).max();
     missing.extend(has_faults.and_then(missing_faults));
+    let has_polls = responses().filter_map(|it| it.has_polls).max();
+    missing.extend(has_polls.and_then(missing_polls));
     (!missing.is_empty()).then_some(missing)
 }
 
@@ -229,15 +219,34 @@ fn fail_every_pod(replies: &mut Replies<v1::VerifyResponse>, refusals: &[Refusal
     }
 }
 
-/// Adds a verdict to a response, as the server would have reported it.
-fn add(response: &mut v1::VerifyResponse, verdict: Verdict) {
-    let Verdict {
-        breach, is_certain, ..
-    } = verdict;
-    if let Some(result) = response.results.iter_mut().find(|it| it.pod == breach.pod) {
-        add_miss(result, &breach.story, is_certain);
+/// Adds a finding to the results of these pods, as their server would have reported it.
+/// `story_counts` has the number of findings so far, for each pod and rule.
+fn add_finding<'a>(
+    response: &mut v1::VerifyResponse,
+    finding: &'a CrossFinding,
+    pods: &[PodNumber],
+    story_counts: &mut HashMap<(u32, &'a str), usize>,
+) {
+    let breach = &finding.breach;
+    let results = response.results.iter_mut();
+    for result in results.filter(|it| pods.contains(&PodNumber(it.pod))) {
+        let count = story_counts.entry((result.pod, &breach.rule)).or_default();
+        *count += 1;
+        if *count == 1 || (finding.is_certain && *count <= MAX_STORIES) {
+            add_miss(result, &breach.story, finding.is_certain);
+        } else if finding.is_certain && *count == MAX_STORIES + 1 {
+            let more = format!("{} is broken in later missions too", breach.rule);
+            add_miss(result, &more, true);
+        }
     }
-    response.breaches.extend(is_certain.then_some(breach));
+    if let Some(first) = pods.first().filter(|_| finding.is_certain) {
+        let is_selected = pods.contains(&PodNumber(breach.pod));
+        response.breaches.push(v1::Breach {
+            pod: if is_selected { breach.pod } else { first.0 },
+            pod_numbers: pods.iter().map(|pod| pod.0).collect(),
+            ..breach.clone()
+        });
+    }
 }
 
 fn add_miss(result: &mut v1::PodResult, text: &str, is_certain: bool) {
@@ -258,22 +267,6 @@ fn add_miss(result: &mut v1::PodResult, text: &str, is_certain: bool) {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn each_server_keeps_the_assertions_that_it_can_judge_alone() {
-        let mut assertions = vec![
-            Assertion::Rule(v1::Rule::All.into()),
-            Assertion::FaultsFired(true),
-        ];
-        let rules = take_spanning_rules(&mut assertions);
-        assert!(rules.contains(&Rule::LaunchBarrier));
-        assert!(!rules.contains(&Rule::NoneStranded));
-        let expected = [
-            Assertion::FaultsFired(true),
-            Assertion::Rule(v1::Rule::NoneStranded.into()),
-        ];
-        assert_eq!(assertions, expected);
-    }
 
     #[test]
     fn a_certain_miss_outweighs_a_doubt_and_both_are_told() {

@@ -4,6 +4,7 @@
 use super::cases::{self, Case};
 use super::findings::CaseResult;
 use super::symptoms::RunResult;
+use crate::client::control::untold_lines;
 use crate::client::run::plan::Plan;
 use crate::client::testbed::process::End;
 use crate::util::format::duration;
@@ -77,14 +78,20 @@ fn check_sound(sound: &RunResult, plan: &Plan) -> Result<(), Error> {
     Err(Error::FailsOnSoundPods { cause, quote })
 }
 
-/// The end of the command's output and of the server's log, to follow a message.
+/// The end of the command's output, the breaches that are not told yet, and the end of the server's
+/// log, to follow a message.
 fn quote_evidence(run: &RunResult) -> String {
     let lines = Vec::from_iter(run.evidence.output.lines());
     let mut quoted = String::new();
     for line in &lines[lines.len().saturating_sub(LINES_QUOTED)..] {
         quoted += &format!("\n  | {}", text::clip(line, 200));
     }
-    for line in &run.evidence.server_log {
+    let stories = run.breaches.iter().map(|(_, breach)| breach.story.as_str());
+    let breaches = untold_lines(
+        stories,
+        &[&quoted, run.unmet.as_deref().unwrap_or_default()],
+    );
+    for line in breaches.iter().chain(&run.evidence.server_log) {
         quoted += &format!("\n  {line}");
     }
     quoted

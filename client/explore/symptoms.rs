@@ -1,6 +1,7 @@
 //! Judges one run: finds what the user's command did wrong, given how the pods behaved.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use super::cases::{Case, Class};
 use super::record::{Record, Stage};
@@ -8,6 +9,7 @@ use crate::api::v1::{self, MungaMessage, fault::Effect};
 use crate::client::testbed::PodIndex;
 use crate::client::testbed::process::End;
 use crate::model::describe;
+use crate::model::judge::Rule;
 use crate::util::text::kebab_case;
 
 /// A run that has ended.
@@ -142,16 +144,26 @@ fn bad_end(run: &RunResult) -> Option<Symptom> {
     })
 }
 
-fn broken_rule(pod: &str, breach: &v1::Breach) -> Symptom {
-    let title = match &*breach.rule {
-        "launch-barrier" => "the console sends Run before every pilot has loaded",
-        "live-pilots" => "the console puts a pod in the egg that has not said that it is ready",
-        "one-game" => "the console mixes pods of two games in one egg",
-        "none-stranded" => {
+fn title_of(rule: Rule) -> &'static str {
+    match rule {
+        Rule::LaunchBarrier => "the console sends Run before every pilot has loaded",
+        Rule::LivePilots => "the console puts a pod in the egg that has not said that it is ready",
+        Rule::OneGame => "the console mixes pods of two games in one egg",
+        Rule::OneEgg => "the console sends eggs that do not describe one and the same mission",
+        Rule::NoneStranded => {
             "the console leaves sound pods waiting in a mission that it has given up"
         }
-        _ => "the console does not check its pods again just before it loads",
-    };
+        Rule::CheckedWithin(_) => "the console does not check its pods again just before it loads",
+    }
+}
+
+fn broken_rule(pod: &str, breach: &v1::Breach) -> Symptom {
+    let mut rules = Rule::ALL
+        .into_iter()
+        .chain([Rule::CheckedWithin(Duration::ZERO)]);
+    let rule = rules.find(|rule| rule.name() == breach.rule);
+    // A later server may know a rule that this program does not.
+    let title = rule.map_or("the console breaks a rule", title_of);
     Symptom {
         id: breach.rule.clone(),
         title: title.to_owned(),

@@ -3,15 +3,15 @@
 mod clock;
 pub mod cursor;
 pub mod display;
-mod history;
+pub mod missions;
 pub mod names;
-pub mod rules;
+mod pilots;
 pub mod trace;
 
 use std::sync::Arc;
 
 pub use clock::Clock;
-pub use history::assign_pilot_ids;
+pub use pilots::assign_pilot_ids;
 
 use crate::api::client::{self, Client, NumberTooLarge, PodIds};
 
@@ -19,6 +19,8 @@ use crate::api::client::{self, Client, NumberTooLarge, PodIds};
 pub enum Error {
     #[error(transparent)]
     Call(#[from] client::Error),
+    #[error("it restarted while it was being read")]
+    Restarted,
     #[error(transparent)]
     Cursor(#[from] cursor::CursorError),
     #[error(transparent)]

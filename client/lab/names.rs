@@ -38,7 +38,7 @@ pub fn with_subject(subject: impl Display, message: &str) -> String {
 }
 
 /// Numbers as `--pod` takes them: `1-4,7`.
-fn ranges(numbers: &[PodNumber]) -> String {
+pub fn ranges(numbers: &[PodNumber]) -> String {
     let runs = numbers.chunk_by(|left, right| left.0.checked_add(1) == Some(right.0));
     let parts = runs.map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),

@@ -63,6 +63,13 @@ pub async fn report(test: &FailedTest, pods: &Pods, vpodctl: &OsStr) -> Report {
         ));
     }
 
+    let mut server_indexes = 0..targets.servers.len();
+    if server_indexes.any(|index| redactor.failure_of(index).is_none()) {
+        let mut told = vec![test.failure.as_str()];
+        told.extend(test.texts.iter().map(String::as_str));
+        lines.extend(targets.untold_breaches(test.start.as_deref(), &told).await);
+    }
+
     let mut has_silent_server = false;
     for server_index in 0..targets.servers.len() {
         let part = part_of(server_index);

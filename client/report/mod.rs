@@ -1,5 +1,5 @@
 //! Does the work that the Python and C# packages delegate to `vpodctl`: reporting a failed test,
-//! hiding secrets, and running checks and traces across servers.
+//! hiding secrets, and checks, missions and traces across servers.
 
 mod error;
 mod failed_test;
@@ -10,6 +10,6 @@ mod server_part;
 
 pub use self::error::Error;
 pub use self::failed_test::{FailedTest, report};
-pub use self::operations::{SaveTrace, Verify};
+pub use self::operations::{ListMissions, SaveTrace, Verify};
 pub use self::pods::{Pods, PodsRequest};
 pub use self::redactor::Redactor;

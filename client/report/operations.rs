@@ -1,4 +1,4 @@
-//! A check and a trace for pods on any number of servers.
+//! A check, a list of missions and a trace for pods on any number of servers.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use tonic::Code;
 
 use super::{Error, Pods};
 use crate::api::{json, v1};
-use crate::client::control::{self, Action, TraceError, TraceRequest};
+use crate::client::control::{self, Action, MissionQuery, TraceError, TraceRequest};
 use crate::util::whole_file;
 
 #[derive(Deserialize)]
@@ -39,6 +39,25 @@ impl Verify {
             after: Some(request.after_cursor).filter(|it| !it.is_empty()),
             within: within.map_err(|_| invalid("timeout: must not be negative"))?,
         })
+    }
+}
+
+#[derive(Deserialize)]
+pub struct ListMissions {
+    after: Option<String>,
+    broken: bool,
+}
+
+impl ListMissions {
+    pub async fn run(&self, pods: &Pods) -> Result<v1::ListMissionsResponse, Error> {
+        let query = MissionQuery {
+            after: self.after.as_deref(),
+            only_broken: self.broken,
+            limit: usize::MAX,
+        };
+        let found = pods.targets.missions(&query).await;
+        Error::gather(&found.problems)?;
+        Ok(found.list)
     }
 }
 

@@ -1,11 +1,12 @@
-//! One server's part of a report: its pods' last events, and its log.
+//! One server's part of a report: its pods' last events, and its log. Breaches are left out of
+//! both, since the report tells their stories.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::api::client::Client;
 use crate::api::v1::{self, EventKind, PodSelector};
-use crate::client::control::Targets;
+use crate::client::control::{Targets, is_breach_warning};
 use crate::client::lab::{self, names};
 
 const SHOWN_EVENTS: usize = 40;
@@ -106,7 +107,8 @@ impl ServerPart<'_> {
         limit: usize,
     ) -> Result<Vec<String>, lab::Error> {
         let events = self.server().list_events(request, limit).await?.events;
-        let lines = events.iter().rev().map(|event| {
+        let shown = events.iter().filter(|it| it.kind() != EventKind::Breach);
+        let lines = shown.rev().map(|event| {
             let pod = self.pod_name(event.pod);
             let elapsed = Duration::try_from(event.clock_elapsed.unwrap_or_default());
             let seconds = elapsed.unwrap_or_default().as_secs_f64();
@@ -117,7 +119,9 @@ impl ServerPart<'_> {
 
     async fn read_log(&self, after: Option<&str>) -> Result<v1::GetServerLogResponse, lab::Error> {
         let after = self.targets.position(after, self.server())?;
-        Ok(self.server().server_log(&after).await?)
+        let mut log = self.server().server_log(&after).await?;
+        log.lines.retain(|line| !is_breach_warning(line));
+        Ok(log)
     }
 }
 

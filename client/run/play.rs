@@ -48,6 +48,8 @@ pub struct Report {
     pub trace: testbed::Result<Vec<u8>>,
     /// The failure's text, without secrets.
     pub failure: String,
+    /// The stories of the breaches that neither the failure nor the command has told.
+    pub breaches: String,
     pub server_log: Vec<String>,
 }
 
@@ -142,14 +144,16 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Gathers the trace and the server's log. `failure` is empty if the run passed.
+    /// Gathers the trace, the breaches and the server's log. `failure` is empty if the run passed.
     pub async fn report(&self, failure: &str) -> Report {
         let testbed = self.testbed;
         let secrets = &self.plan.secrets;
+        let told = [failure, self.output.as_str()];
         let gathering = async {
             tokio::join!(
                 testbed.trace(secrets, &self.fresh_cursor, failure, &self.output),
                 testbed.redact(secrets, vec![failure.to_owned()]),
+                testbed.untold_breaches(secrets, &self.fresh_cursor, &told),
                 testbed.server_log(&self.fresh_cursor),
             )
         };
@@ -158,14 +162,16 @@ impl<'a> Run<'a> {
             tokio::time::sleep(REPORT_GRACE).await;
         };
         tokio::select! {
-            (trace, failure, server_log) = gathering => Report {
+            (trace, failure, breaches, server_log) = gathering => Report {
                 trace,
                 failure: failure.concat(),
+                breaches,
                 server_log,
             },
             () = too_late => Report {
                 trace: Err(testbed::Error::Interrupted),
                 failure: secrets.redact(failure).into_owned(),
+                breaches: String::new(),
                 server_log: Vec::new(),
             },
         }

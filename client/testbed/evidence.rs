@@ -1,10 +1,10 @@
-//! Collects a run's trace and its servers' logs for a report, with secrets removed.
+//! Collects a run's trace, breaches and servers' logs for a report, with secrets removed.
 
 use super::error::Result;
 use super::pods::{Notice, Origin, Testbed};
 use crate::api::client::Client;
 use crate::api::v1::PodSelector;
-use crate::client::control::TraceRequest;
+use crate::client::control::{TraceRequest, is_breach_warning};
 use crate::client::lab;
 use crate::util::secrets::Secrets;
 
@@ -45,7 +45,17 @@ impl Testbed<'_> {
         lab::trace::redact_by_all(&self.all_to_read().servers, texts.collect()).await
     }
 
-    /// The end of each server's log since `after`, with a heading, as lines of a report.
+    /// The stories of the breaches since `after` that are in none of the `told` texts.
+    pub async fn untold_breaches(&self, secrets: &Secrets, after: &str, told: &[&str]) -> String {
+        let lines = self.all_to_read().untold_breaches(Some(after), told).await;
+        if lines.is_empty() {
+            return String::new();
+        }
+        self.redact(secrets, vec![lines.join("\n")]).await.concat()
+    }
+
+    /// The end of each server's log since `after`, with a heading, as lines of a report. The
+    /// warnings of breaches are left out, since a report tells their stories.
     pub async fn server_log(&self, after: &str) -> Vec<String> {
         let targets = self.all_to_read();
         let read = async |server: &Client, _: &PodSelector| {
@@ -53,7 +63,8 @@ impl Testbed<'_> {
             Ok(server.server_log(&after).await?)
         };
         let mut report = Vec::new();
-        for (server_index, log) in targets.ask(read).await.answers {
+        for (server_index, mut log) in targets.ask(read).await.answers {
+            log.lines.retain(|line| !is_breach_warning(line));
             if log.lines.is_empty() {
                 continue;
             }

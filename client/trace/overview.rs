@@ -5,12 +5,13 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::Run;
-use super::run::{apply, time_of};
+use super::holes::Hole;
+use super::marks::Mark;
+use super::statuses::Statuses;
+use super::{Run, time_of};
 use crate::api::client::LabPodId;
 use crate::api::json::Json;
-use crate::api::v1::{self, event::Detail, fault_event::Change};
-use crate::model::classify;
+use crate::api::v1;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,32 +25,27 @@ pub struct Overview<'a> {
     start_time: f64,
     end_time: f64,
     event_count: usize,
-    spans: BTreeMap<LabPodId, Vec<Span>>,
-    marks: Vec<Mark<'a>>,
+    spans: &'a Spans,
+    marks: &'a [Mark],
     gaps: Vec<Gap>,
+    /// How many missions with a breach the server had dropped.
+    dropped_broken_missions: i64,
 }
 
 /// A span is its start time, and the pod's power and state from then on. If the power is empty,
 /// the pod does not exist.
 type Span = (f64, &'static str, &'static str);
 
-/// All of one pod's events of one sort.
 #[derive(Serialize)]
-struct Mark<'a> {
-    kind: &'static str,
-    pod: LabPodId,
-    title: &'a str,
-    story: &'a str,
-    /// The cursor of the first of these events.
-    cursor: &'a str,
-    times: Vec<f64>,
-}
+pub(super) struct Spans(BTreeMap<LabPodId, Vec<Span>>);
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Gap {
     kind: &'static str,
     pod: LabPodId,
+    /// This is `None` if the gap begins at the trace's start.
+    start_time: Option<f64>,
     end_time: f64,
 }
 
@@ -65,13 +61,47 @@ fn span(time: SystemTime, pod: Option<&v1::Pod>) -> Span {
     (millis(time), power, state)
 }
 
+impl Spans {
+    pub fn at_start(manifest: &v1::TraceManifest, statuses: &Statuses) -> Self {
+        let spans = manifest.start_pods.iter().map(|pod| {
+            let id = LabPodId(pod.number);
+            let since = statuses.gap_end(id).unwrap_or(time_of(manifest.start_time));
+            (id, vec![span(since, Some(pod))])
+        });
+        Self(spans.collect())
+    }
+
+    /// Begins a span if the pod's power or state has changed.
+    pub fn note_status(&mut self, pod: LabPodId, time: SystemTime, status: Option<&v1::Pod>) {
+        let next = span(time, status);
+        let own = self.0.entry(pod).or_default();
+        let is_same = |last: &Span| (last.1, last.2) == (next.1, next.2);
+        if !own.last().is_some_and(is_same) {
+            own.pop_if(|last| last.0 >= next.0);
+            own.push(next);
+        }
+    }
+
+    /// Begins a span at the hole's end, since the page draws a gap up to the next span.
+    pub fn note_hole(&mut self, hole: &Hole) {
+        let own = self.0.entry(hole.pod).or_default();
+        while own
+            .pop_if(|last| last.0 >= millis(hole.start_time))
+            .is_some()
+        {}
+        own.push(span(hole.end_time, hole.resume_pod.as_ref()));
+    }
+}
+
 impl Run {
     pub(super) fn overview<'a>(&'a self, name: &'a str) -> Overview<'a> {
         let gaps = self.manifest.gaps.iter().map(|gap| Gap {
             kind: gap.kind().as_str_name(),
             pod: LabPodId(gap.pod),
+            start_time: gap.start_time.map(|time| millis(time_of(Some(time)))),
             end_time: millis(time_of(gap.end_time)),
         });
+        let dropped = self.manifest.dropped_missions.unwrap_or_default();
         Overview {
             name,
             servers: self.servers.iter().map(Json).collect(),
@@ -81,78 +111,10 @@ impl Run {
             start_time: millis(self.start_time()),
             end_time: millis(self.end_time()),
             event_count: self.events.len(),
-            spans: self.spans(),
-            marks: self.marks(),
+            spans: &self.spans,
+            marks: &self.marks,
             gaps: gaps.collect(),
+            dropped_broken_missions: dropped.broken_count,
         }
-    }
-
-    fn spans(&self) -> BTreeMap<LabPodId, Vec<Span>> {
-        let mut pods = self.start_pods();
-        let gaps = self.event_gaps();
-        let mut spans = BTreeMap::from_iter(self.manifest.start_pods.iter().map(|pod| {
-            let id = LabPodId(pod.number);
-            let since = gaps.get(&id).copied().unwrap_or(self.start_time());
-            (id, vec![span(since, Some(pod))])
-        }));
-        for (event, time) in self.events.iter().zip(&self.times) {
-            let next = span(*time, apply(&mut pods, event));
-            let own = spans.entry(LabPodId(event.pod)).or_default();
-            if own
-                .last()
-                .is_none_or(|last| (last.1, last.2) != (next.1, next.2))
-            {
-                own.pop_if(|last| last.0 >= next.0);
-                own.push(next);
-            }
-        }
-        spans
-    }
-
-    /// Returns the marks in the order of their first events.
-    fn marks<'a>(&'a self) -> Vec<Mark<'a>> {
-        let mut marks = BTreeMap::new();
-        let mut add = |kind, title: &'a str, story: &'a str, index: usize| {
-            let event = &self.events[index];
-            let first = marks
-                .entry((kind, title, story, event.pod))
-                .or_insert_with(|| Mark {
-                    kind,
-                    pod: LabPodId(event.pod),
-                    title,
-                    story,
-                    cursor: &event.cursor,
-                    times: Vec::new(),
-                });
-            first.times.push(millis(self.times[index]));
-        };
-        for breach in &self.manifest.breaches {
-            if let Some(count @ 1..) = self.count_at(&breach.cursor) {
-                add("rule", &breach.rule, &breach.story, count - 1);
-            }
-        }
-        for (index, event) in self.events.iter().enumerate() {
-            match &event.detail {
-                Some(Detail::Fault(it)) if it.change() == Change::Fired => {
-                    add(
-                        "fault",
-                        it.fault.as_ref().map_or("", |it| &it.description),
-                        "",
-                        index,
-                    );
-                }
-                Some(detail) if classify::is_lost_input(detail) => {
-                    add("gap", &event.text, "", index);
-                }
-                Some(Detail::LeftOut(_)) => add("gap", "events came too fast to keep", "", index),
-                Some(detail) if classify::is_unexpected(detail) => {
-                    add("unexpected", &event.text, "", index);
-                }
-                _ => {}
-            }
-        }
-        let mut marks = Vec::from_iter(marks.into_values());
-        marks.sort_by_cached_key(|mark| self.count_at(mark.cursor));
-        marks
     }
 }

@@ -81,25 +81,26 @@ fn no_such_cursor() -> Status {
 }
 
 fn moment(run: &Run, body: &str) -> Result<String, Status> {
-    let after = |count: usize| {
-        let count = count.min(run.times.len());
-        let last = run.times[..count].last();
-        (count, last.copied().unwrap_or(run.start_time()))
-    };
-    let (count, time) = match from_json(body)? {
-        Wanted::Count(count) => after(count),
-        Wanted::Cursor(cursor) => after(run.count_at(&cursor).ok_or_else(no_such_cursor)?),
-        Wanted::Time(time) if time >= millis(run.end_time()) => (run.times.len(), run.end_time()),
+    let events = &run.events;
+    let (count, chosen_time) = match from_json(body)? {
+        Wanted::Count(count) => (count.min(events.len()), None),
+        Wanted::Cursor(cursor) => (events.count_at(&cursor).ok_or_else(no_such_cursor)?, None),
+        Wanted::Time(time) if time >= millis(run.end_time()) => {
+            (events.len(), Some(run.end_time()))
+        }
         Wanted::Time(time) => {
             let since = Duration::try_from_secs_f64(time / 1000.0).unwrap_or_default();
             let time = run.start_time().max(SystemTime::UNIX_EPOCH + since);
-            (run.times.partition_point(|it| *it <= time), time)
+            (events.count_until(time), Some(time))
         }
     };
+    let last = events.last_of(count);
+    let last_time = last.as_ref().map_or(run.start_time(), |last| last.time);
+    let time = chosen_time.unwrap_or(last_time);
     to_json(&Moment {
         time: millis(time),
         count,
-        event: run.events[..count].last().map(Json),
+        event: last.as_ref().map(|last| Json(&last.event)),
         pods: run.pods_at(count, time).iter().map(Json).collect(),
     })
 }

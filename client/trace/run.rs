@@ -1,144 +1,94 @@
-//! A trace in memory: its events, its eggs, and its pods at any moment.
+//! An open trace: its events, its eggs, and its pods at any moment.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use crate::api::client::{LabPodId, PodIds, PodNumber};
-use crate::api::v1::{self, event::Detail, trace_gap::Kind};
-use crate::model::RebuiltStatus;
+use super::filter::{Filter, lab_cursor_parts};
+use super::holes::Hole;
+use super::judging::TraceJudge;
+use super::marks::{Mark, Marks};
+use super::overview::Spans;
+use super::statuses::{Checkpoints, Statuses};
+use super::store::EventStore;
+use super::time_of;
+use crate::api::client::{LabPodId, PodIds};
+use crate::api::v1::{self, event::Detail};
 use crate::trace::{Archive, ReadError};
-use crate::util::text::short_list;
 use crate::wire::dialect::Dialect;
 
-const BEFORE_THE_GAP: &str = "its events of this time are gone, so this is its status of later";
 /// Only this many bytes of an egg are shown, since its lines can take a hundred times its size.
 const MAX_SHOWN_EGG_BYTES: usize = 4 << 20;
 
+/// The bytes of each egg, by its pod and the cursor of the event in which it arrived.
+type Eggs = HashMap<(LabPodId, String), Arc<[u8]>>;
+
 /// In the manifest and the events, each field that names a pod holds a `LabPodId`.
 pub struct Run {
-    pub manifest: v1::TraceManifest,
-    pub events: Vec<v1::Event>,
-    /// The time of each event, raised where needed so that the times never go back.
-    pub(super) times: Vec<SystemTime>,
-    /// How many events there are up to each cursor.
-    counts: HashMap<String, usize>,
-    /// The bytes of each egg, by its pod and the cursor of the event in which it arrived.
-    eggs: HashMap<(LabPodId, String), Arc<[u8]>>,
-    pub servers: Vec<v1::TraceServer>,
-    pub ids: PodIds,
+    pub(super) manifest: v1::TraceManifest,
+    pub(super) servers: Vec<v1::TraceServer>,
+    pub(super) events: EventStore,
+    pub(super) spans: Spans,
+    pub(super) marks: Vec<Mark>,
+    checkpoints: Checkpoints,
+    eggs: Eggs,
+    ids: PodIds,
     /// The dialect of each server, by the server's index.
     dialects: BTreeMap<usize, Dialect>,
 }
 
-pub(super) fn time_of(time: Option<prost_types::Timestamp>) -> SystemTime {
-    let time = SystemTime::try_from(time.unwrap_or_default());
-    time.unwrap_or(SystemTime::UNIX_EPOCH)
-}
-
-fn split_cursor(cursor: &str) -> Option<(&str, u64)> {
-    let (boot, position) = cursor.split_once('-')?;
-    Some((boot, position.parse().ok()?))
-}
-
 impl Run {
     pub fn read(mut archive: Archive) -> Result<Self, ReadError> {
-        let events = archive.events()?;
         let dialects = archive.dialects()?;
-        let manifest = std::mem::take(&mut archive.manifest);
-        let mut files = HashMap::<_, Arc<[u8]>>::new();
-        let mut eggs = HashMap::new();
-        for egg in &manifest.eggs {
-            if !files.contains_key(&egg.file) {
-                files.insert(&egg.file, archive.egg(&egg.file)?.into());
+        let mut events = EventStore::new(time_of(archive.manifest.start_time));
+        let mut statuses = Statuses::at_start(&archive.manifest);
+        let mut checkpoints = Checkpoints::new(&statuses);
+        let mut spans = Spans::at_start(&archive.manifest, &statuses);
+        let mut marks = Marks::default();
+        let mut judge = (!archive.has_missions()).then(|| TraceJudge::new(&archive));
+        archive.for_each_event(|event| {
+            let index = events.len();
+            events.push(&event);
+            let time = events.last_time();
+            let status = statuses.apply(&event, |hole| spans.note_hole(hole));
+            spans.note_status(LabPodId(event.pod), time, status);
+            marks.note_event(index, time, &event);
+            checkpoints.take_if_due(events.len(), &event, &statuses);
+            if let Some(judge) = &mut judge {
+                judge.note_event(event);
             }
-            eggs.insert(
-                (LabPodId(egg.pod), egg.cursor.clone()),
-                files[&egg.file].clone(),
-            );
+        })?;
+        events.close_block();
+        for hole in statuses.holes.iter() {
+            spans.note_hole(hole);
         }
-        let times = events
-            .iter()
-            .scan(time_of(manifest.start_time), |last, event| {
-                *last = time_of(event.time).max(*last);
-                Some(*last)
-            });
+
+        let mut judged_missions = None;
+        if let Some(judge) = judge {
+            let judged = judge.finish(&archive);
+            archive.manifest.breaches = judged.breaches;
+            archive.manifest.dropped_missions = judged.dropped;
+            judged_missions = Some(judged.missions);
+        } else if archive.servers.is_empty() {
+            // In a lab, a breach event may be about a pilot that its server could not see.
+            let unlisted = marks.unlisted_breaches(&archive.manifest.breaches);
+            archive.manifest.breaches.extend(unlisted);
+        }
+        marks.note_breaches(&archive.manifest, &events, || match judged_missions {
+            Some(missions) => Ok(missions),
+            None => archive.missions(),
+        })?;
+        let eggs = read_eggs(&mut archive)?;
         Ok(Self {
-            times: times.collect(),
-            counts: events.iter().map(|it| it.cursor.clone()).zip(1..).collect(),
-            manifest,
-            events,
-            eggs,
-            dialects,
+            manifest: archive.manifest,
             servers: archive.servers,
+            events,
+            spans,
+            marks: marks.into_list(),
+            checkpoints,
+            eggs,
             ids: archive.ids,
-        })
-    }
-
-    /// Returns the pods that the ranges of `--pod` stand for. With no ranges, the list is empty.
-    pub fn select<'a>(
-        &self,
-        ranges: impl Iterator<Item = (Option<&'a str>, Option<Vec<PodNumber>>)>,
-    ) -> Result<Vec<LabPodId>, String> {
-        let at_start = self.manifest.start_pods.iter().map(|it| it.number);
-        let in_events = self.events.iter().map(|it| it.pod);
-        let known = BTreeSet::from_iter(at_start.chain(in_events).map(LabPodId));
-        let mut pods: Vec<LabPodId> = Vec::new();
-        for (server, numbers) in ranges {
-            let names = &self.ids.servers;
-            let server_index = match server {
-                None if self.ids.is_lab() => {
-                    return Err(format!("say which server is meant, as in {}/1", names[0]));
-                }
-                None => 0,
-                Some(name) => names
-                    .iter()
-                    .position(|it| it.eq_ignore_ascii_case(name))
-                    .ok_or_else(|| format!("the trace has no server called {name}"))?,
-            };
-            match numbers {
-                Some(numbers) => {
-                    let ids = numbers
-                        .into_iter()
-                        .map(|number| self.ids.id(server_index, number));
-                    pods.extend(
-                        ids.collect::<Result<Vec<_>, _>>()
-                            .map_err(|it| it.to_string())?,
-                    );
-                }
-                None => pods.extend(
-                    known
-                        .iter()
-                        .filter(|it| self.ids.server_index(**it) == server_index),
-                ),
-            }
-        }
-        match pods.iter().find(|pod| !known.contains(pod)) {
-            Some(pod) => {
-                let known = short_list(known.iter().map(|it| self.ids.name(*it)));
-                Err(format!(
-                    "the trace has no pod {}; it has {known}",
-                    self.ids.name(*pod)
-                ))
-            }
-            None => Ok(pods),
-        }
-    }
-
-    pub(super) fn count_at(&self, cursor: &str) -> Option<usize> {
-        self.counts.get(cursor).copied().or_else(|| {
-            // It may be from before the trace, or from a pod that the trace does not have.
-            let (boot, position) = split_cursor(cursor)?;
-            let own =
-                |event: &v1::Event| Some(split_cursor(&event.cursor).filter(|it| it.0 == boot)?.1);
-            self.events.iter().find_map(own)?;
-            let is_later = |event| own(event).is_some_and(|own| own > position);
-            Some(
-                self.events
-                    .iter()
-                    .position(is_later)
-                    .unwrap_or(self.events.len()),
-            )
+            dialects,
         })
     }
 
@@ -147,29 +97,7 @@ impl Run {
     }
 
     pub(super) fn end_time(&self) -> SystemTime {
-        let last = self.times.last().copied().unwrap_or(self.start_time());
-        time_of(self.manifest.end_time).max(last)
-    }
-
-    /// Returns each pod that has lost events, with the time of the last event that it lost.
-    pub(super) fn event_gaps(&self) -> HashMap<LabPodId, SystemTime> {
-        let gaps = self
-            .manifest
-            .gaps
-            .iter()
-            .filter(|it| it.kind() == Kind::Events);
-        gaps.map(|it| (LabPodId(it.pod), time_of(it.end_time)))
-            .collect()
-    }
-
-    pub(super) fn start_pods(&self) -> BTreeMap<LabPodId, Option<RebuiltStatus>> {
-        let gaps = self.event_gaps();
-        let pods = self.manifest.start_pods.iter().map(|pod| {
-            let id = LabPodId(pod.number);
-            let time = gaps.get(&id).copied().unwrap_or(self.start_time());
-            (id, Some(RebuiltStatus::new(pod.clone(), time)))
-        });
-        pods.collect()
+        time_of(self.manifest.end_time).max(self.events.last_time())
     }
 
     /// Returns the pods' status after the first `count` events. `time` lies before the next event.
@@ -177,43 +105,17 @@ impl Run {
         if count == self.events.len() && time >= self.end_time() {
             return self.manifest.end_pods.clone();
         }
-        let mut pods = self.start_pods();
-        let gaps = self.event_gaps();
-        for event in &self.events[..count] {
-            apply(&mut pods, event);
+        let (seen, mut statuses) = self.checkpoints.last_within(count);
+        for stored in self.events.read(seen..count, |_| true) {
+            statuses.apply(&stored.event, |_| {});
         }
-        let pods = pods.values().flatten().map(|pod| {
-            let mut status = pod.status_at(time);
-            let is_unknown = gaps
-                .get(&LabPodId(status.number))
-                .is_some_and(|end| time < *end);
-            if is_unknown {
-                status.warnings.push(BEFORE_THE_GAP.to_owned());
-            }
-            status
-        });
-        pods.collect()
+        statuses.into_pods_at(time)
     }
 
     /// Returns the last egg that the pod got within the first `count` events, or `None` if the
     /// trace lacks its bytes.
     pub(super) fn egg_at(&self, pod: LabPodId, count: usize) -> Option<v1::GetEggResponse> {
-        let mut own = self.events[..count]
-            .iter()
-            .rev()
-            .filter(|it| LabPodId(it.pod) == pod);
-        let arrival = own.find_map(|event| match &event.detail {
-            Some(Detail::Egg(egg)) => Some((event.cursor.clone(), egg.summary.clone()?)),
-            _ => None,
-        });
-        let (cursor, summary) = arrival.or_else(|| {
-            let status = self
-                .manifest
-                .start_pods
-                .iter()
-                .find(|it| LabPodId(it.number) == pod)?;
-            Some((String::new(), status.egg.clone()?))
-        })?;
+        let (cursor, summary) = self.last_egg_arrival(pod, count)?;
         let data = self.eggs.get(&(pod, cursor.clone()))?;
         let format = &self.dialects.get(&self.ids.server_index(pod))?.egg;
         let mut lines = format.lines(&data[..data.len().min(MAX_SHOWN_EGG_BYTES)]);
@@ -229,70 +131,86 @@ impl Run {
         })
     }
 
+    /// Returns the cursor and the summary of the pod's last egg. The cursor is empty if the egg came
+    /// before the trace's start. An egg from before a hole does not count, since a later one may
+    /// have come in the hole.
+    fn last_egg_arrival(&self, pod: LabPodId, count: usize) -> Option<(String, v1::EggSummary)> {
+        let mut latest = self.events.read(count.saturating_sub(1)..count, |_| true);
+        let latest = latest.next().map(|stored| stored.event);
+        let is_passed = |hole: &Hole| latest.as_ref().is_some_and(|event| hole.is_before(event));
+        let mut holes = Hole::list(&self.manifest).into_iter();
+        let last_hole = holes.rfind(|hole| hole.pod == pod && is_passed(hole));
+
+        let kinds = [v1::EventKind::Egg.into()];
+        let earlier = self
+            .events
+            .read(0..count, |block| block.has_any(&[pod.0], &kinds));
+        for stored in earlier.rev() {
+            if stored.event.pod == pod.0
+                && let Some(Detail::Egg(egg)) = &stored.event.detail
+                && let Some(summary) = egg.summary.clone()
+            {
+                let is_last = last_hole.is_none_or(|hole| hole.is_before(&stored.event));
+                return is_last.then_some((stored.event.cursor, summary));
+            }
+        }
+        if last_hole.is_some() {
+            return None;
+        }
+        let mut start_pods = self.manifest.start_pods.iter();
+        let status = start_pods.find(|status| status.number == pod.0)?;
+        Some((String::new(), status.egg.clone()?))
+    }
+
     /// Lists events as a server would, except that the page token only says that there are more.
-    pub fn list_events(
+    pub(super) fn list_events(
         &self,
         request: &v1::ListEventsRequest,
         limit: usize,
     ) -> Option<v1::ListEventsResponse> {
-        let count = |cursor: &str, default| match cursor {
+        let count_or = |cursor: &str, default| match cursor {
             "" => Some(default),
-            cursor => self.count_at(cursor),
+            cursor => self.events.count_at(cursor),
         };
-        // A cursor of several servers has a position on each.
-        let parts = request
-            .after_cursor
-            .split(',')
-            .filter_map(|it| Some(it.split_once('=')?.1));
-        let parts = Vec::from_iter(parts);
-        let after = match parts.iter().find_map(|it| self.count_at(it)) {
-            Some(_) => 0,
-            None => count(&request.after_cursor, 0)?,
+        let parts = lab_cursor_parts(&request.after_cursor);
+        let is_lab_cursor = parts.iter().any(|it| self.events.count_at(it).is_some());
+        let after = if is_lab_cursor {
+            0
+        } else {
+            count_or(&request.after_cursor, 0)?
         };
-        let positions = HashMap::<_, _>::from_iter(parts.into_iter().filter_map(split_cursor));
-        let is_past = |(boot, position)| positions.get(boot).is_some_and(|it| position <= *it);
-        let until = count(&request.until_cursor, self.events.len())?;
+        let until = count_or(&request.until_cursor, self.events.len())?;
         let pods = request.pods.as_ref().map_or(&[][..], |it| &it.numbers);
-        let kinds = &request.kinds;
-        let text = request.text.to_lowercase();
-        let found = self.events[after..until.max(after)].iter().filter(|event| {
-            let is_marker =
-                matches!(&event.detail, Some(Detail::LeftOut(it)) if kinds.contains(&it.kind));
-            (pods.is_empty() || pods.contains(&event.pod))
-                && (kinds.is_empty() || kinds.contains(&event.kind) || is_marker)
-                && event.has_text(&text)
-                && !split_cursor(&event.cursor).is_some_and(is_past)
-        });
+        let filter = Filter::new(&request.kinds, &request.text, &request.after_cursor);
+        let found = self
+            .events
+            .read(after..until, |block| block.has_any(pods, &request.kinds))
+            .map(|stored| stored.event)
+            .filter(|event| {
+                (pods.is_empty() || pods.contains(&event.pod)) && filter.matches(event)
+            });
         let mut found: Box<dyn Iterator<Item = _>> = if request.newest_first {
             Box::new(found.rev())
         } else {
             Box::new(found)
         };
         Some(v1::ListEventsResponse {
-            events: found.by_ref().take(limit).cloned().collect(),
-            next_page_token: found.next().map(|it| it.cursor.clone()).unwrap_or_default(),
-            cursor: self
-                .events
-                .last()
-                .map(|it| it.cursor.clone())
-                .unwrap_or_default(),
+            events: found.by_ref().take(limit).collect(),
+            next_page_token: found.next().map(|it| it.cursor).unwrap_or_default(),
+            cursor: self.events.last_cursor().to_owned(),
         })
     }
 }
 
-pub(super) fn apply<'a>(
-    pods: &'a mut BTreeMap<LabPodId, Option<RebuiltStatus>>,
-    event: &v1::Event,
-) -> Option<&'a v1::Pod> {
-    let pod = pods.entry(LabPodId(event.pod)).or_default();
-    if let Some(detail) = &event.detail {
-        let elapsed = Duration::try_from(event.clock_elapsed.unwrap_or_default());
-        RebuiltStatus::apply(
-            pod,
-            detail,
-            time_of(event.time),
-            elapsed.unwrap_or_default(),
-        );
+/// Moves the manifest's list of eggs into a table of their bytes.
+fn read_eggs(archive: &mut Archive) -> Result<Eggs, ReadError> {
+    let mut files = HashMap::<String, Arc<[u8]>>::new();
+    let mut eggs = HashMap::new();
+    for egg in std::mem::take(&mut archive.manifest.eggs) {
+        if !files.contains_key(&egg.file) {
+            files.insert(egg.file.clone(), archive.egg(&egg.file)?.into());
+        }
+        eggs.insert((LabPodId(egg.pod), egg.cursor), files[&egg.file].clone());
     }
-    pod.as_ref().map(RebuiltStatus::status)
+    Ok(eggs)
 }

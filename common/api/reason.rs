@@ -20,6 +20,7 @@ pub enum Reason {
     InvalidField,
     LeaseNotFound,
     LimitReached,
+    MissionNotFound,
     NotManaged,
     PodExists,
     PodLeased,

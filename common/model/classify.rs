@@ -25,6 +25,7 @@ pub fn kind(detail: &Detail) -> EventKind {
         Detail::Notice(_) => EventKind::Notice,
         Detail::LeftOut(_) => EventKind::LeftOut,
         Detail::Report(_) => EventKind::Report,
+        Detail::Breach(_) => EventKind::Breach,
     }
 }
 

@@ -15,9 +15,11 @@ pub fn check_speed(speed: f64) -> Result<f64, Refusal> {
 }
 
 pub struct Clock {
-    /// The pod's time at the real time `since`. Later readings are computed from this pair.
+    /// When the pod was made. Its age is the real time since then.
+    created: Instant,
+    /// The pod's time at the age `since`. Later readings are computed from this pair.
     base: Duration,
-    since: Instant,
+    since: Duration,
     speed: f64,
     paused: bool,
     /// The real time of the input that the pod is handling.
@@ -27,16 +29,25 @@ pub struct Clock {
 impl Clock {
     pub(super) fn new(real: Instant, speed: f64) -> Self {
         Self {
+            created: real,
             base: Duration::ZERO,
-            since: real,
+            since: Duration::ZERO,
             speed,
             paused: false,
             real,
         }
     }
 
+    pub(super) fn age(&self, real: Instant) -> Duration {
+        real.saturating_duration_since(self.created)
+    }
+
     pub fn read(&self, real: Instant) -> Duration {
-        let passed = real.saturating_duration_since(self.since);
+        self.read_at_age(self.age(real))
+    }
+
+    pub(super) fn read_at_age(&self, age: Duration) -> Duration {
+        let passed = age.saturating_sub(self.since);
         match self.speed {
             _ if self.paused => self.base,
             // Normal speed skips the multiplication, which is most of the cost of a read on every
@@ -49,7 +60,8 @@ impl Clock {
     /// The real time at which the clock will read `time`, or `None` while it is paused.
     pub(super) fn when(&self, time: Duration) -> Option<Instant> {
         let real_delay = time.saturating_sub(self.base).div_f64(self.speed);
-        self.since.checked_add(real_delay).filter(|_| !self.paused)
+        let age = self.since.checked_add(real_delay)?;
+        self.created.checked_add(age).filter(|_| !self.paused)
     }
 
     pub(super) fn to_proto(&self, real: Instant) -> v1::Clock {
@@ -86,7 +98,7 @@ impl Clock {
     /// Makes the clock read the time up to which the timers have run.
     pub fn set_to_timer_time(&mut self, cx: &Context) {
         self.base = cx.now;
-        self.since = self.real;
+        self.since = self.age(self.real);
     }
 
     pub(super) fn restart(&mut self, cx: &mut Context) {

@@ -15,6 +15,8 @@ struct Connection {
     id: ConnectionId,
     link: Link,
     peer: SocketAddr,
+    /// The console has closed it, or it has failed, though the pod has yet to act on that.
+    is_ending: bool,
 }
 
 #[derive(Default)]
@@ -34,6 +36,19 @@ impl Connections {
 
     pub(super) fn count(&self, link: Link) -> usize {
         self.open.iter().filter(|each| each.link == link).count()
+    }
+
+    /// The link's connections, without those that are known to be ending.
+    pub fn in_use(&self, link: Link) -> impl Iterator<Item = ConnectionId> {
+        let is_in_use = move |each: &&Connection| each.link == link && !each.is_ending;
+        self.open.iter().filter(is_in_use).map(|each| each.id)
+    }
+
+    /// Takes the connection out of the console's health. It stays open in every other way.
+    pub fn mark_ending(&mut self, id: ConnectionId) {
+        if let Some(connection) = self.open.iter_mut().find(|each| each.id == id) {
+            connection.is_ending = true;
+        }
     }
 
     /// Returns a warning for each port that refuses new connections because it is full.
@@ -58,6 +73,10 @@ impl Connections {
         peer: SocketAddr,
         shortage: Option<&dyn Display>,
     ) -> Option<ConnectionId> {
+        cx.health.connect(link);
+        if shortage.is_some() {
+            cx.health.turned_away(link);
+        }
         let limit = cx.config.limits.port_connections;
         let is_full = self.count(link) >= limit;
         let full =
@@ -67,13 +86,20 @@ impl Connections {
             return None;
         }
         if cx.with_faults(|faults| faults.refuses_connection(link)) {
+            cx.health.turned_away(link);
             return None;
         }
         self.last_id += 1;
         let id = self.last_id;
-        let connection = Connection { id, link, peer };
+        let connection = Connection {
+            id,
+            link,
+            peer,
+            is_ending: false,
+        };
         self.open.reserve_exact(1);
         self.open.push(connection);
+        cx.health.accepted(link, self.in_use(link).count());
         self.emit(cx, connection, None);
         Some(id)
     }

@@ -1,11 +1,13 @@
 //! The context that the parts of a pod share: the time, the settings, timers and faults, and the
 //! queues of effects and events.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::faults::{Cue, Faults};
+use super::health::Health;
 use super::launcher::LaunchId;
 use super::timers::{Timer, Timers};
 use super::{Config, ConnectionId, Event, PodSpec, Port, Settings, StatusFacts, frame_event};
@@ -50,12 +52,21 @@ pub enum Sent {
     Report(ConnectionId, StateReport),
 }
 
+/// An answer that the console may not have read yet.
+#[derive(Clone, Copy)]
+enum UnreadAnswer {
+    SentOn(ConnectionId),
+    /// The console has asked on another connection, and has been answered there too.
+    Repeated,
+}
+
 pub struct Context {
     pub(super) config: Arc<Config>,
     pub(super) spec: Arc<PodSpec>,
     pub(super) settings: Settings,
     pub(super) timers: Timers,
     pub(super) faults: Faults,
+    pub health: Health,
     /// Each part of the pod updates the facts that concern it, and each event gets a copy of them
     /// all.
     pub(super) facts: StatusFacts,
@@ -67,6 +78,9 @@ pub struct Context {
     /// The last StateResponse that was sent in the present state. Only a report that differs from
     /// it gets an event.
     pub(super) last_sent_report: Option<StateReport>,
+    /// This is set from a new answer until the console asks again. It is a cell, so that a query
+    /// only reads the pod.
+    unread_answer: Cell<Option<UnreadAnswer>>,
     effects: VecDeque<Effect>,
     pub(super) events: Vec<Event>,
     /// The kinds of the events that were skipped because they were too costly to make.
@@ -81,6 +95,7 @@ impl Context {
             spec,
             timers: Timers::default(),
             faults: Faults::default(),
+            health: Health::default(),
             facts: StatusFacts {
                 power: Power::Off,
                 state: None,
@@ -94,6 +109,7 @@ impl Context {
             wall: SystemTime::UNIX_EPOCH,
             state_time: SystemTime::UNIX_EPOCH,
             last_sent_report: None,
+            unread_answer: Cell::new(None),
             effects: VecDeque::new(),
             events: Vec::new(),
             left_out: Vec::new(),
@@ -156,6 +172,19 @@ impl Context {
         }
     }
 
+    /// Notes a StateQuery that the console can have sent after the last answer left. Returns true if
+    /// it is the first to show that the console has read that answer. A query on another connection
+    /// does not show it yet, since the answer may have been lost with its own.
+    pub fn confirms_last_answer(&self, from: ConnectionId) -> bool {
+        let Some(unread) = self.unread_answer.get() else {
+            return false;
+        };
+        let is_elsewhere = matches!(unread, UnreadAnswer::SentOn(own) if own != from);
+        self.unread_answer
+            .set(is_elsewhere.then_some(UnreadAnswer::Repeated));
+        !is_elsewhere
+    }
+
     pub fn note(&mut self, text: String) {
         let warning = false;
         self.emit(Detail::Notice(v1::NoticeEvent { text, warning }));
@@ -192,6 +221,8 @@ impl Context {
             Sent::Report(connection, report)
                 if self.last_sent_report.replace(report) != Some(report) =>
             {
+                self.unread_answer
+                    .set(Some(UnreadAnswer::SentOn(connection)));
                 self.emit(Detail::Report(v1::ReportEvent {
                     connection,
                     state: report.state.into(),

@@ -47,6 +47,10 @@ pub fn event(detail: &Detail) -> String {
         Detail::Lease(lease) => format!("lease of {} {}", lease.holder, enum_words(lease.change())),
         Detail::Notice(notice) if notice.warning => format!("warning: {}", notice.text),
         Detail::Notice(notice) => notice.text.clone(),
+        Detail::Breach(breach) => {
+            let headline = breach.story.lines().next().unwrap_or_default();
+            format!("mission {}: {headline}", breach.mission)
+        }
         Detail::Report(report) => {
             let game = report.game().known().map_or("", |game| game.name());
             format!("answered {:?} ({game})", report.state())

@@ -34,6 +34,8 @@ pub struct Limits {
     pub adapter_timeout: Duration,
     pub pods: usize,
     pub journal: ByteSize,
+    /// The limit on the records of missions that have ended.
+    pub missions: ByteSize,
     /// The most bytes of past eggs that are kept for traces.
     pub egg_history: ByteSize,
     /// The traffic that `--record` keeps.
@@ -64,6 +66,7 @@ impl Default for Limits {
             adapter_timeout: Duration::from_secs(10),
             pods: 10_000,
             journal: ByteSize::mib(64),
+            missions: ByteSize::mib(64),
             egg_history: ByteSize::mib(16),
             recording: ByteSize::mib(64),
             api_connections: 1024,

@@ -1,7 +1,7 @@
 //! A pod's status, worked out from its events alone.
 //!
-//! Events do not tell the passphrase, the counts of polls, the present warnings or a registered
-//! app's command line, so those stay empty.
+//! Events do not tell the passphrase, the counts of polls, the console's health, the present
+//! warnings or a registered app's command line, so those stay empty.
 
 use std::time::{Duration, SystemTime};
 
@@ -24,7 +24,8 @@ pub struct RebuiltStatus {
 }
 
 impl RebuiltStatus {
-    pub fn new(pod: v1::Pod, time: SystemTime) -> Self {
+    pub fn new(mut pod: v1::Pod, time: SystemTime) -> Self {
+        pod.health.clear();
         let holds = |fault: &&v1::Fault| {
             let is_for_this_state =
                 matches!(fault.effect, Some(Effect::Hang(it)) if it.state == pod.state);

@@ -23,7 +23,7 @@ macro_rules! with_settings {
                 game: Game = Game::RedPlanet,
                 /// The host id to report
                 host_id: u32 = 1,
-                /// game, live-camera or mission-review; it is only shown
+                /// game, live-camera or mission-review; only a game pod must be listed in its egg
                 role: Role = Role::Game,
                 /// At a mission's end, the game exits and is started again
                 watchdog: bool = true,

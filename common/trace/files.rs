@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File};
-use std::io::{self, BufReader, Cursor, Read, Seek};
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use zip::ZipArchive;
 
 use super::ReadError;
@@ -17,10 +19,22 @@ trait ZipSource: Read + Seek + Send {}
 
 impl<T: Read + Seek + Send> ZipSource for T {}
 
+/// A zip's bytes. Each clone has a position of its own, so several files can be read at once.
+#[derive(Clone)]
+struct SharedSource {
+    shared: Arc<Mutex<SourceAndPosition>>,
+    position: u64,
+}
+
+/// The position is the one at which the source was left, or `None` if that is not known.
+type SourceAndPosition = (Box<dyn ZipSource>, Option<u64>);
+
+type Zip = ZipArchive<SharedSource>;
+
 pub(super) struct Files {
     entries: BTreeMap<String, Entry>,
     /// The archive is `None` if the files are in a folder.
-    zip: Option<ZipArchive<Box<dyn ZipSource>>>,
+    zip: Option<Zip>,
     /// False for a folder that has more entries than were listed.
     pub is_complete: bool,
 }
@@ -53,6 +67,10 @@ impl Files {
         }
         let unreadable = |error: zip::result::ZipError| ReadError::Damaged(error.to_string());
         let source: Box<dyn ZipSource> = Box::new(source);
+        let source = SharedSource {
+            shared: Arc::new(Mutex::new((source, None))),
+            position: 0,
+        };
         let mut zip = ZipArchive::new(source).map_err(unreadable)?;
         let mut entries = BTreeMap::new();
         for index in 0..zip.len() {
@@ -138,11 +156,45 @@ impl Files {
         self
     }
 
-    /// Reads a whole file into memory, so the caller must first check its `size`.
-    pub fn read(&mut self, name: &str) -> Result<Vec<u8>, ReadError> {
+    pub fn open_file(&self, name: &str) -> Result<OpenFile, ReadError> {
         let entry = self.entries.get(name);
         let entry = entry.ok_or_else(|| damaged(name, "it is missing"))?;
-        let file: Box<dyn Read> = match (&entry.location, &mut self.zip) {
+        Ok(OpenFile {
+            name: name.to_owned(),
+            entry: entry.clone(),
+            zip: self.zip.clone(),
+        })
+    }
+
+    /// Reads a whole file into memory, so the caller must first check its `size`.
+    pub fn read(&self, name: &str) -> Result<Vec<u8>, ReadError> {
+        let mut bytes = Vec::new();
+        let read = self.open_file(name)?.reader()?.read_to_end(&mut bytes);
+        read.map_err(|error| damaged(name, error))?;
+        Ok(bytes)
+    }
+
+    /// Opens one of the files as a zip. One that is itself in a zip is unpacked into memory.
+    pub fn open_inner_zip(&self, name: &str) -> Result<Self, ReadError> {
+        match self.entries.get(name).map(|entry| &entry.location) {
+            Some(Location::Path(path)) => Self::open(path),
+            _ => Self::of_zip(Cursor::new(self.read(name)?)),
+        }
+    }
+}
+
+/// One file, which can be read while others are.
+pub(super) struct OpenFile {
+    pub name: String,
+    entry: Entry,
+    zip: Option<Zip>,
+}
+
+impl OpenFile {
+    /// Returns the file's bytes. Reading fails if their size is not the one that was listed.
+    pub fn reader(&mut self) -> Result<Box<dyn Read + '_>, ReadError> {
+        let name = &self.name;
+        let file: Box<dyn Read + '_> = match (&self.entry.location, &mut self.zip) {
             (Location::Path(path), _) => {
                 Box::new(File::open(path).map_err(|error| damaged(name, error))?)
             }
@@ -151,21 +203,59 @@ impl Files {
             }
             (Location::ZipIndex(_), None) => unreachable!("only a zip has indexes"),
         };
-        let mut bytes = Vec::new();
-        // The checksum is compared at the entry's end, so one more byte is asked for.
-        let read = file.take(entry.size + 1).read_to_end(&mut bytes);
-        if read.map_err(|error| damaged(name, error))? as u64 != entry.size {
-            return Err(damaged(name, "its size is not the one that was listed"));
-        }
-        Ok(bytes)
+        Ok(Box::new(ExactSize {
+            file,
+            remaining: self.entry.size,
+        }))
     }
+}
 
-    /// Opens one of the files as a zip. One that is itself in a zip is unpacked into memory.
-    pub fn open_inner_zip(&mut self, name: &str) -> Result<Self, ReadError> {
-        match self.entries.get(name).map(|entry| &entry.location) {
-            Some(Location::Path(path)) => Self::open(path),
-            _ => Self::of_zip(Cursor::new(self.read(name)?)),
+struct ExactSize<R> {
+    file: R,
+    remaining: u64,
+}
+
+impl<R: Read> Read for ExactSize<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.file.read(buffer)? as u64;
+        let has_ended_early = length == 0 && !buffer.is_empty() && self.remaining > 0;
+        if has_ended_early || length > self.remaining {
+            return Err(io::Error::other("its size is not the one that was listed"));
         }
+        self.remaining -= length;
+        Ok(length as usize)
+    }
+}
+
+impl Read for SharedSource {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (source, left_at) = &mut *self.shared.lock();
+        // A seek empties the file's buffer, so it is made only if needed.
+        if left_at.take() != Some(self.position) {
+            source.seek(SeekFrom::Start(self.position))?;
+        }
+        let length = source.read(buffer)?;
+        self.position += length as u64;
+        *left_at = Some(self.position);
+        Ok(length)
+    }
+}
+
+impl Seek for SharedSource {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.position = match to {
+            SeekFrom::Start(position) => position,
+            SeekFrom::Current(offset) => {
+                let position = self.position.checked_add_signed(offset);
+                position.ok_or(io::ErrorKind::InvalidInput)?
+            }
+            SeekFrom::End(_) => {
+                let (source, left_at) = &mut *self.shared.lock();
+                *left_at = None;
+                source.seek(to)?
+            }
+        };
+        Ok(self.position)
     }
 }
 

@@ -74,13 +74,20 @@ impl Translation<'_> {
     }
 
     pub fn manifest(&self, own: &mut v1::TraceManifest) -> Result<(), NumberTooLarge> {
-        // A server alone cannot judge the other rules, since it does not see all the pilots.
-        own.breaches
-            .retain(|it| ["none-stranded", "checked-within"].contains(&&*it.rule));
+        // A server alone does not see all the pilots.
+        if own.format_version == 1 {
+            own.breaches
+                .retain(|it| ["none-stranded", "checked-within"].contains(&&*it.rule));
+        } else {
+            own.breaches.retain(|it| !it.about_other_pilot);
+        }
         own.breaches.extend(self.server.breaches.iter().cloned());
-        own.breaches
-            .iter_mut()
-            .try_for_each(|it| self.convert_pod_field(&mut it.pod))?;
+        for breach in &mut own.breaches {
+            self.convert_pod_field(&mut breach.pod)?;
+            for pod in &mut breach.pod_numbers {
+                self.convert_pod_field(pod)?;
+            }
+        }
         let mut pods = own.start_pods.iter_mut().chain(&mut own.end_pods);
         pods.try_for_each(|pod| self.pod(pod))?;
         for egg in &mut own.eggs {
@@ -88,7 +95,11 @@ impl Translation<'_> {
             self.convert_pod_field(&mut egg.pod)?;
         }
         for gap in &mut own.gaps {
+            self.shift(&mut gap.start_time);
             self.shift(&mut gap.end_time);
+            if let Some(pod) = &mut gap.resume_pod {
+                self.pod(pod)?;
+            }
             self.convert_pod_field(&mut gap.pod)?;
         }
         self.shift(&mut own.start_time);
@@ -106,5 +117,10 @@ pub(super) fn merge(mut all: v1::TraceManifest, next: v1::TraceManifest) -> v1::
     all.eggs.extend(next.eggs);
     all.breaches.extend(next.breaches);
     all.gaps.extend(next.gaps);
+    if let Some(dropped) = next.dropped_missions {
+        let total = all.dropped_missions.get_or_insert_default();
+        total.count = total.count.saturating_add(dropped.count);
+        total.broken_count = total.broken_count.saturating_add(dropped.broken_count);
+    }
     all
 }

@@ -74,7 +74,7 @@ struct Search {
 
 impl Search {
     /// `prefix` is the path of `files` themselves, and is empty or ends in `/`.
-    fn look_in(&mut self, mut files: Files, prefix: &str, depth: usize) -> Result<(), ReadError> {
+    fn look_in(&mut self, files: Files, prefix: &str, depth: usize) -> Result<(), ReadError> {
         if depth < MAX_ZIP_DEPTH {
             let zips = files
                 .names()

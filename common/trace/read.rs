@@ -1,14 +1,15 @@
 //! Reads a trace from someone else's machine, within limits. Nothing of it reaches the disk.
 
-use std::collections::BTreeMap;
-use std::io;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
-use std::time::SystemTime;
 
+use super::events::{self, EventFile};
 use super::files::Files;
 use super::{
-    EVENTS, FORMAT_VERSION, LAB_MANIFEST, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, TRAFFIC,
-    lab, locate,
+    EVENTS, FORMAT_VERSION, LAB_MANIFEST, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, MISSIONS,
+    TRAFFIC, lab, locate,
 };
 use crate::api::client::PodIds;
 use crate::api::{json, v1};
@@ -19,6 +20,7 @@ use crate::wire::dialect::Dialect;
 const MAX_VALUES_IN_A_PART: usize = 4_000_000;
 const MAX_VALUES: usize = 64_000_000;
 const MAX_OBJECTS: usize = 16_000_000;
+const COUNTED_AT_ONCE_BYTES: usize = 256 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -56,11 +58,48 @@ pub struct Archive {
     pub ids: PodIds,
     /// The index and the dialect of each server that has a trace.
     dialects: Vec<(usize, String)>,
-    /// How many JSON objects have been read, counted by their opening braces.
-    objects_read: usize,
-    /// How many JSON values have been read, counted by their commas.
-    values_read: usize,
+    /// What the manifests have used of the limits on JSON.
+    manifest_counts: JsonCounts,
     files: Files,
+}
+
+#[derive(Clone, Copy, Default)]
+struct JsonCounts {
+    /// Objects are counted by their opening braces.
+    objects: usize,
+    /// Values are counted by their commas.
+    values: usize,
+}
+
+impl JsonCounts {
+    fn add(&mut self, text: &[u8]) -> Result<(), ReadError> {
+        self.objects += count(text, b'{');
+        self.values += count(text, b',');
+        if self.objects > MAX_OBJECTS || self.values > MAX_VALUES {
+            return Err(ReadError::TooLarge(
+                "16 million JSON objects and 64 million values",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// A server's manifest. Its eggs are parsed apart from the rest, since there is one for each pod in
+/// each mission, and the parser of any message takes ten times the memory.
+#[derive(serde::Deserialize)]
+struct ManifestParts {
+    #[serde(default)]
+    eggs: Vec<EggFields>,
+    #[serde(flatten)]
+    rest: serde_json::Value,
+}
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+struct EggFields {
+    pod: u32,
+    cursor: String,
+    file: String,
 }
 
 #[derive(serde::Deserialize)]
@@ -86,8 +125,7 @@ impl Archive {
             servers: Vec::new(),
             ids: PodIds::default(),
             dialects: Vec::new(),
-            objects_read: 0,
-            values_read: 0,
+            manifest_counts: JsonCounts::default(),
         };
         archive.read_manifests()?;
         Ok(archive)
@@ -100,14 +138,15 @@ impl Archive {
             self.dialects.push((0, self.manifest.dialect.clone()));
             return Ok(());
         };
-        self.servers = parse_manifest::<v1::LabTraceManifest>(LAB_MANIFEST, &bytes)?.servers;
+        self.servers = parse_lab_manifest(&bytes)?.servers;
         self.ids.servers = self.servers.iter().map(|it| it.name.clone()).collect();
         let mut manifests = Vec::new();
         for server_index in 0..self.servers.len() {
             if self.servers[server_index].problem.is_empty() {
                 let name = self.path(server_index, MANIFEST);
-                let bytes = self.json(&name, MAX_PART_BYTES)?;
-                let mut own: v1::TraceManifest = parse_manifest(&name, &bytes)?;
+                let bytes = self.required(&name, MAX_PART_BYTES)?;
+                self.manifest_counts.add(&bytes)?;
+                let mut own = parse_manifest(&name, &bytes)?;
                 self.translation(server_index)
                     .manifest(&mut own)
                     .map_err(|it| damaged(&name, it))?;
@@ -143,72 +182,77 @@ impl Archive {
         }
     }
 
-    /// Returns the events, oldest first. Each has a cursor, a pod and a time.
-    pub fn events(&mut self) -> Result<Vec<v1::Event>, ReadError> {
-        if self.servers.is_empty() {
-            return self.events_in(EVENTS);
-        }
-        let mut events = Vec::new();
+    /// Passes each event to `visit`, oldest first. Each has a cursor, a pod and a time.
+    pub fn for_each_event(&self, visit: impl FnMut(v1::Event)) -> Result<(), ReadError> {
+        let mut counts = self.manifest_counts;
+        let mut files = Vec::new();
         for server_index in self.server_indexes() {
             let name = self.path(server_index, EVENTS);
-            let mut last = SystemTime::UNIX_EPOCH;
-            for mut event in self.events_in(&name)? {
-                self.translation(server_index)
-                    .event(&mut event)
-                    .map_err(|it| damaged(&name, it))?;
-                // Each server's own order holds.
-                last = last.max(lab::system_time(event.time));
-                events.push((last, event));
-            }
-        }
-        events.sort_by_key(|(time, _)| *time);
-        Ok(events.into_iter().map(|(_, event)| event).collect())
-    }
-
-    fn json(&mut self, name: &str, limit: u64) -> Result<Vec<u8>, ReadError> {
-        let bytes = self.required(name, limit)?;
-        self.objects_read += count(&bytes, b'{');
-        self.values_read += count(&bytes, b',');
-        if self.objects_read > MAX_OBJECTS || self.values_read > MAX_VALUES {
-            return Err(ReadError::TooLarge(
-                "16 million JSON objects and 64 million values",
-            ));
-        }
-        Ok(bytes)
-    }
-
-    fn events_in(&mut self, name: &str) -> Result<Vec<v1::Event>, ReadError> {
-        let bytes = self.json(name, MAX_UNPACKED_BYTES)?;
-        let text = String::from_utf8(bytes).map_err(|error| damaged(EVENTS, error))?;
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let parse_share = |share: usize| {
-            let start = text.len() * share / threads;
-            let end = text.len() * (share + 1) / threads;
-            let own = (1..).zip(text.lines()).filter(|(_, line)| {
-                let offset = line.as_ptr().addr() - text.as_ptr().addr();
-                (start..end).contains(&offset) && !line.is_empty()
+            self.count_json(&name, &mut counts)?;
+            let is_lab = !self.servers.is_empty();
+            files.push(EventFile {
+                file: self.files.open_file(&name)?,
+                translation: is_lab.then(|| self.translation(server_index)),
             });
-            let reader = json::Reader::default();
-            own.map(|(number, line)| parse_event(&reader, number, line))
-                .collect::<Result<Vec<_>, _>>()
-        };
-        std::thread::scope(|scope| {
-            let workers =
-                Vec::from_iter((0..threads).map(|it| scope.spawn(move || parse_share(it))));
-            let mut events = Vec::new();
-            for worker in workers {
-                events.append(&mut worker.join().expect("parsing does not panic")?);
-            }
-            Ok(events)
-        })
+        }
+        events::merge(&mut files, visit)
     }
 
-    pub fn egg(&mut self, file: &str) -> Result<Vec<u8>, ReadError> {
+    /// Whether the trace lists its missions. One of format 1 does not.
+    pub fn has_missions(&self) -> bool {
+        self.manifest.format_version > 1
+    }
+
+    /// Returns the missions that the trace lists. In a lab's trace, these are the joined ones.
+    pub fn missions(&self) -> Result<Vec<v1::Mission>, ReadError> {
+        self.count_json(MISSIONS, &mut self.manifest_counts.clone())?;
+        let mut file = self.files.open_file(MISSIONS)?;
+        let mut lines = BufReader::new(file.reader()?);
+        let reader = json::Reader::<v1::Mission>::default();
+        let mut missions = Vec::new();
+        let mut line = Vec::new();
+        let mut number: usize = 1;
+        while events::read_line(&mut lines, MISSIONS, &mut line)? {
+            let bad = |cause: String| damaged(MISSIONS, format_args!("line {number}: {cause}"));
+            missions.extend(events::parse_line(&reader, &line).map_err(bad)?);
+            line.clear();
+            number += 1;
+        }
+        Ok(missions)
+    }
+
+    /// Counts a file's JSON without parsing it, so that a trace past the limits is refused quickly.
+    fn count_json(&self, name: &str, counts: &mut JsonCounts) -> Result<(), ReadError> {
+        let mut file = self.files.open_file(name)?;
+        let mut reader = BufReader::with_capacity(COUNTED_AT_ONCE_BYTES, file.reader()?);
+        loop {
+            let bytes = reader.fill_buf().map_err(|error| damaged(name, error))?;
+            let length = bytes.len();
+            if length == 0 {
+                return Ok(());
+            }
+            counts.add(bytes)?;
+            reader.consume(length);
+        }
+    }
+
+    pub fn egg(&self, file: &str) -> Result<Vec<u8>, ReadError> {
         // Only these folders count towards the limit on a trace's size.
         if !file.starts_with("eggs/") && !file.starts_with("servers/") {
             return Err(damaged(file, "it is not among the trace's eggs"));
         }
         self.required(file, MAX_PART_BYTES)
+    }
+
+    /// Fails if an egg that the manifest lists cannot be read.
+    pub fn check_eggs(&self) -> Result<(), ReadError> {
+        let mut checked = HashSet::new();
+        for egg in &self.manifest.eggs {
+            if checked.insert(&egg.file) {
+                self.egg(&egg.file)?;
+            }
+        }
+        Ok(())
     }
 
     /// Returns each server's dialect by the server's index. There is at least one.
@@ -222,7 +266,7 @@ impl Archive {
     }
 
     /// One pcapng section for each server that recorded.
-    pub fn traffic(&mut self) -> Result<Vec<u8>, ReadError> {
+    pub fn traffic(&self) -> Result<Vec<u8>, ReadError> {
         let mut sections = Vec::new();
         for server_index in self.server_indexes() {
             sections.extend(self.entry(&self.path(server_index, TRAFFIC), MAX_UNPACKED_BYTES)?);
@@ -230,12 +274,12 @@ impl Archive {
         Ok(sections.concat())
     }
 
-    fn required(&mut self, name: &str, limit: u64) -> Result<Vec<u8>, ReadError> {
+    fn required(&self, name: &str, limit: u64) -> Result<Vec<u8>, ReadError> {
         self.entry(name, limit)?
             .ok_or_else(|| damaged(name, "it is missing"))
     }
 
-    fn entry(&mut self, name: &str, limit: u64) -> Result<Option<Vec<u8>>, ReadError> {
+    fn entry(&self, name: &str, limit: u64) -> Result<Option<Vec<u8>>, ReadError> {
         match self.files.size(name) {
             None => Ok(None),
             Some(size) if size > limit => Err(part_too_large()),
@@ -247,7 +291,7 @@ impl Archive {
 /// The size of the trace's own files. A user's folder or artifact may hold others beside them.
 fn unpacked_size(files: &Files) -> u64 {
     let is_own = |name: &&str| {
-        [MANIFEST, LAB_MANIFEST, EVENTS, TRAFFIC].contains(name)
+        [MANIFEST, LAB_MANIFEST, EVENTS, MISSIONS, TRAFFIC].contains(name)
             || name.starts_with("eggs/")
             || name.starts_with("servers/")
     };
@@ -260,15 +304,18 @@ fn unpacked_size(files: &Files) -> u64 {
 
 fn part_too_large() -> ReadError {
     ReadError::TooLarge(
-        "64 MiB for an egg, and that and 4 million JSON values for the manifest or an event",
+        "64 MiB for an egg, and that and 4 million JSON values for the manifest, an event or a mission",
     )
 }
 
 fn count(text: &[u8], wanted: u8) -> usize {
-    text.iter().filter(|byte| **byte == wanted).count()
+    // The compiler counts many bytes at once if their sum fits into a byte too.
+    let count_in = |piece: &[u8]| piece.iter().map(|it| u8::from(*it == wanted)).sum::<u8>();
+    let pieces = text.chunks(128);
+    pieces.map(|piece| usize::from(count_in(piece))).sum()
 }
 
-fn check_size(text: &[u8]) -> Result<(), ReadError> {
+pub(super) fn check_size(text: &[u8]) -> Result<(), ReadError> {
     let is_large = text.len() > MAX_VALUES_IN_A_PART && count(text, b',') > MAX_VALUES_IN_A_PART;
     if is_large || text.len() as u64 > MAX_PART_BYTES {
         return Err(part_too_large());
@@ -276,7 +323,8 @@ fn check_size(text: &[u8]) -> Result<(), ReadError> {
     Ok(())
 }
 
-fn parse_manifest<M: prost::Name + Default>(name: &str, bytes: &[u8]) -> Result<M, ReadError> {
+/// Returns the text of a manifest, if this program reads its format.
+fn manifest_text<'a>(name: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, ReadError> {
     check_size(bytes)?;
     let text = crate::util::text::decode(bytes);
     // The version alone comes first, since a newer format may have changed all the rest.
@@ -285,20 +333,24 @@ fn parse_manifest<M: prost::Name + Default>(name: &str, bytes: &[u8]) -> Result<
     match version.format_version {
         None | Some(0) => Err(ReadError::NoTrace),
         Some(newer) if newer > FORMAT_VERSION.into() => Err(ReadError::Newer(newer)),
-        Some(_) => json::from_str_lenient(&text).map_err(|cause| damaged(name, cause)),
+        Some(_) => Ok(text),
     }
 }
 
-fn parse_event(
-    reader: &json::Reader<v1::Event>,
-    number: usize,
-    line: &str,
-) -> Result<v1::Event, ReadError> {
-    check_size(line.as_bytes())?;
-    let bad = |cause: &str| damaged(EVENTS, format_args!("line {number}: {cause}"));
-    let event = reader.read(line).map_err(|cause| bad(&cause))?;
-    if event.cursor.is_empty() || event.pod == 0 || event.time.is_none() {
-        return Err(bad("an event needs a cursor, a pod and a time"));
-    }
-    Ok(event)
+fn parse_lab_manifest(bytes: &[u8]) -> Result<v1::LabTraceManifest, ReadError> {
+    let text = manifest_text(LAB_MANIFEST, bytes)?;
+    json::from_str_lenient(&text).map_err(|cause| damaged(LAB_MANIFEST, cause))
+}
+
+fn parse_manifest(name: &str, bytes: &[u8]) -> Result<v1::TraceManifest, ReadError> {
+    let text = manifest_text(name, bytes)?;
+    let ManifestParts { eggs, rest } =
+        serde_json::from_str(&text).map_err(|error| damaged(name, error))?;
+    let rest_text = rest.to_string();
+    drop(rest);
+    let mut manifest: v1::TraceManifest =
+        json::from_str_lenient(&rest_text).map_err(|cause| damaged(name, cause))?;
+    let to_message = |EggFields { pod, cursor, file }| v1::TraceEgg { pod, cursor, file };
+    manifest.eggs = eggs.into_iter().map(to_message).collect();
+    Ok(manifest)
 }

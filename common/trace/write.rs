@@ -9,8 +9,8 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 use super::redact::{self, EggPieces};
 use super::traffic::{self, Record};
 use super::{
-    EVENTS, FORMAT_VERSION, LAB_MANIFEST, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, OUTPUT,
-    SERVER_LOG, TRAFFIC, lab,
+    EVENTS, FORMAT_VERSION, LAB_MANIFEST, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, MISSIONS,
+    OUTPUT, SERVER_LOG, TRAFFIC, lab,
 };
 use crate::api::client::{MAX_OUTPUT_BYTES, end_of_output};
 use crate::api::json::{self, Json};
@@ -71,6 +71,22 @@ impl Writer {
             for event in events {
                 let event = redact::event(&secrets, &egg_pieces, event);
                 serde_json::to_writer(&mut *out, &Json(&event))?;
+                out.write_all(b"\n")?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Adds the missions, oldest first.
+    pub fn missions(
+        &mut self,
+        missions: impl Iterator<Item = v1::Mission>,
+    ) -> Result<(), WriteError> {
+        let secrets = self.secrets.clone();
+        self.entry(MISSIONS, |out| {
+            for mission in missions {
+                let mission = redact::message(&secrets, mission);
+                serde_json::to_writer(&mut *out, &Json(&mission))?;
                 out.write_all(b"\n")?;
             }
             Ok(())
@@ -153,10 +169,24 @@ pub fn server_log_of(file: &[u8]) -> io::Result<String> {
     Ok(log)
 }
 
-/// Packs the traces of several servers into one. All of them must have redacted the texts.
-pub fn join(parts: Vec<LabPart>, command_output: &str) -> Result<Vec<u8>, WriteError> {
+/// The breaches in a trace that a server has just written.
+pub fn breaches_of(file: &[u8]) -> io::Result<Vec<v1::Breach>> {
+    let mut zip = ZipArchive::new(Cursor::new(file))?;
+    let text = io::read_to_string(zip.by_name(MANIFEST)?.take(MAX_PART_BYTES))?;
+    let manifest: v1::TraceManifest = json::from_str_lenient(&text).map_err(io::Error::other)?;
+    Ok(manifest.breaches)
+}
+
+/// Packs the traces of several servers into one, with their joined missions. All the servers must
+/// have redacted the texts.
+pub fn join(
+    parts: Vec<LabPart>,
+    missions: Vec<v1::Mission>,
+    command_output: &str,
+) -> Result<Vec<u8>, WriteError> {
     let mut writer = Writer::new(Arc::default());
     writer.command_output(command_output)?;
+    writer.missions(missions.into_iter())?;
     let mut servers = Vec::new();
     for (server_index, part) in parts.into_iter().enumerate() {
         servers.push(part.server);

@@ -35,7 +35,7 @@ named_enum! {
 }
 
 named_enum! {
-    /// What a pod is used for. It is shown, and changes nothing else.
+    /// What a pod is used for. The pod behaves alike in every role.
     Role, "role" {
         Game = "game",
         LiveCamera = "live camera" | "lc",

@@ -1,5 +1,6 @@
 //! Handles the Wait and Verify calls.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,11 +9,12 @@ use tonic::{Request, Response, Status};
 
 use super::errors::bad_cursor;
 use super::{Api, RpcResult};
-use crate::api::v1;
 use crate::api::v1::check_service_server::CheckService;
+use crate::api::{duration_to_proto, v1};
+use crate::model::judge::Finding;
 use crate::model::{Refusal, checked_duration};
 use crate::server::fleet::{Condition, Expectation, Verdicts, WaitError};
-use crate::server::journal::Position;
+use crate::server::journal::{Journal, Position};
 use crate::server::runtime::{Instance, run_blocking_if_large};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -88,15 +90,48 @@ impl CheckService for Api {
             .pods
             .into_iter()
             .map(|verdict| verdict.map(|()| false));
-        let breaches = verdicts.breaches.into_iter().take(MAX_BREACHES);
         Ok(Response::new(v1::VerifyResponse {
             results: selection.results(outcomes.collect(), request.return_partial_success)?,
             cursor: journal.cursor(verdicts.end),
-            breaches: breaches.map(|it| self.fleet.breach_to_proto(it)).collect(),
+            breaches: list_breaches(journal, &verdicts.breaches),
+            mission_count: verdicts.mission_count,
+            other_pilots_uptime: verdicts.other_pilots_uptime.map(duration_to_proto),
+            has_polls: verdicts.has_polls,
             console_contact: verdicts.console_contact.into(),
             has_faults: verdicts.has_faults,
         }))
     }
+}
+
+/// Lists each breach once, and again for every other pod whose first of that rule it is.
+fn list_breaches(journal: &Journal, findings: &[Finding]) -> Vec<v1::Breach> {
+    let mut breaches = Vec::new();
+    let mut listed = HashSet::new();
+    for finding in findings {
+        let message = finding.to_proto(&|position| journal.cursor(position));
+        let first_pod = finding
+            .position_on(finding.pod)
+            .map_or(finding.pods[0].0, |_| finding.pod);
+        let others = finding.pods.iter().filter(|(pod, _)| *pod != first_pod);
+        listed.insert((first_pod, finding.rule.name()));
+        breaches.push(v1::Breach {
+            pod: first_pod,
+            ..message.clone()
+        });
+        for (pod, position) in others.filter(|(pod, _)| listed.insert((*pod, finding.rule.name())))
+        {
+            breaches.push(v1::Breach {
+                pod: *pod,
+                cursor: journal.cursor(*position),
+                ..message.clone()
+            });
+        }
+        if breaches.len() >= MAX_BREACHES {
+            breaches.truncate(MAX_BREACHES);
+            break;
+        }
+    }
+    breaches
 }
 
 impl Api {

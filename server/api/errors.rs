@@ -20,7 +20,9 @@ pub(super) fn code(reason: Reason) -> Code {
     use Reason::*;
     match reason {
         InvalidField | SelectionNeeded => Code::InvalidArgument,
-        EggNotFound | FaultNotFound | LeaseNotFound | PodNotFound => Code::NotFound,
+        EggNotFound | FaultNotFound | LeaseNotFound | MissionNotFound | PodNotFound => {
+            Code::NotFound
+        }
         AddressConflict | CannotTell | ExecNotAllowed | ExpectationFailed | GameNotRunning
         | NotManaged | PodLeased | PortUnavailable | PoweredOff => Code::FailedPrecondition,
         HistoryLost | ServerRestarted => Code::OutOfRange,

@@ -9,6 +9,7 @@ mod fleet;
 mod journal;
 mod leases;
 mod metrics;
+mod missions;
 mod paging;
 mod request_body;
 mod selection;
@@ -84,6 +85,7 @@ impl Api {
             fleet_service_server::FleetServiceServer,
             journal_service_server::JournalServiceServer,
             lease_service_server::LeaseServiceServer,
+            mission_service_server::MissionServiceServer,
             power_service_server::PowerServiceServer,
             server_service_server::ServerServiceServer,
             site_service_server::SiteServiceServer,

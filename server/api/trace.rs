@@ -35,9 +35,15 @@ impl TraceService for Api {
         let (metadata, _, request) = request.into_parts();
         let filter = self.filter(&metadata, request.pods.as_ref(), &[])?;
         let after = self.position("after_cursor", &request.after_cursor)?;
-        let request = TraceRequest {
+        let mission_number = request.mission;
+        if mission_number != 0 && after.is_some() {
+            let problem = "a mission has its own start, so give no after_cursor with it";
+            return Err(Refusal::invalid("mission", problem).into());
+        }
+        let mut request = TraceRequest {
             filter,
             after: after.unwrap_or(0),
+            mission: None,
             failure: request.failure,
             command_output: request.command_output,
         };
@@ -45,6 +51,9 @@ impl TraceService for Api {
         instances.retain(|instance| request.filter.has_pod(instance.number()));
         self.drain_input(&instances).await;
         self.fleet.shared.mark_gaps();
+        if mission_number != 0 {
+            request.narrow_to(self.fleet.kept_mission(mission_number)?)?;
+        }
 
         let (sender, receiver) = mpsc::channel(1);
         tokio::spawn(write_and_send_trace(

@@ -12,6 +12,11 @@ const COMPARED: usize = 4;
 /// An egg's summary and allocations take about this many bytes.
 const OVERHEAD: usize = 1024;
 
+/// An egg counts as this many bytes against a limit.
+pub(super) fn egg_size(egg: &Egg) -> usize {
+    egg.bytes.capacity() + OVERHEAD
+}
+
 pub struct EggHistory {
     capacity: usize,
     eggs: VecDeque<Arc<Egg>>,
@@ -32,12 +37,12 @@ impl EggHistory {
         if let Some(same) = recent.find(|it| it.bytes == egg.bytes) {
             return Arc::downgrade(same);
         }
-        self.size += egg.bytes.capacity() + OVERHEAD;
+        self.size += egg_size(egg);
         self.eggs.push_back(egg.clone());
         while self.size > self.capacity
             && let Some(oldest) = self.eggs.pop_front()
         {
-            self.size -= oldest.bytes.capacity() + OVERHEAD;
+            self.size -= egg_size(&oldest);
         }
         Arc::downgrade(egg)
     }

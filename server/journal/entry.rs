@@ -29,6 +29,8 @@ pub struct Entry {
     pub egg: Weak<Egg>,
     /// The entry counts as this many bytes against the journal's limit.
     pub size: usize,
+    /// The event is part of a flood. The judge is given it, but the journal does not keep it.
+    pub is_left_out: bool,
 }
 
 impl Entry {
@@ -47,6 +49,16 @@ impl Entry {
             after: event.facts,
             app_changes: event.app_changes.into(),
             egg: Weak::new(),
+            is_left_out: false,
+        }
+    }
+
+    /// Makes an entry for the same pod and the same moment.
+    pub(super) fn followed_by(&self, detail: Detail) -> Self {
+        let event = Event::new(detail, self.clock_elapsed, self.after);
+        Self {
+            uptime: self.uptime,
+            ..Self::new(self.pod, self.time, self.after, event)
         }
     }
 

@@ -5,6 +5,8 @@
 
 mod eggs;
 mod entry;
+mod excerpts;
+mod history;
 mod older;
 mod past;
 mod pattern;
@@ -16,15 +18,20 @@ pub mod server_log;
 mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::api::{duration_to_proto, v1};
+use crate::api::duration_to_proto;
+use crate::api::v1::{self, event::Detail};
+use crate::model::judge::{Judge, Moment};
 pub use eggs::EggHistory;
 pub use entry::{Entry, Filter};
+use excerpts::{Excerpt, Excerpts};
+pub use history::{PodHistory, Span};
 use older::OlderEvents;
 pub use past::PastPodState;
 pub use pattern::Pattern;
@@ -48,18 +55,49 @@ pub struct Journal {
     pub polls: PollFeed,
 }
 
-#[derive(Default)]
 struct Log {
     /// The newest events of all pods, with no gap, in up to half of the capacity.
     recent: VecDeque<Arc<Entry>>,
     recent_size: usize,
     older: OlderEvents,
+    excerpts: Excerpts,
     head: Position,
+    /// The judge is under the same lock, so that it is given the events in their order.
+    judge: Judge,
 }
 
 impl Log {
+    fn push(&mut self, mut entry: Entry) {
+        self.head += 1;
+        self.recent_size += entry.size;
+        entry.position = self.head;
+        self.recent.push_back(Arc::new(entry));
+    }
+
     fn size(&self) -> usize {
-        self.recent_size + self.older.size
+        self.recent_size + self.older.size + self.excerpts.size
+    }
+
+    /// Evicts one of the older events. If its mission had a breach, it moves to the excerpts.
+    fn evict_one(&mut self) -> Option<()> {
+        self.older.evict_one(|entry, before| {
+            let mission = self.judge.broken_mission_at(entry.pod, entry.position);
+            self.excerpts.on_evicted(entry, before, mission);
+        })
+    }
+
+    /// Holds the eggs of a mission with a breach, since `EggHistory` may drop them before their
+    /// events are evicted.
+    fn hold_eggs_of(&mut self, number: u32) {
+        let Some(mission) = self.judge.missions().get(number) else {
+            return;
+        };
+        let positions = mission.egg_positions();
+        let entries = positions.filter_map(|position| self.range(position - 1, position).next());
+        let eggs = Vec::from_iter(entries.map(|entry| entry.egg.clone()));
+        for egg in eggs {
+            self.excerpts.hold_egg(number, &egg);
+        }
     }
 
     /// The kept entries in `after + 1 ..= until`.
@@ -101,13 +139,22 @@ pub enum CursorError {
 }
 
 impl Journal {
-    pub fn new(capacity: usize) -> Self {
+    /// The capacities are in bytes: one for the events, and one for the records of missions.
+    pub fn new(capacity: usize, mission_capacity: usize) -> Self {
         Self {
             boot_id: hex::encode(rand::random::<[u8; 6]>()),
             start_time: SystemTime::now(),
             started: Instant::now(),
             capacity,
-            log: Mutex::default(),
+            log: Mutex::new(Log {
+                recent: VecDeque::new(),
+                recent_size: 0,
+                older: OlderEvents::default(),
+                // An eighth stays for the older events, so that breaches cannot flush a quiet pod's.
+                excerpts: Excerpts::new(capacity / 2 - capacity / 8),
+                head: 0,
+                judge: Judge::new(mission_capacity),
+            }),
             appended: Notify::new(),
             polls: PollFeed::default(),
         }
@@ -125,17 +172,6 @@ impl Journal {
     pub fn oldest(&self) -> Position {
         let log = self.log.lock();
         log.older.lost.keys().next_back().copied().unwrap_or(0)
-    }
-
-    /// Each pod that has lost events, with the position of the last.
-    pub fn losses(&self) -> Vec<(u32, Position)> {
-        let log = self.log.lock();
-        Vec::from_iter(
-            log.older
-                .lost
-                .iter()
-                .map(|(position, pod)| (*pod, *position)),
-        )
     }
 
     pub fn size(&self) -> usize {
@@ -164,15 +200,53 @@ impl Journal {
         }
     }
 
-    /// Gives the entries the next positions, and returns the last.
-    pub fn append(&self, entries: Vec<Entry>) -> Position {
+    /// Reads the judge's records, as they are at the position that `read` is also given. Every pod
+    /// waits for this lock, so take out what is needed, and work on it afterwards.
+    pub fn with_judge<T>(&self, read: impl FnOnce(&Judge, Position) -> T) -> T {
+        let log = self.log.lock();
+        read(&log.judge, log.head)
+    }
+
+    /// Tells the judge that the console has read the pod's last answer. Polls are no events.
+    pub fn asked_again(&self, pod: u32) {
+        self.log
+            .lock()
+            .judge
+            .asked_again(pod, self.started.elapsed());
+    }
+
+    /// Has the entries judged, and gives them and their breaches the next positions. Returns the
+    /// last position, or `None` if all were left out.
+    pub fn append(&self, entries: Vec<Entry>) -> Option<Position> {
         let mut log = self.log.lock();
-        let added = entries.len();
-        for mut entry in entries {
-            log.head += 1;
-            log.recent_size += entry.size;
-            entry.position = log.head;
-            log.recent.push_back(Arc::new(entry));
+        let old_head = log.head;
+        let mut warnings = Vec::new();
+        for entry in entries {
+            // An event that is left out shares its position with the next, which is at the latest
+            // the marker that counts it.
+            let at = Moment {
+                position: log.head + 1,
+                uptime: entry.uptime,
+            };
+            let breaches = log.judge.observe(entry.pod, at, entry.time, &entry.detail);
+            let breaches = breaches
+                .into_iter()
+                .map(|it| entry.followed_by(Detail::Breach(it)));
+            let breaches = Vec::from_iter(breaches);
+            if !entry.is_left_out {
+                log.push(entry);
+            }
+            for breach in breaches {
+                warnings.push((breach.pod, breach.text()));
+                if let Detail::Breach(event) = &breach.detail {
+                    log.hold_eggs_of(event.mission);
+                }
+                log.push(breach);
+            }
+        }
+        let added = (log.head - old_head) as usize;
+        if added == 0 {
+            return None;
         }
         while log.recent_size > self.capacity / 2
             && log.recent.len() > added
@@ -181,11 +255,14 @@ impl Journal {
             log.recent_size -= entry.size;
             log.older.push(entry);
         }
-        while log.size() > self.capacity && log.older.evict_one().is_some() {}
+        while log.size() > self.capacity && log.evict_one().is_some() {}
         let head = log.head;
         drop(log);
         self.appended.notify_waiters();
-        head
+        for (pod, text) in warnings {
+            tracing::warn!(pod, "{text}");
+        }
+        Some(head)
     }
 
     /// The first batch of entries in `after + 1 ..= until`; empty only if there are none. Fails if
@@ -214,17 +291,36 @@ impl Journal {
         Ok(entries.take(READ_BATCH).cloned().collect())
     }
 
-    /// Returns what the pods' evicted events add up to, and all their kept ones up to `until`.
-    pub fn past(
+    /// Returns all that is kept of each pod's events in its span, with the excerpts of missions that
+    /// had a breach. Only references are copied under the lock.
+    pub fn histories(
         &self,
         filter: &Filter,
-        until: Position,
-    ) -> (BTreeMap<u32, PastPodState>, Vec<Arc<Entry>>) {
+        span_of: impl Fn(u32) -> Span,
+    ) -> BTreeMap<u32, PodHistory> {
         let log = self.log.lock();
+        let excerpts = log.excerpts.iter().filter(|(pod, _)| filter.has_pod(*pod));
+        let excerpts = Vec::from_iter(excerpts.map(|(pod, excerpt)| (pod, excerpt.clone())));
         let pasts = log.older.pasts().filter(|(pod, _)| filter.has_pod(*pod));
-        let entries = log.range(0, until).filter(|it| filter.has_pod(it.pod));
-        let pasts = pasts.map(|(pod, past)| (pod, past.clone()));
-        (pasts.collect(), entries.cloned().collect())
+        let pasts = Vec::from_iter(pasts.map(|(pod, past)| (pod, past.clone())));
+        let entries = log.range(0, log.head).filter(|it| filter.has_pod(it.pod));
+        let entries = Vec::from_iter(entries.cloned());
+        drop(log);
+
+        let mut latest = BTreeMap::<u32, Excerpt>::new();
+        for (pod, past) in pasts {
+            latest.entry(pod).or_default().before = Arc::new(past);
+        }
+        for entry in entries {
+            latest.entry(entry.pod).or_default().entries.push(entry);
+        }
+        let mut by_pod = BTreeMap::<u32, Vec<Excerpt>>::new();
+        for (pod, excerpt) in excerpts.into_iter().chain(latest) {
+            by_pod.entry(pod).or_default().push(excerpt);
+        }
+        let pods = by_pod.into_iter();
+        pods.map(|(pod, excerpts)| (pod, PodHistory::new(excerpts, span_of(pod))))
+            .collect()
     }
 
     /// The time of the last kept event up to `position`, or else of the server's start.
@@ -232,6 +328,19 @@ impl Journal {
         let log = self.log.lock();
         let last = log.range(0, position).next_back();
         last.map_or(self.start_time, |entry| entry.time)
+    }
+
+    /// The earliest and the latest that the event at `position` can have happened. They differ only
+    /// if it is no longer kept.
+    pub fn time_bounds(&self, position: Position) -> RangeInclusive<Instant> {
+        let log = self.log.lock();
+        let before = log.range(0, position).next_back();
+        let earliest = self.started + before.map(|entry| entry.uptime).unwrap_or_default();
+        if before.map_or(0, |entry| entry.position) == position {
+            return earliest..=earliest;
+        }
+        let after = log.range(position, log.head).next();
+        earliest..=after.map_or_else(Instant::now, |entry| self.started + entry.uptime)
     }
 
     /// Returns once there is an entry past `position`.

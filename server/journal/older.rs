@@ -52,8 +52,9 @@ impl OlderEvents {
         self.shares.iter().map(|(pod, share)| (*pod, &share.lost))
     }
 
-    /// `None` if there is nothing left to drop.
-    pub fn evict_one(&mut self) -> Option<()> {
+    /// Drops one entry, and shows it to `on_evicted` with what its pod's earlier events add up to.
+    /// Returns `None` if there is nothing left to drop.
+    pub fn evict_one(&mut self, on_evicted: impl FnOnce(&Arc<Entry>, &PastPodState)) -> Option<()> {
         let (_, Reverse(position), pod) = self.ranking.pop_last()?;
         let entry = self.entries.remove(&position)?;
         let share = self.shares.get_mut(&pod)?;
@@ -65,6 +66,7 @@ impl OlderEvents {
         self.ranking.extend(share.rank(pod));
         self.size -= entry.size;
         self.lost.remove(&share.lost.position);
+        on_evicted(&entry, &share.lost);
         share.lost.apply(&entry);
         self.lost.insert(position, pod);
         Some(())

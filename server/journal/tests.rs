@@ -40,7 +40,7 @@ proptest! {
         batches in proptest::collection::vec(1..10_u32, 1..150),
         resume_at in any::<proptest::sample::Index>(),
     ) {
-        let journal = Journal::new(room * entry(0).size);
+        let journal = Journal::new(room * entry(0).size, 1 << 20);
         let mut total = 0;
         for count in batches {
             journal.append((total..total + count).map(entry).collect());
@@ -66,7 +66,7 @@ proptest! {
 
 #[test]
 fn the_pod_with_the_most_old_events_loses_them_and_only_its_readers_are_told() {
-    let journal = Journal::new(100 * entry(0).size);
+    let journal = Journal::new(100 * entry(0).size, 1 << 20);
     for pod in [[1; 20].as_slice(), &[2; 1000], &[3; 10], &[2; 1000]].concat() {
         journal.append(vec![entry(pod)]);
     }
@@ -83,7 +83,7 @@ fn the_pod_with_the_most_old_events_loses_them_and_only_its_readers_are_told() {
 
 #[test]
 fn only_a_cursor_that_the_journal_gave_is_taken() {
-    let journal = Journal::new(1 << 20);
+    let journal = Journal::new(1 << 20, 1 << 20);
     for cursor in ["", "5", "x-y", &journal.cursor(1)] {
         assert_eq!(
             journal.position(cursor),
@@ -91,6 +91,6 @@ fn only_a_cursor_that_the_journal_gave_is_taken() {
             "{cursor}"
         );
     }
-    let foreign = Journal::new(1).cursor(0);
+    let foreign = Journal::new(1, 1).cursor(0);
     assert_eq!(journal.position(&foreign), Err(CursorError::OtherBoot));
 }

@@ -140,6 +140,13 @@ impl Instance {
         result
     }
 
+    /// Tells the judge if this StateQuery shows that the console has read the pod's last answer.
+    pub(super) fn note_query(&self, pod: &Pod, from: ConnectionId) {
+        if pod.context.confirms_last_answer(from) {
+            self.shared.journal.asked_again(self.number());
+        }
+    }
+
     /// Answers a StateQuery inside `read`, which is the hot path. Returns `None` if the query needs
     /// an update.
     pub(super) fn answer_query(&self, pod: &Pod, from: ConnectionId) -> Option<Outgoing> {

@@ -131,6 +131,7 @@ async fn accept(instance: Arc<Instance>, link: Link, listener: Closable<TcpListe
 
 fn add_connection(update: &mut Update, link: Link, stream: TcpStream, peer: SocketAddr) {
     update.state.contact.record_connect();
+    update.mark_ended_connections(link);
     let recording = &update.instance.shared.recording;
     let number = update.instance.number();
     let tap = recording

@@ -5,6 +5,7 @@
 
 pub mod commands;
 mod contact;
+mod ended;
 pub mod handover;
 mod identities;
 mod instance;

@@ -11,7 +11,7 @@ use super::lab::LabTable;
 use super::net::bind::is_local;
 use super::{Instance, Shared, Update};
 use crate::api::{duration_to_proto, v1};
-use crate::model::Pod;
+use crate::model::{Pod, pilot_address};
 
 #[derive(Default)]
 pub(super) struct PeerTable {
@@ -66,25 +66,43 @@ fn is_own(instance: &Instance, address: Ipv4Addr) -> bool {
 /// Fills in, for each pilot of an egg, which pod has the pilot's address, and how long ago that pod
 /// last answered a StateQuery.
 pub(super) fn identify_pilots(instance: &Arc<Instance>, pilots: &mut [v1::EggPilot], now: Instant) {
+    let texts = Vec::from_iter(pilots.iter().map(|pilot| pilot.address.clone()));
     for pilot in pilots {
-        let address = pilot.address.parse().ok();
-        let pod = address.and_then(|address| {
-            if is_own(instance, address) {
-                return Some(instance.clone());
+        let Some((address, port)) = pilot_address(&pilot.address) else {
+            continue;
+        };
+        let mut owners = owners_of(instance, address);
+        let has_port = |pod: &Arc<Instance>| Some(pod.spec.ports.munga) == port;
+        let is_listed_once = || texts.iter().filter(|it| **it == pilot.address).count() == 1;
+        if owners.len() > 1 && owners.iter().any(has_port) {
+            owners.retain(has_port);
+        } else if owners.len() > 1 && is_own(instance, address) && is_listed_once() {
+            owners = vec![instance.clone()];
+        }
+        match &owners[..] {
+            [] => {
+                let table = instance.shared.peers.lock();
+                pilot.other_server = table.lab.owner(address).unwrap_or_default().to_owned();
             }
-            let table = instance.shared.peers.lock();
-            table.pods.get(&address)?.first()?.upgrade()
-        });
-        if let Some(pod) = pod {
-            pilot.pod = pod.number();
-            let answered = *pod.last_answer.lock();
-            pilot.answer_age =
-                answered.map(|then| duration_to_proto(now.saturating_duration_since(then)));
-        } else if let Ok(address) = pilot.address.parse() {
-            let table = instance.shared.peers.lock();
-            pilot.other_server = table.lab.owner(address).unwrap_or_default().to_owned();
+            [pod] => {
+                pilot.pod = pod.number();
+                let answered = *pod.last_answer.lock();
+                pilot.answer_age =
+                    answered.map(|then| duration_to_proto(now.saturating_duration_since(then)));
+            }
+            _ => pilot.ambiguous = true,
         }
     }
+}
+
+/// Returns the pods that have the address, as `instance` sees it. Their ports differ.
+fn owners_of(instance: &Arc<Instance>, address: Ipv4Addr) -> Vec<Arc<Instance>> {
+    if instance.spec.address != address && is_own(instance, address) {
+        return vec![instance.clone()];
+    }
+    let table = instance.shared.peers.lock();
+    let pods = table.pods.get(&address).into_iter().flatten();
+    pods.filter_map(Weak::upgrade).collect()
 }
 
 /// One pod's copy of what it has entered in the `PeerTable`, so that it can undo those entries.

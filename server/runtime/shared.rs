@@ -59,7 +59,10 @@ impl Shared {
     ) -> Self {
         Self {
             adapter: adapter.map(AdapterState::new),
-            journal: Journal::new(Limits::length(config.limits.journal)),
+            journal: Journal::new(
+                Limits::length(config.limits.journal),
+                Limits::length(config.limits.missions),
+            ),
             recording: options
                 .record
                 .then(|| Arc::new(Recording::new(Limits::length(config.limits.recording)))),

@@ -78,6 +78,7 @@ impl<'a> Update<'a> {
         self.catch_up();
         self.schedule_timers();
         self.share_link_faults();
+        self.pod.sync_health();
         self.publish();
         self.waiters
     }
@@ -315,13 +316,16 @@ impl<'a> Update<'a> {
             {
                 entry.egg = self.instance.shared.eggs.lock().keep(egg);
             }
-            if self.state.throttle.admits(&entry, self.real_time) {
+            entry.is_left_out = !self.state.throttle.admits(&entry, self.real_time);
+            if !entry.is_left_out {
                 log(&entry);
-                entries.push(entry);
             }
+            entries.push(entry);
         }
-        if !entries.is_empty() {
-            self.state.last_event = self.instance.shared.journal.append(entries);
+        if !entries.is_empty()
+            && let Some(last) = self.instance.shared.journal.append(entries)
+        {
+            self.state.last_event = last;
         }
     }
 }

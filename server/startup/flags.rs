@@ -114,7 +114,7 @@ flags! {
         listen: SocketAddr = "IP:PORT" "VPOD_LISTEN",
         /// The game that pods report: rp or bt [default: rp]
         game: Game = "GAME" "VPOD_GAME",
-        /// What pods are shown as: game, live-camera or mission-review [default: game]
+        /// What pods are used for: game, live-camera or mission-review [default: game]
         role: Role = "ROLE" "VPOD_ROLE",
         /// The host id of pod 1; the others count up from it [default: 1]
         host_id: u32 = "ID" "VPOD_HOST_ID",

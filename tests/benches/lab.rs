@@ -1,11 +1,11 @@
 //! A command and a mission across servers, and what following each other costs them.
 
-use std::fs;
 use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
 
 use crate::cpu::used_by;
 use crate::figures::{Samples, compare, millis, report};
+use crate::support::lab::lab_of;
 use crate::support::*;
 
 pub fn measure() {
@@ -31,33 +31,6 @@ pub fn measure() {
         "an idle one of 16 servers that follow each other, % of a core",
         Samples::from_iter(shares),
     );
-}
-
-fn lab_of(count: usize, pods: u32) -> Vec<Server> {
-    let free = |_| TcpListener::bind("127.0.0.2:0").unwrap();
-    let ports = Vec::from_iter((0..count).map(free));
-    let listens = Vec::from_iter(ports.into_iter().map(|it| it.local_addr().unwrap()));
-    let (home, entries) = (new_home(), (1..).zip(&listens));
-    let entries = entries.map(|(bay, listen)| format!("servers.bay{bay}.address = '{listen}'\n"));
-    fs::write(home.path().join("lab.toml"), String::from_iter(entries)).unwrap();
-    fs::write(
-        home.path().join("vpod.toml"),
-        "lab = 'lab.toml'\nsettings.wait-for-peers = true",
-    )
-    .unwrap();
-    let start = |listen| {
-        Server::start_in(
-            &home,
-            &format!("--config vpod.toml --pods {pods} --listen {listen}"),
-        )
-    };
-    let servers = Vec::from_iter(listens.iter().map(start));
-    for server in &servers {
-        eventually("the others", || {
-            server.ctl("status").fails(0).is_empty().then_some(())
-        });
-    }
-    servers
 }
 
 fn status() {

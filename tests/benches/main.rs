@@ -11,6 +11,7 @@ mod explore;
 mod figures;
 mod install;
 mod instructions;
+mod judge;
 mod lab;
 mod lewis;
 mod query;
@@ -20,11 +21,12 @@ mod sdk;
 pub mod support;
 mod trace;
 
-const PARTS: [(&str, fn()); 12] = [
+const PARTS: [(&str, fn()); 13] = [
     ("query", query::measure),
     ("instructions", instructions::measure),
     ("control", control::measure),
     ("checks", checks::measure),
+    ("judge", judge::measure),
     ("install", install::measure),
     ("adapter", adapter::measure),
     ("explore", explore::measure),

@@ -1,4 +1,4 @@
-//! What recording costs, and how long a trace takes to save and to open.
+//! What recording costs, and what it takes to save a trace, to open it and to print its log.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 use crate::figures::{Samples, compare, millis, report};
 use crate::query::{Load, PODS};
 use crate::support::*;
+
+const LOGGED_EVENTS: u32 = 2_000_000;
 
 pub fn measure() {
     let servers = ["--record", ""].map(|flag| Server::start(&format!("--pods {PODS} {flag}")));
@@ -27,8 +29,8 @@ pub fn measure() {
         saving,
     );
 
-    let server = Server::configured("--pods 64", "limits.journal = '1GiB'");
-    for events in [100_000, 1_000_000] {
+    let server = Server::configured("--pods 64", "limits.journal = '2GiB'");
+    for events in [100_000, 1_000_000, LOGGED_EVENTS] {
         let count = || {
             text(&server.cursor())
                 .split('-')
@@ -47,7 +49,32 @@ pub fn measure() {
         }
         server.ctl("trace save t.zip").ok();
         println!("  a trace of {} events", count());
-        open(&server);
+        if events == LOGGED_EVENTS {
+            log(&server);
+        } else {
+            open(&server);
+        }
+    }
+}
+
+fn log(server: &Server) {
+    for limit in ["10000", "all"] {
+        let mut log = program(VPODCTL, server.home.path());
+        log.args(["log", "t.zip", "--limit", limit]);
+        let start = std::time::Instant::now();
+        let mut process = log.stdout(Stdio::piped()).spawn().unwrap();
+        // `log` prints once it has read the whole trace. It then waits, since the pipe is full.
+        let mut output = BufReader::new(process.stdout.take().unwrap());
+        output.read_line(&mut String::new()).unwrap();
+        let reading = start.elapsed().as_millis();
+        let memory = memory_kib(&process, "VmHWM") / 1024;
+        drop(output);
+        process.wait().unwrap();
+        report(
+            &format!("  `log --limit {limit}` prints after, ms"),
+            reading,
+        );
+        report("  vpodctl's peak, MiB", memory);
     }
 }
 

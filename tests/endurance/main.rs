@@ -5,11 +5,13 @@ mod checks;
 #[cfg(target_os = "linux")]
 mod cpu;
 mod crashes;
+mod day;
 mod fixtures;
 mod flakes;
 #[cfg(target_os = "linux")]
 mod growth;
 mod http;
+mod lab_verdicts;
 #[cfg(target_os = "linux")]
 mod scarcity;
 mod soak;
@@ -44,6 +46,19 @@ enum Run {
     },
     /// Stop, and at once Verify or an advance, so many times in a row while every core is busy
     Verdicts { count: u32 },
+    /// 64 pods fly so many missions on a default server, and two of those break a rule
+    Day {
+        #[arg(value_parser = clap::value_parser!(u32).range(20..))]
+        missions: u32,
+    },
+    /// So many verdicts on the sound missions of three servers, all of which must pass
+    LabVerdicts {
+        #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+        count: u32,
+        /// Spread the verdicts over this time
+        #[arg(long, default_value = "5m", value_parser = humantime::parse_duration)]
+        over: Duration,
+    },
     /// kill -9 at a random moment of provisioning, registering and installing
     Crashes { count: u32 },
     /// Each limit at and past its edge, no open files left, and the memory and threads of 5,000 pods
@@ -78,6 +93,10 @@ fn main() -> ExitCode {
     match run {
         Run::Soak { duration } => soak::run(&checks, duration),
         Run::Verdicts { count } => verdicts::run(&checks, count),
+        Run::Day { missions } => checks.part("day", |part| day::run(part, missions)),
+        Run::LabVerdicts { count, over } => {
+            checks.part("lab-verdicts", |part| lab_verdicts::run(part, count, over));
+        }
         Run::Crashes { count } => checks.part("crashes", |_| crashes::run(count)),
         #[cfg(target_os = "linux")]
         Run::Scarcity { shrink } => scarcity::run(&checks, shrink),

@@ -17,6 +17,15 @@ pub fn api_duration(text: &str) -> Result<prost_types::Duration, String> {
     duration(text).map(duration_to_proto)
 }
 
+/// Parses `--limit`: a number, or "all".
+pub fn limit(text: &str) -> Result<usize, std::num::ParseIntError> {
+    if text.eq_ignore_ascii_case("all") {
+        Ok(usize::MAX)
+    } else {
+        text.parse()
+    }
+}
+
 /// One of a few words, in any letter case and with any separators.
 #[derive(Clone)]
 pub struct Choice<T>(pub Vec<(&'static str, T)>);

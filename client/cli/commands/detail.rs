@@ -1,7 +1,7 @@
 //! Shows one pod's full status.
 
 use super::fault_words::trigger_words;
-use super::pod_words;
+use super::{health_words, pod_words};
 use crate::api::client::PodNumber;
 use crate::api::{enum_words, v1};
 use crate::client::cli::Server;
@@ -9,7 +9,7 @@ use crate::client::cli::output::{self, Printer};
 use crate::model::settings::{switches, timings};
 use crate::util::format::{count, duration};
 
-pub fn print(printer: &Printer, server: &Server, pod: &v1::Pod) {
+pub fn print(printer: &Printer, server: &Server, pod: &v1::Pod, silence_notes: Vec<String>) {
     let title = format!("Pod {}", server.pods_name(&[PodNumber(pod.number)]));
     printer.styled(output::HEADING, title);
     field(printer, "Address", [address(pod)]);
@@ -27,6 +27,11 @@ pub fn print(printer: &Printer, server: &Server, pod: &v1::Pod) {
     let consoles = pod.munga_connection_count;
     let traffic = format!("{consoles} connected; state queries so far: {polls}");
     field(printer, "Consoles", [traffic]);
+    field(
+        printer,
+        "Health",
+        pod.health.iter().map(health_words::figures),
+    );
     field(printer, "Egg", pod.egg.iter().map(pod_words::egg_summary));
     if let Some(settings) = &pod.settings {
         print_settings(printer, pod, settings);
@@ -46,7 +51,8 @@ pub fn print(printer: &Printer, server: &Server, pod: &v1::Pod) {
     });
     field(printer, "Faults", faults);
     field(printer, "Leased to", [pod.lease_holder.clone()]);
-    field(printer, "Warnings", pod.warnings.iter().cloned());
+    let warnings = pod.warnings.iter().cloned().chain(silence_notes);
+    field(printer, "Warnings", warnings);
 }
 
 /// Prints each value that is not empty on a line of its own, with the name before the first.

@@ -43,7 +43,7 @@ impl EventFlags {
             Some(Detail::Frame(frame)) => frame.unexpected,
             Some(Detail::Call(call)) => call.unexpected,
             Some(Detail::Notice(notice)) => notice.warning,
-            Some(Detail::Fault(_) | Detail::LeftOut(_)) => true,
+            Some(Detail::Fault(_) | Detail::LeftOut(_) | Detail::Breach(_)) => true,
             _ => false,
         };
         let style = if is_warning { WARNING } else { PLAIN };

@@ -1,17 +1,16 @@
 //! `log`: the events that the servers have kept, or that a trace has.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::events::EventFlags;
-use super::trace;
+use super::log_trace;
 use super::watch::{self, EndFlags, Feed};
-use crate::api::client::{Client, LabPodId};
+use crate::api::client::Client;
 use crate::api::v1::{self, watch_request::Start, watch_response::Content};
-use crate::client::cli::selection::{Responses, Selection, grouped, print_json, to_targets};
-use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::cli::selection::{Responses, Selection, print_json, to_targets};
+use crate::client::cli::{Context, Failure, Outcome, output, values};
 use crate::client::control::Targets;
 use crate::client::lab;
-use crate::client::trace::Run;
 
 const OLDER_EVENTS: &str = "There may be older events. `--limit all` shows them.";
 
@@ -29,20 +28,12 @@ pub struct Log {
     #[arg(long, group = "live")]
     polls: bool,
     /// The most past events to show from each server, or "all"
-    #[arg(long, short = 'n', value_name = "N", default_value = "1000", value_parser = limit)]
+    #[arg(long, short = 'n', value_name = "N", default_value = "1000", value_parser = values::limit)]
     limit: usize,
     #[command(flatten)]
     end: EndFlags,
     #[command(flatten)]
     events: EventFlags,
-}
-
-fn limit(text: &str) -> Result<usize, std::num::ParseIntError> {
-    if text.eq_ignore_ascii_case("all") {
-        Ok(usize::MAX)
-    } else {
-        text.parse()
-    }
 }
 
 impl Log {
@@ -57,7 +48,11 @@ impl Log {
 
     pub async fn run(self, context: &Context) -> Outcome {
         if let Some(path) = &self.trace {
-            return self.print_trace(context, path);
+            let is_cut = log_trace::print(context, path, &self.events, self.limit)?;
+            if is_cut && output::has_reader() {
+                context.printer.note(OLDER_EVENTS);
+            }
+            return Ok(());
         }
         let targets = self.events.pods.or_all(context)?;
         let asked = to_targets(context, &targets)?;
@@ -100,53 +95,6 @@ impl Log {
             self.print_merged(context, &past, false);
         }
         watch::follow(context, feeds, &self.events, &self.end).await
-    }
-
-    fn print_trace(&self, context: &Context, path: &Path) -> Outcome {
-        let archive = trace::open(path)?;
-        trace::warn_of_gaps(context, &archive, &[v1::trace_gap::Kind::Events]);
-        let run = Run::read(archive).map_err(|error| trace::refusal(path, error))?;
-        let ranges = self.events.pods.pod.iter().flat_map(|list| &list.0);
-        let pods = run.select(ranges.map(|it| (it.server.as_deref(), it.pod_numbers())));
-        let pods = pods.map_err(Failure::usage)?;
-        let query = v1::ListEventsRequest {
-            pods: Some(v1::PodSelector::of(pods.iter().map(|id| id.0).collect())),
-            kinds: self.events.kind.clone(),
-            after_cursor: self.events.after.clone().unwrap_or_default(),
-            newest_first: true,
-            ..Default::default()
-        };
-        let list = run.list_events(&query, self.limit);
-        let list =
-            list.ok_or_else(|| Failure::usage("--after: that is no cursor of the trace's server"))?;
-        if context.flags.json && run.ids.is_lab() {
-            let server_of = |event: &v1::Event| run.ids.server_index(LabPodId(event.pod));
-            for (server_index, events) in grouped(list.events.iter().map(|it| (server_of(it), it)))
-            {
-                let events = events.into_iter().map(|it| v1::Event {
-                    pod: run.ids.number(LabPodId(it.pod)).0,
-                    ..it.clone()
-                });
-                let own = v1::ListEventsResponse {
-                    events: events.collect(),
-                    ..Default::default()
-                };
-                let mut line = output::proto_json(&own)?;
-                line["server"] = run.ids.servers[server_index].as_str().into();
-                context.printer.json(&line);
-            }
-        } else if context.flags.json {
-            context.printer.json(&output::proto_json(&list)?);
-        } else {
-            for event in list.events.iter().take_while(|_| output::has_reader()) {
-                let label = format!("pod {}", run.ids.name(LabPodId(event.pod)));
-                self.events.print_as(context, &label, event);
-            }
-        }
-        if !list.next_page_token.is_empty() && output::has_reader() {
-            context.printer.note(OLDER_EVENTS);
-        }
-        Ok(())
     }
 
     /// Fetches one server's events, newest first, up to `--limit`.

@@ -19,8 +19,11 @@ mod fault;
 mod fault_kinds;
 mod fault_words;
 mod fleet;
+mod health_words;
 mod lease;
 mod log;
+mod log_trace;
+mod missions;
 mod pod_words;
 mod roster;
 mod run;
@@ -74,6 +77,9 @@ pub enum Command {
     /// Show past events and protocol traffic, newest first
     #[command(after_help = examples!["log --pod 3 --kind frame --hex", "log --follow --polls", "log run.zip"])]
     Log(log::Log),
+    /// List missions, with their faults and the rules broken
+    #[command(after_help = examples!["missions", "missions --broken --full", "missions run.zip"])]
+    Missions(missions::Missions),
     /// Show, save or clear the last egg
     #[command(after_help = examples!["egg --pod 3", "egg --pod 3 --output mission.egg"])]
     Egg(egg::Egg),
@@ -124,7 +130,7 @@ pub enum Command {
     Wait(wait::Wait),
     /// Check what has happened to each pod
     #[command(after_help = examples![
-        "verify --all --rule all --checked-within 250ms",
+        "verify --all --rule all --flew 1 --checked-within 250ms",
         "verify --all --order egg-file,run,stop --nothing-unexpected",
         "verify --pod 3 --message abort --times 0 --egg-field mission.map=canal",
     ])]
@@ -192,6 +198,7 @@ impl Command {
             Self::Status(command) => command.run(context).await,
             Self::Watch(command) => command.run(context).await,
             Self::Log(command) => command.run(context).await,
+            Self::Missions(command) => command.run(context).await,
             Self::Egg(command) => command.run(context).await,
             Self::Apps(pods) => site::apps(context, &pods).await,
             Self::PowerOn(pods) => control::run(context, Action::PowerOn, &pods).await,

@@ -10,8 +10,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::client::cli::{Context, Failure, Outcome};
-use crate::client::report::{self, FailedTest, Pods, PodsRequest, Redactor, SaveTrace, Verify};
+use crate::client::cli::{Context, Failure, Outcome, output};
+use crate::client::report::{
+    self, FailedTest, ListMissions, Pods, PodsRequest, Redactor, SaveTrace, Verify,
+};
 use crate::util::text;
 
 #[derive(clap::Args)]
@@ -24,6 +26,7 @@ enum Operation {
     Report,
     Redact,
     Verify,
+    Missions,
     SaveTrace,
 }
 
@@ -62,6 +65,10 @@ impl Sdk {
                 let outcome = parse::<Verify>(request)?.run(pods).await;
                 json!({ "error": outcome.err() })
             }
+            Operation::Missions => match parse::<ListMissions>(request)?.run(pods).await {
+                Ok(list) => json!({ "list": output::proto_json(&list)? }),
+                Err(error) => json!({ "error": error }),
+            },
             Operation::SaveTrace => {
                 let outcome = parse::<SaveTrace>(request)?.run(pods).await;
                 json!({ "error": outcome.err() })

@@ -1,6 +1,7 @@
 //! `status`: a row for each pod.
 
 use super::detail;
+use super::health_words::PolledLinks;
 use super::pod_words::{game, problems, state};
 use crate::api::client::{Client, PodNumber};
 use crate::api::{enum_words, v1};
@@ -46,11 +47,12 @@ impl Status {
                     .printer
                     .note("There are no pods. `vpodctl add` adds one.");
             } else if self.full || (count == 1 && responses.failures.is_empty()) {
+                let polled = PolledLinks::of(responses.pods().map(|(_, pod)| pod));
                 for (index, (server, pod)) in responses.pods().enumerate() {
                     if index > 0 {
                         context.printer.line("");
                     }
-                    detail::print(&context.printer, server, pod);
+                    detail::print(&context.printer, server, pod, polled.silence_notes(pod));
                 }
             } else {
                 print_table(context, responses.pods());
@@ -77,8 +79,11 @@ impl<'a> Responses<'a, v1::ListPodsResponse> {
 }
 
 pub fn print_table<'a>(context: &Context, pods: impl Iterator<Item = (&'a Server, &'a v1::Pod)>) {
-    let rows = pods.map(|(server, pod)| {
+    let pods = Vec::from_iter(pods);
+    let polled = PolledLinks::of(pods.iter().map(|(_, pod)| *pod));
+    let rows = pods.into_iter().map(|(server, pod)| {
         let mut notes = problems(pod);
+        notes.extend(polled.silence_notes(pod));
         let style = match pod.power() {
             _ if !notes.is_empty() => output::WARNING,
             v1::Power::On => output::PLAIN,

@@ -1,6 +1,8 @@
 //! `trace`: saves a run as one file, and shows one.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use serde_json::json;
 
@@ -24,12 +26,15 @@ pub struct Traces {
 #[derive(Clone, clap::Subcommand)]
 enum Action {
     /// Save what the server has kept: events, eggs and, with --record, traffic
-    #[command(after_help = examples!["trace save run.zip", "trace save run.zip --pod 1-4 --after \"$cursor\""])]
+    #[command(after_help = examples!["trace save run.zip", "trace save one.zip --mission 7", "trace save run.zip --pod 1-4 --after \"$cursor\""])]
     Save {
         file: PathBuf,
         /// Begin at this cursor
         #[arg(long, value_name = "CURSOR")]
         after: Option<String>,
+        /// Save only this mission, as `vpodctl missions` names it: 7, or in a lab bay1/7
+        #[arg(long, value_name = "N", conflicts_with_all = ["after", "pod"])]
+        mission: Option<MissionName>,
         /// Why the run failed, for the display. With it, none-stranded is judged too
         #[arg(long, value_name = "TEXT")]
         failure: Option<String>,
@@ -52,6 +57,29 @@ enum Action {
     },
 }
 
+/// The value of `--mission`.
+#[derive(Clone)]
+struct MissionName {
+    server: Option<String>,
+    number: u32,
+}
+
+impl FromStr for MissionName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (server, number) = match text.rsplit_once('/') {
+            Some((server, number)) => (Some(server.trim().to_owned()), number),
+            None => (None, text),
+        };
+        match number.trim().parse() {
+            Ok(0) => Err("missions are numbered from 1"),
+            Ok(number) => Ok(Self { server, number }),
+            Err(_) => Err("write a mission like 7, or bay1/7"),
+        }
+    }
+}
+
 impl Traces {
     /// The pods that the command is for. `trace show` takes none.
     pub fn selection_mut(&mut self) -> Option<&mut Selection> {
@@ -71,6 +99,7 @@ impl Traces {
             Action::Save {
                 file,
                 after,
+                mission,
                 failure,
                 command_output,
                 pods,
@@ -86,7 +115,14 @@ impl Traces {
                     command_output: &printed,
                 };
                 let targets = to_targets(context, &pods.or_all(context)?)?;
-                let trace = targets.trace(request).await;
+                let trace = match mission {
+                    Some(MissionName { server, number }) => {
+                        let server = context.server_called(server.as_deref())?;
+                        let server_index = context.server_index(server);
+                        targets.mission_trace(server_index, number, request).await
+                    }
+                    None => targets.trace(request).await,
+                };
                 let trace = trace.map_err(|error| explain(context, error))?;
                 write(&file, &trace.file)?;
                 // A pipe or a device cannot be read back.
@@ -208,12 +244,15 @@ pub fn warn_of_gaps(context: &Context, archive: &Archive, kinds: &[Kind]) {
             _ => ("events", "journal"),
         };
         if !gaps.is_empty() {
-            let whose = short_list(gaps.iter().map(|gap| match gap.pod {
+            let has_hole = gaps.iter().any(|gap| gap.start_time.is_some());
+            let which = if has_hole { "some" } else { "the earliest" };
+            let pods = BTreeSet::from_iter(gaps.iter().map(|gap| gap.pod));
+            let whose = short_list(pods.into_iter().map(|pod| match pod {
                 0 => "broadcasts".to_owned(),
                 pod => format!("pod {}", archive.ids.name(LabPodId(pod))),
             }));
             context.printer.warning(format!(
-                "the trace lacks the earliest {what} of {whose} (limits.{limit})"
+                "the trace lacks {which} {what} of {whose} (limits.{limit})"
             ));
         }
     }

@@ -36,6 +36,18 @@ struct ExpectationFlags {
     /// Each pilot had answered this recently when its egg came
     #[arg(long, value_name = "TIME", value_parser = values::api_duration)]
     checked_within: Option<prost_types::Duration>,
+    /// The pod reached RunningMission in exactly this many missions
+    #[arg(long, value_name = "N")]
+    flew: Option<u32>,
+    /// The console never stopped polling for longer than this, up to now
+    #[arg(long, value_name = "TIME", value_parser = values::api_duration)]
+    polled_within: Option<prost_types::Duration>,
+    /// No port had more connections open at once
+    #[arg(long, value_name = "N")]
+    max_connections: Option<u32>,
+    /// No second had more polls and connects on one link
+    #[arg(long, value_name = "N")]
+    max_rate: Option<u32>,
     /// This Munga message passed
     #[arg(long, value_parser = api_enum::<v1::MungaMessage>())]
     message: Vec<i32>,
@@ -127,6 +139,10 @@ impl ExpectationFlags {
             .chain(self.egg_pilots())
             .chain(self.rule.iter().copied().map(Assertion::Rule))
             .chain(self.checked_within.map(Assertion::CheckedWithin))
+            .chain(self.flew.map(Assertion::Flew))
+            .chain(self.polled_within.map(Assertion::PolledWithin))
+            .chain(self.max_connections.map(Assertion::MaxConnections))
+            .chain(self.max_rate.map(Assertion::MaxRate))
             .chain(self.faults_fired.then_some(Assertion::FaultsFired(true)))
             .chain((self.nothing_unexpected).then_some(Assertion::NothingUnexpected(true)))
             .collect();

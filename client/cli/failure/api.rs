@@ -77,6 +77,7 @@ fn refused_call(refusal: &Refusal) -> Failure {
         _ if refusal.code == Code::Unimplemented => "use a vpod-server as new as this vpodctl",
         Some(Reason::SelectionNeeded) => "use --pod N or --all",
         Some(Reason::PodNotFound) => "`vpodctl status` lists the pods",
+        Some(Reason::MissionNotFound) => "`vpodctl missions` shows the numbers",
         Some(Reason::FaultNotFound) => "`vpodctl fault list` shows the ids",
         Some(Reason::HistoryLost | Reason::ServerRestarted) => {
             "`vpodctl status --cursor` prints a fresh cursor"

@@ -111,6 +111,7 @@ services! {
     fleet: fleet_service_client::FleetServiceClient,
     journal: journal_service_client::JournalServiceClient,
     leases: lease_service_client::LeaseServiceClient,
+    missions: mission_service_client::MissionServiceClient,
     power: power_service_client::PowerServiceClient,
     site: site_service_client::SiteServiceClient,
     traces: trace_service_client::TraceServiceClient,

@@ -1,5 +1,5 @@
-//! The calls that describe a server and list its pods, leases and events. They fetch and join all
-//! pages.
+//! The calls that describe a server and list its pods, leases, events and missions. They fetch and
+//! join all pages.
 
 use super::{Client, Error};
 use crate::api::v1;
@@ -43,6 +43,34 @@ impl Client {
             page.leases.splice(0..0, all.leases);
             all = page;
             if all.next_page_token.is_empty() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// Up to `limit` missions. The response has a page token if there may be more.
+    pub async fn list_missions(
+        &self,
+        query: v1::ListMissionsRequest,
+        limit: usize,
+    ) -> Result<v1::ListMissionsResponse, Error> {
+        let mut all = v1::ListMissionsResponse::default();
+        loop {
+            let wanted = limit - all.missions.len();
+            let request = v1::ListMissionsRequest {
+                page_size: wanted.max(1).try_into().unwrap_or(i32::MAX),
+                page_token: all.next_page_token,
+                ..query.clone()
+            };
+            let page = self.call(self.missions().list_missions(request)).await?;
+            all.missions.extend(page.missions.into_iter().take(wanted));
+            // The first page's cursor is kept, so that a watch from it misses no change.
+            if all.cursor.is_empty() {
+                all.cursor = page.cursor;
+            }
+            all.dropped = page.dropped;
+            all.next_page_token = page.next_page_token;
+            if all.next_page_token.is_empty() || all.missions.len() == limit {
                 return Ok(all);
             }
         }

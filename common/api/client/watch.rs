@@ -110,8 +110,15 @@ async fn message<T>(client: &Client, stream: Option<&mut Streaming<T>>) -> Resul
     let Some(stream) = stream else {
         return std::future::pending().await;
     };
-    let message = client.receive(HEARTBEAT, stream.message()).await?;
-    message.ok_or_else(|| LinkError::WatchEnded(client.address.clone()).into())
+    client.next_message(stream).await
+}
+
+impl Client {
+    /// Awaits the next message of a watch, which has a heartbeat and no end.
+    pub async fn next_message<T>(&self, stream: &mut Streaming<T>) -> Result<T, Error> {
+        let message = self.receive(HEARTBEAT, stream.message()).await?;
+        message.ok_or_else(|| LinkError::WatchEnded(self.address.clone()).into())
+    }
 }
 
 /// Makes `request` resume after `response`. While a snapshot is incomplete the request stays as it

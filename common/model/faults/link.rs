@@ -25,6 +25,13 @@ pub struct Shaping {
     pub bytes_per_second: Option<(u32, u32)>,
 }
 
+impl Shaping {
+    /// Whether some of the bytes will not arrive as they were sent.
+    pub fn loses_bytes(&self) -> bool {
+        self.reset || self.close_after.is_some() || !self.flips.is_empty()
+    }
+}
+
 /// The number of bytes that each close-after fault has seen on one connection.
 #[derive(Default)]
 pub struct ByteCounts(Vec<(u32, usize)>);
@@ -47,6 +54,10 @@ impl ByteCounts {
 impl Faults {
     pub fn has_link_faults(&self) -> bool {
         self.iter().any(|fault| fault.kind.link().is_some())
+    }
+
+    pub fn has_fault_on(&self, link: Link) -> bool {
+        self.iter().any(|fault| fault.kind.link() == Some(link))
     }
 
     /// Whether any fault could touch a transfer.
@@ -131,18 +142,22 @@ impl Faults {
     /// Such a fault fires once, as it closes the port: the connects that it refuses go unseen.
     pub fn closes_port(&mut self, link: Link) -> bool {
         // Windows could not bind the port again while its connections live.
-        let closes = |fault: &Fault| {
-            fault.kind == FaultKind::Refuse(link)
-                && fault.trigger == Trigger::default()
-                && !cfg!(windows)
-        };
+        let closes = |fault: &Fault| always_refuses(fault, link) && !cfg!(windows);
         self.fire_holding(|fault| closes(fault) && fault.message.fire_count == 0);
         self.iter().any(closes)
+    }
+
+    pub fn refuses_all(&self, link: Link) -> bool {
+        self.iter().any(|fault| always_refuses(fault, link))
     }
 
     pub fn refuses_connection(&mut self, link: Link) -> bool {
         self.fires(&FaultKind::Refuse(link))
     }
+}
+
+fn always_refuses(fault: &Fault, link: Link) -> bool {
+    fault.kind == FaultKind::Refuse(link) && fault.trigger == Trigger::default()
 }
 
 fn on_path(fault: &Fault, (link, direction): Path) -> Option<TransferFault> {

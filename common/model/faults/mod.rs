@@ -85,6 +85,10 @@ impl Faults {
         self.iter().any(|fault| fault.id() == id)
     }
 
+    pub(super) fn ids(&self) -> Vec<u32> {
+        self.iter().map(Fault::id).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.active.is_empty()
     }

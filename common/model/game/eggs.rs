@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::api::v1::{self, egg_event::Change, event::Detail};
-use crate::model::rules::MAX_LISTED_PILOTS;
+use crate::model::judge::MAX_LISTED_PILOTS;
+use crate::model::pilots::is_assumed;
 use crate::model::{ConnectionId, Context, Limits};
 use crate::util::text::clip;
 use crate::wire::egg::{Assembler, AssemblyError};
@@ -96,7 +97,7 @@ impl Eggs {
         // The server fills in each pilot's other fields, because only it knows the other pods.
         let pilots = listed.map(|address| v1::EggPilot {
             address: field(address),
-            assumed: cx.settings.assumed_peers.contains(address),
+            assumed: is_assumed(&cx.settings.assumed_peers, address),
             ..Default::default()
         });
         let event = v1::EggEvent {

@@ -1,7 +1,7 @@
 //! Handles each Munga message that the game receives.
 
 use super::{Exit, Game, Peers};
-use crate::api::v1::{self, Direction, event::Detail};
+use crate::api::v1::{self, Direction, Link, event::Detail};
 use crate::model::faults::{Cue, FaultKind};
 use crate::model::timers::Timer;
 use crate::model::{ConnectionId, Context, Effect, frame_event};
@@ -50,6 +50,12 @@ impl Game {
         match (message, self.state_after(kind, state)) {
             (Message::StateQuery, _) => {
                 self.count_query();
+                if let Some(notice) = cx.health.query() {
+                    cx.note(notice);
+                }
+                if is_ignored {
+                    cx.health.withhold_answer(Link::Munga, from);
+                }
                 if let Some(actual) = self.report(cx).filter(|_| !is_ignored) {
                     let report = cx.with_faults(|faults| faults.misreport(actual));
                     cx.effect(Effect::Send(
@@ -115,6 +121,7 @@ impl Game {
 
 fn acknowledge_egg(cx: &mut Context, to: ConnectionId) {
     if cx.with_faults(|faults| faults.fires(&FaultKind::DropEggAck)) {
+        cx.health.withhold_answer(Link::Munga, to);
         return;
     }
     let delay = cx.with_faults(|faults| {
@@ -124,7 +131,10 @@ fn acknowledge_egg(cx: &mut Context, to: ConnectionId) {
         })
     });
     match delay {
-        Some(delay) => cx.start_timer(Timer::EggAck(to), delay),
+        Some(delay) => {
+            cx.health.withhold_answer(Link::Munga, to);
+            cx.start_timer(Timer::EggAck(to), delay);
+        }
         None => cx.send_logged(to, Message::EggAck),
     }
 }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::net::Ipv4Addr;
 
+use crate::model::pilots::{is_assumed, pilot_address};
+
 /// With more pilots than this, logging each arrival costs O(n³), so only the first list and the
 /// short ones are logged.
 const MAX_PILOTS_FULLY_LOGGED: usize = 32;
@@ -46,12 +48,16 @@ impl Peers {
         assumed: &[String],
         mut is_present: impl FnMut(Ipv4Addr) -> bool,
     ) -> bool {
-        let mut seen: HashSet<&String> = assumed.iter().collect();
+        let mut seen = HashSet::new();
         let mut awaited = HashMap::new();
         let mut missing = BTreeSet::new();
         let pilots = self.pilots.iter().enumerate();
-        for (index, pilot) in pilots.filter(|(_, pilot)| seen.insert(pilot)) {
-            let address = pilot.parse().ok();
+        for (index, pilot) in pilots.filter(|(_, pilot)| !is_assumed(assumed, pilot)) {
+            let address = pilot_address(pilot).map(|(address, _)| address);
+            // Pilots that differ only in their ports are present together.
+            if !seen.insert(address.ok_or(pilot)) {
+                continue;
+            }
             awaited.extend(address.map(|address| (address, index)));
             if !address.is_some_and(&mut is_present) {
                 missing.insert(index);

@@ -54,6 +54,13 @@ impl Launcher {
         }
     }
 
+    /// Records a call for the console's health. `method` is `None` for a dialect's fixed method.
+    pub fn call_arrived(&self, cx: &mut Context, method: Option<Method>) {
+        if let Some(notice) = cx.health.call(method) {
+            cx.note(notice);
+        }
+    }
+
     /// Counts the call if it is a poll. Returns an error if a fault makes the call fail.
     pub fn begin_call(&mut self, cx: &mut Context, method: Method) -> Result<(), LauncherError> {
         self.polls += i64::from(method.is_poll());

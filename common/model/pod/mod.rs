@@ -1,6 +1,7 @@
 //! A pod coordinates its parts. An input that concerns one part goes straight to that part, with the
 //! pod's context; one that concerns several is a method here.
 
+mod health;
 mod power;
 mod status;
 mod time;
@@ -122,6 +123,7 @@ impl Pod {
         self.game.restore(&mut self.context);
         self.replace_settings(self.context.spec.settings.clone());
         self.launcher.restore(&mut self.context);
+        self.context.health.restore();
         self.storage_problems.clear();
         self.adapter_failure = None;
         self.clock.restart(&mut self.context);
@@ -133,11 +135,12 @@ impl Pod {
 
     fn emit_fleet(&mut self, change: Change) {
         let pod = (change == Change::Added).then(|| {
-            // The warnings and poll counts are left out, because no later event would keep them up
-            // to date.
+            // The warnings, poll counts and health are left out, because no later event would keep
+            // them up to date.
             Box::new(v1::Pod {
                 warnings: Vec::new(),
                 polls: None,
+                health: Vec::new(),
                 ..self.public_status(self.clock.real)
             })
         });
@@ -229,9 +232,13 @@ impl Pod {
         if !cx.faults.is_empty() || cx.last_sent_report != Some(report) {
             return None;
         }
+        let age = self.clock.age(real);
+        if !cx.health.try_query(age) {
+            return None;
+        }
         self.game.count_query();
         Some(Outgoing {
-            time: self.clock.read(real),
+            time: self.clock.read_at_age(age),
             ..cx.outgoing(from, Message::StateResponse(report))
         })
     }

@@ -53,6 +53,7 @@ impl Pod {
             lease_holder: self.lease.holder().unwrap_or_default().to_owned(),
             warnings: self.warnings(),
             adapted_links: Vec::from_iter(cx.config.adapted_links.iter().map(|it| *it as i32)),
+            health: cx.health.status(self.clock.age(real)),
             polls: Some(v1::PollCounts {
                 state_queries: game.query_count(),
                 launcher_polls: self.launcher.poll_count(),

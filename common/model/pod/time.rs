@@ -4,6 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::Pod;
 use super::power::Starter;
+use crate::api::v1::Link;
 use crate::model::game::Game;
 use crate::model::timers::Timer;
 use crate::wire::munga::Message;
@@ -13,6 +14,7 @@ impl Pod {
     pub fn set_time(&mut self, real: Instant, wall: SystemTime) {
         self.clock.set_real_time(&mut self.context, real);
         self.context.wall = wall;
+        self.context.health.set_age(self.clock.age(real));
     }
 
     /// Fires the first timer that is due by `until`, at its own time. If there is none, the pod's
@@ -28,7 +30,10 @@ impl Pod {
             Timer::State => self.with_game(Game::state_elapsed),
             Timer::GameRestart => self.start(Starter::Watchdog),
             Timer::Boot => self.start(Starter::Boot),
-            Timer::EggAck(connection) => cx.send_logged(connection, Message::EggAck),
+            Timer::EggAck(connection) => {
+                cx.health.release_answer(Link::Munga);
+                cx.send_logged(connection, Message::EggAck);
+            }
             Timer::Beacon => self.provisioning.send_beacon(cx, until),
             Timer::Fault(id) => self.release_fault(id),
             Timer::Install(job, fault) => self.launcher.installs.release(job, fault),

@@ -104,6 +104,7 @@ fn check_rebuilt(driver: &Driver) {
     let rebuilt = driver.watcher.rebuilt.as_ref().unwrap().status().clone();
     let [rebuilt, real] = [rebuilt, driver.pod.public_status(driver.real)].map(|mut pod| {
         (pod.state_time, pod.polls, pod.warnings) = Default::default();
+        pod.health.clear();
         pod.clock.as_mut().unwrap().elapsed = None;
         let launcher = pod.launcher.as_mut().unwrap();
         launcher.listening = false;

@@ -2,6 +2,7 @@ using System;
 using System.Diagnostics;
 using System.Globalization;
 using System.IO;
+using System.Linq;
 using System.Threading.Tasks;
 using Vpod.V1;
 using static Vpod.Tests.Program;
@@ -27,7 +28,9 @@ internal static class GivenTests
                 await vpod.Pod(1).AddFaultAsync(Faults.DelayEggAck(TimeSpan.FromMilliseconds(1)));
                 await vpod.VpodctlAsync("console", "mission", "--drive-clock");
                 await vpod.Pods().WaitAsync(MissionState.RunningMission, after: start);
-                await vpod.Pods().VerifyAsync([Rule.All], eggPilots: vpod.Addresses, faultsFired: true, after: start);
+                await vpod.Pods().VerifyAsync([Rule.All], eggPilots: vpod.Addresses, faultsFired: true, after: start, flew: 1);
+                Equal(vpod.Addresses.Count, (await vpod.Pods().MissionsAsync()).Single().Pods.Count);
+                Equal(0, (await vpod.Pods().MissionsAsync(broken: true)).Count);
                 Equal("EXPECTATION_FAILED", (await Refusal(() => vpod.Pod(2).VerifyAsync(checkedWithin: new TimeSpan(10)))).Reason);
             });
         }

@@ -166,7 +166,10 @@ def test_a_lease_across_servers_is_one_set_of_pods(pytester, serve, tmp_path):
             vpod.vpodctl("console", "mission", "--drive-clock")
             vpod.pods().wait(state="running-mission", after=start)
             vpod.pods().verify(rules=["all"], egg_pilots=vpod.addresses, after=start)
-            vpod.pods().verify(faults_fired=True, after=start)
+            vpod.pods().verify(faults_fired=True, flew=1, after=start)
+            [mission] = vpod.pods().missions()
+            assert {it.server for it in mission.pods} == {"bay1", "bay2"}
+            assert vpod.pods().missions(broken=True) == []
             with pytest.raises(VpodError) as raised:
                 vpod.pod(3).verify(checked_within=1e-6)
             assert raised.value.reason == "EXPECTATION_FAILED"

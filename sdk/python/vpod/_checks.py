@@ -1,10 +1,11 @@
-"""What a test asks of pods: waits, checks, events and traces."""
+"""What a test asks of pods: waits, checks, events, missions and traces."""
 
 import os
+import warnings
 from collections.abc import Generator, Iterable
 from pathlib import Path
 
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToDict, ParseDict
 
 from . import _whole_file
 from . import _words as words
@@ -17,6 +18,7 @@ from .v1 import check_service_pb2 as check
 from .v1.common_pb2 import PodSelector
 from .v1.event_pb2 import Event
 from .v1.journal_service_pb2 import ListEventsRequest, WatchRequest
+from .v1.mission_service_pb2 import ListMissionsRequest, ListMissionsResponse, Mission
 from .v1.server_service_pb2 import GetServerRequest
 from .v1.trace_service_pb2 import SaveTraceRequest
 
@@ -86,6 +88,10 @@ class Checks:
         *,
         rules: Iterable[words.Rule] = (),
         checked_within: words.Duration | None = None,
+        flew: int | None = None,
+        polled_within: words.Duration | None = None,
+        max_connections: int | None = None,
+        max_rate: int | None = None,
         message: words.MungaMessage | None = None,
         method: str | None = None,
         state: words.MissionState | None = None,
@@ -134,8 +140,14 @@ class Checks:
         asked += [("nothing_unexpected", True)] * nothing_unexpected
         asked += [("faults_fired", True)] * faults_fired
         asked += [("rule", it) for it in each(rules)]
-        if checked_within is not None:
-            asked.append(("checked_within", checked_within))
+        limits = {
+            "checked_within": checked_within,
+            "flew": flew,
+            "polled_within": polled_within,
+            "max_connections": max_connections,
+            "max_rate": max_rate,
+        }
+        asked += [(name, it) for name, it in limits.items() if it is not None]
         expectations = [build(check.Expectation, **{name: it}) for name, it in asked]
         request = build(
             check.VerifyRequest, expectations=expectations, after_cursor=after, timeout=within
@@ -168,6 +180,32 @@ class Checks:
             return events[::-1]
 
         return [event for events in self._selection.on_each(newest) for event in events]
+
+    def missions(self, *, after: str | None = None, broken: bool = False) -> list[Mission]:
+        """The missions of these pods, oldest first. With `broken`, only those with a breach."""
+        after = after or self._selection.scope.start
+        if self._selection.is_of_lab:
+            answer = self._selection.ask_vpodctl("missions", after=after, broken=broken)
+            listed = ParseDict(answer["list"], ListMissionsResponse())
+        else:
+            listed = self._missions_of_one_server(after, broken)
+        dropped = listed.dropped.broken_count if broken else listed.dropped.count
+        if dropped:
+            message = f"vpod: the list may lack missions, since {dropped} are no longer kept"
+            warnings.warn(message, stacklevel=2)
+        return list(listed.missions)
+
+    def _missions_of_one_server(self, after: str | None, broken: bool) -> ListMissionsResponse:
+        server, pods = self._selection.only_part("missions")
+        cursor = position(after, server)
+        request = build(ListMissionsRequest, pods=pods, after_cursor=cursor, only_broken=broken)
+        listed = ListMissionsResponse()
+        while True:
+            page = server.call(request)
+            listed.MergeFrom(page)
+            if not page.next_page_token:
+                return listed
+            request.page_token = page.next_page_token
 
     def watch(
         self,

@@ -83,8 +83,8 @@ class Selection:
             raise ValueError(f"{what} needs pods of one server, and these are on several")
         return next(iter(self.parts.items()))
 
-    def ask_vpodctl(self, operation: str, **request: object) -> None:
-        _programs.ask_vpodctl(operation, pods_request(self.members, self.servers) | request)
+    def ask_vpodctl(self, operation: str, **request: object) -> Any:
+        return _programs.ask_vpodctl(operation, pods_request(self.members, self.servers) | request)
 
 
 def pods_request(members: Iterable[Member], servers: list[Connection]) -> dict[str, object]:

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::health::HealthLimit;
 use crate::api::v1::{self, expectation::Assertion};
-use crate::model::rules::Rule;
+use crate::model::judge::Rule;
 use crate::model::{Refusal, checked_duration};
 use crate::server::fleet::Fleet;
 use crate::server::journal::Pattern;
@@ -21,9 +22,25 @@ pub enum Expectation {
     NothingUnexpected,
     FaultsFired,
     Rules(Vec<Rule>),
+    /// The pod must have reached RunningMission in exactly this many missions.
+    Flew(u32),
+    Health(HealthLimit),
 }
 
 impl Expectation {
+    /// Whether it is checked on the journal's events, and not on records that outlive them.
+    pub fn reads_events(&self) -> bool {
+        matches!(
+            self,
+            Self::Count { .. }
+                | Self::Order(_)
+                | Self::EggField(_)
+                | Self::EggPilots(_)
+                | Self::NothingUnexpected
+                | Self::FaultsFired
+        )
+    }
+
     pub fn new(fleet: &Fleet, index: usize, expectation: v1::Expectation) -> Result<Self, Refusal> {
         let field = |name: &str| format!("expectations[{index}]{name}");
         let invalid = |name, problem| Err(Refusal::invalid(&field(name), problem));
@@ -33,6 +50,18 @@ impl Expectation {
             }
             Some(Assertion::NothingUnexpected(true)) => Ok(Self::NothingUnexpected),
             Some(Assertion::FaultsFired(true)) => Ok(Self::FaultsFired),
+            Some(Assertion::Flew(count)) => Ok(Self::Flew(count)),
+            Some(Assertion::PolledWithin(limit)) => {
+                let limit = checked_duration(&field(".polled_within"), limit)?;
+                if limit.is_zero() {
+                    return invalid(".polled_within", "must be more than 0");
+                }
+                Ok(Self::Health(HealthLimit::PolledWithin(limit)))
+            }
+            Some(Assertion::MaxConnections(limit)) => {
+                Ok(Self::Health(HealthLimit::MaxConnections(limit)))
+            }
+            Some(Assertion::MaxRate(limit)) => Ok(Self::Health(HealthLimit::MaxRate(limit))),
             Some(Assertion::Rule(rule)) => match Rule::of(rule.try_into().unwrap_or_default()) {
                 [] => invalid(".rule", "is no known rule"),
                 rules => Ok(Self::Rules(rules.to_vec())),

@@ -32,7 +32,7 @@ impl History<'_> {
             Expectation::EggPilots(pilots) => self.egg_pilots(pilots),
             Expectation::FaultsFired => self.unfired_faults(),
             Expectation::NothingUnexpected => self.unexpected(),
-            Expectation::Rules(_) => None,
+            Expectation::Rules(_) | Expectation::Flew(_) | Expectation::Health(_) => None,
         }
     }
 

@@ -2,24 +2,29 @@
 
 mod egg;
 mod expectation;
+mod health;
 mod history;
 mod rules;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use expectation::Expectation;
 use history::History;
+use rules::RuleVerdicts;
 
 use super::Fleet;
 use crate::api::Reason;
 use crate::api::v1::ConsoleContact;
 use crate::model::Refusal;
-use crate::model::rules::{Breach, Rule, missing_console, missing_faults};
+use crate::model::health::missing_polls;
+use crate::model::judge::{Finding, Rule, Scope, missing_console, missing_faults};
 use crate::server::journal::{CursorError, Entry, Position};
 use crate::server::runtime::{Instance, UnreadCause};
 
 /// An expectation that a pod does not meet, or that cannot be judged.
+#[derive(Clone)]
 struct Miss {
     text: String,
     /// True if no later event can make the expectation hold.
@@ -68,10 +73,16 @@ impl From<&Refusal> for Miss {
 pub struct Verdicts {
     /// Each pod has one result, in the order in which the pods were given.
     pub pods: Vec<Result<(), Refusal>>,
-    pub breaches: Vec<Breach>,
+    pub breaches: Vec<Finding>,
+    /// The number of missions that were judged. It is `None` unless a rule is expected.
+    pub mission_count: Option<u32>,
+    /// The uptime at the first of those with a pilot that is left to the caller.
+    pub other_pilots_uptime: Option<Duration>,
     pub console_contact: ConsoleContact,
     /// `None` unless faults are expected to have fired.
     pub has_faults: Option<bool>,
+    /// `None` unless the time between polls is checked.
+    pub has_polls: Option<bool>,
     /// True if every expectation holds, or if one has failed that no later event can satisfy.
     pub is_settled: bool,
     /// The events up to this journal position were checked.
@@ -88,13 +99,15 @@ impl Fleet {
     ) -> usize {
         const BYTES_PER_EVENT: usize = 16;
         let may_read_much = expectations.iter().any(|it| {
-            matches!(
-                it,
-                Expectation::EggField(_) | Expectation::EggPilots(_) | Expectation::Rules(_)
-            )
+            let is_timed = |rule: &Rule| matches!(rule, Rule::CheckedWithin(_));
+            matches!(it, Expectation::EggField(_) | Expectation::EggPilots(_))
+                || matches!(it, Expectation::Rules(rules) if rules.iter().any(is_timed))
         });
         if may_read_much {
             return usize::MAX;
+        }
+        if !expectations.iter().any(Expectation::reads_events) {
+            return instances.len() * BYTES_PER_EVENT * expectations.len();
         }
         let start = after.or_else(|| {
             instances
@@ -128,42 +141,68 @@ impl Fleet {
             console_contact = ConsoleContact::Unknown;
         }
         let end = self.journal().head();
-        let entries = self.entries_by_pod(&starts, end)?;
+        let mut entries = HashMap::new();
+        if expectations.iter().any(Expectation::reads_events) {
+            entries = self.entries_by_pod(&starts, end)?;
+        }
         let histories = Vec::from_iter(instances.iter().map(|instance| History {
             fleet: self,
             instance,
             entries: entries.get(&instance.number()).map_or(&[], Vec::as_slice),
             unread: unread.get(&instance.number()),
         }));
-        let rules = Vec::from_iter(expectations.iter().flat_map(|it| match it {
-            Expectation::Rules(rules) => &rules[..],
-            _ => &[],
-        }));
-        let evidence = (!rules.is_empty()).then(|| self.rule_history(&starts, end));
+        let mut rules = Vec::new();
+        for expectation in expectations {
+            if let Expectation::Rules(own) = expectation {
+                let new = Vec::from_iter(own.iter().filter(|rule| !rules.contains(*rule)));
+                rules.extend(new);
+            }
+        }
+        let mut judged = RuleVerdicts::default();
+        if !rules.is_empty() {
+            let scope = Scope {
+                starts: starts.iter().map(|(pod, start)| (*pod, *start)).collect(),
+                is_since_restore: after.is_none(),
+            };
+            judged = self.judge_rules(scope, &rules, unread, spans_servers);
+        }
         let expects_faults = expectations
             .iter()
             .any(|it| matches!(it, Expectation::FaultsFired));
         let has_faults = expects_faults.then(|| histories.iter().any(History::has_faults));
+        let health_limits = Vec::from_iter(expectations.iter().filter_map(|it| match it {
+            Expectation::Health(limit) => Some(*limit),
+            _ => None,
+        }));
+        let needs_polls = health_limits.iter().any(|limit| limit.needs_polls());
+        let needs_console =
+            !rules.is_empty() || health_limits.iter().any(|limit| !limit.needs_polls());
+        let has_polls = needs_polls.then(|| histories.iter().any(health::may_have_polls));
+        let start_time = after.map(|position| self.journal().time_bounds(position));
 
         let mut missing = Vec::new();
         if !spans_servers {
-            if !rules.is_empty() {
+            if needs_console {
                 missing.extend(missing_console(console_contact));
             }
             missing.extend(has_faults.and_then(missing_faults));
+            missing.extend(has_polls.and_then(missing_polls));
         }
 
         let mut pods = Vec::new();
-        let mut breaches = Vec::new();
         let mut is_final = false;
         for history in &histories {
             let number = history.instance.number();
             let mut misses = Vec::from_iter(missing.iter().map(Miss::from));
             misses.extend(expectations.iter().filter_map(|it| history.miss(it)));
-            for rule in &rules {
-                let breach = evidence.as_ref().and_then(|it| it.check(**rule, number));
-                misses.extend(rule_miss(**rule, breach.as_ref(), history.unread));
-                breaches.extend(breach.filter(|it| it.is_certain));
+            misses.extend(judged.misses.remove(&number).into_iter().flatten());
+            for expectation in expectations {
+                if let Expectation::Flew(count) = expectation {
+                    misses.extend(self.flights_miss(number, *count, after, history.unread));
+                }
+            }
+            for limit in &health_limits {
+                misses.extend(limit.misses(history.instance, start_time.as_ref(), history.unread));
             }
             is_final |= misses.iter().any(|miss| miss.is_final);
             pods.push(verdict(misses));
@@ -171,9 +210,12 @@ impl Fleet {
         Ok(Verdicts {
             is_settled: is_final || pods.iter().all(Result::is_ok),
             pods,
-            breaches,
+            breaches: judged.breaches,
+            mission_count: (!rules.is_empty()).then_some(judged.mission_count),
+            other_pilots_uptime: judged.other_pilots_uptime,
             console_contact,
             has_faults,
+            has_polls,
             end,
         })
     }
@@ -200,24 +242,6 @@ impl Fleet {
             }
         }
     }
-}
-
-fn rule_miss(rule: Rule, breach: Option<&Breach>, unread: Option<&UnreadCause>) -> Option<Miss> {
-    // A stranded pod may yet be freed, also by the input that is unread.
-    let breach = breach.filter(|_| rule != Rule::NoneStranded || unread.is_none());
-    if let Some(breach) = breach {
-        return Some(Miss {
-            text: breach.story.clone(),
-            is_final: rule != Rule::NoneStranded,
-            is_inconclusive: !breach.is_certain,
-        });
-    }
-    // With no breach and no unread input, the rule holds.
-    let cause = unread?;
-    let name = rule.name();
-    Some(Miss::inconclusive(format!(
-        "cannot tell whether {name} holds: {cause}"
-    )))
 }
 
 fn verdict(misses: Vec<Miss>) -> Result<(), Refusal> {

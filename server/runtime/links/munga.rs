@@ -95,6 +95,10 @@ fn handle_frames(connection: &Connection, input: &[u8], replies: &mut Replies) -
         // Most queries are answered without an update. `answer` then holds the time for watchers.
         let answer = is_query.then(|| {
             instance.read(|pod, state| {
+                // The later frames of one read were sent before any of them was answered.
+                if frame.len() + rest.len() == input.len() {
+                    instance.note_query(pod, id);
+                }
                 let response = instance.answer_query(pod, id)?;
                 encode(instance, state, &response, &mut replies.bytes);
                 Some(is_watched.then(SystemTime::now))

@@ -192,6 +192,11 @@ impl Connection {
     }
 
     pub async fn close(&mut self, cause: &str) {
+        // A fault may keep the connection open for long, and that is not the console's doing.
+        if self.has_faults() {
+            self.instance
+                .update(|it| it.pod.connections.mark_ending(self.id));
+        }
         // The error is ignored, because a connection that has failed has nothing left to send.
         let _ = Box::pin(self.flush()).await;
         if self.has_faults() && self.socket.lock().stream.is_some() {

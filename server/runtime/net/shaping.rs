@@ -280,6 +280,10 @@ impl Shaper {
         }
         let shaping = self
             .with_faults(|faults| faults.shape(self.path, data.len(), &mut socket.lock().counts))?;
+        if shaping.loses_bytes() {
+            let Connection { link, id, .. } = self.connection;
+            self.update_if_open(|it| it.pod.context.health.withhold_answer(link, id))?;
+        }
         if shaping.reset {
             return Err(self.abort_connection("by a reset-connection fault", Socket::reset));
         }
@@ -307,8 +311,22 @@ impl Shaper {
     /// Waits until `end`. Returns false if the fault is removed, or another fault ends the
     /// connection, before then.
     async fn pause(&self, fault: u32, end: Option<Instant>) -> bool {
+        self.excuse_console(fault, end);
         let has_failed = || self.connection.socket.lock().failure.is_some();
         self.pause_unless(fault, end, has_failed).await
+    }
+
+    /// Keeps a fault's wait from counting as the console's silence.
+    fn excuse_console(&self, fault: u32, end: Option<Instant>) {
+        if end.is_some_and(|end| end <= Instant::now()) {
+            return;
+        }
+        let Connection { link, id, .. } = self.connection;
+        // A connection that is gone keeps nobody waiting.
+        let _ = self.update_if_open(|it| {
+            let time = end.map(|end| end.saturating_duration_since(it.real_time));
+            it.pod.context.health.hold(link, id, fault, time);
+        });
     }
 
     async fn pause_unless(

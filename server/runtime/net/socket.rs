@@ -19,6 +19,13 @@ use super::shaping::Transfer;
 use super::tap::Tap;
 use crate::model::faults::ByteCounts;
 
+/// What to poll for, to learn that the peer has closed its end, even behind unread input.
+#[cfg(target_os = "linux")]
+const CLOSE_EVENTS: PollFlags = PollFlags::RDHUP;
+/// WSAPoll reports that as HUP, and refuses a request for it, so another event is asked for.
+#[cfg(not(target_os = "linux"))]
+const CLOSE_EVENTS: PollFlags = PollFlags::IN;
+
 pub struct Socket {
     pub stream: Option<TcpStream>,
     pub progress: ReadProgress,
@@ -127,6 +134,15 @@ impl Socket {
             self.tap.iter_mut().for_each(|tap| tap.close(true));
         }
         Ok(())
+    }
+
+    /// Whether the peer has closed the connection, or it has failed. This asks the system.
+    pub fn has_ended(&self) -> bool {
+        let Some(stream) = self.stream.as_ref().filter(|_| self.failure.is_none()) else {
+            return true;
+        };
+        let events = poll_now([stream.as_fd()], CLOSE_EVENTS)[0];
+        !events.difference(PollFlags::IN).is_empty()
     }
 
     /// Whether bytes may be written directly: none are queued, and no fault ended the connection.

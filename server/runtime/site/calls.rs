@@ -35,9 +35,12 @@ pub struct Session {
 impl Session {
     pub async fn handle(&self, request: Request) -> Result<(Reply, Option<FollowUp>)> {
         let method = request.method();
-        let begun = self.update(|it, cx| match method {
-            Some(method) => it.begin_call(cx, method),
-            None => Ok(()),
+        let begun = self.update(|it, cx| {
+            it.call_arrived(cx, method);
+            match method {
+                Some(method) => it.begin_call(cx, method),
+                None => Ok(()),
+            }
         })?;
         begun?;
         let mut reply = Reply::Nothing;

@@ -20,7 +20,7 @@ trace_opens() { has "$("$1" log vpod-traces/*.zip)" "delay"; } # VPODCTL
 blocks README.md python >test_console.py
 typed 'pip|pytest'
 pytest -q -p no:cacheprovider "$VPOD_ROOT/examples/python" --rootdir . -c /dev/null
-sed -i 's/"stop"/"abort"/' test_console.py
+sed -i 's/flew=1/flew=2/' test_console.py
 exits 1 pytest
 has "$said" "test_console.py:4: VpodError"
 trace_opens vpodctl
@@ -46,7 +46,7 @@ for program in {bin/Release/net10.0,published}/vpod-programs/{vpod-server,vpodct
     [[ $(stat -c %A "$program") == *r?x ]] || fail "other users cannot run $program"
 done
 passed ".NET: the built and the published programs are executable for other users"
-sed -i 's/"stop"/"abort"/' Program.cs
+sed -i 's/flew: 1/flew: 2/' Program.cs
 exits 134 dotnet run --no-restore --disable-build-servers
 has "$said" "Program.cs:line 9"
 trace_opens bin/Debug/net10.0/vpod-programs/vpodctl
@@ -66,17 +66,17 @@ cat >Tests.csproj <<END
 </Project>
 END
 cp "$VPOD_ROOT"/examples/csharp/*.cs .
-as_test() { # LAST-MESSAGE
-    echo "[NUnit.Framework.Test] public async System.Threading.Tasks.Task EndsWith_$1() {"
-    blocks README.md csharp | sed "1,2d; s/\"stop\"/\"$1\"/"
+as_test() { # MISSIONS
+    echo "[NUnit.Framework.Test] public async System.Threading.Tasks.Task Flew_$1() {"
+    blocks README.md csharp | sed "1,2d; s/flew: 1/flew: $1/"
     echo "}"
 }
-{ blocks README.md csharp | sed 2q && echo "using System; public class First { $(as_test stop) $(as_test abort) }"; } >First.cs
+{ blocks README.md csharp | sed 2q && echo "using System; public class First { $(as_test 1) $(as_test 2) }"; } >First.cs
 dotnet add package Vpod --source "$PWD/../packages" >/dev/null
 dotnet build --no-restore --disable-build-servers --verbosity quiet --output out
 exits 1 nunit-console -noxml out/Tests.dll
 has "$said" "Tests run: 4, Errors: 1, Failures: 0"
-has "$said" "First.EndsWith_abort"
+has "$said" "First.Flew_2"
 cd out
 trace_opens vpod-programs/vpodctl
 passed "Mono with NUnit: the first test and the examples pass, and a failing one leaves a trace"

@@ -1,5 +1,6 @@
 //! The server's side of the adapters' contract. Each test is the adapter, and the console too.
 
+mod judge;
 mod launcher;
 mod loss;
 mod munga;

@@ -194,3 +194,19 @@ fn the_stand_in_console_says_that_it_cannot_speak_to_an_adapter() {
         }
     }
 }
+
+#[test]
+fn the_consoles_health_counts_the_adapters_queries() {
+    let (server, mut adapter) = attached("MUNGA", "");
+    let (_console, mut session) = adapter.connect(&server, 1, "munga");
+    let verify = |check: &str| server.ctl(&format!("verify --pod 1 {check}"));
+    assert_has(
+        &verify("--polled-within 1h").fails(3),
+        "no console has polled",
+    );
+    for _ in 0..50 {
+        state(&mut session);
+    }
+    verify("--polled-within 1h --max-connections 1 --max-rate 51").ok();
+    assert_has(&verify("--max-rate 5").fails(3), "the Munga link had");
+}

@@ -6,7 +6,7 @@ use super::rig::*;
 use crate::support::*;
 
 /// Two servers of two pods each, and `lab.toml` in the first one's home.
-fn two_bays() -> [Server; 2] {
+pub fn two_bays() -> [Server; 2] {
     let bays = [Server::start("--pods 2"), Server::start("--pods 2")];
     let lab = format!(
         "[servers.bay1]\naddress = '{}'\n[servers.bay2]\naddress = '{}'\n\
@@ -18,7 +18,7 @@ fn two_bays() -> [Server; 2] {
     bays
 }
 
-fn in_lab(bays: &[Server; 2], line: &str) -> Ran {
+pub fn in_lab(bays: &[Server; 2], line: &str) -> Ran {
     run(bare(bays[0].home.path(), line)
         .args(["--timeout", "60s"])
         .env("VPOD_LAB", "lab.toml"))

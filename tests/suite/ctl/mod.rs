@@ -7,6 +7,7 @@ mod encodings;
 mod jobs;
 mod lab;
 mod leases;
+mod missions;
 mod output;
 pub mod rig;
 mod site;

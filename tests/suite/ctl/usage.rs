@@ -15,6 +15,7 @@ fn the_help_lists_the_commands_and_the_exit_codes() {
       status       Show the pods, or one pod in full
       watch        Print events as they happen
       log          Show past events and protocol traffic, newest first
+      missions     List missions, with their faults and the rules broken
       egg          Show, save or clear the last egg
       apps         List the registered apps and their processes
       power-on     Switch pods on, and return once their ports accept

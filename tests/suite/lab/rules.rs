@@ -48,16 +48,22 @@ fn a_run_before_another_servers_pilot_has_answered_breaks_the_barrier() {
 }
 
 #[test]
-fn a_breach_within_the_clocks_error_is_none() {
+fn of_an_early_run_within_the_clocks_error_a_rule_cannot_tell() {
     let lab = Lab::start();
     let mut consoles = loaded(&lab);
     consoles[0].state();
     let before = Instant::now();
     consoles[0].send("Run");
+    // The Run is early by far more than a busy machine adds to the quickest of several round trips.
+    std::thread::sleep(Duration::from_millis(200));
     consoles[1].state();
-    // Its error is then twice the time by which Run was early, at the least.
-    lab.links[1].delay(2 * before.elapsed() + Duration::from_millis(1));
-    lab.ctl("verify --pod bay1/1 --rule launch-barrier").ok();
+    let earliness = before.elapsed();
+    let line = "verify --pod bay1/1 --rule launch-barrier";
+    assert_has(&lab.ctl(line).fails(3), "launch-barrier is broken");
+
+    // The error is then twice the time by which Run was early, at the least.
+    lab.links[1].delay(2 * earliness);
+    assert_has(&lab.ctl(line).fails(1), "clocks are matched only to within");
 }
 
 #[test]

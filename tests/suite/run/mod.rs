@@ -1,5 +1,6 @@
 //! `vpodctl run` and `explore`, with shell scripts around the stand-in console as their commands.
 
+mod breaches;
 mod explore;
 #[cfg(target_os = "linux")]
 mod processes;

@@ -165,7 +165,7 @@ fn the_check_at_the_click_covers_a_pilot_that_got_no_egg() {
 }
 
 #[test]
-fn a_rule_cannot_tell_without_readable_pilots_or_with_lost_history() {
+fn a_rule_cannot_tell_without_readable_pilots_but_can_with_lost_history() {
     let server = Server::configured("--pods 2", "limits.journal = '16 KiB'");
     check_and_load(&mut [server.console(1)], b"binary");
     let unsure = server.ctl("verify --pod 1 --rule live-pilots").fails(1);
@@ -179,11 +179,11 @@ fn a_rule_cannot_tell_without_readable_pilots_or_with_lost_history() {
     (0..60).for_each(|_| assert_eq!(server.console(2).state(), "WaitingForEgg"));
     let (cursor, two) = (server.cursor(), server.address(2, "munga").ip().to_string());
     check_and_load(&mut [server.console(1)], &egg(&[&two]));
-    let unsure = server.ctl(&format!(
+    let line = format!(
         "verify --pod 1 --rule live-pilots --after {}",
         text(&cursor)
-    ));
-    assert_has(&unsure.fails(1), "on pod 2, earlier events are gone");
+    );
+    server.ctl(&line).ok();
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Starts servers, runs `vpodctl`, calls the API, and plays a bare console.
 
 mod grpc;
+pub mod lab;
 mod munga;
+pub mod operator;
 mod program;
 mod server;
 pub mod site;

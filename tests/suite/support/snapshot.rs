@@ -22,6 +22,11 @@ const FILTERS: &[(&str, &str)] = &[
     (r"\bat \d+\.\d{3}s", "at [TIME]"),
     (r"(speed \d+, at) .+", "$1 [TIME]"),
     (r"(?m)^([a-z ]{5}) +\d+\.\d{3}s  ", "$1 [TIME]  "),
+    // The console's health.
+    (
+        r"\blast poll [\w ]+ ago(, usually every [\w ]+)?",
+        "last poll [TIME] ago",
+    ),
     // In a hex dump of a Munga frame, the first row ends with the sender's clock.
     (r"(?m)^( +0000 ( \w\w){12})( \w\w){4}$", "$1 tt tt tt tt"),
     // Random values.

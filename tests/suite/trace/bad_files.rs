@@ -13,7 +13,9 @@ fn with_last_size(mut zip: Vec<u8>, size: u32) -> Vec<u8> {
 fn each_sort_of_bad_file_is_refused_by_its_cause() {
     let server = Server::start("");
     server.console(1).load(&egg(&["10.0.0.1"]));
-    let sound = Unpacked::save(&server, "").0;
+    let mut sound = Unpacked::save(&server, "").0;
+    // Without the log, the manifest is the last entry.
+    sound.remove("server.log");
     let with = |name: &str, bytes: &[u8]| {
         let mut entries = sound.clone();
         entries.insert(name.to_owned(), bytes.to_vec());
@@ -34,8 +36,8 @@ fn each_sort_of_bad_file_is_refused_by_its_cause() {
         (Vec::new(), "it is no trace"),
         (with("server.json", b""), "it is no trace"),
         (
-            with("server.json", br#"{"formatVersion":2,"seed":[]}"#),
-            "its format is 2",
+            with("server.json", br#"{"formatVersion":3,"seed":[]}"#),
+            "its format is 3",
         ),
         (
             with("server.json", many.as_bytes()),
@@ -82,4 +84,16 @@ fn the_sample_of_format_1_opens_whole() {
     assert_eq!(log.lines().count(), events.len());
     assert_has(&log, "fault 1 fired: hang in LoadingMission");
     assert_has(&offline(&folder, "decode trace-1.zip").ok(), "/ 3 pilots");
+}
+
+#[test]
+fn the_sample_of_format_2_opens_whole() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released");
+    let log = offline(&folder, "log trace-2.zip --limit all").ok();
+    for event in Unpacked::of(&folder.join("trace-2.zip")).events() {
+        assert_has(&log, text(&event["text"]).lines().next().unwrap());
+    }
+    let missions = offline(&folder, "missions trace-2.zip").ok();
+    assert_has(&missions, "one-egg");
+    assert_has(&offline(&folder, "decode trace-2.zip").ok(), "/ 2 pilots");
 }

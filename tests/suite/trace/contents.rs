@@ -22,7 +22,7 @@ fn it_has_the_journal_each_egg_and_no_secret() {
     let manifest = trace.manifest();
     assert_eq!(
         (&manifest["formatVersion"], &manifest["seed"]),
-        (&json!(1), &json!(7))
+        (&json!(2), &json!(7))
     );
     assert_eq!(text(&manifest["dialect"]), server.ctl("dialect show").ok());
     assert_eq!(manifest["endPods"][0]["provisioning"]["provisioned"], true);
@@ -114,8 +114,13 @@ fn what_the_server_has_dropped_is_marked_and_a_quiet_pod_loses_nothing() {
         .ok();
     server.console(2).query();
     let mut console = server.console(1);
+    let address = server.address(1, "munga").ip().to_string();
     for round in 0..80 {
-        console.load(&egg(&[&format!("10.0.0.{round}")]));
+        // The missions are sound, since one with a breach would keep its events and its egg.
+        console.query();
+        let mut bytes = egg(&[&address]);
+        bytes.extend(format!("round={round}\0").bytes());
+        console.load(&bytes);
         server
             .api
             .ok("PowerService/ResetGame", json!({"pods": {"numbers": [1]}}));

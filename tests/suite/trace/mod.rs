@@ -2,7 +2,9 @@
 
 mod bad_files;
 mod contents;
+mod long_day;
 mod packings;
+mod reading;
 mod runs;
 mod saving;
 mod secrets;

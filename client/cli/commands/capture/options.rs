@@ -86,7 +86,7 @@ impl CaptureOptions {
         let is_packed = matches!(file, Err(OpenError::Compressed)) && path.is_file();
         if is_packed || path.is_dir() {
             let refuse_trace = |error| trace::refusal(path, error);
-            let mut archive = match Archive::open(path) {
+            let archive = match Archive::open(path) {
                 Err(ReadError::NoTrace) if is_packed => return Err(refuse(OpenError::Compressed)),
                 Err(ReadError::NoTraceInside(contents)) if is_packed => {
                     return Err(refuse(OpenError::Zipped(contents)));

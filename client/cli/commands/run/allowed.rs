@@ -132,6 +132,7 @@ mod tests {
             "dialect check: egg",
             "dialect check: key_file",
             "log: trace",
+            "missions: trace",
             "provision: import",
             "roster apply: file",
             "roster show: file",

@@ -159,8 +159,8 @@ fn check_action(action: &Action) -> Outcome {
 
 /// This text is only advice for a refusal. `meaning_of` decides what is allowed.
 const USABLE_COMMANDS: &str = "a scenario can use only apps, clock, console, decode, dialect, egg, \
-    fault, log, power-off, power-on, provision, reboot, reprovision, reset, restore, roster, set, \
-    start-game, status, stop-game, trace save, verify, wait";
+    fault, log, missions, power-off, power-on, provision, reboot, reprovision, reset, restore, \
+    roster, set, start-game, status, stop-game, trace save, verify, wait";
 
 /// Refuses every command that it does not name, because a scenario may come from someone else.
 fn meaning_of(command: Command) -> Outcome<LineCommand> {
@@ -183,6 +183,7 @@ fn meaning_of(command: Command) -> Outcome<LineCommand> {
         },
         Command::Status(command) => LineCommand::Tool(ToolCommand::Status(command)),
         Command::Log(command) => LineCommand::Tool(ToolCommand::Log(command)),
+        Command::Missions(command) => LineCommand::Tool(ToolCommand::Missions(command)),
         Command::Egg(command) => match command.action() {
             Some(action) => LineCommand::Action(action),
             None => LineCommand::Tool(ToolCommand::Egg(command)),

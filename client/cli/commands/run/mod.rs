@@ -73,6 +73,7 @@ impl Run {
             failure.message.clone_from(&report.failure);
             report
         };
+        output::note(report.breaches);
         output::note(report.server_log.join("\n"));
         let trace = report.trace.map_err(|error| job.explain(error));
         // The run's own failure keeps its exit code.

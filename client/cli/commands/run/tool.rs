@@ -12,7 +12,9 @@ use crate::api::client::Client;
 use crate::client::cli::args::flags::Flags;
 use crate::client::cli::args::given::GivenArgs;
 use crate::client::cli::commands::capture::{decode::Decode, dialect::Dialects};
-use crate::client::cli::commands::{console, egg, fault, log, roster, site, status, trace};
+use crate::client::cli::commands::{
+    console, egg, fault, log, missions, roster, site, status, trace,
+};
 use crate::client::cli::output::Printer;
 use crate::client::cli::selection::{PodList, PodRange, Selection};
 use crate::client::cli::{Context, Exit, Failure, Outcome};
@@ -23,6 +25,7 @@ use crate::client::testbed::{GivenPod, PodIndex, Tool, ToolError};
 pub enum ToolCommand {
     Status(status::Status),
     Log(log::Log),
+    Missions(missions::Missions),
     Egg(egg::Egg),
     Apps(Selection),
     Provision(site::Provision),
@@ -53,6 +56,7 @@ impl ToolCommand {
             Self::Console(command) => command.destroys_stored_data(),
             Self::Status(_)
             | Self::Log(_)
+            | Self::Missions(_)
             | Self::Egg(_)
             | Self::Apps(_)
             | Self::ListFaults(_)
@@ -67,6 +71,7 @@ impl ToolCommand {
         match self {
             Self::Status(command) => command.selection_mut(),
             Self::Log(command) => command.selection_mut(),
+            Self::Missions(command) => command.selection_mut(),
             Self::Egg(command) => command.selection_mut(),
             Self::Provision(command) => command.selection_mut(),
             Self::Trace(command) => command.selection_mut(),
@@ -80,6 +85,7 @@ impl ToolCommand {
         match self {
             Self::Status(command) => command.run(context).await,
             Self::Log(command) => command.run(context).await,
+            Self::Missions(command) => command.run(context).await,
             Self::Egg(command) => command.run(context).await,
             Self::Apps(pods) => site::apps(context, &pods).await,
             Self::Provision(command) => command.run(context).await,

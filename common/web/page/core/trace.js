@@ -14,8 +14,10 @@ import { Pods } from "./pods.js";
  * @property {number} pod
  * @property {string} title
  * @property {string} story
- * @property {string} cursor The cursor of the first of these events.
+ * @property {string} cursor The cursor of the first of these events. It is empty for a breach
+ *   whose event is gone.
  * @property {number[]} times
+ * @property {number[]} [otherPods] For a breach, the other pods on which the rule was broken.
  */
 /**
  * @typedef {object} Overview
@@ -29,7 +31,9 @@ import { Pods } from "./pods.js";
  * @property {number} eventCount
  * @property {Record<string, [time: number, power: string, state: string][]>} spans
  * @property {Mark[]} marks
- * @property {{kind: string, pod: number, endTime: number}[]} gaps
+ * @property {{kind: string, pod: number, startTime: number | null, endTime: number}[]} gaps A gap
+ *   with no start time begins at the trace's start.
+ * @property {number} droppedBrokenMissions
  */
 /** @typedef {{time: number, count: number, event: PodEvent | null, pods: Pod[]}} Moment */
 /** @typedef {{time: number} | {count: number} | {cursor: string}} Wanted */
@@ -61,12 +65,18 @@ export class Trace extends Pods {
     this.range = { from: overview.startTime, to: overview.endTime };
     this.marks = Map.groupBy(overview.marks, (mark) => mark.pod);
     this.history = new History(Infinity);
-    for (const { kind, pod } of overview.gaps) {
-      if (kind === "KIND_EVENTS") this.history.of(pod).addGap(overview.startTime, NO_HISTORY);
-    }
+    const eventGaps = overview.gaps.filter(({ kind }) => kind === "KIND_EVENTS");
+    const gapsByPod = Map.groupBy(eventGaps, ({ pod }) => pod);
     for (const [pod, spans] of Object.entries(overview.spans)) {
       const series = this.history.of(Number(pod));
+      const gaps = gapsByPod.get(Number(pod)) ?? [];
+      const gapStarts = gaps.map(({ startTime }) => startTime ?? overview.startTime);
       for (const [time, power, state] of spans) {
+        // Each gap lasts until the span that follows it.
+        while (gapStarts.length > 0 && gapStarts[0] <= time) {
+          series.addGap(gapStarts[0], NO_HISTORY);
+          gapStarts.shift();
+        }
         series.add(time, power ? phaseOf({ power, state }) : null);
       }
     }

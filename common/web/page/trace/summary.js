@@ -24,28 +24,34 @@ function markRow(trace, marks) {
   const often = total > marks.length ? `, ${count(total, "time")}` : "";
   const at = `${((times[0] - trace.overview.startTime) / 1000).toFixed(3)} s`;
   const name = `Go to ${at}, the first time of: ${title}`;
+  // In a trace of format 1, a listed breach's story has times but does not say where they start.
+  const lacksOrigin = story.includes("\n") && !story.includes("in mission");
+  const moment = cursor === "" ? { time: times[0] } : { cursor };
+  const pods = new Set(marks.flatMap(({ pod, otherPods = [] }) => [pod, ...otherPods]));
   return h(
     "li",
     { "data-mark": kind },
-    button(at, () => trace.goTo({ cursor }), { name }),
+    button(at, () => trace.goTo(moment), { name }),
     h(
       "div",
       {},
       h("b", {}, icon(MARK_ICONS[kind]), `${HEADINGS[kind]}: ${title}`),
-      h("span", "hint", ` on ${podList([...new Set(marks.map(({ pod }) => pod))])}${often}`),
+      h("span", "hint", ` on ${podList([...pods])}${often}`),
       story !== "" && h("pre", {}, story),
-      story.includes("\n") && h("p", "hint", "These times count from the mission's first egg."),
+      lacksOrigin && h("p", "hint", "These times count from the mission's first egg."),
+      cursor === "" && h("p", "hint", "The trace lacks the event of this breach."),
     ),
   );
 }
 
 /** @param {Overview["gaps"]} gaps Gaps that all have the same kind. */
 function gapLine(gaps) {
-  const pods = gaps.map(({ pod }) => pod).filter(Boolean);
-  const whose = [pods.length && podList(pods), pods.length < gaps.length && "broadcasts"];
+  const pods = [...new Set(gaps.map(({ pod }) => pod).filter(Boolean))];
+  const whose = [pods.length && podList(pods), gaps.some(({ pod }) => pod === 0) && "broadcasts"];
   const until = timeOfDay(gaps.reduce((last, gap) => Math.max(last, gap.endTime), 0));
   const what = `${enumWords(gaps[0].kind, "KIND_")} of ${whose.filter(Boolean).join(" and ")}`;
-  return h("p", "hint", `The server had dropped the ${what} from up to ${until}.`);
+  const share = gaps.some(({ startTime }) => startTime !== null) ? "some of the" : "the";
+  return h("p", "hint", `The server had dropped ${share} ${what} from up to ${until}.`);
 }
 
 /** @param {Trace} trace */
@@ -63,6 +69,7 @@ export function summaryPanel(trace) {
   ];
   const rows = sorts.filter((sort) => kept.has(sort)).map((sort) => markRow(trace, sort));
   const more = sorts.length - rows.length;
+  const dropped = trace.overview.droppedBrokenMissions;
   return panel(
     "What happened",
     [h("span", "hint", facts.join(" · "))],
@@ -70,6 +77,8 @@ export function summaryPanel(trace) {
     rows.length > 0 && h("ul", "marks", ...rows),
     rows.length === 0 && h("p", "hint", "The trace shows no fault that fired, and no broken rule."),
     more > 0 && h("p", "hint", `${count(more, "more sort")} of event are marked on the timeline.`),
+    dropped > 0 &&
+      troubleLine(`The server had dropped ${count(dropped, "mission")} with a broken rule.`),
     ...trace.servers.map(
       ({ name, problem }) =>
         problem !== "" && troubleLine(`The trace has nothing of ${name}: ${problem}`),

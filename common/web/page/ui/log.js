@@ -27,7 +27,8 @@ function rawText({ frame, call }) {
 }
 
 /** @param {PodEvent} event */
-function lookOf({ frame, call, notice, fault, leftOut }) {
+function lookOf({ frame, call, notice, fault, leftOut, breach }) {
+  if (breach) return "odd";
   if (frame?.unexpected || call?.unexpected || call?.error || notice?.warning) return "odd";
   return fault?.change === "CHANGE_FIRED" ? "fired" : leftOut ? "gap" : "";
 }

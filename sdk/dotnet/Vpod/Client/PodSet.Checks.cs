@@ -56,7 +56,7 @@ public partial class PodSet
         MissionState? state = null, EventKind? kind = null, string? text = null, uint? times = null, uint? atLeast = null, uint? atMost = null,
         IReadOnlyList<string>? order = null, IReadOnlyList<string>? eggFields = null, IReadOnlyList<string>? noEggFields = null,
         IReadOnlyList<string>? eggPilots = null, bool faultsFired = false, bool nothingUnexpected = false, string? after = null, TimeSpan? within = null,
-        InstallPhase? installPhase = null)
+        InstallPhase? installPhase = null, uint? flew = null, TimeSpan? polledWithin = null, uint? maxConnections = null, uint? maxRate = null)
     {
         after ??= Selection.Scope.VerifyStart;
         EventPattern?[] named =
@@ -88,6 +88,10 @@ public partial class PodSet
             nothingUnexpected ? new() { NothingUnexpected = true } : null,
             .. (rules ?? []).Select(it => new Expectation { Rule = it }),
             checkedWithin is null ? null : new() { CheckedWithin = checkedWithin },
+            flew is null ? null : new() { Flew = flew },
+            polledWithin is null ? null : new() { PolledWithin = polledWithin },
+            maxConnections is null ? null : new() { MaxConnections = maxConnections },
+            maxRate is null ? null : new() { MaxRate = maxRate },
             faultsFired ? new() { FaultsFired = true } : null,
         ];
         var request = new VerifyRequest { Expectations = [.. all.OfType<Expectation>()], AfterCursor = after ?? "", Timeout = within };

@@ -43,5 +43,5 @@ internal sealed class Selection(Member[] members, VpodApi[] servers, Scope scope
     public (VpodApi Api, PodSelector Pods) OnlyPart(string what) =>
         Parts.Length == 1 ? Parts[0] : throw new NotSupportedException($"{what} needs pods of one server, and these are on several");
 
-    public Task AskVpodctlAsync(string operation, SharedWork.Request request) => SharedWork.AskAsync(operation, servers, Members, request);
+    public Task<SharedWork.Answer> AskVpodctlAsync(string operation, SharedWork.Request request) => SharedWork.AskAsync(operation, servers, Members, request);
 }

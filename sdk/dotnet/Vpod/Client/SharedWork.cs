@@ -33,6 +33,7 @@ internal static class SharedWork
         [DataMember(Name = "verify")] public VerifyRequest? Verify { get; set; }
         [DataMember(Name = "file")] public string? File { get; set; }
         [DataMember(Name = "after")] public string? After { get; set; }
+        [DataMember(Name = "broken")] public bool Broken { get; set; }
         [DataMember(Name = "name")] public string? Name { get; set; }
         [DataMember(Name = "failure")] public string Failure { get; set; } = "";
         [DataMember(Name = "output")] public string Output { get; set; } = "";
@@ -57,6 +58,7 @@ internal static class SharedWork
         [DataMember(Name = "error")] public Error? Error { get; set; }
         [DataMember(Name = "report")] public string Report { get; set; } = "";
         [DataMember(Name = "texts")] public string[] Texts { get; set; } = [];
+        [DataMember(Name = "list")] public ListMissionsResponse? List { get; set; }
         [DataMember(Name = "hasSilentServer")] public bool HasSilentServer { get; set; }
     }
 

@@ -79,6 +79,15 @@ public sealed partial class VpodApi
     /// <summary>Lists leases, oldest first, without their tokens.</summary>
     public Task<global::Vpod.V1.ListLeasesResponse> ListLeasesAsync(global::Vpod.V1.ListLeasesRequest request, CancellationToken cancel = default) =>
         CallAsync<global::Vpod.V1.ListLeasesResponse>("LeaseService/ListLeases", request, cancel);
+    /// <summary>Lists kept missions, by number.</summary>
+    public Task<global::Vpod.V1.ListMissionsResponse> ListMissionsAsync(global::Vpod.V1.ListMissionsRequest request, CancellationToken cancel = default) =>
+        CallAsync<global::Vpod.V1.ListMissionsResponse>("MissionService/ListMissions", request, cancel);
+    /// <summary>Streams each mission when it begins or changes, in its latest form. The first response comes at once, and an empty one after every 3 s of quiet.</summary>
+    public Task<ResponseStream<global::Vpod.V1.WatchMissionsResponse>> WatchMissionsAsync(global::Vpod.V1.WatchMissionsRequest request, CancellationToken cancel = default) =>
+        StreamAsync<global::Vpod.V1.WatchMissionsResponse>("MissionService/WatchMissions", request, cancel);
+    /// <summary>Returns what vpodctl needs to judge the missions that span servers.</summary>
+    public Task<global::Vpod.V1.GetLabEvidenceResponse> GetLabEvidenceAsync(global::Vpod.V1.GetLabEvidenceRequest request, CancellationToken cancel = default) =>
+        CallAsync<global::Vpod.V1.GetLabEvidenceResponse>("MissionService/GetLabEvidence", request, cancel);
     /// <summary>Starts the launcher, or beacons, and the game. If the Munga port is taken, the pod stays off.</summary>
     public Task<global::Vpod.V1.PowerOnResponse> PowerOnAsync(global::Vpod.V1.PowerOnRequest request, CancellationToken cancel = default) =>
         CallAsync<global::Vpod.V1.PowerOnResponse>("PowerService/PowerOn", request, cancel);

@@ -486,7 +486,7 @@ namespace Vpod.V1
         /// <summary>The host id that the pod reports. Its number by default.</summary>
         public uint? HostId { get => _hostId; set => _hostId = value; }
         [DataMember(Name = "hostId", EmitDefaultValue = false)] private uint? _hostId;
-        /// <summary>Shown, and changes nothing else.</summary>
+        /// <summary>What the pod is used for. Only a game pod must be listed in its egg.</summary>
         public global::Vpod.V1.Role? Role { get => _role is null ? null : Json.ToEnum<global::Vpod.V1.Role>(_role); set => _role = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "role", EmitDefaultValue = false)] private string? _role;
         /// <summary>At a mission's end the game exits and is started again. On by default.</summary>
@@ -780,6 +780,36 @@ namespace Vpod.V1
         /// <summary>The links on which it speaks through an adapter, and not the dialect.</summary>
         public IReadOnlyList<global::Vpod.V1.Link> AdaptedLinks { get => [.. (_adaptedLinks ?? []).Select(Json.ToEnum<global::Vpod.V1.Link>)]; set => _adaptedLinks = [.. value.Select(it => Json.Text(it))]; }
         [DataMember(Name = "adaptedLinks", EmitDefaultValue = false)] private string[]? _adaptedLinks;
+        /// <summary>The console's health on Munga and on the launcher, each from its first connect since the start or the last restore. A trace does not have it.</summary>
+        public IReadOnlyList<global::Vpod.V1.LinkHealth> Health { get => (_health ?? []); set => _health = [.. value]; }
+        [DataMember(Name = "health", EmitDefaultValue = false)] private global::Vpod.V1.LinkHealth[]? _health;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>What a console has done on one link of a pod. Times are real, whatever the pod's clock does.</summary>
+    [DataContract] public sealed partial class LinkHealth
+    {
+        /// <summary>The link.</summary>
+        public global::Vpod.V1.Link Link { get => Json.ToEnum<global::Vpod.V1.Link>(_link); set => _link = Json.Text(value); }
+        [DataMember(Name = "link", EmitDefaultValue = false)] private string? _link;
+        /// <summary>The time since the last poll. Unset if the console does not poll this link.</summary>
+        public System.TimeSpan? SinceLastPoll { get => _sinceLastPoll is null ? null : Json.ToTimeSpan(_sinceLastPoll); set => _sinceLastPoll = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "sinceLastPoll", EmitDefaultValue = false)] private string? _sinceLastPoll;
+        /// <summary>The usual time between polls. Unset unless they are steady.</summary>
+        public System.TimeSpan? UsualInterval { get => _usualInterval is null ? null : Json.ToTimeSpan(_usualInterval); set => _usualInterval = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "usualInterval", EmitDefaultValue = false)] private string? _usualInterval;
+        /// <summary>The connections that are open. One whose close a stall hides counts until the next connect.</summary>
+        public uint ConnectionCount { get => _connectionCount; set => _connectionCount = value; }
+        [DataMember(Name = "connectionCount", EmitDefaultValue = false)] private uint _connectionCount;
+        /// <summary>The most that were open at once, without those that the console had closed.</summary>
+        public uint MaxConnectionCount { get => _maxConnectionCount; set => _maxConnectionCount = value; }
+        [DataMember(Name = "maxConnectionCount", EmitDefaultValue = false)] private uint _maxConnectionCount;
+        /// <summary>The console polled on a timer, and has been silent for over five times the usual interval and over 250 ms, while the pod could be reached. It may simply have been closed.</summary>
+        public bool Overdue { get => _overdue; set => _overdue = value; }
+        [DataMember(Name = "overdue", EmitDefaultValue = false)] private bool _overdue;
+        /// <summary>It is overdue, though it is still connected or still polls this pod's other link.</summary>
+        public bool Silent { get => _silent; set => _silent = value; }
+        [DataMember(Name = "silent", EmitDefaultValue = false)] private bool _silent;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -938,6 +968,9 @@ namespace Vpod.V1
         /// <summary>The pod told a console something new about its state.</summary>
         public global::Vpod.V1.ReportEvent? Report { get => _report; set => _report = value; }
         [DataMember(Name = "report", EmitDefaultValue = false)] private global::Vpod.V1.ReportEvent? _report;
+        /// <summary>The console broke a rule.</summary>
+        public global::Vpod.V1.BreachEvent? Breach { get => _breach; set => _breach = value; }
+        [DataMember(Name = "breach", EmitDefaultValue = false)] private global::Vpod.V1.BreachEvent? _breach;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1094,6 +1127,9 @@ namespace Vpod.V1
         /// <summary>With no pod, the other server of the lab that has the address, or else one that could not be followed and so may have it.</summary>
         public string OtherServer { get => _otherServer ?? ""; set => _otherServer = value; }
         [DataMember(Name = "otherServer", EmitDefaultValue = false)] private string? _otherServer;
+        /// <summary>Several pods of this server have the address, and the egg does not say which.</summary>
+        public bool Ambiguous { get => _ambiguous; set => _ambiguous = value; }
+        [DataMember(Name = "ambiguous", EmitDefaultValue = false)] private bool _ambiguous;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1109,6 +1145,21 @@ namespace Vpod.V1
         /// <summary>The game that it gave.</summary>
         public global::Vpod.V1.Game Game { get => Json.ToEnum<global::Vpod.V1.Game>(_game); set => _game = Json.Text(value); }
         [DataMember(Name = "game", EmitDefaultValue = false)] private string? _game;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>A rule that the console broke. It follows the event that showed the breach, on the same pod, and comes once for each rule in a mission.</summary>
+    [DataContract] public sealed partial class BreachEvent
+    {
+        /// <summary>The rule, such as launch-barrier.</summary>
+        public string Rule { get => _rule ?? ""; set => _rule = value; }
+        [DataMember(Name = "rule", EmitDefaultValue = false)] private string? _rule;
+        /// <summary>The mission's number.</summary>
+        public uint Mission { get => _mission; set => _mission = value; }
+        [DataMember(Name = "mission", EmitDefaultValue = false)] private uint _mission;
+        /// <summary>What happened, for people, in a few lines.</summary>
+        public string Story { get => _story ?? ""; set => _story = value; }
+        [DataMember(Name = "story", EmitDefaultValue = false)] private string? _story;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1367,6 +1418,8 @@ namespace Vpod.V1
         [EnumMember(Value = "EVENT_KIND_LEFT_OUT")] LeftOut = 20,
         /// <summary>Event.report.</summary>
         [EnumMember(Value = "EVENT_KIND_REPORT")] Report = 21,
+        /// <summary>Event.breach.</summary>
+        [EnumMember(Value = "EVENT_KIND_BREACH")] Breach = 22,
     }
 }
 
@@ -1766,7 +1819,7 @@ namespace Vpod.V1
         /// <summary>Wait up to this long, in real time, for what has not come yet. A miss that no later event can mend fails at once.</summary>
         public System.TimeSpan? Timeout { get => _timeout is null ? null : Json.ToTimeSpan(_timeout); set => _timeout = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "timeout", EmitDefaultValue = false)] private string? _timeout;
-        /// <summary>The same check goes to pods of other servers too. It is then no miss if these pods had no console or no fault: the caller decides that from console_contact and has_faults of all the responses.</summary>
+        /// <summary>The same check goes to pods of other servers too. It is then no miss if these pods had no console or no fault: the caller decides that from console_contact, has_faults and has_polls of all the responses. Pilots that are no pods of this server are left to the caller too.</summary>
         public bool SpansServers { get => _spansServers; set => _spansServers = value; }
         [DataMember(Name = "spansServers", EmitDefaultValue = false)] private bool _spansServers;
         /// <summary>The message as proto3 JSON.</summary>
@@ -1781,7 +1834,7 @@ namespace Vpod.V1
         /// <summary>The end of the events that were checked.</summary>
         public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
         [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
-        /// <summary>With return_partial_success, each pod's first breach of each rule, up to 500.</summary>
+        /// <summary>With return_partial_success, the breaches on these pods, up to 500. Each is listed once, and again for every other pod whose first of that rule it is.</summary>
         public IReadOnlyList<global::Vpod.V1.Breach> Breaches { get => (_breaches ?? []); set => _breaches = [.. value]; }
         [DataMember(Name = "breaches", EmitDefaultValue = false)] private global::Vpod.V1.Breach[]? _breaches;
         /// <summary>Whether a console came to any of the pods, in the span that was checked.</summary>
@@ -1790,6 +1843,15 @@ namespace Vpod.V1
         /// <summary>One of the pods has a fault, or had one that fired in that span. Set only if faults_fired was expected.</summary>
         public bool? HasFaults { get => _hasFaults; set => _hasFaults = value; }
         [DataMember(Name = "hasFaults", EmitDefaultValue = false)] private bool? _hasFaults;
+        /// <summary>A console has polled one of the pods. Set only if polled_within was expected.</summary>
+        public bool? HasPolls { get => _hasPolls; set => _hasPolls = value; }
+        [DataMember(Name = "hasPolls", EmitDefaultValue = false)] private bool? _hasPolls;
+        /// <summary>How many missions the rules were judged on. Set only if a rule was expected.</summary>
+        public uint? MissionCount { get => _missionCount; set => _missionCount = value; }
+        [DataMember(Name = "missionCount", EmitDefaultValue = false)] private uint? _missionCount;
+        /// <summary>With spans_servers, the server's uptime at the first of those missions that names a pilot which is no pod of this server. Unset if there is none.</summary>
+        public System.TimeSpan? OtherPilotsUptime { get => _otherPilotsUptime is null ? null : Json.ToTimeSpan(_otherPilotsUptime); set => _otherPilotsUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "otherPilotsUptime", EmitDefaultValue = false)] private string? _otherPilotsUptime;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1808,6 +1870,18 @@ namespace Vpod.V1
         /// <summary>What happened, for people, in a few lines.</summary>
         public string Story { get => _story ?? ""; set => _story = value; }
         [DataMember(Name = "story", EmitDefaultValue = false)] private string? _story;
+        /// <summary>The number of the mission, on the pod's server.</summary>
+        public uint Mission { get => _mission; set => _mission = value; }
+        [DataMember(Name = "mission", EmitDefaultValue = false)] private uint _mission;
+        /// <summary>All the pods of that server on which it was broken, by number.</summary>
+        public IReadOnlyList<uint> PodNumbers { get => (_podNumbers ?? []); set => _podNumbers = [.. value]; }
+        [DataMember(Name = "podNumbers", EmitDefaultValue = false)] private uint[]? _podNumbers;
+        /// <summary>That server, if vpodctl has joined a lab's missions.</summary>
+        public string Server { get => _server ?? ""; set => _server = value; }
+        [DataMember(Name = "server", EmitDefaultValue = false)] private string? _server;
+        /// <summary>It is about a pilot that is no pod of that server. Across a lab, vpodctl judges such a pilot again.</summary>
+        public bool AboutOtherPilot { get => _aboutOtherPilot; set => _aboutOtherPilot = value; }
+        [DataMember(Name = "aboutOtherPilot", EmitDefaultValue = false)] private bool _aboutOtherPilot;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1838,6 +1912,18 @@ namespace Vpod.V1
         /// <summary>Each fault that the pod has now has fired, and some selected pod has a fault or had one that fired. True is the only valid value.</summary>
         public bool? FaultsFired { get => _faultsFired; set => _faultsFired = value; }
         [DataMember(Name = "faultsFired", EmitDefaultValue = false)] private bool? _faultsFired;
+        /// <summary>The pod reached RunningMission in exactly this many missions.</summary>
+        public uint? Flew { get => _flew; set => _flew = value; }
+        [DataMember(Name = "flew", EmitDefaultValue = false)] private uint? _flew;
+        /// <summary>On each link that the console has polled, no silence was longer than this while the pod could be reached, the present silence included. Some selected pod must have been polled.</summary>
+        public System.TimeSpan? PolledWithin { get => _polledWithin is null ? null : Json.ToTimeSpan(_polledWithin); set => _polledWithin = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "polledWithin", EmitDefaultValue = false)] private string? _polledWithin;
+        /// <summary>No port had more connections open at once. One that the console has closed does not count. A console must have connected, as for a rule.</summary>
+        public uint? MaxConnections { get => _maxConnections; set => _maxConnections = value; }
+        [DataMember(Name = "maxConnections", EmitDefaultValue = false)] private uint? _maxConnections;
+        /// <summary>No second had more polls and connects on one link. A console must have connected, as for a rule.</summary>
+        public uint? MaxRate { get => _maxRate; set => _maxRate = value; }
+        [DataMember(Name = "maxRate", EmitDefaultValue = false)] private uint? _maxRate;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1907,21 +1993,23 @@ namespace Vpod.V1
         /// <summary>One connected on some link, or was still connected from before.</summary>
         [EnumMember(Value = "CONSOLE_CONTACT_CONNECTED")] Connected = 3,
     }
-    /// <summary>What a console must keep to. A rule judges the selected pods' events by what their pilots had answered, also before the cursor. Assumed peers are exempt. No rule holds if no console connected to any of the selected pods.</summary>
+    /// <summary>What a console must keep to. It is judged by what it knew: an answer counts once it has left the pod, but bad news only once the console has asked that pod again. Answers count also from before the cursor, and from pods that are not selected. Assumed peers are exempt. No rule holds if no console connected to any of the selected pods.</summary>
     public enum Rule
     {
         /// <summary>Not set.</summary>
         [EnumMember(Value = "RULE_UNSPECIFIED")] Unspecified = 0,
-        /// <summary>No pod got Run before every pilot in its egg had answered WaitingForLaunch for that egg.</summary>
+        /// <summary>At each Run, the last that the console knew of every pilot was that it had loaded this egg.</summary>
         [EnumMember(Value = "RULE_LAUNCH_BARRIER")] LaunchBarrier = 1,
-        /// <summary>Every pilot in an egg is a pod that answered WaitingForEgg between its previous mission and this one.</summary>
+        /// <summary>At each egg, the last that the console knew of every pilot was WaitingForEgg, since that pod's previous mission.</summary>
         [EnumMember(Value = "RULE_LIVE_PILOTS")] LivePilots = 2,
         /// <summary>The pilots of an egg had answered with the same game.</summary>
         [EnumMember(Value = "RULE_ONE_GAME")] OneGame = 3,
-        /// <summary>No pod on which no fault fired is left in LoadingMission or WaitingForLaunch.</summary>
+        /// <summary>No pod is left in LoadingMission or WaitingForLaunch, unless a fault in this mission kept the console from freeing it. Latency and slicing excuse nothing.</summary>
         [EnumMember(Value = "RULE_NONE_STRANDED")] NoneStranded = 4,
-        /// <summary>Those four.</summary>
+        /// <summary>Every other rule, also those that later versions add.</summary>
         [EnumMember(Value = "RULE_ALL")] All = 5,
+        /// <summary>The eggs of a mission agree in pilots, adventure, map and scenario. No pilot is listed twice, and each pod that got one is listed unless its role is not game.</summary>
+        [EnumMember(Value = "RULE_ONE_EGG")] OneEgg = 6,
     }
 }
 
@@ -2678,6 +2766,348 @@ namespace Vpod.V1
     }
 }
 
+// vpod/v1/mission_service.proto
+namespace Vpod.V1
+{
+    /// <summary>The request of ListMissions.</summary>
+    [DataContract] public sealed partial class ListMissionsRequest
+    {
+        /// <summary>Only missions that loaded or named one of these pods, which may have been removed. If empty, all, or those of the lease.</summary>
+        public global::Vpod.V1.PodSelector? Pods { get => _pods; set => _pods = value; }
+        [DataMember(Name = "pods", EmitDefaultValue = false)] private global::Vpod.V1.PodSelector? _pods;
+        /// <summary>Only missions that began or changed after this cursor.</summary>
+        public string AfterCursor { get => _afterCursor ?? ""; set => _afterCursor = value; }
+        [DataMember(Name = "afterCursor", EmitDefaultValue = false)] private string? _afterCursor;
+        /// <summary>Only missions with a breach.</summary>
+        public bool OnlyBroken { get => _onlyBroken; set => _onlyBroken = value; }
+        [DataMember(Name = "onlyBroken", EmitDefaultValue = false)] private bool _onlyBroken;
+        /// <summary>Begin with the newest mission.</summary>
+        public bool NewestFirst { get => _newestFirst; set => _newestFirst = value; }
+        [DataMember(Name = "newestFirst", EmitDefaultValue = false)] private bool _newestFirst;
+        /// <summary>The most to return: 1,000 if 0 or larger. A page may be shorter.</summary>
+        public int PageSize { get => _pageSize; set => _pageSize = value; }
+        [DataMember(Name = "pageSize", EmitDefaultValue = false)] private int _pageSize;
+        /// <summary>The next_page_token of the page before.</summary>
+        public string PageToken { get => _pageToken ?? ""; set => _pageToken = value; }
+        [DataMember(Name = "pageToken", EmitDefaultValue = false)] private string? _pageToken;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The response of ListMissions.</summary>
+    [DataContract] public sealed partial class ListMissionsResponse
+    {
+        /// <summary>One page of missions.</summary>
+        public IReadOnlyList<global::Vpod.V1.Mission> Missions { get => (_missions ?? []); set => _missions = [.. value]; }
+        [DataMember(Name = "missions", EmitDefaultValue = false)] private global::Vpod.V1.Mission[]? _missions;
+        /// <summary>Empty on the last page.</summary>
+        public string NextPageToken { get => _nextPageToken ?? ""; set => _nextPageToken = value; }
+        [DataMember(Name = "nextPageToken", EmitDefaultValue = false)] private string? _nextPageToken;
+        /// <summary>The end of the journal when this page was read. A watch from the first page's cursor misses no change.</summary>
+        public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
+        [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
+        /// <summary>What the server has dropped since the request's cursor. Unset if nothing.</summary>
+        public global::Vpod.V1.DroppedMissions? Dropped { get => _dropped; set => _dropped = value; }
+        [DataMember(Name = "dropped", EmitDefaultValue = false)] private global::Vpod.V1.DroppedMissions? _dropped;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The request of WatchMissions.</summary>
+    [DataContract] public sealed partial class WatchMissionsRequest
+    {
+        /// <summary>The pods whose missions to follow, as in ListMissions.</summary>
+        public global::Vpod.V1.PodSelector? Pods { get => _pods; set => _pods = value; }
+        [DataMember(Name = "pods", EmitDefaultValue = false)] private global::Vpod.V1.PodSelector? _pods;
+        /// <summary>Begin with the missions that changed after this cursor. If empty, now.</summary>
+        public string AfterCursor { get => _afterCursor ?? ""; set => _afterCursor = value; }
+        [DataMember(Name = "afterCursor", EmitDefaultValue = false)] private string? _afterCursor;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>One message of WatchMissions.</summary>
+    [DataContract] public sealed partial class WatchMissionsResponse
+    {
+        /// <summary>The missions that have changed, in the order of their last changes.</summary>
+        public IReadOnlyList<global::Vpod.V1.Mission> Missions { get => (_missions ?? []); set => _missions = [.. value]; }
+        [DataMember(Name = "missions", EmitDefaultValue = false)] private global::Vpod.V1.Mission[]? _missions;
+        /// <summary>Where to resume.</summary>
+        public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
+        [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
+        /// <summary>Set if a mission may have been dropped before this watch could send it.</summary>
+        public global::Vpod.V1.DroppedMissions? Dropped { get => _dropped; set => _dropped = value; }
+        [DataMember(Name = "dropped", EmitDefaultValue = false)] private global::Vpod.V1.DroppedMissions? _dropped;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The missions that a server no longer keeps.</summary>
+    [DataContract] public sealed partial class DroppedMissions
+    {
+        /// <summary>How many it has dropped since its start, on any pods.</summary>
+        public long Count { get => Json.ToInt64(_count); set => _count = Json.Text(value); }
+        [DataMember(Name = "count", EmitDefaultValue = false)] private string? _count;
+        /// <summary>How many of those had a breach.</summary>
+        public long BrokenCount { get => Json.ToInt64(_brokenCount); set => _brokenCount = Json.Text(value); }
+        [DataMember(Name = "brokenCount", EmitDefaultValue = false)] private string? _brokenCount;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The eggs of one load, and what came of them.</summary>
+    [DataContract] public sealed partial class Mission
+    {
+        /// <summary>Its number on its server, from 1.</summary>
+        public uint Number { get => _number; set => _number = value; }
+        [DataMember(Name = "number", EmitDefaultValue = false)] private uint _number;
+        /// <summary>In a lab, the server whose number that is: the first that has a pod in it. A server leaves it empty, and vpodctl fills it in.</summary>
+        public string Server { get => _server ?? ""; set => _server = value; }
+        [DataMember(Name = "server", EmitDefaultValue = false)] private string? _server;
+        /// <summary>How it stands, or how it ended.</summary>
+        public global::Vpod.V1.MissionOutcome Outcome { get => Json.ToEnum<global::Vpod.V1.MissionOutcome>(_outcome); set => _outcome = Json.Text(value); }
+        [DataMember(Name = "outcome", EmitDefaultValue = false)] private string? _outcome;
+        /// <summary>Its first egg.</summary>
+        public global::Vpod.V1.EggSummary? Egg { get => _egg; set => _egg = value; }
+        [DataMember(Name = "egg", EmitDefaultValue = false)] private global::Vpod.V1.EggSummary? _egg;
+        /// <summary>The pilots that its eggs name. Empty if they name over 64.</summary>
+        public IReadOnlyList<global::Vpod.V1.MissionPilot> Pilots { get => (_pilots ?? []); set => _pilots = [.. value]; }
+        [DataMember(Name = "pilots", EmitDefaultValue = false)] private global::Vpod.V1.MissionPilot[]? _pilots;
+        /// <summary>The pods that got an egg, by number.</summary>
+        public IReadOnlyList<global::Vpod.V1.MissionPod> Pods { get => (_pods ?? []); set => _pods = [.. value]; }
+        [DataMember(Name = "pods", EmitDefaultValue = false)] private global::Vpod.V1.MissionPod[]? _pods;
+        /// <summary>When its first egg arrived.</summary>
+        public System.DateTimeOffset? StartTime { get => _startTime is null ? null : Json.ToTime(_startTime); set => _startTime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "startTime", EmitDefaultValue = false)] private string? _startTime;
+        /// <summary>When its first pod launched. Unset if none has.</summary>
+        public System.DateTimeOffset? LaunchTime { get => _launchTime is null ? null : Json.ToTime(_launchTime); set => _launchTime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "launchTime", EmitDefaultValue = false)] private string? _launchTime;
+        /// <summary>When it ended on its last pod. Unset while a pod is in it.</summary>
+        public System.DateTimeOffset? EndTime { get => _endTime is null ? null : Json.ToTime(_endTime); set => _endTime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "endTime", EmitDefaultValue = false)] private string? _endTime;
+        /// <summary>The faults that fired on its pods and pilots in it, up to 64.</summary>
+        public IReadOnlyList<global::Vpod.V1.MissionFault> Faults { get => (_faults ?? []); set => _faults = [.. value]; }
+        [DataMember(Name = "faults", EmitDefaultValue = false)] private global::Vpod.V1.MissionFault[]? _faults;
+        /// <summary>The rules that the console broke in it.</summary>
+        public IReadOnlyList<global::Vpod.V1.Breach> Breaches { get => (_breaches ?? []); set => _breaches = [.. value]; }
+        [DataMember(Name = "breaches", EmitDefaultValue = false)] private global::Vpod.V1.Breach[]? _breaches;
+        /// <summary>The rules that could not be judged, each with the cause as its story.</summary>
+        public IReadOnlyList<global::Vpod.V1.Breach> Doubts { get => (_doubts ?? []); set => _doubts = [.. value]; }
+        [DataMember(Name = "doubts", EmitDefaultValue = false)] private global::Vpod.V1.Breach[]? _doubts;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>A pilot that an egg names.</summary>
+    [DataContract] public sealed partial class MissionPilot
+    {
+        /// <summary>Its address, as the egg has it.</summary>
+        public string Address { get => _address ?? ""; set => _address = value; }
+        [DataMember(Name = "address", EmitDefaultValue = false)] private string? _address;
+        /// <summary>The pod that has the address, or 0.</summary>
+        public uint Pod { get => _pod; set => _pod = value; }
+        [DataMember(Name = "pod", EmitDefaultValue = false)] private uint _pod;
+        /// <summary>The pod's server, if it is another one or vpodctl has joined a lab's missions.</summary>
+        public string Server { get => _server ?? ""; set => _server = value; }
+        [DataMember(Name = "server", EmitDefaultValue = false)] private string? _server;
+        /// <summary>The address is in assumed_peers.</summary>
+        public bool Assumed { get => _assumed; set => _assumed = value; }
+        [DataMember(Name = "assumed", EmitDefaultValue = false)] private bool _assumed;
+        /// <summary>The last that the console knew of it, at the egg, was WaitingForEgg.</summary>
+        public bool KnownIdle { get => _knownIdle; set => _knownIdle = value; }
+        [DataMember(Name = "knownIdle", EmitDefaultValue = false)] private bool _knownIdle;
+        /// <summary>The game of that answer.</summary>
+        public global::Vpod.V1.Game Game { get => Json.ToEnum<global::Vpod.V1.Game>(_game); set => _game = Json.Text(value); }
+        [DataMember(Name = "game", EmitDefaultValue = false)] private string? _game;
+        /// <summary>The age of its last answer when its own egg came, or else the first egg. Unset if it had not answered since its last restore.</summary>
+        public System.TimeSpan? AnswerAge { get => _answerAge is null ? null : Json.ToTimeSpan(_answerAge); set => _answerAge = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "answerAge", EmitDefaultValue = false)] private string? _answerAge;
+        /// <summary>Several pods of the server have the address, so the pilot cannot be judged.</summary>
+        public bool Ambiguous { get => _ambiguous; set => _ambiguous = value; }
+        [DataMember(Name = "ambiguous", EmitDefaultValue = false)] private bool _ambiguous;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>A pod's part in a mission.</summary>
+    [DataContract] public sealed partial class MissionPod
+    {
+        /// <summary>Its number.</summary>
+        public uint Pod { get => _pod; set => _pod = value; }
+        [DataMember(Name = "pod", EmitDefaultValue = false)] private uint _pod;
+        /// <summary>Its server, if vpodctl has joined a lab's missions.</summary>
+        public string Server { get => _server ?? ""; set => _server = value; }
+        [DataMember(Name = "server", EmitDefaultValue = false)] private string? _server;
+        /// <summary>Its role when its egg came.</summary>
+        public global::Vpod.V1.Role Role { get => Json.ToEnum<global::Vpod.V1.Role>(_role); set => _role = Json.Text(value); }
+        [DataMember(Name = "role", EmitDefaultValue = false)] private string? _role;
+        /// <summary>It reached RunningMission.</summary>
+        public bool Flew { get => _flew; set => _flew = value; }
+        [DataMember(Name = "flew", EmitDefaultValue = false)] private bool _flew;
+        /// <summary>How the mission stands, or ended, on this pod.</summary>
+        public global::Vpod.V1.MissionOutcome Outcome { get => Json.ToEnum<global::Vpod.V1.MissionOutcome>(_outcome); set => _outcome = Json.Text(value); }
+        [DataMember(Name = "outcome", EmitDefaultValue = false)] private string? _outcome;
+        /// <summary>The cursor of its egg's event, or of its last egg's if it was loaded again.</summary>
+        public string EggCursor { get => _eggCursor ?? ""; set => _eggCursor = value; }
+        [DataMember(Name = "eggCursor", EmitDefaultValue = false)] private string? _eggCursor;
+        /// <summary>Only GetLabEvidence sets this.</summary>
+        public global::Vpod.V1.LoadEvidence? Evidence { get => _evidence; set => _evidence = value; }
+        [DataMember(Name = "evidence", EmitDefaultValue = false)] private global::Vpod.V1.LoadEvidence? _evidence;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>A fault that fired in a mission.</summary>
+    [DataContract] public sealed partial class MissionFault
+    {
+        /// <summary>Its pod.</summary>
+        public uint Pod { get => _pod; set => _pod = value; }
+        [DataMember(Name = "pod", EmitDefaultValue = false)] private uint _pod;
+        /// <summary>That pod's server, if vpodctl has joined a lab's missions.</summary>
+        public string Server { get => _server ?? ""; set => _server = value; }
+        [DataMember(Name = "server", EmitDefaultValue = false)] private string? _server;
+        /// <summary>Its id.</summary>
+        public uint Id { get => _id; set => _id = value; }
+        [DataMember(Name = "id", EmitDefaultValue = false)] private uint _id;
+        /// <summary>The fault in a few words.</summary>
+        public string Description { get => _description ?? ""; set => _description = value; }
+        [DataMember(Name = "description", EmitDefaultValue = false)] private string? _description;
+        /// <summary>How often it fired in the mission.</summary>
+        public uint FireCount { get => _fireCount; set => _fireCount = value; }
+        [DataMember(Name = "fireCount", EmitDefaultValue = false)] private uint _fireCount;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The request of GetLabEvidence.</summary>
+    [DataContract] public sealed partial class GetLabEvidenceRequest
+    {
+        /// <summary>Leave out what was over before this uptime.</summary>
+        public System.TimeSpan? SinceUptime { get => _sinceUptime is null ? null : Json.ToTimeSpan(_sinceUptime); set => _sinceUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "sinceUptime", EmitDefaultValue = false)] private string? _sinceUptime;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The response of GetLabEvidence. It is for all the server's pods, whatever the lease.</summary>
+    [DataContract] public sealed partial class GetLabEvidenceResponse
+    {
+        /// <summary>The server's boot id, as in GetServer.</summary>
+        public string BootId { get => _bootId ?? ""; set => _bootId = value; }
+        [DataMember(Name = "bootId", EmitDefaultValue = false)] private string? _bootId;
+        /// <summary>The missions, by number.</summary>
+        public IReadOnlyList<global::Vpod.V1.Mission> Missions { get => (_missions ?? []); set => _missions = [.. value]; }
+        [DataMember(Name = "missions", EmitDefaultValue = false)] private global::Vpod.V1.Mission[]? _missions;
+        /// <summary>The pods, with those that were removed lately.</summary>
+        public IReadOnlyList<global::Vpod.V1.PodEvidence> Pods { get => (_pods ?? []); set => _pods = [.. value]; }
+        [DataMember(Name = "pods", EmitDefaultValue = false)] private global::Vpod.V1.PodEvidence[]? _pods;
+        /// <summary>What the server has dropped. Unset if nothing.</summary>
+        public global::Vpod.V1.DroppedMissions? Dropped { get => _dropped; set => _dropped = value; }
+        [DataMember(Name = "dropped", EmitDefaultValue = false)] private global::Vpod.V1.DroppedMissions? _dropped;
+        /// <summary>The last change of any mission that was dropped.</summary>
+        public System.TimeSpan? DroppedUptime { get => _droppedUptime is null ? null : Json.ToTimeSpan(_droppedUptime); set => _droppedUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "droppedUptime", EmitDefaultValue = false)] private string? _droppedUptime;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>When things happened to a pod in a mission. What is unset has not happened.</summary>
+    [DataContract] public sealed partial class LoadEvidence
+    {
+        /// <summary>Its first egg arrived.</summary>
+        public System.TimeSpan? EggUptime { get => _eggUptime is null ? null : Json.ToTimeSpan(_eggUptime); set => _eggUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "eggUptime", EmitDefaultValue = false)] private string? _eggUptime;
+        /// <summary>The earliest that the console can have sent that egg, given the link's faults.</summary>
+        public System.TimeSpan? EggSentUptime { get => _eggSentUptime is null ? null : Json.ToTimeSpan(_eggSentUptime); set => _eggSentUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "eggSentUptime", EmitDefaultValue = false)] private string? _eggSentUptime;
+        /// <summary>It first answered that it had loaded.</summary>
+        public System.TimeSpan? ReadyUptime { get => _readyUptime is null ? null : Json.ToTimeSpan(_readyUptime); set => _readyUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "readyUptime", EmitDefaultValue = false)] private string? _readyUptime;
+        /// <summary>The console asked again, after a later answer had said something else.</summary>
+        public System.TimeSpan? UnreadyUptime { get => _unreadyUptime is null ? null : Json.ToTimeSpan(_unreadyUptime); set => _unreadyUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "unreadyUptime", EmitDefaultValue = false)] private string? _unreadyUptime;
+        /// <summary>Its first Run, and its last if it got several.</summary>
+        public IReadOnlyList<global::Vpod.V1.RunEvidence> Runs { get => (_runs ?? []); set => _runs = [.. value]; }
+        [DataMember(Name = "runs", EmitDefaultValue = false)] private global::Vpod.V1.RunEvidence[]? _runs;
+        /// <summary>It stopped waiting for a launch.</summary>
+        public System.TimeSpan? WaitEndUptime { get => _waitEndUptime is null ? null : Json.ToTimeSpan(_waitEndUptime); set => _waitEndUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "waitEndUptime", EmitDefaultValue = false)] private string? _waitEndUptime;
+        /// <summary>The mission ended on it.</summary>
+        public System.TimeSpan? EndUptime { get => _endUptime is null ? null : Json.ToTimeSpan(_endUptime); set => _endUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "endUptime", EmitDefaultValue = false)] private string? _endUptime;
+        /// <summary>The console ended the last mission that it flew before this one.</summary>
+        public System.TimeSpan? PreviousFlightEndUptime { get => _previousFlightEndUptime is null ? null : Json.ToTimeSpan(_previousFlightEndUptime); set => _previousFlightEndUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "previousFlightEndUptime", EmitDefaultValue = false)] private string? _previousFlightEndUptime;
+        /// <summary>A fault may have kept the console from reaching it.</summary>
+        public bool Disturbed { get => _disturbed; set => _disturbed = value; }
+        [DataMember(Name = "disturbed", EmitDefaultValue = false)] private bool _disturbed;
+        /// <summary>A fault damaged its bytes, so what the console sent and saw is unknown.</summary>
+        public bool Garbled { get => _garbled; set => _garbled = value; }
+        [DataMember(Name = "garbled", EmitDefaultValue = false)] private bool _garbled;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>A Run that a pod got.</summary>
+    [DataContract] public sealed partial class RunEvidence
+    {
+        /// <summary>The cursor of its event.</summary>
+        public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
+        [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
+        /// <summary>It arrived.</summary>
+        public System.TimeSpan? Uptime { get => _uptime is null ? null : Json.ToTimeSpan(_uptime); set => _uptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "uptime", EmitDefaultValue = false)] private string? _uptime;
+        /// <summary>The earliest that the console can have sent it, given the link's faults.</summary>
+        public System.TimeSpan? SentUptime { get => _sentUptime is null ? null : Json.ToTimeSpan(_sentUptime); set => _sentUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "sentUptime", EmitDefaultValue = false)] private string? _sentUptime;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>What a console knew of one pod outside its missions.</summary>
+    [DataContract] public sealed partial class PodEvidence
+    {
+        /// <summary>Its number.</summary>
+        public uint Pod { get => _pod; set => _pod = value; }
+        [DataMember(Name = "pod", EmitDefaultValue = false)] private uint _pod;
+        /// <summary>Its address.</summary>
+        public string Address { get => _address ?? ""; set => _address = value; }
+        [DataMember(Name = "address", EmitDefaultValue = false)] private string? _address;
+        /// <summary>The cursor at which it was added or last restored.</summary>
+        public string RestoreCursor { get => _restoreCursor ?? ""; set => _restoreCursor = value; }
+        [DataMember(Name = "restoreCursor", EmitDefaultValue = false)] private string? _restoreCursor;
+        /// <summary>When it was first added.</summary>
+        public System.TimeSpan? AddedUptime { get => _addedUptime is null ? null : Json.ToTimeSpan(_addedUptime); set => _addedUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "addedUptime", EmitDefaultValue = false)] private string? _addedUptime;
+        /// <summary>The latest times in which the console knew it to be idle, oldest first.</summary>
+        public IReadOnlyList<global::Vpod.V1.IdleEvidence> Idle { get => (_idle ?? []); set => _idle = [.. value]; }
+        [DataMember(Name = "idle", EmitDefaultValue = false)] private global::Vpod.V1.IdleEvidence[]? _idle;
+        /// <summary>The end of the last such time that is no longer kept.</summary>
+        public System.TimeSpan? ForgottenUptime { get => _forgottenUptime is null ? null : Json.ToTimeSpan(_forgottenUptime); set => _forgottenUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "forgottenUptime", EmitDefaultValue = false)] private string? _forgottenUptime;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>A time in which the last that the console knew of a pod was WaitingForEgg.</summary>
+    [DataContract] public sealed partial class IdleEvidence
+    {
+        /// <summary>Its start.</summary>
+        public System.TimeSpan? StartUptime { get => _startUptime is null ? null : Json.ToTimeSpan(_startUptime); set => _startUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "startUptime", EmitDefaultValue = false)] private string? _startUptime;
+        /// <summary>Its end. Unset while it lasts.</summary>
+        public System.TimeSpan? EndUptime { get => _endUptime is null ? null : Json.ToTimeSpan(_endUptime); set => _endUptime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "endUptime", EmitDefaultValue = false)] private string? _endUptime;
+        /// <summary>The game of the answer.</summary>
+        public global::Vpod.V1.Game Game { get => Json.ToEnum<global::Vpod.V1.Game>(_game); set => _game = Json.Text(value); }
+        [DataMember(Name = "game", EmitDefaultValue = false)] private string? _game;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>How a mission stands. Later versions may add values.</summary>
+    public enum MissionOutcome
+    {
+        /// <summary>Not set.</summary>
+        [EnumMember(Value = "MISSION_OUTCOME_UNSPECIFIED")] Unspecified = 0,
+        /// <summary>A pod is in it, and none has launched.</summary>
+        [EnumMember(Value = "MISSION_OUTCOME_LOADING")] Loading = 1,
+        /// <summary>A pod is in it, and one has launched.</summary>
+        [EnumMember(Value = "MISSION_OUTCOME_RUNNING")] Running = 2,
+        /// <summary>Every pod reached RunningMission, and then got Stop.</summary>
+        [EnumMember(Value = "MISSION_OUTCOME_COMPLETED")] Completed = 3,
+        /// <summary>The console sent Abort, or sent Stop to a pod that had not run yet.</summary>
+        [EnumMember(Value = "MISSION_OUTCOME_ABORTED")] Aborted = 4,
+        /// <summary>A pod left it by a crash, a loss of power, a reset, a restore or removal.</summary>
+        [EnumMember(Value = "MISSION_OUTCOME_INTERRUPTED")] Interrupted = 5,
+    }
+}
+
 // vpod/v1/power_service.proto
 namespace Vpod.V1
 {
@@ -3038,6 +3468,9 @@ namespace Vpod.V1
         /// <summary>What the console's command printed. The trace has its last 1 MiB as output.txt, after a mark if more was given.</summary>
         public string CommandOutput { get => _commandOutput ?? ""; set => _commandOutput = value; }
         [DataMember(Name = "commandOutput", EmitDefaultValue = false)] private string? _commandOutput;
+        /// <summary>Save only the mission of this number: its pods and pilots, each from the end of its previous mission to the end of this one. Of those, pods may choose some. It excludes after_cursor. NOT_FOUND if the mission is not kept.</summary>
+        public uint Mission { get => _mission; set => _mission = value; }
+        [DataMember(Name = "mission", EmitDefaultValue = false)] private uint _mission;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -3086,12 +3519,15 @@ namespace Vpod.V1
         /// <summary>Each egg that came, and those that the pods had at the start.</summary>
         public IReadOnlyList<global::Vpod.V1.TraceEgg> Eggs { get => (_eggs ?? []); set => _eggs = [.. value]; }
         [DataMember(Name = "eggs", EmitDefaultValue = false)] private global::Vpod.V1.TraceEgg[]? _eggs;
-        /// <summary>The rules that were broken, oldest first.</summary>
+        /// <summary>The rules that were broken, oldest first. Each breach is listed once.</summary>
         public IReadOnlyList<global::Vpod.V1.Breach> Breaches { get => (_breaches ?? []); set => _breaches = [.. value]; }
         [DataMember(Name = "breaches", EmitDefaultValue = false)] private global::Vpod.V1.Breach[]? _breaches;
         /// <summary>What the server no longer had.</summary>
         public IReadOnlyList<global::Vpod.V1.TraceGap> Gaps { get => (_gaps ?? []); set => _gaps = [.. value]; }
         [DataMember(Name = "gaps", EmitDefaultValue = false)] private global::Vpod.V1.TraceGap[]? _gaps;
+        /// <summary>Set if the server had dropped a mission that the trace might have had.</summary>
+        public global::Vpod.V1.DroppedMissions? DroppedMissions { get => _droppedMissions; set => _droppedMissions = value; }
+        [DataMember(Name = "droppedMissions", EmitDefaultValue = false)] private global::Vpod.V1.DroppedMissions? _droppedMissions;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -3110,7 +3546,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Something that a trace lacks from its start up to some time.</summary>
+    /// <summary>Something that a trace lacks for some time.</summary>
     [DataContract] public sealed partial class TraceGap
     {
         /// <summary>What is missing.</summary>
@@ -3122,6 +3558,15 @@ namespace Vpod.V1
         /// <summary>The time of the last thing that is missing.</summary>
         public System.DateTimeOffset? EndTime { get => _endTime is null ? null : Json.ToTime(_endTime); set => _endTime = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "endTime", EmitDefaultValue = false)] private string? _endTime;
+        /// <summary>The time of the first event that is missing. Unset if the gap begins at the trace's start.</summary>
+        public System.DateTimeOffset? StartTime { get => _startTime is null ? null : Json.ToTime(_startTime); set => _startTime = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "startTime", EmitDefaultValue = false)] private string? _startTime;
+        /// <summary>The pod's status at the end of a gap in its events. Unset if the pod did not exist then, or if the gap begins at the trace's start: start_pods has that status.</summary>
+        public global::Vpod.V1.Pod? ResumePod { get => _resumePod; set => _resumePod = value; }
+        [DataMember(Name = "resumePod", EmitDefaultValue = false)] private global::Vpod.V1.Pod? _resumePod;
+        /// <summary>For events, the cursor of the last one that is missing. It places the gap among events that have the same time.</summary>
+        public string EndCursor { get => _endCursor ?? ""; set => _endCursor = value; }
+        [DataMember(Name = "endCursor", EmitDefaultValue = false)] private string? _endCursor;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -3130,7 +3575,7 @@ namespace Vpod.V1
     {
         /// <summary>Not set.</summary>
         [EnumMember(Value = "KIND_UNSPECIFIED")] Unspecified = 0,
-        /// <summary>Events. The pod's status in start_pods is that at the gap's end.</summary>
+        /// <summary>Events. A pod may have several such gaps, which are listed oldest first.</summary>
         [EnumMember(Value = "KIND_EVENTS")] Events = 1,
         /// <summary>The bytes of eggs.</summary>
         [EnumMember(Value = "KIND_EGGS")] Eggs = 2,

@@ -40,6 +40,7 @@ impl Session<'_> {
             Request::Query(()) => {
                 let fast_answer = instance.read(|pod, _| {
                     time.set(SystemTime::now());
+                    instance.note_query(pod, id);
                     instance.answer_query(pod, id)
                 });
                 match fast_answer {

@@ -12,7 +12,7 @@ pub fn missing_console(contact: ConsoleContact) -> Option<Refusal> {
         ConsoleContact::Connected | ConsoleContact::Unspecified => None,
         ConsoleContact::Absent => Some(Refusal::new(
             Reason::ExpectationFailed,
-            "no console connected to any of the selected pods, so the rules have nothing to judge",
+            "no console connected to any of the selected pods, so there is nothing to judge",
         )),
         ConsoleContact::Unknown => Some(Refusal::new(
             Reason::CannotTell,

@@ -1,0 +1,153 @@
+//! Assertions over the console's health: its silences, its connections and its rate of polls.
+
+use std::ops::RangeInclusive;
+use std::time::{Duration, Instant};
+
+use super::{History, Miss};
+use crate::model::health::{Figures, link_name};
+use crate::server::runtime::{Instance, UnreadCause};
+use crate::util::format::{count, duration};
+
+#[derive(Clone, Copy)]
+pub enum HealthLimit {
+    PolledWithin(Duration),
+    MaxConnections(u32),
+    MaxRate(u32),
+}
+
+impl HealthLimit {
+    /// Whether the check needs a poll in order to pass. The others need a console that connected.
+    pub(super) fn needs_polls(self) -> bool {
+        matches!(self, Self::PolledWithin(_))
+    }
+
+    /// Returns a miss for each link that is past the limit. `start` has the bounds of the cursor's
+    /// time. Without one, the span begins at the pod's last restore.
+    pub(super) fn misses(
+        self,
+        instance: &Instance,
+        start: Option<&RangeInclusive<Instant>>,
+        unread: Option<&UnreadCause>,
+    ) -> Vec<Miss> {
+        let Some(start) = start else {
+            return self.misses_since(instance, None, unread);
+        };
+        let certain = self.misses_since(instance, Some(*start.end()), unread);
+        if !certain.is_empty() || start.start() == start.end() {
+            return certain;
+        }
+        let possible = self.misses_since(instance, Some(*start.start()), unread);
+        if possible.is_empty() {
+            return possible;
+        }
+        let cause = "the cursor's event is no longer kept, and the limit was passed near that time";
+        vec![Miss::cannot_tell(&self.expected(), cause)]
+    }
+
+    fn misses_since(
+        self,
+        instance: &Instance,
+        start: Option<Instant>,
+        unread: Option<&UnreadCause>,
+    ) -> Vec<Miss> {
+        let links = instance.read(|pod, _| pod.health_figures(start, Instant::now()));
+        let expected = self.expected();
+        let mut misses = Vec::new();
+        for figures in &links {
+            misses.extend(match self {
+                // The input that is unread may be the polls that end the present silence.
+                Self::PolledWithin(limit) if unread.is_some() => {
+                    past_silence(&expected, figures, limit)
+                }
+                Self::PolledWithin(limit) => past_silence(&expected, figures, limit)
+                    .or_else(|| present_silence(&expected, figures, limit, start)),
+                Self::MaxConnections(limit) => connections(&expected, figures, limit, instance),
+                Self::MaxRate(limit) => rate(&expected, figures, limit),
+            });
+        }
+        if misses.is_empty()
+            && let Some(cause) = unread
+        {
+            misses.push(Miss::cannot_tell(&expected, &cause.to_string()));
+        }
+        misses
+    }
+
+    fn expected(self) -> String {
+        match self {
+            Self::PolledWithin(limit) => {
+                format!("expected a poll at least every {}", duration(limit))
+            }
+            Self::MaxConnections(limit) => {
+                let connections = count(limit as usize, "connection");
+                format!("expected at most {connections} at once")
+            }
+            Self::MaxRate(limit) => {
+                format!("expected polls and connects to be at most {limit} a second")
+            }
+        }
+    }
+}
+
+/// Unread input may be a poll. The pod's verdict is then that it cannot tell, and never a pass.
+pub(super) fn may_have_polls(history: &History) -> bool {
+    let has_polls = history
+        .instance
+        .read(|pod, _| pod.context.health.has_polls());
+    has_polls || history.unread.is_some()
+}
+
+fn past_silence(expected: &str, figures: &Figures, limit: Duration) -> Option<Miss> {
+    let silence = figures.past_silence.filter(|it| it.value > limit)?;
+    Some(Miss::final_failure(format!(
+        "{expected}, but the {} link was silent for {}, until {} ago",
+        link_name(figures.link),
+        duration(silence.value),
+        duration(silence.ago)
+    )))
+}
+
+fn present_silence(
+    expected: &str,
+    figures: &Figures,
+    limit: Duration,
+    start: Option<Instant>,
+) -> Option<Miss> {
+    if figures.present_silence <= limit {
+        return None;
+    }
+    let text = format!(
+        "{expected}, but the {} link has been silent for the last {}",
+        link_name(figures.link),
+        duration(figures.present_silence)
+    );
+    // Once a silence ends, only its part within the span counts, and that may yet be short enough.
+    if start.is_some_and(|start| start.elapsed() <= limit) {
+        return Some(Miss::not_yet_met(text));
+    }
+    Some(Miss::final_failure(text))
+}
+
+fn connections(expected: &str, figures: &Figures, limit: u32, instance: &Instance) -> Option<Miss> {
+    let port = link_name(figures.link);
+    let open_now = instance.count_live_connections(figures.link) as u64;
+    let found = match figures.connections {
+        Some(most) if most.value > open_now.max(limit.into()) => {
+            format!("had {} open, {} ago", most.value, duration(most.ago))
+        }
+        _ if open_now > limit.into() => format!("has {open_now} open now"),
+        _ => return None,
+    };
+    let text = format!("{expected}, but the {port} port {found}");
+    Some(Miss::final_failure(text))
+}
+
+fn rate(expected: &str, figures: &Figures, limit: u32) -> Option<Miss> {
+    let most = figures.rate.filter(|it| it.value > limit.into())?;
+    Some(Miss::final_failure(format!(
+        "{expected}, but the {} link had {} in the second that began {} ago",
+        link_name(figures.link),
+        most.value,
+        duration(most.ago)
+    )))
+}
