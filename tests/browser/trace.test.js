@@ -95,7 +95,9 @@ test("Save Trace gives a file that opens without its server, with each egg and i
   const operator = await connectConsole(t, server.pods[0]);
   for (const map of ["first", markup]) {
     await server.call("PowerService/ResetGame");
-    operator.load(egg("[mission]", `map=${map}`, "[pilots]", `pilot=${markup}`));
+    // A pilot that is listed twice breaks a rule, whose story quotes it.
+    const pilot = `pilot=${markup}`;
+    operator.load(egg("[mission]", `map=${map}`, "[pilots]", pilot, pilot));
     await shows(panel(live, "Egg"), map);
   }
   const [download] = await Promise.all([

@@ -173,6 +173,16 @@ fn a_connection_that_the_console_closed_does_not_count_though_a_fault_hides_the_
 }
 
 #[test]
+fn latency_does_not_hide_a_console_that_has_gone_silent() {
+    let server = Server::start("");
+    server.ctl("fault add latency --delay 20ms").ok();
+    let _console = steady_console(&server, 1);
+    eventually("the silence", || {
+        (munga(&server, 1)["silent"] == true).then_some(())
+    });
+}
+
+#[test]
 fn a_storm_is_found_and_a_cursor_after_it_passes() {
     let server = Server::start("");
     let mut console = server.console(1);

@@ -67,8 +67,10 @@ impl LinkHealth {
     }
 
     pub fn query(&mut self, now: Nanos) {
-        let interval = self.silence(now);
-        if self.is_polled && self.silent_since == self.last_poll && interval >= MIN_SILENCE {
+        // The time for which a fault held the link counts too. A console under steady latency has a
+        // habit, and one outage is outvoted.
+        let interval = now.saturating_sub(self.last_poll);
+        if self.is_polled && interval >= MIN_SILENCE {
             self.habit.observe(interval);
         }
         self.end_silence(now);

@@ -159,7 +159,10 @@ impl Judge {
         };
         for mut finding in Vec::from_iter(stranded.filter(|it| !is_told(it))) {
             finding.add_pod(finding.pod, at.position);
-            finding.story += &format!(", where pod {} still waits", finding.pod);
+            finding.story += &format!(
+                ", where pod {} still waited two missions later",
+                finding.pod
+            );
             self.report(finding, at);
         }
     }
