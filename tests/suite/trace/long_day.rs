@@ -2,6 +2,9 @@
 
 use super::*;
 
+/// Events on two servers have a certain order only if they are further apart than the clocks' error.
+const CLOCK_MARGIN: std::time::Duration = std::time::Duration::from_millis(300);
+
 /// A console that drives its pods' clocks.
 struct Operator<'a> {
     pods: Vec<(&'a Server, u32, Console)>,
@@ -43,6 +46,8 @@ impl<'a> Operator<'a> {
         self.mission_count += 1;
         let egg = self.egg_of(self.mission_count);
         let indexes = 0..self.pods.len();
+        let first_server = self.pods[0].0;
+        let spans_servers = self.pods.iter().any(|it| !std::ptr::eq(it.0, first_server));
         for index in indexes.clone() {
             self.advance_to(index, "WaitingForEgg");
         }
@@ -58,6 +63,9 @@ impl<'a> Operator<'a> {
             self.advance_to(index, "WaitingForLaunch");
             self.pods[index].2.send("Run");
             self.advance_to(index, "RunningMission");
+            if spans_servers {
+                std::thread::sleep(CLOCK_MARGIN);
+            }
         }
         for (server, pod, console) in &mut self.pods {
             console.send("Stop");
