@@ -99,6 +99,7 @@ impl CheckService for Api {
             has_polls: verdicts.has_polls,
             console_contact: verdicts.console_contact.into(),
             has_faults: verdicts.has_faults,
+            link_figures: verdicts.link_figures,
         }))
     }
 }

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use super::{History, Miss};
+use crate::api::{duration_to_proto, v1};
 use crate::model::health::{Figures, link_name};
 use crate::server::runtime::{Instance, UnreadCause};
 use crate::util::format::{count, duration};
@@ -87,6 +88,28 @@ impl HealthLimit {
             }
         }
     }
+}
+
+/// `start` has the bounds of the cursor's time. The later one is used, so that no figure is too high.
+pub(super) fn link_figures(
+    instance: &Instance,
+    start: Option<&RangeInclusive<Instant>>,
+) -> Vec<v1::LinkFigures> {
+    let start = start.map(|bounds| *bounds.end());
+    let links = instance.read(|pod, _| pod.health_figures(start, Instant::now()));
+    let to_proto = |figures: Figures| {
+        let past_silence = figures.past_silence.map_or(Duration::ZERO, |it| it.value);
+        let past_connections = figures.connections.map_or(0, |it| it.value as u32);
+        let open_now = instance.count_live_connections(figures.link) as u32;
+        v1::LinkFigures {
+            pod: instance.number(),
+            link: figures.link.into(),
+            longest_silence: Some(duration_to_proto(past_silence.max(figures.present_silence))),
+            max_connection_count: past_connections.max(open_now),
+            max_rate: figures.rate.map_or(0, |it| it.value as u32),
+        }
+    };
+    links.into_iter().map(to_proto).collect()
 }
 
 /// Unread input may be a poll. The pod's verdict is then that it cannot tell, and never a pass.

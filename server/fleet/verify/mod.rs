@@ -16,7 +16,7 @@ use rules::RuleVerdicts;
 
 use super::Fleet;
 use crate::api::Reason;
-use crate::api::v1::ConsoleContact;
+use crate::api::v1::{ConsoleContact, LinkFigures};
 use crate::model::Refusal;
 use crate::model::health::missing_polls;
 use crate::model::judge::{Finding, Rule, Scope, missing_console, missing_faults};
@@ -83,6 +83,8 @@ pub struct Verdicts {
     pub has_faults: Option<bool>,
     /// `None` unless the time between polls is checked.
     pub has_polls: Option<bool>,
+    /// The list is empty unless the console's health is checked.
+    pub link_figures: Vec<LinkFigures>,
     /// True if every expectation holds, or if one has failed that no later event can satisfy.
     pub is_settled: bool,
     /// The events up to this journal position were checked.
@@ -190,6 +192,7 @@ impl Fleet {
         }
 
         let mut pods = Vec::new();
+        let mut link_figures = Vec::new();
         let mut is_final = false;
         for history in &histories {
             let number = history.instance.number();
@@ -204,6 +207,9 @@ impl Fleet {
             for limit in &health_limits {
                 misses.extend(limit.misses(history.instance, start_time.as_ref(), history.unread));
             }
+            if !health_limits.is_empty() {
+                link_figures.extend(health::link_figures(history.instance, start_time.as_ref()));
+            }
             is_final |= misses.iter().any(|miss| miss.is_final);
             pods.push(verdict(misses));
         }
@@ -216,6 +222,7 @@ impl Fleet {
             console_contact,
             has_faults,
             has_polls,
+            link_figures,
             end,
         })
     }

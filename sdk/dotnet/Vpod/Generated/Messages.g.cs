@@ -1852,6 +1852,30 @@ namespace Vpod.V1
         /// <summary>With spans_servers, the server's uptime at the first of those missions that names a pilot which is no pod of this server. Unset if there is none.</summary>
         public System.TimeSpan? OtherPilotsUptime { get => _otherPilotsUptime is null ? null : Json.ToTimeSpan(_otherPilotsUptime); set => _otherPilotsUptime = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "otherPilotsUptime", EmitDefaultValue = false)] private string? _otherPilotsUptime;
+        /// <summary>The console's figures on each link that it has connected to, by pod. Set only if polled_within, max_connections or max_rate was expected.</summary>
+        public IReadOnlyList<global::Vpod.V1.LinkFigures> LinkFigures { get => (_linkFigures ?? []); set => _linkFigures = [.. value]; }
+        [DataMember(Name = "linkFigures", EmitDefaultValue = false)] private global::Vpod.V1.LinkFigures[]? _linkFigures;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The values that the checks of a console's health compare with their limits, for one link of a pod, in the span that was checked.</summary>
+    [DataContract] public sealed partial class LinkFigures
+    {
+        /// <summary>The pod's number.</summary>
+        public uint Pod { get => _pod; set => _pod = value; }
+        [DataMember(Name = "pod", EmitDefaultValue = false)] private uint _pod;
+        /// <summary>The link.</summary>
+        public global::Vpod.V1.Link Link { get => Json.ToEnum<global::Vpod.V1.Link>(_link); set => _link = Json.Text(value); }
+        [DataMember(Name = "link", EmitDefaultValue = false)] private string? _link;
+        /// <summary>The longest silence while the pod could be reached, the present one included.</summary>
+        public System.TimeSpan? LongestSilence { get => _longestSilence is null ? null : Json.ToTimeSpan(_longestSilence); set => _longestSilence = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "longestSilence", EmitDefaultValue = false)] private string? _longestSilence;
+        /// <summary>The most connections that were open at once.</summary>
+        public uint MaxConnectionCount { get => _maxConnectionCount; set => _maxConnectionCount = value; }
+        [DataMember(Name = "maxConnectionCount", EmitDefaultValue = false)] private uint _maxConnectionCount;
+        /// <summary>The most polls and connects in one second.</summary>
+        public uint MaxRate { get => _maxRate; set => _maxRate = value; }
+        [DataMember(Name = "maxRate", EmitDefaultValue = false)] private uint _maxRate;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
