@@ -1,45 +1,49 @@
-//! The result of each case, and its symptoms grouped by their cause.
+//! What a search has come to: the result of each case, and the findings.
 
-use super::cases::Case;
-use super::symptoms::{HANGS, RunResult, Symptom};
+use super::cases::{Case, Class, NO_CASE};
+use super::error::Error;
+use super::runner::{Evidence, RunResult};
+use super::symptoms::{Kind, Symptom};
 use crate::client::testbed::process::End;
+use crate::util::format::count;
 
-const SILENCE: &str = "hangs-on-a-silent-pod";
-const SILENCE_TITLE: &str =
-    "the command outlasts --within when a pod falls silent: a read has no timeout";
+/// The outputs and traces of all findings together take at most this much memory and disk.
+const MAX_EVIDENCE_BYTES: usize = 128 << 20;
+/// Past this many cases, a result is only counted, unless it is the first of a finding.
+const MAX_LISTED_CASES: usize = 5000;
 
 /// A case that has been run and judged.
 pub struct CaseResult {
-    /// The case that was run, or `None` for the run on sound pods.
-    pub case: Option<Case>,
-    pub run: RunResult,
-    /// The run's symptoms, each with whether it repeated. That is `None` if the case was not run
-    /// again.
-    pub symptoms: Vec<(Symptom, Option<bool>)>,
+    /// Its place in the search. The run with no fault has 0.
+    pub number: usize,
+    pub name: String,
+    /// This is `None` for the run with no fault.
+    pub class: Option<Class>,
+    pub end: String,
+    pub has_failed: bool,
+    pub seconds: f64,
+    pub doubts: Vec<String>,
+    /// Whether one of its faults never fired.
+    pub never_fired: bool,
+    /// Whether none of them did.
+    pub met_no_fault: bool,
+    /// The id of each finding that it shows, with its own details.
+    pub findings: Vec<(String, String)>,
 }
 
 impl CaseResult {
-    pub fn name(&self) -> String {
-        self.case
-            .as_ref()
-            .map_or("sound pods".to_owned(), Case::line)
-    }
-
-    pub fn is_silence(&self) -> bool {
-        self.case.as_ref().is_some_and(Case::is_silence)
-    }
-
-    pub fn never_fired(&self) -> bool {
-        self.case.as_ref().is_some_and(Case::is_fault) && !self.run.record.has_fired
-    }
-
-    /// Returns how the command ended, in a few words.
-    pub fn end(&self) -> String {
-        match self.run.end {
-            End::Exited(code) => format!("exit {code}"),
-            End::Died(code) => format!("died, code {code}"),
-            End::TimedOut => "timed out".to_owned(),
-            End::Interrupted => "interrupted".to_owned(),
+    pub fn new(number: usize, case: Option<&Case>, run: &RunResult) -> Self {
+        Self {
+            number,
+            name: case.map_or(NO_CASE.to_owned(), Case::name),
+            class: case.map(Case::class),
+            end: run.end_words(),
+            has_failed: run.end.is_some_and(|end| end != End::Exited(0)),
+            seconds: run.seconds,
+            doubts: run.seen.doubts.clone(),
+            never_fired: run.fired.contains(&false),
+            met_no_fault: !run.fired.is_empty() && !run.fired.contains(&true),
+            findings: Vec::new(),
         }
     }
 }
@@ -50,78 +54,258 @@ impl CaseResult {
 pub enum Status {
     /// The symptom appeared again when its case was run again.
     Repeated,
+    /// An attached console has not recovered, so the case could not be run again.
+    Lasting,
     Accepted,
     Flaky,
     /// The exploration ended before the finding's case could be run again.
     Unconfirmed,
 }
 
-pub struct Finding<'a> {
-    pub id: String,
-    pub title: String,
-    pub status: Status,
-    /// The case that shows the finding best, with its symptom.
-    pub example: (&'a CaseResult, &'a Symptom),
-    pub cases: Vec<&'a CaseResult>,
+impl Status {
+    /// Whether a finding with this status fails the exploration.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Repeated | Self::Lasting)
+    }
 }
 
-/// Groups the symptoms of all cases into findings. `accepted` has the ids of known findings.
-pub fn group<'a>(case_results: &'a [CaseResult], accepted: &[String]) -> Vec<Finding<'a>> {
-    let all = || {
-        case_results.iter().flat_map(|case_result| {
-            case_result
-                .symptoms
-                .iter()
-                .map(move |(it, again)| (case_result, it, *again))
-        })
-    };
-    let mut findings: Vec<Finding> = Vec::new();
-    for (case_result, symptom, came_again) in all() {
-        // Hangs that occur only when a pod is silent are one finding, at any stage: a read has no
-        // timeout.
-        let mut alike = all().filter(|(_, other, _)| other.id == symptom.id);
-        let hangs_only_on_silence =
-            symptom.id.starts_with(HANGS) && alike.all(|(other, ..)| other.is_silence());
-        let (id, title) = if hangs_only_on_silence {
-            (SILENCE, SILENCE_TITLE)
-        } else {
-            (&*symptom.id, &*symptom.title)
-        };
-        let status = match came_again {
-            _ if accepted.iter().any(|it| it.eq_ignore_ascii_case(id)) => Status::Accepted,
-            Some(true) => Status::Repeated,
-            Some(false) => Status::Flaky,
-            None => Status::Unconfirmed,
-        };
-        match findings.iter_mut().find(|finding| finding.id == id) {
-            Some(finding) => {
-                finding.cases.push(case_result);
-                // Only a case that was run again has kept its output and its trace.
-                // A scenario in which the command reaches no pod cannot tell it from no command.
-                let rank = |status, result: &CaseResult| {
-                    let run = &result.run;
-                    (status, run.evidence.trace.is_empty(), !run.has_connected)
-                };
-                if rank(status, case_result) < rank(finding.status, finding.example.0) {
-                    finding.status = status;
-                    finding.example = (case_result, symptom);
-                }
-            }
-            None => findings.push(Finding {
-                id: id.to_owned(),
-                title: title.to_owned(),
-                status,
-                example: (case_result, symptom),
-                cases: vec![case_result],
-            }),
+pub struct Finding {
+    pub id: String,
+    pub status: Status,
+    /// The smallest case that shows it, or `None` if it shows with no fault.
+    pub case: Option<Case>,
+    pub symptom: Symptom,
+    /// How that case's run ended.
+    pub end: String,
+    /// Whether the console reached any pod in that run.
+    pub has_connected: bool,
+    pub evidence: Evidence,
+    /// The evidence has no output and no trace, since earlier findings have used up the room.
+    pub is_evidence_dropped: bool,
+    /// The number of cases that showed it.
+    pub case_count: usize,
+}
+
+/// An id is a symptom and, after a dot, what it took to show it.
+pub fn id_of(kind: Kind, case: Option<&Case>) -> String {
+    match (kind, case) {
+        // The name of this symptom already has its cause.
+        (Kind::FailsOn(_), _) => kind.name(),
+        (_, Some(case)) => format!("{}.{}", kind.name(), case.cause_name()),
+        (_, None) => format!("{}.no-fault", kind.name()),
+    }
+}
+
+/// The part of an id that names the symptom.
+pub fn symptom_name(id: &str) -> &str {
+    id.split_once('.').map_or(id, |(name, _)| name)
+}
+
+/// Lays labelled texts out as indented lines.
+pub fn fact_lines(facts: &[(&str, String)]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (label, text) in facts {
+        let indent = " ".repeat(label.len() + 2);
+        for (position, line) in text.lines().enumerate() {
+            lines.push(match position {
+                0 => format!("  {label}: {line}"),
+                _ => format!("  {indent}{line}"),
+            });
         }
     }
-    findings.sort_by_key(|finding| finding.status);
-    findings
+    lines
 }
 
-/// The findings that a case belongs to.
-pub fn of_case<'a, 'b>(findings: &'b [Finding<'a>], case: &CaseResult) -> Vec<&'b Finding<'a>> {
-    let has_it = |finding: &&Finding| finding.cases.iter().any(|it| std::ptr::eq(*it, case));
-    findings.iter().filter(has_it).collect()
+/// `--accept` takes a whole id, or a symptom's name for all its causes.
+pub fn accepts(accepted: &str, id: &str) -> bool {
+    accepted.eq_ignore_ascii_case(id) || accepted.eq_ignore_ascii_case(symptom_name(id))
+}
+
+impl Finding {
+    /// `symptom` is one of the run's.
+    pub fn new(status: Status, case: Option<&Case>, run: &RunResult, symptom: &Symptom) -> Self {
+        Self {
+            id: id_of(symptom.kind, case),
+            status,
+            case: case.cloned(),
+            symptom: symptom.clone(),
+            end: run.end_words(),
+            has_connected: run.seen.has_connected,
+            evidence: run.evidence.clone(),
+            is_evidence_dropped: false,
+            case_count: 0,
+        }
+    }
+
+    /// Whether it needs no further run.
+    pub fn is_certain(&self) -> bool {
+        self.status.is_failure() || self.status == Status::Accepted
+    }
+
+    pub fn case_name(&self) -> String {
+        self.case.as_ref().map_or(NO_CASE.to_owned(), Case::name)
+    }
+
+    /// The first line of its report.
+    pub fn heading(&self) -> String {
+        let title = self.symptom.kind.words().title;
+        match self.status {
+            Status::Repeated => format!("{}: {title}", self.id),
+            status => format!("{} ({status}): {title}", self.id),
+        }
+    }
+
+    /// What was done to the pods, what the console did, and what it should have done. Each text has a
+    /// label.
+    pub fn facts(&self) -> Vec<(&'static str, String)> {
+        let mut case = self.case_name();
+        if self.case_count > 1 {
+            case += &format!(", and in {}", count(self.case_count - 1, "other case"));
+        }
+        let mission = match self.symptom.mission {
+            Some(number) => format!("in or after mission {number}"),
+            None => "before any mission".to_owned(),
+        };
+        let mut seen = Vec::from_iter(self.symptom.details.lines());
+        seen.extend(self.evidence.server_log.iter().map(String::as_str));
+        let advice = self.symptom.kind.words().advice;
+        vec![
+            ("with", case),
+            ("when", format!("{mission} ({})", self.end)),
+            ("seen", seen.join("\n")),
+            ("fix", format!("a correct console {advice}")),
+        ]
+    }
+
+    fn evidence_size(&self) -> usize {
+        self.evidence.output.len() + self.evidence.trace.len()
+    }
+}
+
+#[derive(Default)]
+pub struct Results {
+    /// The cases are in the order of their numbers.
+    pub cases: Vec<CaseResult>,
+    /// The number of cases that were run and are not in the list.
+    pub unlisted_count: usize,
+    /// The findings that fail the exploration come first.
+    pub findings: Vec<Finding>,
+    pub not_run: Vec<String>,
+    /// The names of the symptoms that are not judged, since the console varies that part of its work.
+    pub not_judged: Vec<String>,
+}
+
+impl Results {
+    pub fn finding(&self, id: &str) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.id == id)
+    }
+
+    pub fn failure_count(&self) -> usize {
+        let failures = self.findings.iter().filter(|it| it.status.is_failure());
+        failures.count()
+    }
+
+    /// The number of cases that were run, without the run that had no fault.
+    pub fn case_count(&self) -> usize {
+        let cases = self.cases.iter().filter(|it| it.class.is_some());
+        cases.count() + self.unlisted_count
+    }
+
+    /// Adds the finding, or replaces a weaker one with its id. Returns whether anything has changed.
+    pub fn add_finding(&mut self, mut finding: Finding) -> bool {
+        // A scenario in which the command reaches no pod cannot tell it from no command.
+        let rank = |it: &Finding| (it.status, !it.has_connected);
+        if let Some(position) = self.findings.iter().position(|it| it.id == finding.id) {
+            if rank(&self.findings[position]) <= rank(&finding) {
+                return false;
+            }
+            finding.case_count = self.findings.remove(position).case_count;
+        }
+        let used: usize = self.findings.iter().map(Finding::evidence_size).sum();
+        if used + finding.evidence_size() > MAX_EVIDENCE_BYTES {
+            finding.evidence.output = String::new();
+            finding.evidence.trace = Vec::new();
+            finding.is_evidence_dropped = true;
+        }
+        self.findings.push(finding);
+        self.findings.sort_by_key(|it| it.status);
+        true
+    }
+
+    pub fn add_case(&mut self, result: CaseResult) {
+        let mut is_first_of_a_finding = false;
+        for finding in &mut self.findings {
+            if result.findings.iter().any(|(id, _)| *id == finding.id) {
+                finding.case_count += 1;
+                is_first_of_a_finding |= finding.case_count == 1;
+            }
+        }
+        if self.cases.len() >= MAX_LISTED_CASES && !is_first_of_a_finding {
+            self.unlisted_count += 1;
+            return;
+        }
+        let position = self.cases.partition_point(|it| it.number < result.number);
+        self.cases.insert(position, result);
+    }
+
+    /// The findings that a case shows, the gravest first.
+    pub fn findings_of(&self, case: &CaseResult) -> Vec<&Finding> {
+        let is_shown = |finding: &&Finding| case.findings.iter().any(|(id, _)| *id == finding.id);
+        self.findings.iter().filter(is_shown).collect()
+    }
+
+    /// Fails unless the console met at least one case that could be judged, since an empty result
+    /// would then prove nothing.
+    pub fn check_something_was_tried(&self) -> Result<(), Error> {
+        let cases = self.cases.iter().filter(|it| it.class.is_some());
+        let met = Vec::from_iter(cases.filter(|it| !it.met_no_fault));
+        let first = met.first().ok_or(Error::NothingTried)?;
+        if met.iter().all(|it| !it.doubts.is_empty()) {
+            return Err(Error::NothingJudged(first.doubts[0].clone()));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::client::explore::symptoms::Work;
+
+    fn finding(kind: Kind, trace_bytes: usize) -> Finding {
+        let mut run = RunResult::default();
+        run.evidence.trace = vec![0; trace_bytes];
+        Finding::new(Status::Repeated, None, &run, &Symptom::new(kind, ""))
+    }
+
+    #[test]
+    fn evidence_past_the_limit_is_dropped_and_marked() {
+        let mut results = Results::default();
+        results.add_finding(finding(Kind::Exits, MAX_EVIDENCE_BYTES - 1));
+        results.add_finding(finding(Kind::LoadsABusyPod, 2));
+        results.add_finding(finding(Kind::HidesFailed(Work::Install), 1));
+        let kept = results.findings.iter();
+        let kept = kept.map(|it| (it.evidence.trace.len(), it.is_evidence_dropped));
+        let expected = [(MAX_EVIDENCE_BYTES - 1, false), (0, true), (1, false)];
+        assert_eq!(Vec::from_iter(kept), expected);
+    }
+
+    #[test]
+    fn a_nights_cases_are_counted_and_not_kept() {
+        let mut results = Results::default();
+        let case = Case { rounds: Vec::new() };
+        for number in 0..MAX_LISTED_CASES + 7 {
+            results.add_case(CaseResult::new(number, Some(&case), &RunResult::default()));
+        }
+        assert_eq!(results.cases.len(), MAX_LISTED_CASES);
+        assert_eq!(results.case_count(), MAX_LISTED_CASES + 7);
+    }
+
+    #[test]
+    fn a_whole_id_accepts_one_cause_and_a_symptom_accepts_all() {
+        assert!(accepts("Exits.Silence", "exits.silence"));
+        assert!(accepts("exits", "exits.silence"));
+        assert!(!accepts("exits.silence", "exits.silence-at-start"));
+        assert!(!accepts("hangs-after", "hangs-after-run.silence"));
+    }
 }

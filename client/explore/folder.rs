@@ -10,6 +10,7 @@ use crate::util::inventory::Inventory;
 use crate::util::{files, json, whole_file};
 
 pub const REPORT: &str = "report.json";
+pub const PAGE: &str = "index.html";
 pub const JUNIT: &str = "junit.xml";
 pub const TRACE: &str = "trace.zip";
 pub const SCENARIO: &str = "scenario.toml";

@@ -1,14 +1,18 @@
-//! Finds a console's bugs. It runs the command without faults (a "sound" run), derives fault cases
-//! from that run, judges each case, and groups the findings.
+//! Finds a console's bugs. It runs the console with no fault, derives cases from what it did, judges
+//! each case against that baseline, and confirms and groups the findings.
 
+pub mod baseline;
 pub mod cases;
+pub mod error;
+pub mod exploration;
 pub mod findings;
 pub mod folder;
+pub mod html;
 pub mod junit;
+pub mod limits;
+pub mod observe;
 pub mod record;
 pub mod repeat;
 pub mod runner;
-pub mod search;
-pub mod sound;
+mod search;
 pub mod symptoms;
-mod words;

@@ -1,60 +1,217 @@
-//! The scenario that repeats a finding.
+//! The scenario that repeats a finding, and the run of such a scenario.
 
-use super::cases::Class;
-use super::findings::Finding;
-use super::symptoms::Check;
-use super::words::time;
-use crate::client::run::scenario::Scenario;
+use super::cases::{Case, Class, Injection, Round};
+use super::error::Error;
+use super::findings::{Finding, Status, symptom_name};
+use super::runner::{RunResult, Runner, Worker};
+use super::symptoms::Kind;
+use crate::api::{enum_words, v1};
+use crate::client::run::plan::Plan;
+use crate::client::run::scenario::{self, GivenLimits, Line, Scenario};
+use crate::client::testbed::{self, Work};
+use crate::model::judge::Rule;
+use crate::util::format::duration;
 
 /// Returns the user's scenario with the finding's case and checks added, so that it fails until the
 /// bug is fixed.
 pub fn scenario(
-    base: &Scenario,
+    plan: &Plan,
     finding: &Finding,
-    checked_within: Option<prost_types::Duration>,
+    limits: GivenLimits,
+    skipped_rules: &[v1::Rule],
 ) -> Scenario {
-    let (case_result, symptom) = finding.example;
+    let injections = Vec::from_iter(finding.case.iter().flat_map(Case::injections));
+    let needs_no_baseline = matches!(
+        finding.symptom.kind,
+        Kind::Hangs(_)
+            | Kind::Dies(_)
+            | Kind::BreaksRule(_)
+            | Kind::FailsOn(_)
+            | Kind::UnmetExpectation
+    );
+    if plan.console.is_none() && needs_no_baseline && injections.len() <= 1 {
+        return with_checks(
+            &plan.scenario,
+            finding.symptom.kind,
+            injections.first().copied(),
+            limits,
+        );
+    }
+    let to_lines = |round: &Round| scenario::Round {
+        break_lines: round.injections.iter().map(|it| it.line().into()).collect(),
+        restart_console: round.restart_console,
+        watch_time: plan.console.as_ref().map(|_| round.watch_time),
+        ..Default::default()
+    };
+    let rounds = finding.case.iter().flat_map(|case| &case.rounds);
+    Scenario {
+        rounds: rounds.map(to_lines).collect(),
+        finding: Some(scenario::Finding {
+            id: finding.id.clone(),
+            skip_rule: skipped_rules.iter().map(rule_name).collect(),
+            limits,
+        }),
+        ..plan.scenario.clone()
+    }
+}
+
+fn rule_name(rule: &v1::Rule) -> String {
+    enum_words(rule).replace(' ', "-")
+}
+
+/// The rules that a scenario's `[finding]` turns off.
+pub fn skipped_rules(finding: &scenario::Finding) -> Result<Vec<v1::Rule>, ScenarioError> {
+    let find = |name: &String| {
+        let mut rules = <v1::Rule as strum::VariantArray>::VARIANTS.iter();
+        let rule = rules.find(|it| rule_name(it).eq_ignore_ascii_case(name));
+        rule.copied()
+            .ok_or_else(|| ScenarioError::UnknownRule(name.clone()))
+    };
+    finding.skip_rule.iter().map(find).collect()
+}
+
+/// A finding that `verify` or the exit code can show needs only plain lines.
+fn with_checks(
+    base: &Scenario,
+    kind: Kind,
+    injection: Option<&Injection>,
+    limits: GivenLimits,
+) -> Scenario {
     let mut scenario = base.clone();
     scenario
         .setup
-        .extend(case_result.case.iter().map(|case| case.line().into()));
-    scenario.may_fail = case_result
-        .case
-        .as_ref()
-        .is_some_and(|case| case.class() != Class::Harmless);
+        .extend(injection.map(|it| Line::from(it.line())));
+    scenario.may_fail = injection.is_some_and(|it| it.cause().class() != Class::Harmless);
     if scenario.may_fail && !base.may_fail {
         scenario.expect.clear();
     }
+    let mut checks = Vec::new();
     // Without this, the scenario would pass for a command that never meets its case.
-    if let Some(case) = &case_result.case {
-        let pod = case.pod;
-        if case.is_fault() {
-            let line = format!("verify --pod {pod} --faults-fired");
-            scenario.expect.push(line.into());
-        } else if !scenario.may_fail {
-            let line = format!("verify --pod {pod} --kind connection");
-            scenario.expect.push(line.into());
+    match injection {
+        Some(it) if it.fault().is_some() => checks.push(format!("--pod {} --faults-fired", it.pod)),
+        Some(it) if !scenario.may_fail => {
+            checks.push(format!("--pod {} --kind connection", it.pod))
         }
+        _ => {}
     }
-    match (&symptom.check, checked_within) {
-        (Check::Rule(rule), Some(limit)) if rule == "checked-within" => {
-            let limit = time(Some(limit));
-            let line = format!("verify --all --checked-within {limit}");
-            scenario.expect.push(line.into());
+    match (kind, limits.checked_within) {
+        (Kind::BreaksRule(Rule::CheckedWithin(_)), Some(limit)) => {
+            checks.push(format!(
+                "--all --checked-within {}",
+                duration(limit).replace(' ', "")
+            ));
         }
-        (Check::Rule(rule), _) => {
-            let line = format!("verify --all --rule {rule}");
-            scenario.expect.push(line.into());
-        }
-        (Check::Flew { pod }, _) => {
-            let line = format!("verify --pod {pod} --state running-mission");
-            scenario.expect_if_success.push(line.into());
-        }
-        (Check::Installed { pod, count }, _) => {
-            let line = format!("verify --pod {pod} --install-phase complete --at-least {count}");
-            scenario.expect_if_success.push(line.into());
-        }
-        (Check::Nothing, _) => {}
+        (Kind::BreaksRule(rule), _) => checks.push(format!("--all --rule {}", rule.name())),
+        _ => {}
     }
+    let lines = checks
+        .into_iter()
+        .map(|flags| Line::from(format!("verify {flags}")));
+    scenario.expect.extend(lines);
     scenario
+}
+
+/// A scenario's `[finding]`, with the case that its rounds make.
+pub struct Repeat {
+    kind: Kind,
+    case: Option<Case>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ScenarioError {
+    #[error("explore has no finding with the id {0:?}")]
+    UnknownId(String),
+    #[error("there is no rule {0:?}")]
+    UnknownRule(String),
+    #[error(
+        "with a [finding], a round has only `break`, `for` and `restart-console`, and each line of `break` acts on one pod"
+    )]
+    NoCase,
+}
+
+pub enum Verdict {
+    Gone,
+    Found(Box<Finding>),
+    /// The console did not get as far as the case's fault.
+    NotReached(Box<RunResult>),
+    NothingToJudge(Error, Box<RunResult>),
+}
+
+impl Repeat {
+    pub fn new(plan: &Plan, id: &str) -> Result<Self, ScenarioError> {
+        let is_named = |kind: &Kind| kind.name().eq_ignore_ascii_case(symptom_name(id.trim()));
+        let kind = Kind::all().into_iter().find(is_named);
+        let kind = kind.ok_or_else(|| ScenarioError::UnknownId(id.to_owned()))?;
+        let mut rounds = Vec::new();
+        for round in &plan.rounds {
+            let to_injection = |step: &testbed::Step| match &step.work {
+                Work::Action(action, pods) if pods.len() == 1 => Some(Injection {
+                    pod: pods[0],
+                    action: action.as_ref().clone(),
+                }),
+                _ => None,
+            };
+            let injections: Option<Vec<_>> = round.break_steps.iter().map(to_injection).collect();
+            let injections =
+                injections.filter(|_| round.expect.is_empty() && round.mend.is_empty());
+            rounds.push(Round {
+                injections: injections.ok_or(ScenarioError::NoCase)?,
+                watch_time: round.watch_time.unwrap_or_default(),
+                restart_console: round.restart_console,
+                is_long: false,
+            });
+        }
+        let case = (!rounds.is_empty()).then_some(Case { rounds });
+        Ok(Self { kind, case })
+    }
+
+    /// Runs the console with no fault and then through the case, exactly as an exploration does.
+    pub async fn run<'a>(
+        &self,
+        runner: &Runner<'a>,
+        worker: &mut Worker<'a>,
+    ) -> testbed::Result<Verdict> {
+        let mut healthy = runner.run_healthy(worker).await?;
+        match (healthy.obstacle, self.finding_in(None, &healthy.run)) {
+            (None | Some(Error::BlockedByAFinding), Some(found)) => {
+                return Ok(Verdict::Found(found));
+            }
+            (Some(obstacle), _) => {
+                return Ok(Verdict::NothingToJudge(obstacle, Box::new(healthy.run)));
+            }
+            (None, None) => {}
+        }
+        let Some(case) = &self.case else {
+            return Ok(Verdict::Gone);
+        };
+        let baseline = &mut healthy.baseline;
+        let known = healthy.run.symptoms.iter().map(|it| it.kind.name());
+        baseline.known_symptoms.extend(known);
+        runner
+            .try_together(std::slice::from_mut(worker), baseline)
+            .await?;
+
+        let run = runner.run_afresh(worker, case, baseline).await?;
+        if let Some(found) = self.finding_in(Some(case), &run) {
+            return Ok(Verdict::Found(found));
+        }
+        // A fix may do away with the point of a second fault, but not with that of the first.
+        if run.fired.first() == Some(&false) {
+            return Ok(Verdict::NotReached(Box::new(run)));
+        }
+        Ok(Verdict::Gone)
+    }
+
+    /// A console that hangs, dies or stops polling cannot show the symptom, and is not fixed either.
+    fn finding_in(&self, case: Option<&Case>, run: &RunResult) -> Option<Box<Finding>> {
+        let is_fatal = |kind| {
+            matches!(
+                kind,
+                Kind::Hangs(_) | Kind::Dies(_) | Kind::Exits | Kind::StopsPolling(_)
+            )
+        };
+        let fatal = run.symptoms.iter().find(|it| is_fatal(it.kind));
+        let symptom = run.symptom(self.kind).or(fatal)?;
+        Some(Box::new(Finding::new(Status::Repeated, case, run, symptom)))
+    }
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use super::round::Round;
 use super::scenario::Scenario;
 use crate::client::control::Action;
 use crate::client::testbed::{Result, Source, Step, Testbed};
@@ -10,8 +11,22 @@ use crate::util::secrets::Secrets;
 
 const DEFAULT_WITHIN: Duration = Duration::from_secs(60);
 
+/// A console that stays open.
+pub enum Console {
+    Started {
+        /// The command as it was typed.
+        line: String,
+        /// The program and its arguments.
+        words: Vec<OsString>,
+    },
+    /// It already runs against a named server.
+    Attached,
+}
+
 pub struct Plan {
-    /// The program and its arguments.
+    pub console: Option<Console>,
+    /// The program and its arguments. With a console that stays, it presses that console's buttons,
+    /// and may be empty.
     pub command: Vec<OsString>,
     pub source: Source,
     /// The scenario as written, with the values of the flags in place of its own.
@@ -19,6 +34,7 @@ pub struct Plan {
     pub setup: Vec<Step>,
     pub expect: Vec<Step>,
     pub expect_if_success: Vec<Step>,
+    pub rounds: Vec<Round>,
     /// Whether a named server's pods lose their keys, apps and games before the setup.
     pub wipe: bool,
     pub setup_acts_as_console: bool,
@@ -34,8 +50,27 @@ impl Plan {
         self.scenario.within.unwrap_or(DEFAULT_WITHIN)
     }
 
+    pub fn is_attached(&self) -> bool {
+        matches!(self.console, Some(Console::Attached))
+    }
+
+    /// The program and the arguments of the console that stays, if this job starts one.
+    pub fn console_words(&self) -> &[OsString] {
+        match &self.console {
+            Some(Console::Started { words, .. }) => words,
+            _ => &[],
+        }
+    }
+
+    pub fn console_line(&self) -> Option<&str> {
+        match &self.console {
+            Some(Console::Started { line, .. }) => Some(line),
+            _ => None,
+        }
+    }
+
     /// Restores the pods, unless the server is the run's own, and returns the cursor at which they
-    /// are fresh.
+    /// are fresh. An attached console's pods stay as they are, since a restore cuts its connections.
     pub async fn refresh(&self, testbed: &Testbed<'_>) -> Result<String> {
         if !self.source.is_own_server() {
             let restore = Action::Restore {
@@ -43,7 +78,9 @@ impl Plan {
                 wipe_apps: self.wipe,
                 wipe_games: self.wipe,
             };
-            testbed.apply(restore).await?;
+            if !self.is_attached() {
+                testbed.apply(restore).await?;
+            }
             if let Some(speed) = self.scenario.speed {
                 testbed.apply(Action::SetClockSpeed(speed)).await?;
             }

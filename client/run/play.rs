@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use super::habits::Deviation;
 use super::plan::Plan;
+use super::session::Session;
 use crate::api::v1::ConsoleContact;
 use crate::client::testbed::process::End;
-use crate::client::testbed::{self, Notice, Streams, Testbed, unless_interrupted};
+use crate::client::testbed::{
+    self, CommandOptions, Notice, Step, Streams, Testbed, TestbedHandle, unless_interrupted,
+};
 use crate::util::format;
 
 /// How long the report of an interrupted run may take. A CI job that times out ends that way.
@@ -31,6 +35,8 @@ pub enum Error {
         "the command connected to none of its pods, but it may have tried one that could not be reached"
     )]
     MayNotHaveCome,
+    #[error("the console did not return to its habits:\n  {}", Deviation::lines(.0).join("\n  "))]
+    NotBack(Vec<Deviation>),
 }
 
 /// One run on a testbed whose pods were fresh at `fresh_cursor`.
@@ -76,16 +82,26 @@ impl<'a> Run<'a> {
     async fn play_held(&mut self, streams: Streams) -> testbed::Result<Vec<Error>> {
         let testbed = self.testbed;
         let plan = self.plan;
-        let mut printed = String::new();
-        let setting_up = async {
-            testbed.set_up(&plan.setup, &mut printed).await?;
-            plan.command_start(testbed, &self.fresh_cursor).await
-        };
-        let start = unless_interrupted(testbed.interrupt, setting_up).await;
-        self.show(printed).await;
-        let start = start?;
+        self.take_steps(&plan.setup).await?;
+        let start = plan.command_start(testbed, &self.fresh_cursor);
+        let start = unless_interrupted(testbed.interrupt, start).await?;
 
-        let ran = testbed.run_command(&plan.command, plan.within(), Some(streams));
+        if plan.console.is_some() {
+            let mut session = Session::new(TestbedHandle::Shared(testbed), plan, Some(streams));
+            let played = self.play_rounds(&mut session).await;
+            session.stop_console().await?;
+            self.output = session.output();
+            return Ok(Vec::from_iter(played.err()));
+        }
+        for round in &plan.rounds {
+            self.take_steps(&round.break_steps).await?;
+        }
+        let options = CommandOptions {
+            streams: Some(&streams),
+            is_foreground: true,
+            console_id: None,
+        };
+        let ran = testbed.run_command(&plan.command, plan.within(), options);
         let ran = ran.await?;
         self.output = ran.output;
         if ran.end == End::Interrupted {
@@ -106,6 +122,59 @@ impl<'a> Run<'a> {
         })
     }
 
+    /// Watches a console that stays on healthy pods, and then through each of the scenario's rounds.
+    async fn play_rounds(&mut self, session: &mut Session<'_>) -> Result<(), Error> {
+        let plan = self.plan;
+        let mut habits = session.start_and_learn().await?;
+        self.has_finished = true;
+        session.learn_buttons(&habits).await?;
+        session.finish_learning(&mut habits);
+        let must_be_back = |deviations: Vec<Deviation>| {
+            if deviations.is_empty() {
+                return Ok(());
+            }
+            Err(Error::NotBack(deviations))
+        };
+        must_be_back(session.wait_for_habits(&habits).await?)?;
+        habits.learn_connections(&session.sample().await?);
+
+        for round in &plan.rounds {
+            let mut printed = String::new();
+            let outage = session.break_pods(round, &habits, &mut printed).await;
+            self.show(printed).await;
+            let outage = outage?;
+            must_be_back(outage.deviations.clone())?;
+            session
+                .press(&round.broken_pods(self.testbed), &habits)
+                .await?;
+            self.expect(Vec::from_iter(&round.expect)).await?;
+
+            session.undo(&outage).await?;
+            self.take_steps(&round.mend).await?;
+            must_be_back(session.recover(&habits).await?)?;
+            session.press(&[], &habits).await?;
+            session.remove_faults(&outage).await?;
+            must_be_back(session.recover(&habits).await?)?;
+        }
+        Ok(self.expect(Vec::from_iter(&plan.expect)).await?)
+    }
+
+    async fn take_steps(&self, steps: &[Step]) -> testbed::Result {
+        let mut printed = String::new();
+        let taking = self.testbed.set_up(steps, &mut printed);
+        let taken = unless_interrupted(self.testbed.interrupt, taking).await;
+        self.show(printed).await;
+        taken
+    }
+
+    async fn expect(&self, steps: Vec<&Step>) -> testbed::Result {
+        let mut printed = String::new();
+        let expecting = self.testbed.expect(steps, &mut printed);
+        let expected = unless_interrupted(self.testbed.interrupt, expecting).await;
+        self.show(printed).await;
+        expected
+    }
+
     /// Checks the scenario's expectations. `start` is the cursor at which the command started.
     async fn check(&self, end: End, start: &str) -> Result<(), Error> {
         let testbed = self.testbed;
@@ -113,11 +182,7 @@ impl<'a> Run<'a> {
         if end == End::Exited(0) {
             steps.extend(&self.plan.expect_if_success);
         }
-        let mut printed = String::new();
-        let expecting = testbed.expect(steps, &mut printed);
-        let expected = unless_interrupted(testbed.interrupt, expecting).await;
-        self.show(printed).await;
-        expected?;
+        self.expect(steps).await?;
 
         if !self.plan.needs_a_console || !matches!(end, End::Exited(_)) {
             return Ok(());

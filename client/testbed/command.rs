@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::io;
 use std::time::Duration;
 
 use super::capture::Capture;
-use super::error::Result;
+use super::error::{Error, Result};
 use super::lease::{self, PreparedCommand, variables};
 use super::pods::Testbed;
 use super::process::{End, Mode, Process};
@@ -22,6 +23,35 @@ pub struct Streams {
     pub stderr: File,
 }
 
+impl Streams {
+    fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self {
+            stdout: self.stdout.try_clone()?,
+            stderr: self.stderr.try_clone()?,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct CommandOptions<'a> {
+    /// With no streams, the output is only kept.
+    pub streams: Option<&'a Streams>,
+    /// Whether the command gets this program's input and its terminal.
+    pub is_foreground: bool,
+    /// The process whose buttons the command presses.
+    pub console_id: Option<u32>,
+}
+
+/// A command that has been started. Dropping this value ends it, and all that it started.
+pub struct RunningCommand {
+    words: Vec<OsString>,
+    process: Process,
+    capture: Capture,
+    grace: Duration,
+    /// The command's credentials last as long as this value.
+    _prepared: PreparedCommand,
+}
+
 /// A command that has ended.
 pub struct FinishedCommand {
     pub end: End,
@@ -29,30 +59,86 @@ pub struct FinishedCommand {
     pub output: String,
 }
 
+impl RunningCommand {
+    /// Returns the command's process id. It fails if the command could not be started.
+    pub async fn id(&mut self) -> Result<Option<u32>> {
+        let id = self.process.id().await;
+        id.map_err(|cause| self.cannot_run(cause))
+    }
+
+    /// Returns once the command has ended by itself. Cancelling it loses nothing.
+    pub async fn wait(&mut self) -> Result<End> {
+        let status = self.process.wait().await;
+        let end = status.map_err(|cause| self.cannot_run(cause))?.into();
+        self.capture.drain().await;
+        Ok(end)
+    }
+
+    /// The start and the end of what the command has printed so far, which may hold secrets.
+    pub fn output(&self) -> String {
+        self.capture.text()
+    }
+
+    fn cannot_run(&self, cause: io::Error) -> Error {
+        lease::Error::cannot_run(&self.words, cause).into()
+    }
+}
+
 impl Testbed<'_> {
-    /// Runs the command, and returns once it and all its descendants have ended. With no streams,
-    /// it runs in the background.
+    pub async fn start_command(
+        &self,
+        words: &[OsString],
+        options: CommandOptions<'_>,
+    ) -> Result<RunningCommand> {
+        let cannot_run = |cause| lease::Error::cannot_run(words, cause);
+        let mut prepared = PreparedCommand::new(&self.lease, words).await?;
+        prepared.set(variables::RUN, "1");
+        match options.console_id {
+            Some(id) => prepared.set(variables::CONSOLE_PID, id.to_string()),
+            None => prepared.remove(variables::CONSOLE_PID),
+        }
+        let mut capture = Capture::default();
+        let piped = match options.streams {
+            Some(streams) => {
+                let Streams { stdout, stderr } = streams.try_clone().map_err(cannot_run)?;
+                capture.echoing_to(stdout, stderr)
+            }
+            None => capture.silently(),
+        };
+        let (stdout, stderr) = piped.map_err(cannot_run)?;
+        let (mode, grace) = if options.is_foreground {
+            (Mode::Foreground, lease::GRACE)
+        } else {
+            (Mode::Background, SHORT_GRACE)
+        };
+        let launch = prepared.launch(mode, stdout, stderr);
+        Ok(RunningCommand {
+            words: words.to_vec(),
+            process: Process::start(launch).map_err(cannot_run)?,
+            capture,
+            grace,
+            _prepared: prepared,
+        })
+    }
+
+    /// Runs the command, and returns once it and all its descendants have ended.
     pub async fn run_command(
         &self,
         words: &[OsString],
         within: Duration,
-        streams: Option<Streams>,
+        options: CommandOptions<'_>,
     ) -> Result<FinishedCommand> {
-        let cannot_run = |cause| lease::Error::cannot_run(words, cause);
-        let mut prepared = PreparedCommand::new(&self.lease, words).await?;
-        prepared.set(variables::RUN, "1");
-        let mut capture = Capture::default();
-        let (piped, mode, grace) = match streams {
-            Some(Streams { stdout, stderr }) => {
-                let piped = capture.echoing_to(stdout, stderr);
-                (piped, Mode::Foreground, lease::GRACE)
-            }
-            None => (capture.silently(), Mode::Background, SHORT_GRACE),
-        };
-        let (stdout, stderr) = piped.map_err(cannot_run)?;
-        let launch = prepared.launch(mode, stdout, stderr);
-        let mut process = Process::start(launch).map_err(cannot_run)?;
+        let command = self.start_command(words, options).await?;
+        self.finish_command(command, within).await
+    }
 
+    /// Waits for the command's end, and stops it if that takes longer than `within`.
+    pub async fn finish_command(
+        &self,
+        mut command: RunningCommand,
+        within: Duration,
+    ) -> Result<FinishedCommand> {
+        let process = &mut command.process;
         let ending = async {
             let (request, end) = tokio::select! {
                 biased;
@@ -61,9 +147,10 @@ impl Testbed<'_> {
                 () = self.lease_ended.cancelled() => (TERMINATE, End::Interrupted),
                 () = running_time::sleep(within) => (TERMINATE, End::TimedOut),
             };
-            process.stop(request, grace).await.map(|_| end)
+            process.stop(request, command.grace).await.map(|_| end)
         };
-        let mut end = ending.await.map_err(cannot_run)?;
+        let ended = ending.await;
+        let mut end = ended.map_err(|cause| command.cannot_run(cause))?;
 
         // A slow reader of the output is waited for, unless the run has been told to end.
         let has_waited_enough = async {
@@ -73,7 +160,7 @@ impl Testbed<'_> {
             tokio::time::sleep(SHORT_GRACE).await;
         };
         tokio::select! {
-            () = capture.drain() => {}
+            () = command.capture.drain() => {}
             () = has_waited_enough => {}
         }
         // The terminal's Ctrl+C may have ended the command before this program has seen it.
@@ -83,7 +170,17 @@ impl Testbed<'_> {
         }
         Ok(FinishedCommand {
             end,
-            output: capture.text(),
+            output: command.output(),
         })
+    }
+
+    /// Waits for this long. It fails at once if the job is interrupted or loses its lease.
+    pub async fn pause(&self, time: Duration) -> Result {
+        tokio::select! {
+            biased;
+            _ = self.interrupt.wait() => Err(Error::Interrupted),
+            () = self.lease_ended.cancelled() => Err(Error::Interrupted),
+            () = running_time::sleep(time) => Ok(()),
+        }
     }
 }

@@ -4,11 +4,14 @@ use std::fmt;
 
 use super::lease;
 use super::pods::PodIndex;
+use super::process::End;
 use super::server::StartError;
 use super::signals::Interrupt;
 use crate::api::client::{self, ConfigError};
 use crate::client::control::{Problem, TraceError};
 use crate::client::lab;
+use crate::util::format::duration;
+use std::time::Duration;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
@@ -41,8 +44,40 @@ pub enum Error {
     /// This holds the server's exit status and what it printed.
     #[error("the server ended during the run, with {}", .0.trim().replace('\n', "\n  "))]
     ServerEnded(String),
+    /// A console that should have stayed has ended.
+    #[error("the console {0}")]
+    ConsoleEnded(End),
+    #[error(transparent)]
+    Unfit(#[from] Unfit),
     #[error(transparent)]
     Trace(crate::trace::WriteError),
+}
+
+/// Why a console that stays cannot be watched. None of these accuses it of a bug.
+#[derive(Debug, thiserror::Error)]
+pub enum Unfit {
+    #[error("the console {0} before it had polled steadily; one that exits belongs after `--`")]
+    EndedAtOnce(End),
+    #[error("no console is polling any pod of that server; start yours first")]
+    NotAttached,
+    #[error("{0} is in a mission; end it first, or name the pods with --pod")]
+    InAMission(String),
+    #[error("the console polled none of its pods in {}; it finds them in VPOD_LEASED_ADDRESSES", duration(*.0))]
+    NeverPolls(Duration),
+    #[error("the console polls, but with no steady habit in {}, so a silence would mean nothing", duration(*.0))]
+    NoHabit(Duration),
+    #[error("the buttons' command outlasted --within {}", duration(*.0))]
+    ButtonsOutlast(Duration),
+    #[error("the buttons' command {0}, and the console did nothing to its pods but poll them")]
+    ButtonsDoNothing(End),
+    #[error(
+        "the buttons leave every pod in a mission; they must end what they begin, since they are pressed again and again"
+    )]
+    ButtonsLeaveAMission,
+    #[error(
+        "a console that was started again did not behave as the first one did, with no fault in place"
+    )]
+    StartsOtherwise,
 }
 
 #[derive(Debug)]

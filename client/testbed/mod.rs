@@ -2,6 +2,7 @@
 //! an outer command. It takes typed steps and returns typed errors. `run` and `explore` are built
 //! on it.
 
+pub mod attach;
 pub mod capture;
 mod command;
 mod error;
@@ -15,8 +16,10 @@ pub mod server;
 pub mod signals;
 mod step;
 
-pub use self::command::Streams;
-pub use self::error::{Error, Result, StepError, StepProblem, ToolError, unless_interrupted};
-pub use self::open::Source;
+pub use self::command::{CommandOptions, RunningCommand, Streams};
+pub use self::error::{
+    Error, Result, StepError, StepProblem, ToolError, Unfit, unless_interrupted,
+};
+pub use self::open::{Source, TestbedHandle};
 pub use self::pods::{GivenPod, Notice, PodIndex, Testbed};
 pub use self::step::{Check, Step, Tool, Work};

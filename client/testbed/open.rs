@@ -1,10 +1,12 @@
 //! Getting a testbed's pods, keeping them, and giving them back.
 
+use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use super::attach;
 use super::error::{Error, Result, unless_interrupted};
 use super::lease::{self, Lease, Part};
 use super::pods::{GivenPod, Notice, Origin, Testbed};
@@ -32,6 +34,8 @@ pub enum Source {
     Lease {
         servers: Vec<Arc<Client>>,
         request: lease::Request,
+        /// Whether the pods get their present settings and faults back, once the lease has restored them.
+        puts_back: bool,
     },
     /// All the pods of the lease that these clients carry. There must be `count` of them, if given.
     Inherited {
@@ -46,6 +50,33 @@ impl Source {
 
     pub fn is_own_server(&self) -> bool {
         matches!(self, Self::OwnServer { .. })
+    }
+}
+
+/// A testbed that is its holder's own, or one that its holder only uses.
+pub enum TestbedHandle<'a> {
+    Own(Box<Testbed<'a>>),
+    Shared(&'a Testbed<'a>),
+}
+
+impl<'a> Deref for TestbedHandle<'a> {
+    type Target = Testbed<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Own(testbed) => testbed,
+            Self::Shared(testbed) => testbed,
+        }
+    }
+}
+
+impl TestbedHandle<'_> {
+    /// Closes the testbed, if it is the holder's own.
+    pub async fn close(self) -> Result {
+        match self {
+            Self::Own(testbed) => testbed.close().await,
+            Self::Shared(_) => Ok(()),
+        }
     }
 }
 
@@ -67,7 +98,9 @@ impl<'a> Testbed<'a> {
                     }
                 }
             }
-            Source::Lease { servers, request } => {
+            Source::Lease {
+                servers, request, ..
+            } => {
                 let acquiring = acquire(servers, request, notify);
                 let lease = unless_interrupted(interrupt, acquiring).await?;
                 (lease, Origin::Leased)
@@ -84,16 +117,36 @@ impl<'a> Testbed<'a> {
             notify,
             lease,
             origin,
+            statuses_to_put_back: Vec::new(),
             lost_part: OnceLock::new(),
             lease_ended: CancellationToken::new(),
         };
-        match testbed.list_pods().await {
+        let puts_back = matches!(
+            source,
+            Source::Lease {
+                puts_back: true,
+                ..
+            }
+        );
+        match testbed.list_pods(puts_back).await {
             Ok(()) => Ok(testbed),
             Err(error) => testbed.close().await.and(Err(error)),
         }
     }
 
-    async fn list_pods(&mut self) -> Result {
+    /// Opens the testbed that all the runs of a job share. There is none if each has its own server.
+    pub async fn open_if_named(
+        source: &Source,
+        interrupt: &'a Interrupt,
+        notify: &'a dyn Fn(Notice),
+    ) -> Result<Option<Self>> {
+        if source.is_own_server() {
+            return Ok(None);
+        }
+        Ok(Some(Self::open(source, interrupt, notify).await?))
+    }
+
+    async fn list_pods(&mut self, puts_back: bool) -> Result {
         for (server_index, part) in self.lease.parts.iter().enumerate() {
             let server = part.server.with_lease(&part.lease.token)?;
             for pod in server.list_pods(&Default::default()).await?.pods {
@@ -103,6 +156,7 @@ impl<'a> Testbed<'a> {
                     address: server.pod_ip(&pod).await?,
                     launcher_port: pod.ports.unwrap_or_default().launcher as u16,
                 });
+                self.statuses_to_put_back.extend(puts_back.then_some(pod));
             }
             self.servers.push(Arc::new(server));
         }
@@ -129,7 +183,17 @@ impl<'a> Testbed<'a> {
             Origin::Leased => {
                 let warn = |warning| (self.notify)(Notice::Lease(warning));
                 let lost_part = self.lost_part.get().copied();
-                Ok(self.lease.release(lost_part, &warn).await?)
+                let mut pod = self.all_to_read();
+                self.lease.release(lost_part, &warn).await?;
+                let mut problems = Vec::new();
+                for (given, status) in self.pods.iter().zip(self.statuses_to_put_back) {
+                    pod.pods = vec![(given.server_index, [given.number].into_iter().collect())];
+                    problems.extend(attach::put_back(&pod, status).await);
+                }
+                if problems.is_empty() {
+                    return Ok(());
+                }
+                Err(Error::Calls(problems))
             }
             Origin::Own(own) => {
                 // No pod will have these addresses and keys again.

@@ -14,6 +14,7 @@ use super::signals::Interrupt;
 use crate::api::client::{Client, PodNumber};
 use crate::api::v1::{self, PodSelector, expectation::Assertion};
 use crate::client::control::{Problem, Replies, Targets, Verify};
+use crate::client::lab::names::pods_name;
 
 /// The *n*th of the pods that a job was given, from 1. It is not the pod's number on its server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -62,6 +63,8 @@ pub struct Testbed<'a> {
     pub notify: &'a dyn Fn(Notice),
     pub(super) lease: Lease,
     pub(super) origin: Origin,
+    /// These are the pods' statuses at the start, if they are to be put back at the end.
+    pub(super) statuses_to_put_back: Vec<v1::Pod>,
     /// The index of a part of the lease that was lost, and so needs no release.
     pub(super) lost_part: OnceLock<usize>,
     /// This token is cancelled when the lease is lost, which stops the command.
@@ -69,6 +72,11 @@ pub struct Testbed<'a> {
 }
 
 impl PodIndex {
+    /// Pairs each item of a list that is in the pods' order with its pod's index.
+    pub fn enumerate<T>(items: impl IntoIterator<Item = T>) -> impl Iterator<Item = (Self, T)> {
+        (1..).map(Self).zip(items)
+    }
+
     pub fn find(self, pods: &[GivenPod]) -> Result<&GivenPod> {
         let pod = self.0.checked_sub(1).and_then(|it| pods.get(it as usize));
         pod.ok_or(Error::NoSuchPod {
@@ -138,6 +146,26 @@ impl Testbed<'_> {
             within: None,
         };
         self.all_answers(verify.call(&self.all()).await)
+    }
+
+    /// Each pod's name as `--pod` takes it, in their order.
+    pub fn pod_names(&self) -> Vec<String> {
+        let spans_servers = self.servers.len() > 1;
+        let name = |pod: &GivenPod| {
+            pods_name(
+                &self.servers[pod.server_index],
+                spans_servers,
+                &[pod.number],
+            )
+        };
+        self.pods.iter().map(name).collect()
+    }
+
+    /// Returns the index of a server's pod, if the job was given it.
+    pub fn index_of(&self, server_index: usize, number: PodNumber) -> Option<PodIndex> {
+        let is_it = |pod: &GivenPod| pod.server_index == server_index && pod.number == number;
+        let position = self.pods.iter().position(is_it)?;
+        Some(PodIndex(position as u32 + 1))
     }
 
     /// The status of each pod, in their order.

@@ -7,15 +7,21 @@ use tokio::sync::watch;
 
 /// Tells whether a stop signal has come. Once set, it stays set.
 #[derive(Clone)]
-pub struct Interrupt(watch::Receiver<Option<StopRequest>>);
+pub struct Interrupt(watch::Sender<Option<StopRequest>>);
 
 impl Interrupt {
     /// Starts listening for the stop signals, which then no longer end the program.
     pub fn listen() -> io::Result<Self> {
         let first = first_signal()?;
-        let (sender, receiver) = watch::channel(None);
+        let interrupt = Self(watch::Sender::new(None));
+        let sender = interrupt.0.clone();
         tokio::spawn(async move { sender.send_replace(Some(first.await)) });
-        Ok(Self(receiver))
+        Ok(interrupt)
+    }
+
+    /// Stops all that listens, as a signal would.
+    pub fn trigger(&self) {
+        self.0.send_replace(Some(TERMINATE));
     }
 
     pub fn is_set(&self) -> bool {
@@ -23,7 +29,7 @@ impl Interrupt {
     }
 
     pub async fn wait(&self) -> StopRequest {
-        let mut receiver = self.0.clone();
+        let mut receiver = self.0.subscribe();
         let request = receiver.wait_for(Option::is_some).await.ok();
         request.and_then(|it| *it).unwrap_or(TERMINATE)
     }

@@ -7,7 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use super::error::{Error, Result, StepError, StepProblem, ToolError};
 use super::pods::{GivenPod, PodIndex, Testbed};
 use crate::api::client::Client;
-use crate::client::control::{Action, Verify};
+use crate::client::control::{Action, Targets, Verify};
 
 pub struct Step {
     /// The id lets the caller find out which step an error is about.
@@ -95,7 +95,15 @@ impl Testbed<'_> {
 
     /// Makes this call for all the pods.
     pub async fn apply(&self, action: Action) -> Result {
-        let problems = action.apply(&self.all()).await.problems;
+        Self::apply_to_targets(action, &self.all()).await
+    }
+
+    pub async fn apply_to(&self, pod: PodIndex, action: Action) -> Result {
+        Self::apply_to_targets(action, &self.select(&[pod])?).await
+    }
+
+    async fn apply_to_targets(action: Action, targets: &Targets) -> Result {
+        let problems = action.apply(targets).await.problems;
         if problems.is_empty() {
             return Ok(());
         }

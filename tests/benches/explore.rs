@@ -9,6 +9,7 @@ pub fn measure() {
         let mut command = program(VPODCTL, home.path());
         command
             .args(["explore", "--out", "out", "--jobs", "1", "--json"])
+            .args(["--depth", "1"])
             .args(flags.split(' '));
         command.args([
             "--",
@@ -28,10 +29,9 @@ pub fn measure() {
             .iter()
             .map(|case| case["seconds"].as_f64().unwrap());
         let seconds = Vec::from_iter(seconds);
-        (
-            seconds.len(),
-            elapsed - 1000.0 * seconds.iter().sum::<f64>(),
-        )
+        // The run with no fault is made twice, and is listed once.
+        let commands_own = seconds[0] + seconds.iter().sum::<f64>();
+        (seconds.len() + 1, elapsed - 1000.0 * commands_own)
     };
     // None of these faults makes a finding, whose second run would count as explore's own time.
     let added = Samples::take(5, || {
@@ -39,6 +39,6 @@ pub fn measure() {
         own / runs as f64
     });
     report("added to a case of 8 pods, ms", added);
-    let [three, eight] = [3, 8].map(|pods| explore(&format!("--pods {pods}")).0 - 1);
+    let [three, eight] = [3, 8].map(|pods| explore(&format!("--pods {pods}")).0 - 2);
     report("cases for 3 and for 8 pods", format!("{three} and {eight}"));
 }

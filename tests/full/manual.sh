@@ -72,7 +72,7 @@ prepare() { # PAGE
         ;;
     docs/http.md) post_the_bodies ;;
     docs/sdk.md) blocks "$1" python | "$VPOD_ROOT/target/python/bin/python" | grep booting ;;
-    docs/testing.md) ln -s "$VPOD_ROOT/examples" . ;;
+    README.md | docs/explore.md | docs/testing.md) ln -s "$VPOD_ROOT/examples" . ;;
     docs/pod.md) pack demo.zip Demo/demo.exe ;;
     docs/server.md)
         blocks "$1" toml >vpod.toml

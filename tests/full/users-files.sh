@@ -16,9 +16,9 @@ isolate "$@"
 enter_scratch
 PATH=$VPOD_BIN:$VPOD_ROOT/target/python/bin:$PATH
 
-mkdir -p Games/Mine out/hides-a-failed-mission vpod-traces package/Demo
-for file in Games/notes.txt Games/Mine/mine.exe out/{junit.xml,report.json,trace.zip} \
-    out/hides-a-failed-mission/scenario.toml vpod-traces/mine.zip package/Demo/demo.exe; do
+mkdir -p Games/Mine out/hides-a-failed-mission.lost-pod vpod-traces package/Demo
+for file in Games/notes.txt Games/Mine/mine.exe out/{index.html,junit.xml,report.json,trace.zip} \
+    out/hides-a-failed-mission.lost-pod/scenario.toml vpod-traces/mine.zip package/Demo/demo.exe; do
     echo "the user's own $file" >"$file"
 done
 (cd package && zip -qr ../demo.zip Demo)

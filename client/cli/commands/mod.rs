@@ -161,10 +161,12 @@ Example:
     Run(Box<run::Run>),
     /// Find a console's bugs: run it once for each fault that its pods could meet
     #[command(after_help = "\
-The command gets its pods as with `run`. Exit codes: 0 no finding, 3 findings, 1 it fails on sound pods.
+The console gets its pods as with `run`. Exit codes: 0 no finding, 3 findings, 1 nothing could be judged.
 
-Example:
-  vpodctl explore --pods 3 --speed 20 --within 10s --out findings -- ./my-console --fly")]
+Examples:
+  vpodctl explore --pods 3 --speed 20 --within 10s --out findings -- ./my-console --fly
+  vpodctl explore --pods 3 --speed 20 --out findings --console ./my-console -- ./press-buttons
+  vpodctl explore --local --attach --out findings")]
     Explore(Box<explore::Explore>),
     /// Save a run as one file, or open one
     #[command(after_help = examples!["trace save run.zip", "trace show run.zip"])]

@@ -16,6 +16,8 @@ pub const LEASED_ADDRESSES: &str = "VPOD_LEASED_ADDRESSES";
 pub const LEASED_SERVERS: &str = "VPOD_LEASED_SERVERS";
 /// This tells a fixture that `vpodctl run` has prepared the pods, so that it does not restore them.
 pub const RUN: &str = "VPOD_RUN";
+/// This tells the command that presses a console's buttons which process that console is.
+pub const CONSOLE_PID: &str = "VPOD_CONSOLE_PID";
 
 /// A variable's value. An empty one counts as unset.
 pub fn variable<T: From<OsString>>(name: &str) -> Option<T> {

@@ -8,6 +8,7 @@ mod unix;
 mod windows;
 
 use std::ffi::OsString;
+use std::fmt;
 use std::io;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
@@ -58,6 +59,18 @@ pub enum End {
     Died(u8),
     TimedOut,
     Interrupted,
+}
+
+/// The text continues a sentence whose subject is the command.
+impl fmt::Display for End {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Exited(code) => write!(out, "exited with {code}"),
+            Self::Died(_) => write!(out, "died of a signal"),
+            Self::TimedOut => write!(out, "outlasted --within"),
+            Self::Interrupted => write!(out, "was interrupted"),
+        }
+    }
 }
 
 impl From<ExitStatus> for End {

@@ -48,17 +48,31 @@ impl Process {
         })
     }
 
+    /// Returns the command's process id, or `None` if its keeper was killed first. It fails if the
+    /// command could not be started.
+    pub async fn id(&mut self) -> io::Result<Option<u32>> {
+        while self.command_id.is_none() && self.read_report().await? {}
+        Ok(self.command_id.map(|id| id.as_raw_nonzero().get() as u32))
+    }
+
+    /// Returns false once the keeper has no more to say.
+    async fn read_report(&mut self) -> io::Result<bool> {
+        // A keeper that exits with a request unread resets the socket, after its last report.
+        let Ok(Some(line)) = self.reports.next_line().await else {
+            return Ok(false);
+        };
+        match serde_json::from_str(&line)? {
+            Report::Started(id) => self.command_id = Pid::from_raw(id),
+            Report::Failed(cause) => return Err(io::Error::other(cause)),
+            Report::Ended(status) => self.status = Some(ExitStatus::from_raw(status)),
+        }
+        Ok(true)
+    }
+
     /// Returns once the command has ended, and the processes that end with it. It fails if the
     /// command could not be started. Cancelling it loses nothing.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-        // A keeper that exits with a request unread resets the socket, after its last report.
-        while let Ok(Some(line)) = self.reports.next_line().await {
-            match serde_json::from_str(&line)? {
-                Report::Started(id) => self.command_id = Pid::from_raw(id),
-                Report::Failed(cause) => return Err(io::Error::other(cause)),
-                Report::Ended(status) => self.status = Some(ExitStatus::from_raw(status)),
-            }
-        }
+        while self.read_report().await? {}
         let keepers_status = self.keeper.wait().await?;
         if let Some(status) = self.status {
             return Ok(status);

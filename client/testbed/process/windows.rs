@@ -43,6 +43,11 @@ impl Process {
         })
     }
 
+    /// Returns the command's process id, or `None` once it has ended.
+    pub async fn id(&mut self) -> io::Result<Option<u32>> {
+        Ok(self.child.id())
+    }
+
     /// Returns once the command has ended, and ends the processes that end with it.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         let status = self.child.wait().await?;

@@ -36,13 +36,14 @@ fn a_repeat_line_fails_with_the_bug_and_for_a_command_that_does_nothing() {
     let home = TempDir::new().unwrap();
     let home = home.path();
     let two_lines = format!("{MISSION}\necho it went well\n");
-    for (only, code_of_false) in [("power-off", 1), ("crash", 3)] {
+    for only in ["power-off", "crash"] {
         let flags = format!("--pods 2 --fail-fast --only {only}");
         let printed = run(&mut explore(home, &flags, &two_lines)).stdout;
         let same = repeat(home, &printed, str::to_owned).fails(3);
-        assert_has(&same, "expected the entry to RunningMission");
+        assert_has(&same, "0 of 1 mission flew to the end");
         let with_false = |line: &str| format!("{} -- false", line.split(" -- ").next().unwrap());
-        repeat(home, &printed, with_false).fails(code_of_false);
+        let idle = repeat(home, &printed, with_false).fails(1);
+        assert_has(&idle, "fails on sound pods");
     }
 }
 
@@ -64,51 +65,52 @@ fn a_failed_install_is_not_taken_for_complete_by_its_text() {
         "vpodctl console install p.zip; true",
     ))
     .stdout;
-    assert_has(&printed, "hides-a-failed-install");
+    assert_has(&printed, "hides-a-failed-install.failed-install");
 
-    let path = home.join("out/hides-a-failed-install/scenario.toml");
-    let mut scenario: toml::Table = fs::read_to_string(path).unwrap().parse().unwrap();
-    scenario.remove("expect");
-    scenario["setup"] = vec!["provision"].into();
-    fs::write(home.join("s.toml"), scenario.to_string()).unwrap();
-    let install = |package: &str| {
-        let script = format!("vpodctl console install {package}; true");
-        run(&mut ctl(home, "run --scenario s.toml", &script))
+    // The error of the bad package has the word "complete" in it.
+    let under_latency = |package: &str| {
+        let script = format!(
+            "zip=p.zip; vpodctl fault list | grep -q latency && zip={package}; vpodctl console install $zip; true"
+        );
+        let flags = "--scenario s.toml --only latency";
+        run(&mut explore(home, flags, &script))
     };
-    install("p.zip").ok();
-    assert_has(
-        &install("bad.zip").fails(3),
-        "expected an install that is complete",
-    );
+    under_latency("p.zip").ok();
+    under_latency("bad.zip").fails(3);
+    let finding = &report(home)["findings"][0];
+    assert_eq!(finding["id"], "hides-a-failed-install.latency");
 }
 
 #[test]
 fn findings_with_one_cause_are_one_and_leave_a_line_that_repeats_them() {
     let home = TempDir::new().unwrap();
     let home = home.path();
-    let flags = "--pods 3 --only power-off --only crash --except ending --except running";
+    let flags = "--pods 3 --jobs 1 --depth 1 --only power-off --only crash --except ending --except running --except waiting-for-egg";
     let shown = run(&mut explore(home, flags, HIDES));
     assert_eq!(shown.code, Some(3), "{shown:?}");
     assert_has(
         &shown.stdout,
-        "hides-a-failed-mission: the command exits with 0 though a pilot never",
+        "hides-a-failed-mission.lost-pod: the command exits with 0 though a mission does not fly",
     );
     let found = report(home);
     let [finding] = items(&found["findings"]) else {
         panic!("{found}")
     };
-    assert_eq!(finding["example"], "power-off --pod 1");
-    assert_eq!(items(&finding["cases"]).len(), 15);
+    assert_eq!(finding["example"], "power-off --pod 2");
+    assert_eq!(items(&finding["cases"]).len(), 12);
     assert_has(
-        &fs::read_to_string(home.join("out/hides-a-failed-mission/output.txt")).unwrap(),
+        &fs::read_to_string(home.join("out/hides-a-failed-mission.lost-pod/output.txt")).unwrap(),
         "it went well",
     );
     let junit = fs::read_to_string(home.join("out/junit.xml")).unwrap();
     assert_has(
         &junit,
-        r#"tests="16" failures="15" errors="0" skipped="0" time=""#,
+        r#"tests="13" failures="12" errors="0" skipped="0" time=""#,
     );
-    assert_has(&junit, "trace show out/hides-a-failed-mission/trace.zip");
+    assert_has(
+        &junit,
+        "trace show out/hides-a-failed-mission.lost-pod/trace.zip",
+    );
     assert_has(&junit, "repeat: vpodctl run --scenario out/");
     assert_nothing_is_left(home);
 
@@ -120,10 +122,7 @@ fn findings_with_one_cause_are_one_and_leave_a_line_that_repeats_them() {
             &format!("unset VPOD_SERVER VPOD_LEASE; {line}"),
         ))
     };
-    assert_has(
-        &typed(repeat).fails(3),
-        "expected the entry to RunningMission",
-    );
+    assert_has(&typed(repeat).fails(3), "0 of 1 mission flew to the end");
     typed(&repeat.replace("; echo it went well", "")).ok();
 
     run(&mut explore(
@@ -134,11 +133,11 @@ fn findings_with_one_cause_are_one_and_leave_a_line_that_repeats_them() {
     .ok();
     assert_eq!(report(home)["findings"][0]["status"], "accepted");
     run(&mut explore(home, "--pods 3 --only power-off", MISSION)).ok();
-    assert!(!home.join("out/hides-a-failed-mission").exists());
+    assert!(!home.join("out/hides-a-failed-mission.lost-pod").exists());
 }
 
 #[test]
-fn eight_pods_need_no_more_cases_than_three_and_those_are_at_most_200() {
+fn eight_pods_need_no_more_cases_than_three_and_those_are_at_most_250() {
     let home = TempDir::new().unwrap();
     let steps = "for step in load run suspend resume stop; do vpodctl console $step --drive-clock || exit 0; done";
     let cases = |pods: u32| {
@@ -152,28 +151,38 @@ fn eight_pods_need_no_more_cases_than_three_and_those_are_at_most_200() {
         items(&report["cases"]).len() - 1 + items(&report["notRun"]).len()
     };
     let three = cases(3);
-    assert!((100..=200).contains(&three), "{three}");
+    assert!((100..=250).contains(&three), "{three}");
     assert_eq!(cases(8), three);
 }
 
 #[test]
 fn a_finding_that_does_not_repeat_is_flaky_and_a_fault_that_never_fires_is_listed() {
     let home = TempDir::new().unwrap();
+    // The first two runs have no fault.
     let script = format!(
-        "echo >>runs; {MISSION}; [ $(wc -l <runs) = 2 ] && kill -SEGV $$; vpodctl console reset"
+        "echo >>runs; {MISSION}; [ $(wc -l <runs) = 3 ] && kill -SEGV $$; vpodctl console reset"
     );
-    let shown = run(&mut explore(home.path(), "--pods 1 --only game", &script)).ok();
-    assert_has(&shown, "dies-after-stop (flaky)");
+    let shown = run(&mut explore(
+        home.path(),
+        "--pods 1 --jobs 1 --only game",
+        &script,
+    ))
+    .ok();
+    assert_has(&shown, "dies-after-stop.other-game (flaky)");
 
-    // From its second run on it always fails, as on a machine that has become too busy.
-    let script = format!("{MISSION} && mkdir first");
+    // From its third run on it always fails, as on a machine that has become too busy.
+    let script = format!("{MISSION} && {{ mkdir first || mkdir second; }}");
     let shown = run(&mut explore(home.path(), "--pods 1 --only slice", &script)).ok();
     assert_has(&shown, "fails-on-sliced-writes (flaky)");
 
     let script = format!(
-        "[ -e once ] || {MISSION}; touch once; exit $(vpodctl fault list 2>/dev/null | grep -c hang)"
+        "echo >>tries; [ $(wc -l <tries) -gt 2 ] || {MISSION}; exit $(vpodctl fault list 2>/dev/null | grep -c hang)"
     );
-    let ran = run(&mut explore(home.path(), "--pods 1 --only hang", &script));
+    let ran = run(&mut explore(
+        home.path(),
+        "--pods 1 --jobs 1 --only hang",
+        &script,
+    ));
     assert_has(
         &ran.stdout,
         "0 findings in 3 cases; 3 whose fault never fired",
@@ -242,7 +251,7 @@ fn ctrl_c_keeps_the_findings_and_leaves_no_process_or_lease() {
         fs::remove_file(home.join("up")).unwrap();
         let report = report(home);
         assert_eq!(report["findings"][0]["status"], "repeated");
-        assert_eq!(items(&report["notRun"]).len(), 6);
+        assert_eq!(items(&report["notRun"]).len(), 9);
         assert_nothing_is_left(home);
     }
     assert_eq!(server.ctl("lease list --json").json()["leases"], json!([]));

@@ -1,10 +1,22 @@
-//! `vpodctl run` and `explore`, with shell scripts around the stand-in console as their commands.
+//! `vpodctl run` and `explore`, with the tests' own console, or with shell scripts around the
+//! stand-in console.
 
+mod attach;
 mod breaches;
+mod budget;
+mod buttons;
+mod console;
 mod explore;
+mod page;
 #[cfg(target_os = "linux")]
 mod processes;
+mod repeats;
+mod rig;
+mod rounds;
 mod scenarios;
+mod search;
+mod staying;
+mod unfit;
 #[cfg(unix)]
 mod users_files;
 

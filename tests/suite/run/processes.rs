@@ -16,7 +16,7 @@ fn leftovers(home: &Path) -> Vec<String> {
 }
 
 /// A process that nobody has reaped yet has ended too.
-fn is_running(process: &str) -> bool {
+pub fn is_running(process: &str) -> bool {
     let stat = fs::read_to_string(format!("/proc/{process}/stat"));
     stat.is_ok_and(|stat| !stat.contains(") Z "))
 }

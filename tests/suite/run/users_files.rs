@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::explore::{HIDES, MISSION, explore, report};
 use super::*;
 
-const FINDING: &str = "out/hides-a-failed-mission";
+const FINDING: &str = "out/hides-a-failed-mission.lost-pod";
 const FINDS_ONE: &str = "--pods 2 --only power-off";
 
 /// Every file below a folder, with its bytes.
@@ -41,7 +41,13 @@ fn write(path: PathBuf, text: &str) {
 fn explore_keeps_the_users_files_and_writes_beside_them() {
     let home = TempDir::new().unwrap();
     let home = home.path();
-    for name in ["junit.xml", "report.json", "trace.zip", "notes/a.txt"] {
+    for name in [
+        "index.html",
+        "junit.xml",
+        "report.json",
+        "trace.zip",
+        "notes/a.txt",
+    ] {
         write(home.join("out").join(name), "mine");
     }
     write(home.join(FINDING).join("scenario.toml"), "pods = 2");
@@ -73,7 +79,8 @@ fn explore_keeps_a_finding_that_was_edited_or_is_its_scenario() {
 fn explore_replaces_the_report_of_a_release_that_kept_no_record() {
     let home = TempDir::new().unwrap();
     let home = home.path();
-    write(home.join(FINDING).join("output.txt"), "old");
+    let old_finding = home.join("out/hides-a-failed-mission");
+    write(old_finding.join("output.txt"), "old");
     write(
         home.join("out/junit.xml"),
         r#"<testsuite name="vpodctl explore" tests="1">"#,
@@ -86,7 +93,7 @@ fn explore_replaces_the_report_of_a_release_that_kept_no_record() {
         &fs::read_to_string(home.join("out/junit.xml")).unwrap(),
         "power-off",
     );
-    assert!(!home.join(FINDING).exists());
+    assert!(!old_finding.exists());
 }
 
 #[test]

@@ -100,7 +100,7 @@ fn each_finding_has_a_trace_and_so_has_a_failure_on_sound_pods() {
         serde_json::from_slice(&std::fs::read(home.join("out/report.json")).unwrap()).unwrap();
     let finding = &report["findings"][0];
     let trace = Unpacked::of(&home.join(text(&finding["trace"])));
-    assert_eq!(trace.manifest()["failure"], finding["title"]);
+    assert_has(text(&trace.manifest()["failure"]), text(&finding["title"]));
     assert!(trace.has(b"fired: hang"));
 
     assert_has(

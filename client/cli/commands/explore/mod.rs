@@ -1,27 +1,22 @@
-//! `explore`: runs a command once for each fault that its pods could meet, and reports its bugs.
+//! `explore`: takes a console through each fault that its pods could meet, and reports its bugs.
 
 mod files;
+mod flags;
+mod progress;
 mod report;
 
-use std::cell::RefCell;
-use std::num::NonZeroU8;
-use std::path::PathBuf;
+use std::time::Instant;
 
-use indicatif::{ProgressBar, ProgressStyle};
-
-use self::report::Report;
+use self::flags::SearchFlags;
+use self::progress::Progress;
 use super::run::{Job, RunFlags, listen_for_interrupt};
-use crate::api::v1::{self, expectation::Assertion};
-use crate::client::cli::args::values::{api_duration, api_enum};
 use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::client::explore::cases::Case;
-use crate::client::explore::findings::{self, CaseResult, Status};
+use crate::client::explore::error::Error;
+use crate::client::explore::exploration::{self, EarlyEnd, Exploration, Options, Problem};
+use crate::client::explore::findings::{CaseResult, Results, accepts};
 use crate::client::explore::folder::OutputFolder;
-use crate::client::explore::runner::Runner;
-use crate::client::explore::search::{Results, Search};
-use crate::client::explore::sound;
-use crate::client::explore::symptoms::RunResult;
-use crate::client::testbed::process::End;
+use crate::client::explore::runner::{self, Runner};
 use crate::client::testbed::{self, Testbed};
 use crate::util::format::count;
 
@@ -33,71 +28,49 @@ pub struct Explore {
     run: RunFlags,
 }
 
-#[derive(clap::Args)]
-struct SearchFlags {
-    /// The folder for the report, and for each finding's scenario, output and trace
-    #[arg(long, value_name = "DIR")]
-    out: PathBuf,
-    /// How many cases at once [default: one for each core; on a named server, one]
-    #[arg(long, value_name = "N")]
-    jobs: Option<NonZeroU8>,
-    /// Stop at the first finding
-    #[arg(long)]
-    fail_fast: bool,
-    /// One more rule: each pilot had answered this recently when its egg came
-    #[arg(long, value_name = "TIME", value_parser = api_duration)]
-    checked_within: Option<prost_types::Duration>,
-    /// Do not hold the command to this rule
-    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = api_enum::<v1::Rule>())]
-    skip_rule: Vec<i32>,
-    /// List the finding with this id, and do not fail for it
-    #[arg(long, value_name = "ID", value_delimiter = ',')]
-    accept: Vec<String>,
-    /// Only the cases that have this in their line, such as hang or "--pod 2". Repeat for more cases
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    only: Vec<String>,
-    /// Leave out the cases that have this in their line
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    except: Vec<String>,
-}
-
 impl Explore {
     pub async fn run(self, context: &Context) -> Outcome {
-        let job = Job::new(context, &self.run)?;
-        let flags = self.search;
-        let is_named = !job.plan.source.is_own_server();
-        if is_named && flags.jobs.is_some_and(|jobs| jobs.get() > 1) {
-            return Err(Failure::usage(
-                "on a named server the cases run one at a time; drop --jobs",
-            ));
-        }
+        let began = Instant::now();
+        let job = Job::new(context, &self.run).await?;
+        let flags = &self.search;
+        check(&job, flags)?;
         let out = OutputFolder::open(&flags.out, self.run.scenario.as_deref());
-        let mut out = out.map_err(|error| flags.cannot_write(error))?;
+        let out = out.map_err(|error| files::cannot_write(&flags.out, error))?;
         let interrupt = listen_for_interrupt()?;
         let notify = |notice| job.show(notice);
-        let mut shared_testbed = None;
-        if is_named {
-            let opened = Testbed::open(&job.plan.source, &interrupt, &notify).await;
-            let fail = |error| flags.fail_early(&mut out, false, None, job.explain(error));
-            shared_testbed = Some(opened.map_err(fail)?);
+        let seed = job.plan.scenario.seed.unwrap_or_else(rand::random);
+        let progress = Progress::new(&job, flags, out, &interrupt, seed);
+        let shared_testbed = Testbed::open_if_named(&job.plan.source, &interrupt, &notify).await;
+        let shared_testbed =
+            shared_testbed.map_err(|error| fail_early(&job, &progress, error.into(), false))?;
+
+        if let Some(testbed) = &shared_testbed {
+            progress.name_pods(testbed.pod_names());
         }
         let runner = Runner {
             plan: &job.plan,
             interrupt: &interrupt,
             notify: &notify,
             shared_testbed: shared_testbed.as_ref(),
-            rules: flags.rules(),
-            sound: Default::default(),
+            rules: runner::rules(&flags.skipped_rules(), &flags.given_limits()),
+            given_limits: flags.given_limits(),
             has_started: Default::default(),
         };
-        let mut failures = Vec::from_iter(flags.explore(&job, &runner, &mut out).await.err());
-        for (taken, own) in &out.renamed {
-            output::warning(format!(
-                "{} is not as explore left it, so it stays, and this run wrote {}",
-                taken.display(),
-                own.display()
-            ));
-        }
+        let options = Options {
+            accepted: &flags.accept,
+            fail_fast: flags.fail_fast,
+            depth: flags.depth.into(),
+            deadline: flags.budget.map(|budget| began + budget),
+            seed,
+            is_wanted: &|case: &Case| flags.wants(case),
+        };
+        let jobs = flags.jobs.map(|jobs| jobs.get().into());
+        let outcome = match exploration::explore(&runner, &options, jobs, &progress).await {
+            Ok(exploration) => conclude(&job, flags, &progress, exploration),
+            Err(end) => Err(fail_early(&job, &progress, end, runner.has_started.get())),
+        };
+        progress.warn_of_renamed_files();
+        let mut failures = Vec::from_iter(outcome.err());
         if let Some(testbed) = shared_testbed {
             failures.extend(testbed.close().await.err().map(|error| job.explain(error)));
         }
@@ -105,147 +78,80 @@ impl Explore {
     }
 }
 
-impl SearchFlags {
-    fn rules(&self) -> Vec<Assertion> {
-        let is_skipped = |rule: v1::Rule| self.skip_rule.contains(&rule.into());
-        let mut rules = Vec::new();
-        for &rule in <v1::Rule as strum::VariantArray>::VARIANTS {
-            let is_one_rule = !matches!(rule, v1::Rule::Unspecified | v1::Rule::All);
-            if is_one_rule && !is_skipped(rule) && !is_skipped(v1::Rule::All) {
-                rules.push(Assertion::Rule(rule.into()));
-            }
-        }
-        rules.extend(self.checked_within.map(Assertion::CheckedWithin));
-        rules
-    }
+fn check(job: &Job, flags: &SearchFlags) -> Outcome {
+    let plan = &job.plan;
+    let problem = if !plan.source.is_own_server() && flags.jobs.is_some_and(|it| it.get() > 1) {
+        "on a named server the cases run one at a time; drop --jobs"
+    } else if !plan.rounds.is_empty() || plan.scenario.finding.is_some() {
+        "explore makes its own rounds, so its scenario can have no [[round]] and no [finding]; `vpodctl run` plays those"
+    } else if plan.console.is_none() && flags.given_limits().polled_within.is_some() {
+        "--polled-within needs --console or --attach"
+    } else {
+        return Ok(());
+    };
+    Err(Failure::usage(problem))
+}
 
-    fn jobs(&self, job: &Job) -> usize {
-        match self.jobs {
-            Some(jobs) => jobs.get().into(),
-            None if !job.plan.source.is_own_server() => 1,
-            None => std::thread::available_parallelism().map_or(1, usize::from),
-        }
-    }
-
-    fn wants(&self, case: &Case) -> bool {
-        // With spaces around, so that "--pod 2 " can be told from "--pod 21".
-        let line = format!(" {} ", case.line()).to_lowercase();
-        let has = |text: &String| line.contains(&text.to_lowercase());
-        (self.only.is_empty() || self.only.iter().any(has)) && !self.except.iter().any(has)
-    }
-
-    fn cannot_write(&self, error: std::io::Error) -> Failure {
-        Failure::failed(format!("cannot write to {}: {error}", self.out.display()))
-    }
-
-    /// Reports a failure that came before the first case, and returns it. Only a result of the
-    /// command replaces an earlier report, and not a slip on the command line, or Ctrl+C.
-    fn fail_early(
-        &self,
-        out: &mut OutputFolder,
-        is_a_result: bool,
-        sound: Option<&RunResult>,
-        failure: Failure,
-    ) -> Failure {
-        if !is_a_result && out.has_earlier_report() {
-            output::note(format!("Nothing in {} was changed.", self.out.display()));
-            return failure;
-        }
-        // The folders of earlier findings stay, since this run has not looked for them.
-        let written = files::write_early_failure(out, sound, &failure.message);
-        match written {
-            Ok(()) => failure,
-            Err(error) => failure.and(self.cannot_write(error)),
-        }
-    }
-
-    async fn explore(&self, job: &Job<'_>, runner: &Runner<'_>, out: &mut OutputFolder) -> Outcome {
-        let sound = runner.hold(runner.run(None)).await.map_err(|error| {
-            let was_interrupted = matches!(error, testbed::Error::Interrupted);
-            let is_a_result = runner.has_started.get() && !was_interrupted;
-            self.fail_early(out, is_a_result, None, job.explain(error))
-        })?;
-        let cases = sound::choose_cases(&sound, &job.plan, |case| self.wants(case));
-        let cases = cases.map_err(|error| {
-            let is_a_result = !matches!(error, sound::Error::NoCaseLeft { .. });
-            self.fail_early(out, is_a_result, Some(&sound), error.into())
-        })?;
-        out.clear().map_err(|error| self.cannot_write(error))?;
-
-        let style =
-            ProgressStyle::with_template("{bar:30} {pos} of {len} cases, {eta} left; {msg}");
-        let bar = ProgressBar::new(cases.len() as u64).with_message(count(0, "finding"));
-        bar.set_style(style.map_err(Failure::failed)?);
-        let on_case = |findings| {
-            bar.set_message(count(findings, "finding"));
-            bar.inc(1);
-        };
-        let search = Search {
-            runner,
-            accepted: &self.accept,
-            fail_fast: self.fail_fast,
-            on_case: &on_case,
-            waiting: RefCell::new(cases.into()),
-            case_results: RefCell::default(),
-        };
-        let (results, searched) = search.run(sound, self.jobs(job)).await;
-        bar.finish_and_clear();
-        let failure = searched.err().map(|error| job.explain(error));
-        self.report(job, out, &results, failure)
-    }
-
-    /// `failure` is why the search ended early, if it did.
-    fn report(
-        &self,
-        job: &Job,
-        out: &mut OutputFolder,
-        results: &Results,
-        mut failure: Option<Failure>,
-    ) -> Outcome {
-        let case_results = &results.case_results;
-        let findings = findings::group(case_results, &self.accept);
-        let mut report = Report {
-            context: job.context,
-            plan: &job.plan,
-            checked_within: self.checked_within,
-            out: self.out.clone(),
-            case_results,
-            not_run: &results.not_run,
-            findings: &findings,
-            files: Default::default(),
-        };
-        let has_findings = findings.iter().any(|it| it.status == Status::Repeated);
-        if failure.is_none() && !has_findings {
-            failure = sound::check_something_was_tried(case_results)
-                .err()
-                .map(Failure::from);
-        }
-        let written = report.write(out, failure.as_ref().map(|it| it.message.as_str()));
-        report.print();
-        let is_unexplained = |it: &&CaseResult| it.never_fired() && it.run.end != End::Exited(0);
-        if let number @ 1.. = case_results.iter().filter(is_unexplained).count() {
-            output::warning(format!(
-                "the command failed in {} whose fault never fired; it is flaky, or --jobs is too high for this machine",
-                count(number, "case")
-            ));
-        }
-        written.map_err(|error| self.cannot_write(error))?;
-        match failure {
-            Some(failure) => Err(failure),
-            None if has_findings => Err(Failure::unmet("")),
-            None => Ok(()),
-        }
+fn explain(job: &Job, problem: Problem) -> Failure {
+    match problem {
+        Problem::Testbed(error) => job.explain(error),
+        Problem::Explore(error) => error.into(),
     }
 }
 
-impl From<sound::Error> for Failure {
-    fn from(error: sound::Error) -> Self {
-        match error {
-            sound::Error::NoCaseLeft { .. } => Self::usage(error),
-            sound::Error::RuleCannotTell(_) => {
-                Self::failed(error).advise("--skip-rule turns a rule off")
-            }
-            _ => Self::failed(error),
+/// Reports a failure that came before the first case, and returns it. Only a result of the console
+/// replaces an earlier report, and not a slip on the command line, or Ctrl+C.
+fn fail_early(job: &Job, progress: &Progress, end: EarlyEnd, has_started: bool) -> Failure {
+    let is_a_result = has_started
+        && !matches!(
+            end.problem,
+            Problem::Testbed(testbed::Error::Interrupted)
+                | Problem::Explore(Error::NoCaseLeft { .. })
+        );
+    let failure = explain(job, end.problem);
+    match progress.report_early_failure(is_a_result, end.run.as_deref(), &failure.message) {
+        Ok(()) => failure,
+        Err(cause) => failure.and(cause),
+    }
+}
+
+fn conclude(
+    job: &Job,
+    flags: &SearchFlags,
+    progress: &Progress,
+    exploration: Exploration,
+) -> Outcome {
+    let results = &exploration.results;
+    let has_findings = results.failure_count() > 0;
+    let failure = exploration.problem.map(|problem| {
+        // A finding that has ended the search is still what the exit code should tell.
+        let is_due_to_a_finding = has_findings && matches!(problem, Problem::Explore(_));
+        let failure = explain(job, problem);
+        if is_due_to_a_finding {
+            return Failure::unmet(failure.message);
         }
+        failure
+    });
+    let written = progress.finish(results, failure.as_ref().map(|it| it.message.as_str()));
+    warn_of_doubts(flags, results);
+    written?;
+    match failure {
+        Some(failure) => Err(failure),
+        None if has_findings => Err(Failure::unmet("")),
+        None => Ok(()),
+    }
+}
+
+fn warn_of_doubts(flags: &SearchFlags, results: &Results) {
+    let is_unexplained = |it: &&CaseResult| it.met_no_fault && it.has_failed;
+    if let number @ 1.. = results.cases.iter().filter(is_unexplained).count() {
+        output::warning(format!(
+            "the command failed in {} whose fault never fired; it is flaky, or --jobs is too high for this machine",
+            count(number, "case")
+        ));
+    }
+    let is_used = |accepted: &&String| results.findings.iter().any(|it| accepts(accepted, &it.id));
+    for unused in flags.accept.iter().filter(|it| !is_used(it)) {
+        output::note(format!("--accept {unused} matched no finding."));
     }
 }

@@ -1,4 +1,4 @@
-//! Formats an exploration's findings as a table, as JSON, and as scenarios that reproduce them.
+//! Formats an exploration's results for the terminal, and as JSON.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -6,40 +6,71 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::flags::SearchFlags;
+use crate::client::cli::commands::run::Job;
 use crate::client::cli::commands::trace;
-use crate::client::cli::selection::grouped;
-use crate::client::cli::{Context, output};
-use crate::client::explore::cases::Case;
-use crate::client::explore::findings::{CaseResult, Finding, Status, of_case};
+use crate::client::cli::output;
+use crate::client::explore::findings::{CaseResult, Finding, Results, Status, fact_lines};
 use crate::client::explore::folder;
-use crate::client::run::plan::Plan;
+use crate::client::testbed::PodIndex;
 use crate::util::format::count;
 use crate::util::secrets::HIDDEN;
 use crate::util::text::short_list;
 use crate::util::words;
 
+/// The flags of `explore` that its repeat lines need too.
+const KEPT_FLAGS: [&str; 14] = [
+    "server",
+    "lab",
+    "local",
+    "token_file",
+    "ca",
+    "client_cert",
+    "client_key",
+    "dialect",
+    "timeout",
+    "config",
+    "pod",
+    "queue_for",
+    "wipe",
+    "attach",
+];
+
 pub struct Report<'a> {
-    pub context: &'a Context,
-    pub plan: &'a Plan,
-    pub checked_within: Option<prost_types::Duration>,
-    pub out: PathBuf,
-    pub case_results: &'a [CaseResult],
-    pub not_run: &'a [Case],
-    pub findings: &'a [Finding<'a>],
+    pub job: &'a Job<'a>,
+    pub flags: &'a SearchFlags,
+    pub seed: u32,
+    /// What the console was held to, and on which pods.
+    pub limit_lines: Vec<String>,
+    /// The pods of a named server, as `--pod` takes them.
+    pub pod_names: Vec<String>,
     /// The files that have been written, by their finding's id.
     pub files: HashMap<String, FindingFiles>,
 }
 
 pub struct FindingFiles {
+    pub folder: PathBuf,
     pub scenario: PathBuf,
+    pub output: Option<PathBuf>,
     pub trace: Option<PathBuf>,
 }
 
-impl Report<'_> {
+impl<'a> Report<'a> {
+    pub fn new(job: &'a Job<'a>, flags: &'a SearchFlags, seed: u32) -> Self {
+        Self {
+            job,
+            flags,
+            seed,
+            limit_lines: Vec::new(),
+            pod_names: Vec::new(),
+            files: HashMap::new(),
+        }
+    }
+
     fn scenario_path(&self, finding: &Finding) -> PathBuf {
         match self.files.get(&finding.id) {
             Some(files) => files.scenario.clone(),
-            None => self.out.join(&finding.id).join(folder::SCENARIO),
+            None => self.flags.out.join(&finding.id).join(folder::SCENARIO),
         }
     }
 
@@ -48,208 +79,208 @@ impl Report<'_> {
     }
 
     fn repeat_line(&self, finding: &Finding) -> String {
-        const KEPT: [&str; 13] = [
-            "server",
-            "lab",
-            "local",
-            "token_file",
-            "ca",
-            "client_cert",
-            "client_key",
-            "dialect",
-            "timeout",
-            "config",
-            "pod",
-            "queue_for",
-            "wipe",
-        ];
+        let evidence = &finding.evidence;
         let mut words: Vec<OsString> = ["vpodctl", "run", "--scenario"].map(Into::into).into();
         words.push(self.scenario_path(finding).into());
-        words.extend(self.context.given_words(&KEPT));
-        words.push("--".into());
-        words.extend_from_slice(&finding.example.0.run.evidence.command);
+        words.extend(self.job.context.given_words(&KEPT_FLAGS));
+        let context = self.job.context;
+        let has_pods = context.lease().is_some() || !context.given_words(&["pod"]).is_empty();
+        if self.job.plan.is_attached() && !has_pods {
+            words.extend(["--pod".into(), self.pod_names.join(",").into()]);
+        }
+        if let Some(console) = &evidence.console {
+            words.extend(["--console".into(), console.into()]);
+        }
+        if !evidence.command.is_empty() {
+            words.push("--".into());
+            words.extend_from_slice(&evidence.command);
+        }
         words::join(words)
     }
 
-    /// Returns how to see the finding, and how to repeat it.
-    pub fn next_steps(&self, finding: &Finding) -> Vec<String> {
-        let evidence = &finding.example.0.run.evidence;
-        let mut lines = Vec::new();
-        if let Some(path) = self.trace_path(finding) {
-            lines.push(format!("see: {}", trace::show_line(&path)));
-        }
-        lines.push(format!("repeat: {}", self.repeat_line(finding)));
-        if evidence.command != self.plan.command {
-            lines.push(format!(
+    /// Returns how to see the finding and how to repeat it, each with its label.
+    pub fn next_steps(&self, finding: &Finding) -> Vec<(&'static str, String)> {
+        let plan = &self.job.plan;
+        let evidence = &finding.evidence;
+        let mut steps = Vec::new();
+        steps.extend(
+            self.trace_path(finding)
+                .map(|path| ("see", trace::show_line(&path))),
+        );
+        steps.push(("repeat", self.repeat_line(finding)));
+        let mut notes = Vec::new();
+        if evidence.command != plan.command || evidence.console.as_deref() != plan.console_line() {
+            notes.push(format!(
                 "first put the command's secret in place of {HIDDEN}"
             ));
         }
-        if !finding.example.0.run.has_connected {
-            let remark =
-                "the command reaches no pod here, so once it is mended the scenario cannot tell";
-            lines.push(remark.to_owned());
+        if !finding.has_connected {
+            notes.push("the command reaches no pod here, so once it is mended the scenario may not be able to tell".to_owned());
         }
         if evidence.scenario_has_secret {
-            lines.push("the scenario holds a secret, so only you can read its file".to_owned());
+            notes.push("the scenario holds a secret, so only you can read its file".to_owned());
         }
-        lines
+        let numbered = Vec::from_iter(PodIndex::enumerate(&self.pod_names));
+        if numbered
+            .iter()
+            .any(|(index, name)| index.to_string() != **name)
+        {
+            let pairs = numbered
+                .iter()
+                .map(|(index, name)| format!("{index} is {name}"));
+            notes.push(format!(
+                "cases number the pods from 1: {}",
+                short_list(pairs)
+            ));
+        }
+        if finding.is_evidence_dropped {
+            notes.push("its output and its trace were not kept, since earlier findings have used up the room".to_owned());
+        }
+        steps.extend(notes.into_iter().map(|note| ("note", note)));
+        steps
     }
 
+    /// The lines under a finding's heading.
     pub fn describe(&self, finding: &Finding) -> Vec<String> {
-        let (case_result, symptom) = finding.example;
-        let status = match finding.status {
-            Status::Repeated => String::new(),
-            status => format!(" ({status})"),
-        };
-        let mut lines = vec![format!("{}{status}: {}", finding.id, finding.title)];
-        let others = match finding.cases.len() - 1 {
-            0 => String::new(),
-            more => format!(", and in {}", count(more, "other case")),
-        };
-        lines.push(format!(
-            "  with {} ({}){others}",
-            case_result.name(),
-            case_result.end()
-        ));
-        let mut details = Vec::from_iter(symptom.details.lines().map(str::to_owned));
-        details.extend_from_slice(&case_result.run.evidence.server_log);
-        details.extend(self.next_steps(finding));
-        lines.extend(details.iter().map(|line| format!("  {line}")));
-        lines
+        fact_lines(&[finding.facts(), self.next_steps(finding)].concat())
     }
 
-    fn verdict(&self, case_result: &CaseResult) -> String {
-        let own = of_case(self.findings, case_result);
-        let ids = own.iter().map(|finding| match finding.status {
-            Status::Repeated => finding.id.clone(),
-            status => format!("{} ({status})", finding.id),
-        });
-        if !own.is_empty() {
-            short_list(ids)
-        } else if case_result.never_fired() {
-            "never fired".to_owned()
-        } else if !case_result.run.doubts.is_empty() {
-            "cannot tell".to_owned()
-        } else {
-            "ok".to_owned()
-        }
+    /// Each case with how it ended, and its result.
+    pub fn case_rows(&self, results: &Results) -> Vec<[String; 3]> {
+        let run = results.cases.iter();
+        let run = run.map(|case| [case.name.clone(), case.end.clone(), verdict(results, case)]);
+        let not_run = results.not_run.iter();
+        let not_run = not_run.map(|name| [name.clone(), String::new(), "not run".to_owned()]);
+        run.chain(not_run).collect()
     }
 
-    pub fn print(&self) {
-        if self.context.flags.json {
-            return output::json(&self.to_json());
+    pub fn print(&self, results: &Results) {
+        if self.job.context.flags.json {
+            return output::json(&self.to_json(results, None));
         }
-        let case_results = self.case_results.iter().map(|case_result| {
-            let action = case_result
-                .case
-                .as_ref()
-                .map_or("sound pods".to_owned(), Case::action_words);
-            (
-                (action, case_result.end(), self.verdict(case_result)),
-                case_result.case.as_ref().map(|case| case.pod),
-            )
-        });
-        let not_run = (self.not_run.iter()).map(|case| {
-            (
-                (case.action_words(), String::new(), "not run".to_owned()),
-                Some(case.pod),
-            )
-        });
-        let rows = grouped(case_results.chain(not_run)).into_iter().map(
-            |((action, end, verdict), mut pods)| {
-                let style = match &*verdict {
+        for finding in &results.findings {
+            if finding.status.is_failure() {
+                output::styled(output::HEADING, finding.heading());
+                self.describe(finding).into_iter().for_each(output::line);
+            } else {
+                output::styled(output::FAINT, finding.heading());
+            }
+            output::line("");
+        }
+        if self.flags.cases {
+            let styled = self.case_rows(results).into_iter().map(|row| {
+                let style = match row[2].as_str() {
                     "ok" => output::PLAIN,
                     "never fired" | "not run" => output::FAINT,
                     _ => output::WARNING,
                 };
-                pods.sort_unstable();
-                (
-                    style,
-                    [action, short_list(pods.iter().flatten()), end, verdict],
-                )
-            },
-        );
-        output::table(["CASE", "POD", "COMMAND", "RESULT"], rows.collect());
-        for finding in self.findings {
+                (style, row)
+            });
+            output::table(["CASE", "END", "RESULT"], styled.collect());
             output::line("");
-            for (index, line) in self.describe(finding).into_iter().enumerate() {
-                output::styled(
-                    if index == 0 {
-                        output::HEADING
-                    } else {
-                        output::PLAIN
-                    },
-                    line,
-                );
-            }
         }
-        let never_fired = self
-            .case_results
-            .iter()
-            .filter(|it| it.never_fired())
-            .count();
-        let unjudged = self
-            .case_results
-            .iter()
-            .filter(|it| !it.run.doubts.is_empty());
-        let with = |status| {
-            self.findings
-                .iter()
-                .filter(|it| it.status == status)
-                .count()
-        };
-        let rest = [Status::Accepted, Status::Flaky, Status::Unconfirmed]
-            .map(|it| (with(it), it.to_string()));
-        let rest = rest.into_iter().chain([
-            (never_fired, "whose fault never fired".to_owned()),
-            (unjudged.count(), "of which a rule cannot tell".to_owned()),
-            (self.not_run.len(), "not run".to_owned()),
-        ]);
-        let rest = String::from_iter(
-            rest.filter(|(number, _)| *number > 0)
-                .map(|(number, what)| format!("; {number} {what}")),
-        );
-        let (cases, found) = (
-            count(self.case_results.len().saturating_sub(1), "case"),
-            count(with(Status::Repeated), "finding"),
-        );
-        output::line("");
+        let page = self.flags.out.join(folder::PAGE);
         output::line(format!(
-            "{found} in {cases}{rest}. The report is in {}.",
-            self.out.display()
+            "{}. The report is {}",
+            summary(results),
+            page.display()
         ));
     }
 
-    pub fn to_json(&self) -> Value {
-        let findings = self.findings.iter().map(|finding| {
+    /// `failure` is why the exploration as a whole failed, if it did.
+    pub fn to_json(&self, results: &Results, failure: Option<&str>) -> Value {
+        let findings = results.findings.iter().map(|finding| {
+            let words = finding.symptom.kind.words();
+            let shows_it =
+                |case: &&CaseResult| case.findings.iter().any(|(id, _)| *id == finding.id);
+            let cases = results.cases.iter().filter(shows_it).map(|case| &case.name);
             json!({
                 "id": finding.id,
                 "status": finding.status,
-                "title": finding.title,
-                "details": finding.example.1.details,
-                "example": finding.example.0.name(),
-                "cases": Vec::from_iter(finding.cases.iter().map(|case| case.name())),
+                "title": words.title,
+                "details": finding.symptom.details,
+                "mission": finding.symptom.mission,
+                "advice": format!("a correct console {}", words.advice),
+                "example": finding.case_name(),
+                "cases": Vec::from_iter(cases),
                 "scenario": self.scenario_path(finding).to_string_lossy(),
                 "trace": self.trace_path(finding).map(|it| it.display().to_string()),
                 "repeat": self.repeat_line(finding),
             })
         });
-        let cases = self.case_results.iter().map(|case_result| {
+        let cases = results.cases.iter().map(|case| {
             json!({
-                "name": case_result.name(),
-                "class": case_result.case.as_ref().map(Case::class),
-                "end": case_result.end(),
-                "seconds": case_result.run.seconds,
-                "doubts": case_result.run.doubts,
-                "neverFired": case_result.never_fired(),
-                "findings": Vec::from_iter(of_case(self.findings, case_result).iter().map(|it| &it.id)),
+                "name": case.name,
+                "class": case.class,
+                "end": case.end,
+                "seconds": case.seconds,
+                "doubts": case.doubts,
+                "neverFired": case.never_fired,
+                "findings": Vec::from_iter(case.findings.iter().map(|(id, _)| id)),
             })
         });
-        json!({
-            "seed": self.plan.scenario.seed,
+        let mut report = json!({
+            "seed": self.seed,
             "findings": Vec::from_iter(findings),
             "cases": Vec::from_iter(cases),
-            "notRun": Vec::from_iter(self.not_run.iter().map(Case::line)),
-        })
+            "unlistedCaseCount": results.unlisted_count,
+            "notRun": results.not_run,
+            "notJudged": results.not_judged,
+        });
+        if let Some(failure) = failure {
+            report["error"] = failure.into();
+        }
+        report
     }
+}
+
+fn verdict(results: &Results, case: &CaseResult) -> String {
+    let own = results.findings_of(case);
+    let ids = own.iter().map(|finding| match finding.status {
+        Status::Repeated => finding.id.clone(),
+        status => format!("{} ({status})", finding.id),
+    });
+    if !own.is_empty() {
+        short_list(ids)
+    } else if case.never_fired {
+        "never fired".to_owned()
+    } else if !case.doubts.is_empty() {
+        "cannot tell".to_owned()
+    } else {
+        "ok".to_owned()
+    }
+}
+
+pub fn summary(results: &Results) -> String {
+    let with_status = |status| {
+        results
+            .findings
+            .iter()
+            .filter(|it| it.status == status)
+            .count()
+    };
+    let cases_with =
+        |has: fn(&CaseResult) -> bool| results.cases.iter().filter(|it| has(it)).count();
+    let remarks = [
+        (with_status(Status::Accepted), "accepted"),
+        (with_status(Status::Flaky), "flaky"),
+        (with_status(Status::Unconfirmed), "unconfirmed"),
+        (cases_with(|it| it.never_fired), "whose fault never fired"),
+        (
+            cases_with(|it| !it.doubts.is_empty()),
+            "of which a rule cannot tell",
+        ),
+        (results.unlisted_count, "not listed"),
+        (results.not_run.len(), "not run"),
+    ];
+    let findings = count(results.failure_count(), "finding");
+    let mut line = format!("{findings} in {}", count(results.case_count(), "case"));
+    for (number, what) in remarks.into_iter().filter(|(number, _)| *number > 0) {
+        line += &format!("; {number} {what}");
+    }
+    if !results.not_judged.is_empty() {
+        let names = short_list(&results.not_judged);
+        line += &format!("; {names} not judged, since that varies with no fault");
+    }
+    line
 }

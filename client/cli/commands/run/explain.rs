@@ -5,9 +5,10 @@ use super::lines;
 use crate::client::cli::commands::lease;
 use crate::client::cli::{Context, Exit, Failure, output};
 use crate::client::control::Problem;
+use crate::client::explore::error as explore;
 use crate::client::run::play;
 use crate::client::testbed::server::StartError;
-use crate::client::testbed::{Error, Notice, StepError, StepProblem};
+use crate::client::testbed::{Error, Notice, StepError, StepProblem, Unfit};
 
 impl Job<'_> {
     pub fn explain(&self, error: Error) -> Failure {
@@ -24,7 +25,12 @@ impl Job<'_> {
             Error::Start(StartError::Exited { code: Some(2), .. })
             | Error::WrongCount { .. }
             | Error::NoSuchPod { .. } => Failure::usage(error),
-            Error::Start(_) | Error::ServerEnded(_) | Error::Trace(_) => Failure::failed(error),
+            Error::Unfit(Unfit::StartsOtherwise) => Failure::failed(error)
+                .advise("if only one instance of it can run at a time, give --jobs 1"),
+            Error::Start(_) | Error::ServerEnded(_) | Error::Trace(_) | Error::Unfit(_) => {
+                Failure::failed(error)
+            }
+            Error::ConsoleEnded(_) => Failure::unmet(error),
             Error::Config(error) => error.into(),
             Error::Acquire(error) => name_the_variable(context, lease::explain(context, error)),
             Error::Lease(error) => lease::explain(context, error),
@@ -63,7 +69,9 @@ impl Job<'_> {
     pub fn explain_run(&self, error: play::Error) -> Failure {
         match error {
             play::Error::Testbed(error) => self.explain(error),
-            play::Error::Outlasted(_) | play::Error::NeverCame => Failure::unmet(error),
+            play::Error::Outlasted(_) | play::Error::NeverCame | play::Error::NotBack(_) => {
+                Failure::unmet(error)
+            }
             play::Error::MayNotHaveCome => Failure::failed(error),
             play::Error::Died(code) => Failure::new(Exit::Child(code), error),
             // The command has said why.
@@ -89,6 +97,30 @@ impl Job<'_> {
             Notice::NoTrace(error) => {
                 output::warning(self.explain(error).about("no trace was saved").message);
             }
+        }
+    }
+}
+
+/// Explains an error that comes before the job has its plan.
+pub fn explain_without_a_job(context: &Context, error: Error) -> Failure {
+    match error {
+        Error::Calls(problems) => join(
+            problems
+                .into_iter()
+                .map(|it| context.given.explain_problem(it)),
+        ),
+        other => Failure::failed(other),
+    }
+}
+
+impl From<explore::Error> for Failure {
+    fn from(error: explore::Error) -> Self {
+        match error {
+            explore::Error::NoCaseLeft { .. } => Self::usage(error),
+            explore::Error::RuleCannotTell(_) => {
+                Self::failed(error).advise("--skip-rule turns a rule off")
+            }
+            _ => Self::failed(error),
         }
     }
 }

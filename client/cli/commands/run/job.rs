@@ -6,22 +6,26 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::explain::explain_without_a_job;
 use super::lines::{self, LineParser};
 use crate::client::cli::args::flags::text_variable;
 use crate::client::cli::args::given::GivenArgs;
 use crate::client::cli::selection::{PodList, Selection, targets_of};
 use crate::client::cli::{Context, Failure, Outcome, values};
-use crate::client::run::plan::Plan;
-use crate::client::run::scenario::Scenario;
+use crate::client::run::plan::{Console, Plan};
+use crate::client::run::round::Round;
+use crate::client::run::scenario::{Line, Scenario};
 use crate::client::run::write_access::WriteAccess;
 use crate::client::run::written_secrets;
 use crate::client::testbed::lease::{self, WantedPods};
 use crate::client::testbed::server::ServerOptions;
-use crate::client::testbed::{Source, Step};
+use crate::client::testbed::{Source, Step, attach};
 use crate::model::check_speed;
 use crate::util::secrets::Secrets;
-use crate::util::{named_file, scratch};
+use crate::util::{named_file, scratch, words};
 
+/// The heading of the flags for a console that does not exit.
+pub const STAYING: &str = "A console that stays";
 const DEFAULT_PODS: u32 = 8;
 /// The pod count that is assumed when checking a scenario, if only the server knows the real count.
 const MAX_PODS: u32 = 100_000;
@@ -37,7 +41,7 @@ pub struct RunFlags {
     /// How many times faster than real time their clocks run
     #[arg(long, value_name = "X")]
     speed: Option<f64>,
-    /// The limit on the command [default: 1m]
+    /// The limit on the command or, with a console that stays, on its start and on each press of its buttons [default: 1m]
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     within: Option<Duration>,
     /// The same seed gives the same faults. Not on a named server
@@ -60,8 +64,17 @@ pub struct RunFlags {
     /// Also wipe keys, apps and games, before the command and after it
     #[arg(long, help_heading = "On a named server")]
     pub wipe: bool,
+    /// Start this console, which stays open. The command after `--` then presses its buttons
+    #[arg(long, value_name = "COMMAND", help_heading = STAYING)]
+    console: Option<String>,
+    /// Take the console that is already polling the pods of a named server
+    #[arg(long, conflicts_with_all = ["console", "pods", "wipe"], help_heading = STAYING)]
+    attach: bool,
+    /// How long it may take to return to its habits after an outage [default: 50 polls, and at least 10s]
+    #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = STAYING)]
+    recover_within: Option<Duration>,
     /// The command and its arguments
-    #[arg(last = true, required = true)]
+    #[arg(last = true, required_unless_present_any = ["console", "attach"])]
     pub command: Vec<OsString>,
 }
 
@@ -73,9 +86,13 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// It finds every mistake that needs no server.
-    pub fn new(context: &'a Context, flags: &RunFlags) -> Outcome<Self> {
+    /// It finds every mistake that it can before any pod is touched.
+    pub async fn new(context: &'a Context, flags: &RunFlags) -> Outcome<Self> {
         let scenario = flags.scenario(context)?;
+        let console = flags.console(context)?;
+        if let (Some(path), Some(problem)) = (&flags.scenario, scenario.misfit(console.as_ref())) {
+            return Err(in_scenario(path, Failure::usage(problem)));
+        }
         let parser = LineParser {
             context,
             write_access: Rc::new(WriteAccess::for_scenario(flags.scenario.as_deref())),
@@ -115,18 +132,32 @@ impl<'a> Job<'a> {
         let mut secrets = Secrets::default();
         let command = flags.command.join(OsStr::new(" "));
         written_secrets::add_from(&mut secrets, &command.to_string_lossy());
+        written_secrets::add_from(&mut secrets, flags.console.as_deref().unwrap_or_default());
         for line in scenario.lines() {
             written_secrets::add_from(&mut secrets, &line.text);
         }
         scratch::remove_abandoned();
 
         let mut steps = steps.into_iter();
+        let mut steps_of = |lines: &[Line]| Vec::from_iter(steps.by_ref().take(lines.len()));
+        let setup = steps_of(&scenario.setup);
+        let expect = steps_of(&scenario.expect);
+        let expect_if_success = steps_of(&scenario.expect_if_success);
+        let rounds = scenario.rounds.iter().map(|round| Round {
+            break_steps: steps_of(&round.break_lines),
+            restart_console: round.restart_console,
+            watch_time: round.watch_time,
+            expect: steps_of(&round.expect),
+            mend: steps_of(&round.mend),
+        });
         let plan = Plan {
+            console,
             command: flags.command.clone(),
-            source: flags.source(context, &scenario)?,
-            setup: steps.by_ref().take(scenario.setup.len()).collect(),
-            expect: steps.by_ref().take(scenario.expect.len()).collect(),
-            expect_if_success: steps.collect(),
+            rounds: rounds.collect(),
+            source: flags.source(context, &scenario).await?,
+            setup,
+            expect,
+            expect_if_success,
             wipe: flags.wipe,
             setup_acts_as_console,
             needs_a_console: scenario.may_fail || (setup_acts_as_console && judges_rules),
@@ -152,6 +183,7 @@ impl RunFlags {
         scenario.seed = self.seed.or(scenario.seed);
         scenario.speed = self.speed.or(scenario.speed);
         scenario.within = self.within.or(scenario.within);
+        scenario.recover_within = self.recover_within.or(scenario.recover_within);
         if let Some(speed) = scenario.speed {
             check_speed(speed).map_err(Failure::usage)?;
         }
@@ -175,13 +207,42 @@ impl RunFlags {
         if !is_named && scenario.seed.is_none() {
             scenario.seed = Some(seed_variable().unwrap_or_else(rand::random));
         }
-        if self.config.is_none() && self.pod.is_empty() && context.lease().is_none() {
+        let has_pods = self.attach || !self.pod.is_empty() || context.lease().is_some();
+        if self.config.is_none() && !has_pods {
             scenario.pods = scenario.pods.or(NonZeroU32::new(DEFAULT_PODS));
         }
         Ok(scenario)
     }
 
-    fn source(&self, context: &Context, scenario: &Scenario) -> Outcome<Source> {
+    fn console(&self, context: &Context) -> Outcome<Option<Console>> {
+        if self.attach && !context.names_a_server() {
+            return Err(Failure::usage(
+                "--attach needs the server that the console is polling; give --server, --lab or --local",
+            ));
+        }
+        if self.attach {
+            return Ok(Some(Console::Attached));
+        }
+        let Some(line) = self.console.clone() else {
+            if self.recover_within.is_some() {
+                return Err(Failure::usage(
+                    "--recover-within needs --console or --attach",
+                ));
+            }
+            return Ok(None);
+        };
+        let words =
+            words::split(&line).map_err(|error| Failure::usage(error).about("--console"))?;
+        if words.is_empty() {
+            return Err(Failure::usage(
+                "--console needs the command that starts your console",
+            ));
+        }
+        let words = words.into_iter().map(OsString::from).collect();
+        Ok(Some(Console::Started { line, words }))
+    }
+
+    async fn source(&self, context: &Context, scenario: &Scenario) -> Outcome<Source> {
         if !context.names_a_server() {
             let options = ServerOptions {
                 pods: scenario.pods,
@@ -199,7 +260,11 @@ impl RunFlags {
             let servers = targets.iter().map(|it| it.server.client.clone()).collect();
             return Ok(Source::Inherited { servers, count });
         }
-        let wanted = if self.pod.is_empty() {
+        let servers = context.clients()?;
+        let wanted = if self.attach && self.pod.is_empty() {
+            let polled = attach::polled_pods(&servers).await;
+            polled.map_err(|error| explain_without_a_job(context, error))?
+        } else if self.pod.is_empty() {
             WantedPods::Count(count.unwrap_or(1))
         } else {
             let targets = targets_of(context, self.pod.iter().flat_map(|list| &list.0))?;
@@ -215,8 +280,11 @@ impl RunFlags {
             ttl: Source::TTL,
             wipe: self.wipe,
         };
-        let servers = context.clients()?;
-        Ok(Source::Lease { servers, request })
+        Ok(Source::Lease {
+            servers,
+            request,
+            puts_back: self.attach,
+        })
     }
 }
 

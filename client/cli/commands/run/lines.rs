@@ -249,27 +249,22 @@ fn without_secrets(line: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::v1::{Link, MissionState, MungaMessage};
-    use crate::client::explore::cases;
-    use crate::client::explore::record::{Point, Record};
+    use crate::client::explore::baseline::Baseline;
+    use crate::client::explore::cases::derive;
+    use crate::client::explore::record::{Occurrence, Record};
 
     /// A finding's scenario has its case as a line, so that line must mean what explore did.
     #[test]
     fn the_line_of_every_case_parses_to_its_action() {
         let mut record = Record::default();
-        record.pods.entry(PodIndex(1)).or_default().points.extend([
-            Point::Connection(Link::Munga),
-            Point::Connection(Link::Provisioning),
-            Point::SecondConnection(Link::Launcher),
-            Point::Message(MungaMessage::StateQuery, MissionState::WaitingForEgg),
-            Point::Message(MungaMessage::StateQuery, MissionState::LoadingMission),
-            Point::Message(MungaMessage::EggFile, MissionState::WaitingForEgg),
-            Point::Call("LaunchApp".to_owned()),
-            Point::Install,
-        ]);
-        let cases = cases::derive(&record);
-        assert!(cases.len() > 40);
-        for case in cases {
+        record.pods.entry(PodIndex(1)).or_default().occurrences = Occurrence::samples();
+        let baseline = Baseline {
+            records: vec![record],
+            ..Default::default()
+        };
+        let rounds = derive::every_round(&baseline);
+        assert!(rounds.len() > 100);
+        for case in rounds.iter().flat_map(|round| &round.injections) {
             let line = format!("vpodctl {}", case.line());
             let cli = <Cli as clap::Parser>::try_parse_from(line.split(' ')).unwrap();
             let Ok(LineCommand::Action(action)) = meaning_of(cli.command) else {

@@ -4,12 +4,13 @@ mod allowed;
 mod explain;
 mod job;
 mod lines;
+mod repeat;
 mod tool;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use self::job::{Job, RunFlags};
+pub use self::job::{Job, RunFlags, STAYING};
 use super::trace;
 use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::client::run::play;
@@ -33,7 +34,10 @@ pub fn listen_for_interrupt() -> Outcome<Interrupt> {
 
 impl Run {
     pub async fn run(self, context: &Context) -> Outcome {
-        let job = Job::new(context, &self.flags)?;
+        let job = Job::new(context, &self.flags).await?;
+        if let Some(finding) = &job.plan.scenario.finding {
+            return self.repeat(&job, finding).await;
+        }
         let streams = own_streams()
             .map_err(|error| Failure::failed(format!("cannot pass the output on: {error}")))?;
         let interrupt = listen_for_interrupt()?;
