@@ -1,79 +1,72 @@
-"""`vpodctl explore` against the console with planted bugs. ROUNDS repeats the sound console."""
+"""`vpodctl explore` names a planted bug of each kind, and its repeat line tells it from the fix.
 
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
+Each search is narrowed to the cases that matter. `trial.py` makes the whole search for every bug.
+"""
 
 import pytest
-from console import BUGS
+from trial import CONSOLES, console_arguments, explore, vpodctl
 
-CONSOLE = Path(__file__).with_name("console.py")
-VPODCTL = Path(os.environ["VPOD_BIN"], "vpodctl")
-KEYS = f"setup = ['provision --all --key {'ab' * 32}']\n"
-
-FOUND_UNAIDED = {
-    "no-check-at-click": "checked-within",
-    "endless-barrier": "hangs-after-the-egg",
-    "dead-pilot": "live-pilots",
-    "short-read": "fails-on-sliced-writes",
-    "sigpipe": "dies-after-",
-    "early-run": "launch-barrier",
-    "mixed-games": "one-game",
-    "no-abort": "none-stranded",
-    "endless-install": "hangs-in-an-install",
-    "failed-is-complete": "hides-a-failed-install",
-    "eof-spin": "hangs-",
-    "untimed-handshake": "hangs-on-a-silent-pod",
-}
-
-# These break no rule, so the scenario says what must hold, and where.
-IDLE = "may-fail = true\nexpect = ['wait --all --state waiting-for-egg --within 3s']"
-FOUND_WITH_A_SCENARIO = {
-    "abort-acked-only": (IDLE, "drop-egg-ack"),
-    "abort-no-reconnect": (IDLE, "reset-connection"),
-    "stop-unconfirmed": ("expect-if-success = ['verify --all --state ending-mission']", "stop"),
-    "launch-retry": ("expect-if-success = ['verify --all --method LaunchApp --times 1']", "Launch"),
-}
-
-
-def explore(folder, flow, *flags, bug=None, scenario=""):
-    (folder / "s.toml").write_text("pods = 3\n" + (KEYS if flow == "site" else "") + scenario)
-    command = [VPODCTL, "explore", "--scenario", "s.toml", "--out", "out", "--json", *flags]
-    command += ["--speed", "20", "--within", "12s", "--jobs", "24"]
-    command += ["--checked-within", "290ms", "--", sys.executable, CONSOLE, flow, "--timeout", "2"]
-    command += ["--bug", bug] if bug else []
-    ran = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    assert ran.stdout, ran.stderr
-    return ran.returncode, json.loads(ran.stdout)["findings"]
+# The console, its bug, the text of `--only`, and the symptom.
+FINDINGS = [
+    ("strict_command", "short-read", "slice", "fails-on-sliced-writes"),
+    (
+        "strict_command",
+        "deadline-renewed",
+        "hang --in loading-mission --pod 2",
+        "hangs-after-the-egg",
+    ),
+    ("strict_command", "launcher-eof-loop", "close-after --bytes 22 --link launcher", "hangs-in-"),
+    ("strict_command", "engaged-after-ack", "drop-egg-ack", "leaves-the-faulty-pod-in-a-mission"),
+    ("strict_command", "egg-resent", "drop-egg-ack", "repeats-the-egg"),
+    ("strict_command", "install-done-at-95", "stall-install --at 95", "hides-a-failed-install"),
+    ("strict_command", "volume-error-swallowed", "--method SetVolume", "hides-a-failed-volume"),
+    ("tolerant_command", "exit-any-mission", "--skip 1 --pod 1 + ", "hides-a-failed-mission"),
+    ("tolerant_command", "results-in-finish-order", "fail-install", "leaves-out-a-healthy-pod"),
+    (
+        "tolerant_command",
+        "launch-retried-blindly",
+        "--on LaunchApp --times",
+        "launches-an-app-twice",
+    ),
+    ("tolerant_command", "sequence-not-reset", "crash --in loading-mission", "sends-a-broken-egg"),
+    ("strict_staying", "cipher-reused", "--link launcher --times 1 --pod 2", "sends-a-wrong-key"),
+    ("strict_staying", "stale-ready", "power-off --pod 2 ", "loads-a-dead-pod"),
+    ("strict_staying", "failed-install-launched", "fail-install --at 70", "uses-a-failed-install"),
+    ("strict_staying", "install-no-deadline", "stall-install --at 95", "fails-the-next-"),
+    ("strict_staying", "transfer-leak", "fail-install --at 70 --pod 2", "piles-up-connections"),
+    (
+        "tolerant_staying",
+        "blocking-handshake",
+        "stall --link launcher --pod 2",
+        "stops-polling-other",
+    ),
+    ("tolerant_staying", "benched-for-good", "hang --in loading-mission --pod 2", "leaves-out-a-"),
+]
 
 
-def flow_of(bug):
-    return next(flow for flow in BUGS if bug in BUGS[flow])
+@pytest.mark.parametrize(("console", "bug", "only", "symptom"), FINDINGS)
+def test_a_bug_is_named_and_its_scenario_passes_once_it_is_fixed(
+    tmp_path, console, bug, only, symptom
+):
+    findings = explore(
+        tmp_path, console, bug, "--depth", "1", "--except", ", for", f"--only={only}"
+    )
+    named = [it for it in findings if it["id"].startswith(symptom)]
+    assert named, findings
+
+    def repeat(bug):
+        scenario = named[0]["scenario"]
+        return vpodctl(tmp_path, "run", "--scenario", scenario, *console_arguments(console, bug))
+
+    with_the_bug = repeat(bug)
+    assert with_the_bug.returncode != 0, with_the_bug.stderr
+    fixed = repeat(None)
+    assert fixed.returncode == 0, fixed.stderr
 
 
-def test_every_planted_bug_is_tried():
-    assert {*FOUND_UNAIDED, *FOUND_WITH_A_SCENARIO} == {bug for it in BUGS.values() for bug in it}
-
-
-@pytest.mark.parametrize("bug", FOUND_UNAIDED)
-def test_a_bug_is_found_and_named(tmp_path, bug):
-    code, findings = explore(tmp_path, flow_of(bug), "--fail-fast", bug=bug)
-    repeated = [it["id"] for it in findings if it["status"] == "repeated"]
-    assert code == 3
-    assert any(it.startswith(FOUND_UNAIDED[bug]) for it in repeated), findings
-
-
-@pytest.mark.parametrize("bug", FOUND_WITH_A_SCENARIO)
-def test_a_scenario_adds_what_must_hold(tmp_path, bug):
-    scenario, only = FOUND_WITH_A_SCENARIO[bug]
-    code, findings = explore(tmp_path, flow_of(bug), "--only", only, bug=bug, scenario=scenario)
-    assert (code, [it["id"] for it in findings]) == (3, ["unmet-expectation"])
-    assert explore(tmp_path, flow_of(bug), "--only", only, scenario=scenario) == (0, [])
-
-
-@pytest.mark.parametrize("flow", BUGS)
-@pytest.mark.parametrize("_round", range(int(os.environ.get("ROUNDS", "1"))))
-def test_the_sound_console_has_no_finding(tmp_path, flow, _round):
-    assert explore(tmp_path, flow) == (0, [])
+@pytest.mark.parametrize("console", CONSOLES)
+def test_a_correct_console_has_no_finding(tmp_path, console):
+    assert (
+        explore(tmp_path, console, None, "--only", "hang --in loading", "--only=--times 1 --pod 3")
+        == []
+    )

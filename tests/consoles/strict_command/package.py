@@ -1,0 +1,14 @@
+"""The product that every pod gets."""
+
+LAUNCH_KEY = "5d1c0c6e-8f0b-4f0a-9a57-0e6c3b1f2a11"
+APP: dict[str, object] = {
+    "LaunchKey": LAUNCH_KEY,
+    "DisplayName": "Demo",
+    "ExeFile": "C:\\Games\\Demo\\demo.exe",
+    "AutoRestart": False,
+}
+ZIP = bytes.fromhex(
+    "504b030414000000000000002158a0df42d604000000040000000d00000044656d6f2f64656d6f2e65786564"
+    "656d6f504b0102140314000000000000002158a0df42d604000000040000000d000000000000000000000080"
+    "010000000044656d6f2f64656d6f2e657865504b050600000000010001003b0000002f0000000000"
+)
