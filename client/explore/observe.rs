@@ -12,6 +12,8 @@ use crate::client::testbed::{Result, Testbed};
 
 /// The limit on the events read for one span, which is far more than a journal holds by default.
 const MAX_EVENTS: usize = 1_000_000;
+/// No console can exceed this rate. Asking for it only has the servers report their figures.
+const UNREACHABLE_RATE: u32 = u32::MAX;
 
 pub type Figures = BTreeMap<PodLink, v1::LinkFigures>;
 
@@ -62,14 +64,13 @@ pub async fn observe_verdicts(
     rules: &[Assertion],
 ) -> Result<Observation> {
     let mut assertions = rules.to_vec();
-    // No console can pass this limit. It only has the servers report their figures.
-    assertions.push(Assertion::MaxRate(u32::MAX));
+    assertions.push(Assertion::MaxRate(UNREACHABLE_RATE));
     let mut seen = Observation::default();
     for (server_index, response) in testbed.verify(assertions, &start.cursor).await? {
         seen.has_connected |= response.console_contact() == ConsoleContact::Connected;
         for error in response.results.into_iter().filter_map(|it| it.error) {
             if !rules.is_empty() && error.reason.parse() == Ok(Reason::CannotTell) {
-                seen.doubts.push(error.message);
+                seen.doubts.push(doubts_about_rules(&error.message));
             }
         }
         for breach in response.breaches {
@@ -84,6 +85,13 @@ pub async fn observe_verdicts(
         }
     }
     Ok(seen)
+}
+
+/// Leaves out the line about `UNREACHABLE_RATE`, which is no limit of the user's.
+fn doubts_about_rules(message: &str) -> String {
+    let rate = UNREACHABLE_RATE.to_string();
+    let lines = message.lines().filter(|line| !line.contains(&rate));
+    Vec::from_iter(lines).join("\n")
 }
 
 /// With several servers, pods get lab-wide ids and events are put on one clock.
@@ -130,4 +138,16 @@ async fn statuses_and_events(
         event
     });
     Ok((statuses, events.collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_doubt_does_not_name_the_rate_that_only_fetches_figures() {
+        let rule = "cannot tell whether one-egg holds: input waits unread";
+        let rate = "expected polls and connects to be at most 4294967295 a second, and cannot tell";
+        assert_eq!(doubts_about_rules(&format!("{rule}\n{rate}")), rule);
+    }
 }
