@@ -29,7 +29,12 @@ FINDINGS = [
         "launches-an-app-twice",
     ),
     ("tolerant_command", "sequence-not-reset", "crash --in loading-mission", "sends-a-broken-egg"),
-    ("strict_staying", "cipher-reused", "--link launcher --times 1 --pod 2", "sends-a-wrong-key"),
+    (
+        "strict_staying",
+        "cipher-reused",
+        "reset-connection --link launcher --times 1 --pod 2",
+        "sends-a-wrong-key",
+    ),
     ("strict_staying", "stale-ready", "power-off --pod 2 ", "loads-a-dead-pod"),
     ("strict_staying", "failed-install-launched", "fail-install --at 70", "uses-a-failed-install"),
     ("strict_staying", "install-no-deadline", "stall-install --at 95", "fails-the-next-"),
