@@ -28,6 +28,7 @@ pub enum Action {
     /// Drops the session key and the registered apps.
     Reprovision,
     ClearEgg,
+    DismissAlerts,
     /// Changes those of the settings that the paths name, as in a field mask.
     Set {
         settings: Box<v1::Settings>,
@@ -128,6 +129,16 @@ impl Action {
                 .map(|it| answer!(it, "key and apps dropped", "had no key and no apps")),
             Self::ClearEgg => command!(targets, eggs.clear_egg, ClearEggRequest {})
                 .map(|it| answer!(it, "egg cleared", "no egg to clear")),
+            Self::DismissAlerts => {
+                let replies = command!(
+                    targets,
+                    fleet.dismiss_alerts,
+                    DismissAlertsRequest {
+                        until_cursor: String::new()
+                    }
+                );
+                replies.map(|it| answer!(it, "alerts dismissed", "no alert to dismiss"))
+            }
             Self::Set { settings, paths } => {
                 let replies = command!(
                     targets,

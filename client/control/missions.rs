@@ -60,17 +60,14 @@ impl Targets {
             }
         }
         let joined = lab::missions::list(&self.servers, &selections).await;
+        let dropped = joined.total_dropped();
         failures.extend(joined.failures);
 
         let mut list = v1::ListMissionsResponse {
             missions: joined.missions,
+            dropped,
             ..Default::default()
         };
-        for (_, dropped) in joined.dropped {
-            let total = list.dropped.get_or_insert_default();
-            total.count += dropped.count;
-            total.broken_count += dropped.broken_count;
-        }
         query.narrow(&mut list);
         FoundMissions {
             list,

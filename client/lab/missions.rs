@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 
 use super::{Clock, Error};
 use crate::api::client::{Client, PodNumber};
-use crate::api::{duration_to_proto, v1};
+use crate::api::{duration_to_proto, position_of, v1};
 use crate::model::judge::lab::{self, CrossFinding, ServerEvidence};
 
 /// The missions that ended this long before the first one of interest are left out. It is far more
@@ -38,6 +38,8 @@ pub struct LabMissions {
     pub failures: Vec<(usize, Error)>,
     /// The position of each pod's last restore, by its server's index and its number.
     restores: HashMap<(usize, u32), u64>,
+    /// How many seconds each server's clock is ahead of this machine's, by the server's index.
+    clock_offsets: HashMap<usize, f64>,
 }
 
 /// Returns the joined missions that loaded or named a selected pod, and that changed after the
@@ -120,6 +122,8 @@ pub async fn fetch(
             Err(error) => result.failures.push((index, error)),
         }
     }
+    result.clock_offsets =
+        HashMap::from_iter(clocks.iter().map(|(index, it)| (*index, it.offset())));
     let since = starts.iter().filter_map(|(index, uptime)| {
         let (_, clock) = clocks.iter().find(|(own, _)| own == index)?;
         (clock.start + *uptime).checked_sub(LEAD_IN)
@@ -197,6 +201,31 @@ async fn evidence_of(
 }
 
 impl LabMissions {
+    /// Converts a time of the joined missions, which is on this machine's clock, to a server's own.
+    pub fn on_server_clock(&self, server_index: usize, time: SystemTime) -> SystemTime {
+        let offset = self
+            .clock_offsets
+            .get(&server_index)
+            .copied()
+            .unwrap_or(0.0);
+        let size = Duration::try_from_secs_f64(offset.abs()).unwrap_or_default();
+        let moved = if offset > 0.0 {
+            time.checked_add(size)
+        } else {
+            time.checked_sub(size)
+        };
+        moved.unwrap_or(time)
+    }
+
+    /// Adds up what the servers have dropped.
+    pub fn total_dropped(&self) -> Option<v1::DroppedMissions> {
+        let dropped = self.dropped.iter().map(|(_, dropped)| *dropped);
+        dropped.reduce(|total, next| v1::DroppedMissions {
+            count: total.count + next.count,
+            broken_count: total.broken_count + next.broken_count,
+        })
+    }
+
     /// Returns the selected pods on which a finding showed after the selection's cursor or, with
     /// none, after the pod's last restore.
     pub fn pods_judged_by(&self, finding: &CrossFinding, selection: &Selection) -> Vec<PodNumber> {
@@ -215,10 +244,4 @@ impl LabMissions {
         });
         judged.map(|(pod, _)| PodNumber(*pod)).collect()
     }
-}
-
-/// A server's cursor ends with a position in its journal.
-fn position_of(cursor: &str) -> u64 {
-    let (_, position) = cursor.rsplit_once('-').unwrap_or_default();
-    position.parse().unwrap_or(0)
 }

@@ -1,5 +1,6 @@
 //! Several servers as one: their clocks, the rules and traces across them, and their display.
 
+pub mod alerts;
 mod clock;
 pub mod cursor;
 pub mod display;

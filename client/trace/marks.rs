@@ -1,4 +1,4 @@
-//! The moments of a run that stand out: breaches, faults, gaps and unexpected messages.
+//! The moments of a run that stand out: the console's mistakes, faults, gaps and unexpected messages.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::SystemTime;
@@ -8,9 +8,13 @@ use serde::Serialize;
 use super::overview::millis;
 use super::store::EventStore;
 use super::time_of;
-use crate::api::client::LabPodId;
-use crate::api::v1::{self, event::Detail, fault_event::Change};
+use crate::api::client::{LabPodId, PodIds};
+use crate::api::v1::{self, alert::Kind, event::Detail, fault_event::Change};
+use crate::model::alerts::PastAlerts;
 use crate::model::classify;
+
+/// The page finds a mark's later events by their times, which keeps the overview small.
+const MAX_CURSORS: usize = 100;
 
 /// All of one pod's events of one sort.
 #[derive(Serialize)]
@@ -32,9 +36,9 @@ struct Sort {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct MarkedEvents {
-    /// The cursor of the first of these events. It is empty for a breach whose event is gone.
-    cursor: String,
     times: Vec<f64>,
+    /// The cursors of the first `MAX_CURSORS` of them. One is empty for a breach whose event is gone.
+    cursors: Vec<String>,
     /// For a breach, the other pods on which the rule was broken.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     other_pods: Vec<LabPodId>,
@@ -43,15 +47,49 @@ struct MarkedEvents {
     first: (SystemTime, usize),
 }
 
+/// A breach, with the time and the index of its event. The index is 0 if that event is gone.
+pub(super) struct PlacedBreach {
+    pub breach: v1::Breach,
+    pub time: SystemTime,
+    pub index: usize,
+}
+
 #[derive(Default)]
 pub(super) struct Marks {
+    /// These find the mistakes that are no breach of a rule.
+    alerts: PastAlerts,
     by_sort: BTreeMap<Sort, MarkedEvents>,
     /// What the breach events tell.
     announced: Vec<v1::Breach>,
 }
 
 impl Marks {
+    pub fn new(ids: &PodIds) -> Self {
+        Self {
+            alerts: PastAlerts::new(ids.ids_per_server()),
+            ..Self::default()
+        }
+    }
+
+    fn note_mistakes(&mut self, index: usize, time: SystemTime, event: &v1::Event) {
+        let Some(detail) = &event.detail else {
+            return;
+        };
+        for (pod, alert) in self.alerts.observe(event.pod, time, String::new, detail) {
+            if matches!(alert.kind(), Kind::DeadPilot | Kind::Freeze) {
+                let sort = Sort {
+                    kind: "mistake",
+                    title: alert.title,
+                    story: alert.details,
+                    pod: LabPodId(pod),
+                };
+                self.add(sort, &event.cursor, index, time);
+            }
+        }
+    }
+
     pub fn note_event(&mut self, index: usize, time: SystemTime, event: &v1::Event) {
+        self.note_mistakes(index, time, event);
         let (kind, title) = match &event.detail {
             Some(Detail::Breach(breach)) => {
                 self.announced.push(v1::Breach {
@@ -90,12 +128,15 @@ impl Marks {
         time: SystemTime,
     ) -> &mut MarkedEvents {
         let events = self.by_sort.entry(sort).or_insert_with(|| MarkedEvents {
-            cursor: cursor.to_owned(),
             times: Vec::new(),
+            cursors: Vec::new(),
             other_pods: Vec::new(),
             first: (time, index),
         });
         events.times.push(millis(time));
+        if events.cursors.len() < MAX_CURSORS {
+            events.cursors.push(cursor.to_owned());
+        }
         events
     }
 
@@ -109,24 +150,23 @@ impl Marks {
     }
 
     /// Marks each breach at its event. If that event is gone, the mark is at the start of the
-    /// breach's mission, and `read_missions` is called to find it.
-    pub fn note_breaches<E>(
+    /// breach's mission.
+    pub fn note_breaches(
         &mut self,
         manifest: &v1::TraceManifest,
         events: &EventStore,
-        read_missions: impl FnOnce() -> Result<Vec<v1::Mission>, E>,
-    ) -> Result<(), E> {
+        missions: &[v1::Mission],
+    ) -> Vec<PlacedBreach> {
         let breaches = &manifest.breaches;
         let cursors = HashSet::from_iter(breaches.iter().map(|it| it.cursor.as_str()));
         let places = events.locate(&cursors);
         let mut mission_starts = HashMap::new();
-        if places.len() < cursors.len() {
-            for mission in read_missions()? {
-                for breach in mission.breaches {
-                    mission_starts.insert(breach.cursor, time_of(mission.start_time));
-                }
+        for mission in missions {
+            for breach in &mission.breaches {
+                mission_starts.insert(&breach.cursor, time_of(mission.start_time));
             }
         }
+        let mut placed = Vec::new();
         let trace_start = time_of(manifest.start_time);
         for breach in breaches {
             let sort = Sort {
@@ -135,17 +175,28 @@ impl Marks {
                 story: breach.story.clone(),
                 pod: LabPodId(breach.pod),
             };
-            let marked = if let Some((index, time)) = places.get(&breach.cursor) {
-                self.add(sort, &breach.cursor, *index, *time)
+            let (cursor, index, time) = if let Some((index, time)) = places.get(&breach.cursor) {
+                (breach.cursor.as_str(), *index, *time)
             } else {
                 let mission_start = mission_starts.get(&breach.cursor);
                 let time = mission_start.map_or(trace_start, |time| trace_start.max(*time));
-                self.add(sort, "", 0, time)
+                ("", 0, time)
             };
+            let marked = self.add(sort, cursor, index, time);
+            let at_its_event = v1::Breach {
+                cursor: cursor.to_owned(),
+                ..breach.clone()
+            };
+            placed.push(PlacedBreach {
+                breach: at_its_event,
+                time,
+                index,
+            });
             let others = breach.pod_numbers.iter().filter(|pod| **pod != breach.pod);
             marked.other_pods.extend(others.copied().map(LabPodId));
         }
-        Ok(())
+        placed.sort_by_key(|it| it.time);
+        placed
     }
 
     /// Returns the marks in the order of their first events.

@@ -4,6 +4,7 @@ mod blocks;
 mod filter;
 mod holes;
 mod judging;
+mod logs;
 mod marks;
 mod missing;
 mod missions;

@@ -16,6 +16,8 @@ use crate::api::v1;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Overview<'a> {
+    /// This differs each time that `vpodctl trace show` starts.
+    id: &'a str,
     name: &'a str,
     /// This list is empty unless the trace is of a lab.
     servers: Vec<Json<'a, v1::TraceServer>>,
@@ -30,6 +32,7 @@ pub struct Overview<'a> {
     gaps: Vec<Gap>,
     /// How many missions with a breach the server had dropped.
     dropped_broken_missions: i64,
+    has_logs: bool,
 }
 
 /// A span is its start time, and the pod's power and state from then on. If the power is empty,
@@ -94,7 +97,7 @@ impl Spans {
 }
 
 impl Run {
-    pub(super) fn overview<'a>(&'a self, name: &'a str) -> Overview<'a> {
+    pub(super) fn overview<'a>(&'a self, id: &'a str, name: &'a str) -> Overview<'a> {
         let gaps = self.manifest.gaps.iter().map(|gap| Gap {
             kind: gap.kind().as_str_name(),
             pod: LabPodId(gap.pod),
@@ -103,6 +106,7 @@ impl Run {
         });
         let dropped = self.manifest.dropped_missions.unwrap_or_default();
         Overview {
+            id,
             name,
             servers: self.servers.iter().map(Json).collect(),
             server_version: &self.manifest.server_version,
@@ -115,6 +119,7 @@ impl Run {
             marks: &self.marks,
             gaps: gaps.collect(),
             dropped_broken_missions: dropped.broken_count,
+            has_logs: !self.logs.is_empty(),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use axum::Router;
 use axum::response::IntoResponse;
 use axum::routing::{MethodRouter, post};
+use http::Uri;
 use http::header::CONTENT_TYPE;
 use serde::{Deserialize, Serialize};
 use tonic::Status;
@@ -19,13 +20,19 @@ use crate::web::error_response;
 
 const MAX_PAGE: usize = 1000;
 
-/// One of three ways to name a moment.
+/// One of the ways to name a moment.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Wanted {
     Time(f64),
     Cursor(String),
     Count(usize),
+    /// So many events after the first `count`, or before. With a pod, only its events are counted.
+    Step {
+        count: usize,
+        steps: isize,
+        pod: Option<LabPodId>,
+    },
 }
 
 #[derive(Serialize)]
@@ -47,21 +54,35 @@ struct EggRequest {
 /// `name` is the name of the trace file, which the page shows.
 pub fn routes(run: Run, name: String) -> Router {
     let run = Arc::new(run);
-    let overview = move |run: &Run, _: &str| to_json(&run.overview(&name));
+    let id = hex::encode(rand::random::<[u8; 8]>());
+    let own_id = id.clone();
+    let overview = move |run: &Run, _: &str| to_json(&run.overview(&own_id, &name));
+    let logs = |run: &Run, _: &str| to_json(&run.logs);
     Router::new()
-        .route("/trace/Overview", route(&run, overview))
-        .route("/trace/Moment", route(&run, moment))
-        .route("/trace/Egg", route(&run, egg))
-        .route("/trace/Events", route(&run, events))
+        .route("/trace/Overview", route(&run, &id, overview))
+        .route("/trace/Moment", route(&run, &id, moment))
+        .route("/trace/Egg", route(&run, &id, egg))
+        .route("/trace/Events", route(&run, &id, events))
+        .route("/trace/Missions", route(&run, &id, missions))
+        .route("/trace/Logs", route(&run, &id, logs))
 }
 
+/// A call's query is the id of the trace that its page shows, which another may have replaced on
+/// this port.
 fn route(
     run: &Arc<Run>,
+    id: &str,
     answer: impl Fn(&Run, &str) -> Result<String, Status> + Clone + Send + Sync + 'static,
 ) -> MethodRouter {
     let run = run.clone();
-    post(move |body: String| {
-        std::future::ready(match answer(&run, &body) {
+    let id = id.to_owned();
+    post(move |uri: Uri, body: String| {
+        let answered = if uri.query().is_some_and(|shown| shown != id) {
+            Err(Status::aborted("Another trace is shown here now."))
+        } else {
+            answer(&run, &body)
+        };
+        std::future::ready(match answered {
             Ok(json) => ([(CONTENT_TYPE, "application/json")], json).into_response(),
             Err(status) => error_response(&status),
         })
@@ -84,6 +105,7 @@ fn moment(run: &Run, body: &str) -> Result<String, Status> {
     let events = &run.events;
     let (count, chosen_time) = match from_json(body)? {
         Wanted::Count(count) => (count.min(events.len()), None),
+        Wanted::Step { count, steps, pod } => (run.step(count, steps, pod), None),
         Wanted::Cursor(cursor) => (events.count_at(&cursor).ok_or_else(no_such_cursor)?, None),
         Wanted::Time(time) if time >= millis(run.end_time()) => {
             (events.len(), Some(run.end_time()))
@@ -117,5 +139,14 @@ fn events(run: &Run, body: &str) -> Result<String, Status> {
     let request: v1::ListEventsRequest = json::from_str(body).map_err(Status::invalid_argument)?;
     let size = (request.page_size as usize).clamp(1, MAX_PAGE);
     let page = run.list_events(&request, size).ok_or_else(no_such_cursor)?;
+    to_json(&Json(&page))
+}
+
+fn missions(run: &Run, body: &str) -> Result<String, Status> {
+    let request = json::from_str(body).map_err(Status::invalid_argument)?;
+    let page = v1::ListMissionsResponse {
+        dropped: run.manifest.dropped_missions,
+        ..crate::api::missions::page(&run.missions, &request)
+    };
     to_json(&Json(&page))
 }

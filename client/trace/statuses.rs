@@ -7,9 +7,10 @@ use prost::Message;
 
 use super::holes::{Hole, HolesAhead};
 use super::time_of;
-use crate::api::client::LabPodId;
+use crate::api::client::{LabPodId, PodIds};
 use crate::api::v1::{self, trace_gap::Kind};
 use crate::model::RebuiltStatus;
+use crate::model::alerts::PastAlerts;
 
 const IN_A_GAP: &str = "its events of this time are gone, so this is its status of later";
 /// Checkpoints are at least this many bytes of events apart.
@@ -25,10 +26,11 @@ pub(super) struct Statuses {
     /// The end of the last gap that each pod's status has passed. It tells nothing of earlier times.
     gap_ends: HashMap<LabPodId, SystemTime>,
     pub holes: HolesAhead,
+    pub alerts: PastAlerts,
 }
 
 impl Statuses {
-    pub fn at_start(manifest: &v1::TraceManifest) -> Self {
+    pub fn at_start(manifest: &v1::TraceManifest, ids: &PodIds) -> Self {
         let gaps = manifest.gaps.iter();
         let gaps = gaps.filter(|gap| gap.kind() == Kind::Events && gap.start_time.is_none());
         let gap_ends: HashMap<_, _> = gaps
@@ -38,6 +40,7 @@ impl Statuses {
             pods: BTreeMap::new(),
             gap_ends,
             holes: HolesAhead::new(manifest),
+            alerts: PastAlerts::new(ids.ids_per_server()),
         };
         for pod in &manifest.start_pods {
             let id = LabPodId(pod.number);
@@ -66,6 +69,8 @@ impl Statuses {
             let elapsed = Duration::try_from(event.clock_elapsed.unwrap_or_default());
             let time = time_of(event.time);
             RebuiltStatus::apply(pod, detail, time, elapsed.unwrap_or_default());
+            self.alerts
+                .observe(event.pod, time, || event.cursor.clone(), detail);
         }
         pod.as_ref().map(RebuiltStatus::status)
     }

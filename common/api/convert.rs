@@ -110,3 +110,9 @@ impl v1::Event {
         wanted.is_empty() || line().to_lowercase().contains(wanted)
     }
 }
+
+/// Returns the position in its server's journal that a cursor ends with, or 0 if it has none.
+pub fn position_of(cursor: &str) -> u64 {
+    let (_, position) = cursor.rsplit_once('-').unwrap_or_default();
+    position.parse().unwrap_or(0)
+}

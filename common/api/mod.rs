@@ -5,13 +5,14 @@ mod convert;
 pub mod fault_schema;
 pub mod json;
 pub mod local;
+pub mod missions;
 pub mod reason;
 
 use std::sync::LazyLock;
 
 use prost_reflect::DescriptorPool;
 
-pub use convert::{MAX_SECONDS, duration_to_proto, enum_words};
+pub use convert::{MAX_SECONDS, duration_to_proto, enum_words, position_of};
 pub use reason::Reason;
 
 /// The messages and services of package `vpod.v1`.

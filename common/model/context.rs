@@ -186,13 +186,18 @@ impl Context {
     }
 
     pub fn note(&mut self, text: String) {
-        let warning = false;
-        self.emit(Detail::Notice(v1::NoticeEvent { text, warning }));
+        self.emit(Detail::Notice(v1::NoticeEvent {
+            text,
+            ..Default::default()
+        }));
     }
 
     pub fn warn(&mut self, text: String) {
-        let warning = true;
-        self.emit(Detail::Notice(v1::NoticeEvent { text, warning }));
+        self.emit(Detail::Notice(v1::NoticeEvent {
+            text,
+            warning: true,
+            ..Default::default()
+        }));
     }
 
     /// Records that the message was written at once, as these bytes.

@@ -12,6 +12,7 @@
 //!        └─ restart ─ exit ◀─ Ending ◀─Stop─ any state of a mission
 //! ```
 
+pub mod alerts;
 pub mod classify;
 mod clock;
 mod config;

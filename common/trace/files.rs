@@ -59,6 +59,10 @@ impl Files {
         Self::of_zip(BufReader::new(File::open(path)?))
     }
 
+    pub fn of_zip_bytes(bytes: bytes::Bytes) -> Result<Self, ReadError> {
+        Self::of_zip(Cursor::new(bytes))
+    }
+
     fn of_zip(mut source: impl ZipSource + 'static) -> Result<Self, ReadError> {
         let mut start = Vec::new();
         source.by_ref().take(2).read_to_end(&mut start)?;

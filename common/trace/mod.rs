@@ -2,6 +2,7 @@
 
 mod events;
 mod files;
+mod gaps;
 mod lab;
 mod locate;
 mod read;
@@ -9,6 +10,7 @@ mod redact;
 pub mod traffic;
 mod write;
 
+pub use gaps::{ALL_GAP_KINDS, gap_warnings};
 pub use read::{Archive, ReadError};
 pub use write::{LabPart, WriteError, Writer, breaches_of, join, server_log_of};
 

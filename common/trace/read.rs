@@ -9,9 +9,9 @@ use super::events::{self, EventFile};
 use super::files::Files;
 use super::{
     EVENTS, FORMAT_VERSION, LAB_MANIFEST, MANIFEST, MAX_PART_BYTES, MAX_UNPACKED_BYTES, MISSIONS,
-    TRAFFIC, lab, locate,
+    OUTPUT, SERVER_LOG, TRAFFIC, lab, locate,
 };
-use crate::api::client::PodIds;
+use crate::api::client::{MAX_OUTPUT_BYTES, PodIds, end_of_output};
 use crate::api::{json, v1};
 use crate::util::text::excerpt;
 use crate::wire::dialect::Dialect;
@@ -115,7 +115,15 @@ pub(super) fn damaged(name: &str, cause: impl std::fmt::Display) -> ReadError {
 impl Archive {
     /// `path` is a trace, the folder that it was unpacked into, or a zip or folder that holds one.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
-        let files = locate::trace_at(path)?;
+        Self::of_files(locate::trace_at(path)?)
+    }
+
+    /// Opens a trace that has just been written, and is still in memory.
+    pub fn from_bytes(bytes: bytes::Bytes) -> Result<Self, ReadError> {
+        Self::of_files(Files::of_zip_bytes(bytes)?)
+    }
+
+    fn of_files(files: Files) -> Result<Self, ReadError> {
         if unpacked_size(&files) > MAX_UNPACKED_BYTES {
             return Err(ReadError::TooLarge("1 GiB in all"));
         }
@@ -263,6 +271,26 @@ impl Archive {
             Ok((*server_index, dialect))
         });
         dialects.collect()
+    }
+
+    /// What the console's command printed. It is empty if the trace does not have that.
+    pub fn command_output(&self) -> Result<String, ReadError> {
+        self.end_of_text(OUTPUT)
+    }
+
+    /// Returns each server's log, with the server's index.
+    pub fn server_logs(&self) -> Result<Vec<(usize, String)>, ReadError> {
+        let read = |index| Ok((index, self.end_of_text(&self.path(index, SERVER_LOG))?));
+        self.server_indexes().into_iter().map(read).collect()
+    }
+
+    /// Only a trace that someone has edited has a text that needs cutting.
+    fn end_of_text(&self, name: &str) -> Result<String, ReadError> {
+        let bytes = self.entry(name, MAX_PART_BYTES)?.unwrap_or_default();
+        Ok(end_of_output(
+            &crate::util::text::decode(&bytes),
+            2 * MAX_OUTPUT_BYTES,
+        ))
     }
 
     /// One pcapng section for each server that recorded.

@@ -21,8 +21,9 @@ use crate::wire::app::list_bytes;
 impl Api {
     fn statuses(&self, instances: &[Arc<Instance>]) -> (Vec<v1::Pod>, String) {
         let journal = self.fleet.journal();
-        let (pods, position) =
+        let (mut pods, position) =
             Instance::read_all(instances, journal, |pod| pod.status(Instant::now()));
+        self.fleet.add_alerts(&mut pods);
         (pods, journal.cursor(position))
     }
 }
@@ -32,9 +33,12 @@ impl FleetService for Api {
     async fn get_pod(&self, request: Request<v1::GetPodRequest>) -> RpcResult<v1::GetPodResponse> {
         let instance = self.select_one(request.metadata(), request.get_ref().pod)?;
         self.drain_input(std::slice::from_ref(&instance)).await;
-        let (pod, cursor) =
-            instance.read(|pod, _| (Some(pod.status(Instant::now())), self.cursor()));
-        Ok(Response::new(v1::GetPodResponse { pod, cursor }))
+        let (mut pod, cursor) = instance.read(|pod, _| (pod.status(Instant::now()), self.cursor()));
+        self.fleet.add_alerts(std::slice::from_mut(&mut pod));
+        Ok(Response::new(v1::GetPodResponse {
+            pod: Some(pod),
+            cursor,
+        }))
     }
 
     async fn list_pods(
@@ -120,6 +124,23 @@ impl FleetService for Api {
         let mut response = response?;
         response.get_mut().warnings = std::mem::take(&mut all_warnings.lock());
         Ok(response)
+    }
+
+    async fn dismiss_alerts(
+        &self,
+        request: Request<v1::DismissAlertsRequest>,
+    ) -> RpcResult<v1::DismissAlertsResponse> {
+        let until = self.position("until_cursor", &request.get_ref().until_cursor)?;
+        let journal = self.fleet.journal();
+        let act = simple_command(move |pod| {
+            let had_any = journal.dismiss_alerts(pod.context.spec().number, until);
+            // The event brings every watcher the pod's new status.
+            if had_any {
+                pod.context.note("alerts dismissed".to_owned());
+            }
+            Ok(had_any)
+        });
+        for_each_pod!(self, request, DismissAlertsResponse, act)
     }
 }
 

@@ -56,6 +56,9 @@ impl MissionService for Api {
         let is_wanted = |mission: &Mission| {
             mission.changed.position > after
                 && (!request.only_broken || mission.is_broken())
+                && (!request.only_unsuccessful
+                    || mission.is_broken()
+                    || mission.outcome().is_cut_short())
                 && mission.pods().any(|pod| filter.has_pod(pod))
         };
         let mut bytes = 0;

@@ -22,7 +22,7 @@ pub(super) const TRACES_AT_ONCE: usize = 8;
 const CHUNK_BYTES: usize = 256 << 10;
 
 /// One piece of the trace file. `Ok(None)` marks the end of the file.
-type Chunk = Result<Option<Vec<u8>>, Status>;
+type Chunk = Result<Option<SaveTraceResponse>, Status>;
 
 #[tonic::async_trait]
 impl TraceService for Api {
@@ -66,16 +66,16 @@ impl TraceService for Api {
         let chunks = stream::try_unfold(state, |(mut receiver, stopping)| async move {
             let next = stopping.run_until_cancelled(timeout(HEARTBEAT, receiver.recv()));
             let next = next.await.ok_or_else(errors::stopping)?;
-            let data = match next {
+            let response = match next {
                 Ok(Some(chunk)) => chunk?,
                 Ok(None) => {
                     let cause = "the trace was not read in time (limits.stalled-upload-timeout)";
                     return Err(Refusal::limit(cause).into());
                 }
                 // An empty chunk is the heartbeat while the trace is being written.
-                Err(_) => Some(Vec::new()),
+                Err(_) => Some(SaveTraceResponse::default()),
             };
-            Ok(data.map(|data| (SaveTraceResponse { data }, (receiver, stopping))))
+            Ok(response.map(|response| (response, (receiver, stopping))))
         });
         Ok(Response::new(chunks.boxed()))
     }
@@ -92,8 +92,8 @@ async fn write_and_send_trace(
         () = sender.closed() => return,
     };
     let stall_timeout: Duration = fleet.shared.config.limits.stalled_upload_timeout;
-    let file = match run_blocking(move || fleet.write_trace(request)).await {
-        Ok(file) => file,
+    let trace = match run_blocking(move || fleet.write_trace(request)).await {
+        Ok(trace) => trace,
         Err(error) => {
             let refusal = match error {
                 WriteError::TooLarge => Refusal::limit(error),
@@ -103,8 +103,18 @@ async fn write_and_send_trace(
             return;
         }
     };
-    let chunks = file.chunks(CHUNK_BYTES).map(|chunk| Some(chunk.to_vec()));
-    for chunk in chunks.chain([None]) {
+    let chunks = trace
+        .file
+        .chunks(CHUNK_BYTES)
+        .map(|chunk| SaveTraceResponse {
+            data: chunk.to_vec(),
+            warnings: Vec::new(),
+        });
+    let last = (!trace.warnings.is_empty()).then_some(SaveTraceResponse {
+        data: Vec::new(),
+        warnings: trace.warnings,
+    });
+    for chunk in chunks.chain(last).map(Some).chain([None]) {
         if sender.send_timeout(Ok(chunk), stall_timeout).await.is_err() {
             return;
         }

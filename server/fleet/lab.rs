@@ -63,6 +63,7 @@ impl Follower {
             kinds: kinds.map(i32::from).into(),
             start: Some(Start::Snapshot(true)),
             include_pods: true,
+            refresh_pods: false,
         };
         let mut watcher = Watcher::new(&client, request, false);
         let mut snapshot = HashMap::new();

@@ -1,6 +1,7 @@
 //! The set of pods in a server.
 
 mod addresses;
+mod alerts;
 mod condition;
 mod defaults;
 mod lab;
@@ -11,6 +12,7 @@ mod wait;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures_util::future::join_all;
 use parking_lot::{Mutex, RwLock};
@@ -25,6 +27,7 @@ pub use verify::{Expectation, Verdicts};
 pub use wait::WaitError;
 
 use crate::api::Reason;
+use crate::model::alerts::Pollers;
 use crate::model::{Outcome, PodSpec, Refusal};
 use crate::server::journal::{Journal, secrets};
 use crate::server::runtime::{Caller, Instance, Shared, commands, run_blocking, run_to_completion};
@@ -41,6 +44,7 @@ pub struct Fleet {
     membership_lock: tokio::sync::Mutex<()>,
     leases: Mutex<leases::LeaseTable>,
     reported_breaches: Mutex<trace::ReportedBreaches>,
+    recent_pollers: Mutex<Option<(Instant, Arc<Pollers>)>>,
 }
 
 impl Fleet {
@@ -53,6 +57,7 @@ impl Fleet {
             membership_lock: tokio::sync::Mutex::default(),
             leases: Mutex::default(),
             reported_breaches: Mutex::default(),
+            recent_pollers: Mutex::default(),
         })
     }
 

@@ -25,8 +25,9 @@ use std::time::{Instant, SystemTime};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::api::duration_to_proto;
 use crate::api::v1::{self, event::Detail};
+use crate::api::{duration_to_proto, position_of};
+use crate::model::alerts::PastAlerts;
 use crate::model::judge::{Judge, Moment};
 pub use eggs::EggHistory;
 pub use entry::{Entry, Filter};
@@ -64,6 +65,7 @@ struct Log {
     head: Position,
     /// The judge is under the same lock, so that it is given the events in their order.
     judge: Judge,
+    alerts: PastAlerts,
 }
 
 impl Log {
@@ -72,6 +74,19 @@ impl Log {
         self.recent_size += entry.size;
         entry.position = self.head;
         self.recent.push_back(Arc::new(entry));
+    }
+
+    /// Raises the alerts of an entry that the judge has just been given.
+    fn raise_alerts(&mut self, entry: &Entry, at: Position, cursor: &dyn Fn(Position) -> String) {
+        self.alerts
+            .observe(entry.pod, entry.time, || cursor(at), &entry.detail);
+        for (pod, finding) in self.judge.breaches_shown_at(at) {
+            let breach = v1::Breach {
+                cursor: cursor(at),
+                ..finding.to_proto(cursor)
+            };
+            self.alerts.add_breach(pod, &breach, entry.time);
+        }
     }
 
     fn size(&self) -> usize {
@@ -154,6 +169,7 @@ impl Journal {
                 excerpts: Excerpts::new(capacity / 2 - capacity / 8),
                 head: 0,
                 judge: Judge::new(mission_capacity),
+                alerts: PastAlerts::default(),
             }),
             appended: Notify::new(),
             polls: PollFeed::default(),
@@ -207,6 +223,22 @@ impl Journal {
         read(&log.judge, log.head)
     }
 
+    /// Gives each status its pod's alerts about the past.
+    pub fn add_past_alerts(&self, pods: &mut [v1::Pod]) {
+        let log = self.log.lock();
+        for pod in pods {
+            pod.alerts = log.alerts.of(pod.number).to_vec();
+            pod.lab_alerts_cursor = log.alerts.lab_cursor(pod.number).to_owned();
+        }
+    }
+
+    /// Drops a pod's alerts up to a position, or else all. Returns false if it had none.
+    pub fn dismiss_alerts(&self, pod: u32, until: Option<Position>) -> bool {
+        let mut log = self.log.lock();
+        let cursor = self.cursor(until.unwrap_or(log.head));
+        log.alerts.dismiss(pod, &cursor, position_of)
+    }
+
     /// Tells the judge that the console has read the pod's last answer. Polls are no events.
     pub fn asked_again(&self, pod: u32) {
         self.log
@@ -229,6 +261,7 @@ impl Journal {
                 uptime: entry.uptime,
             };
             let breaches = log.judge.observe(entry.pod, at, entry.time, &entry.detail);
+            log.raise_alerts(&entry, at.position, &|position| self.cursor(position));
             let breaches = breaches
                 .into_iter()
                 .map(|it| entry.followed_by(Detail::Breach(it)));

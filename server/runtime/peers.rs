@@ -4,7 +4,6 @@
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Weak};
-use std::time::Instant;
 
 use super::instance::State;
 use super::lab::LabTable;
@@ -65,7 +64,9 @@ fn is_own(instance: &Instance, address: Ipv4Addr) -> bool {
 
 /// Fills in, for each pilot of an egg, which pod has the pilot's address, and how long ago that pod
 /// last answered a StateQuery.
-pub(super) fn identify_pilots(instance: &Arc<Instance>, pilots: &mut [v1::EggPilot], now: Instant) {
+pub(super) fn identify_pilots(update: &Update, pilots: &mut [v1::EggPilot]) {
+    let instance = update.instance;
+    let poll_interval = update.pod.context.health.steady_query_interval();
     let texts = Vec::from_iter(pilots.iter().map(|pilot| pilot.address.clone()));
     for pilot in pilots {
         let Some((address, port)) = pilot_address(&pilot.address) else {
@@ -87,8 +88,10 @@ pub(super) fn identify_pilots(instance: &Arc<Instance>, pilots: &mut [v1::EggPil
             [pod] => {
                 pilot.pod = pod.number();
                 let answered = *pod.last_answer.lock();
-                pilot.answer_age =
-                    answered.map(|then| duration_to_proto(now.saturating_duration_since(then)));
+                let age = answered.map(|then| update.real_time.saturating_duration_since(then));
+                pilot.answer_age = age.map(duration_to_proto);
+                let polls = age.zip(poll_interval);
+                pilot.missed_polls = polls.map(|(age, each)| age.div_duration_f64(each) as u32);
             }
             _ => pilot.ambiguous = true,
         }

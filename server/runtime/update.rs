@@ -306,7 +306,7 @@ impl<'a> Update<'a> {
         let mut entries = Vec::with_capacity(events.len());
         for mut event in events {
             if let Detail::Egg(egg) = &mut event.detail {
-                peers::identify_pilots(self.instance, &mut egg.pilots, self.real_time);
+                peers::identify_pilots(self, &mut egg.pilots);
             }
             let before = self.state.facts.replace(event.facts).unwrap_or(event.facts);
             let mut entry = Entry::new(self.instance.number(), self.wall, before, event);

@@ -105,8 +105,7 @@ fn a_lost_launcher_is_found_while_the_console_polls_the_game() {
     poll_until(|| _ = launcher.get("GetVolume"), has_habit);
     drop(launcher);
     let mut console = server.console(1);
-    let is_lost = || is_past_limit(&launcher_health()) && launcher_health()["silent"] == true;
-    poll_until(|| _ = console.state(), is_lost);
+    poll_until(|| _ = console.state(), || is_past_limit(&launcher_health()));
     let miss = misses(&server, POLLED);
     assert_has(&miss, "the launcher link has been silent");
     assert!(!miss.contains("Munga"), "{miss}");
@@ -121,19 +120,24 @@ fn a_lost_launcher_is_found_while_the_console_polls_the_game() {
 #[test]
 fn a_closed_console_is_no_alarm_but_one_that_left_a_single_pod_is() {
     let server = Server::start("--pods 2");
-    drop(steady_console(&server, 1));
-    await_limit(&server, 1);
-    assert!(!server.ctl("status").ok().contains("silent"));
+    let mut left = server.console(1);
+    let mut kept = server.console(2);
+    let has_habits =
+        || [1, 2].map(|pod| munga(&server, pod)["usualInterval"].is_string()) == [true; 2];
+    poll_until(|| _ = (kept.state(), left.state()), has_habits);
+    drop(left);
+    let is_noted = || {
+        server
+            .ctl("status")
+            .ok()
+            .contains("console has dropped the Munga link")
+    };
+    poll_until(|| _ = kept.state(), is_noted);
+
+    drop(kept);
+    eventually("no alarm", || (!is_noted()).then_some(()));
     assert_has(&server.ctl("status --full").ok(), "Munga: last poll");
     misses(&server, &format!("--pod 1 {POLLED}"));
-
-    let mut console = server.console(2);
-    let is_noted = || {
-        let table = server.ctl("status").ok();
-        let first_row = table.lines().nth(1).unwrap();
-        first_row.contains("console silent on the Munga link")
-    };
-    poll_until(|| _ = console.state(), is_noted);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! they run in parallel. They are one binary, because linking many would take longer than the tests.
 
 mod adapter;
+mod alerts;
 mod capture;
 mod console;
 mod ctl;

@@ -9,7 +9,7 @@ use crate::client::cli::output::{self, Printer};
 use crate::model::settings::{switches, timings};
 use crate::util::format::{count, duration};
 
-pub fn print(printer: &Printer, server: &Server, pod: &v1::Pod, silence_notes: Vec<String>) {
+pub fn print(printer: &Printer, server: &Server, pod: &v1::Pod) {
     let title = format!("Pod {}", server.pods_name(&[PodNumber(pod.number)]));
     printer.styled(output::HEADING, title);
     field(printer, "Address", [address(pod)]);
@@ -51,8 +51,11 @@ pub fn print(printer: &Printer, server: &Server, pod: &v1::Pod, silence_notes: V
     });
     field(printer, "Faults", faults);
     field(printer, "Leased to", [pod.lease_holder.clone()]);
-    let warnings = pod.warnings.iter().cloned().chain(silence_notes);
-    field(printer, "Warnings", warnings);
+    field(
+        printer,
+        "Alerts",
+        pod.alerts.iter().map(health_words::alert),
+    );
 }
 
 /// Prints each value that is not empty on a line of its own, with the name before the first.

@@ -1,55 +1,26 @@
-//! Formats the console's health, for `status`.
-
-use std::collections::HashMap;
-use std::time::Duration;
+//! Formats the console's health and a pod's alerts, for `status`.
 
 use crate::api::v1;
 use crate::model::health::link_name;
 use crate::util::format::{count, duration};
 
-/// For each lease holder and link, the time since the newest steady poll of any pod. It tells a
-/// console that has left one pod from one that was closed. Each holder has a console of its own.
-pub struct PolledLinks<'a>(HashMap<(&'a str, v1::Link), Duration>);
-
-impl<'a> PolledLinks<'a> {
-    pub fn of(pods: impl Iterator<Item = &'a v1::Pod>) -> Self {
-        let mut newest = HashMap::new();
-        for pod in pods {
-            for health in &pod.health {
-                if health.usual_interval.is_some() && !health.overdue {
-                    let key = (pod.lease_holder.as_str(), health.link());
-                    let time = newest.entry(key).or_insert(Duration::MAX);
-                    *time = since_last_poll(health).min(*time);
-                }
-            }
-        }
-        Self(newest)
+/// An alert as one line.
+pub fn alert(alert: &v1::Alert) -> String {
+    let mut line = alert.title.clone();
+    if alert.count > 1 {
+        line += &format!(", {} times", alert.count);
     }
-
-    /// Returns a note for each link of the pod on which the console has gone silent.
-    pub fn silence_notes(&self, pod: &'a v1::Pod) -> Vec<String> {
-        let mut notes = Vec::new();
-        for health in &pod.health {
-            let silence = since_last_poll(health);
-            let elsewhere = self.0.get(&(pod.lease_holder.as_str(), health.link()));
-            // The pods of a console that was closed had their last polls at about the same time.
-            let polls_other_pods = elsewhere.is_some_and(|time| *time < silence / 2);
-            if health.silent || (health.overdue && polls_other_pods) {
-                notes.push(format!(
-                    "console silent on the {} link: last poll {} ago, usually every {}",
-                    link_name(health.link()),
-                    duration(silence),
-                    duration(health.usual_interval.unwrap_or_default())
-                ));
-            }
-        }
-        notes
+    if alert.mission != 0 {
+        let last = if alert.count > 1 { "last " } else { "" };
+        return format!(
+            "{line} ({}, {last}in mission {})",
+            alert.rule, alert.mission
+        );
     }
-}
-
-fn since_last_poll(health: &v1::LinkHealth) -> Duration {
-    let time = health.since_last_poll.unwrap_or_default();
-    time.try_into().unwrap_or_default()
+    match alert.details.lines().next() {
+        Some(details) => format!("{line} ({details})"),
+        None => line,
+    }
 }
 
 /// One link's figures, as a line.

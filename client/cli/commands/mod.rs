@@ -71,6 +71,9 @@ pub enum Command {
     /// Show the pods, or one pod in full
     #[command(after_help = examples!["status", "status --pod 3"])]
     Status(status::Status),
+    /// Drop the alerts about the past that status and the display show
+    #[command(after_help = examples!["dismiss --all"])]
+    Dismiss(Selection),
     /// Print events as they happen
     #[command(after_help = examples!["watch --pod 1-4 --kind state,power"])]
     Watch(watch::Watch),
@@ -198,6 +201,7 @@ impl Command {
     pub async fn run(self, context: &Context) -> Outcome {
         match self {
             Self::Status(command) => command.run(context).await,
+            Self::Dismiss(pods) => control::run(context, Action::DismissAlerts, &pods).await,
             Self::Watch(command) => command.run(context).await,
             Self::Log(command) => command.run(context).await,
             Self::Missions(command) => command.run(context).await,

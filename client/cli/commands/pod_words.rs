@@ -19,14 +19,18 @@ pub fn state(pod: &v1::Pod) -> String {
     }
 }
 
+pub fn faults(pod: &v1::Pod) -> impl Iterator<Item = String> {
+    let faults = pod.faults.iter();
+    faults.map(|fault| format!("fault {}: {}", fault.id, fault.description))
+}
+
 /// Whatever may keep the pod from doing what a console expects.
 pub fn problems(pod: &v1::Pod) -> Vec<String> {
     let mut notes = Vec::new();
     if pod.hung {
         notes.push("hung".to_owned());
     }
-    let faults = pod.faults.iter();
-    notes.extend(faults.map(|fault| format!("fault {}: {}", fault.id, fault.description)));
+    notes.extend(faults(pod));
     if !pod.missing_peers.is_empty() {
         notes.push(format!("waits for {}", pod.missing_peers.join(", ")));
     }

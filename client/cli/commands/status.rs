@@ -1,12 +1,12 @@
 //! `status`: a row for each pod.
 
-use super::detail;
-use super::health_words::PolledLinks;
-use super::pod_words::{game, problems, state};
+use super::pod_words::{faults, game, state};
+use super::{detail, health_words};
 use crate::api::client::{Client, PodNumber};
 use crate::api::{enum_words, v1};
 use crate::client::cli::selection::{Responses, Selection, to_targets};
 use crate::client::cli::{Context, Failure, Outcome, Server, output};
+use crate::client::lab;
 use crate::util::format;
 use crate::wire::ports;
 
@@ -29,11 +29,12 @@ impl Status {
     }
 
     pub async fn run(self, context: &Context) -> Outcome {
-        let responses = list(context, &self.pods).await?;
+        let mut responses = list(context, &self.pods).await?;
         if self.cursor && !context.flags.json {
             context.printer.line(responses.cursor());
             return Failure::gather(responses.failures);
         }
+        self.revise_lab_alerts(context, &mut responses).await?;
         responses.print(context, |responses| {
             for (server, list) in &responses.answers {
                 for warning in &list.warnings {
@@ -47,17 +48,36 @@ impl Status {
                     .printer
                     .note("There are no pods. `vpodctl add` adds one.");
             } else if self.full || (count == 1 && responses.failures.is_empty()) {
-                let polled = PolledLinks::of(responses.pods().map(|(_, pod)| pod));
                 for (index, (server, pod)) in responses.pods().enumerate() {
                     if index > 0 {
                         context.printer.line("");
                     }
-                    detail::print(&context.printer, server, pod, polled.silence_notes(pod));
+                    detail::print(&context.printer, server, pod);
                 }
             } else {
                 print_table(context, responses.pods());
             }
         })
+    }
+
+    async fn revise_lab_alerts(
+        &self,
+        context: &Context,
+        responses: &mut Responses<'_, v1::ListPodsResponse>,
+    ) -> Outcome {
+        let targets = to_targets(context, &self.pods.or_all(context)?)?;
+        if !targets.spans_servers() {
+            return Ok(());
+        }
+        let mut unreachable = Vec::from_iter(targets.pods.iter().map(|(index, _)| *index));
+        let mut pods = Vec::new();
+        for (server, list) in &mut responses.answers {
+            let server_index = context.server_index(server);
+            unreachable.retain(|index| *index != server_index);
+            pods.extend(list.pods.iter_mut().map(|pod| (server_index, pod)));
+        }
+        lab::alerts::revise_all(&targets.servers, &unreachable, pods).await;
+        Ok(())
     }
 }
 
@@ -79,11 +99,12 @@ impl<'a> Responses<'a, v1::ListPodsResponse> {
 }
 
 pub fn print_table<'a>(context: &Context, pods: impl Iterator<Item = (&'a Server, &'a v1::Pod)>) {
-    let pods = Vec::from_iter(pods);
-    let polled = PolledLinks::of(pods.iter().map(|(_, pod)| *pod));
-    let rows = pods.into_iter().map(|(server, pod)| {
-        let mut notes = problems(pod);
-        notes.extend(polled.silence_notes(pod));
+    let rows = pods.map(|(server, pod)| {
+        let mut notes = Vec::from_iter(pod.alerts.iter().map(health_words::alert));
+        notes.extend(faults(pod));
+        if pod.clock.is_some_and(|clock| clock.paused) {
+            notes.push("clock paused".to_owned());
+        }
         let style = match pod.power() {
             _ if !notes.is_empty() => output::WARNING,
             v1::Power::On => output::PLAIN,

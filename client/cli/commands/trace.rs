@@ -1,19 +1,17 @@
 //! `trace`: saves a run as one file, and shows one.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde_json::json;
 
-use crate::api::client::LabPodId;
 use crate::api::v1::trace_gap::Kind;
 use crate::client::cli::selection::{Selection, to_targets};
 use crate::client::cli::{Context, Failure, Outcome};
 use crate::client::control::{TraceError, TraceRequest};
 use crate::client::trace::{Run, routes};
-use crate::trace::{Archive, ReadError};
-use crate::util::text::{self, short_list};
+use crate::trace::{ALL_GAP_KINDS, Archive, ReadError};
+use crate::util::text;
 use crate::util::whole_file;
 use crate::web::Loopback;
 
@@ -127,11 +125,7 @@ impl Traces {
                 write(&file, &trace.file)?;
                 // A pipe or a device cannot be read back.
                 if file.is_file() {
-                    warn_of_gaps(
-                        context,
-                        &open(&file)?,
-                        &[Kind::Events, Kind::Eggs, Kind::Traffic],
-                    );
+                    warn_of_gaps(context, &open(&file)?, &ALL_GAP_KINDS);
                 }
                 if context.flags.json {
                     context
@@ -224,36 +218,7 @@ pub fn open(path: &Path) -> Outcome<Archive> {
 }
 
 pub fn warn_of_gaps(context: &Context, archive: &Archive, kinds: &[Kind]) {
-    for server in archive.servers.iter().filter(|it| !it.problem.is_empty()) {
-        context.printer.warning(format!(
-            "the trace has nothing of {}: {}",
-            server.name, server.problem
-        ));
-    }
-    for kind in kinds {
-        let gaps = Vec::from_iter(
-            archive
-                .manifest
-                .gaps
-                .iter()
-                .filter(|gap| gap.kind() == *kind),
-        );
-        let (what, limit) = match kind {
-            Kind::Eggs => ("eggs", "egg-history"),
-            Kind::Traffic => ("traffic", "recording"),
-            _ => ("events", "journal"),
-        };
-        if !gaps.is_empty() {
-            let has_hole = gaps.iter().any(|gap| gap.start_time.is_some());
-            let which = if has_hole { "some" } else { "the earliest" };
-            let pods = BTreeSet::from_iter(gaps.iter().map(|gap| gap.pod));
-            let whose = short_list(pods.into_iter().map(|pod| match pod {
-                0 => "broadcasts".to_owned(),
-                pod => format!("pod {}", archive.ids.name(LabPodId(pod))),
-            }));
-            context.printer.warning(format!(
-                "the trace lacks {which} {what} of {whose} (limits.{limit})"
-            ));
-        }
+    for warning in archive.gap_warnings(kinds) {
+        context.printer.warning(warning);
     }
 }

@@ -73,7 +73,7 @@ impl<'a> Feed<'a> {
                 pods: Some(target.pods.clone()),
                 kinds: kinds.to_vec(),
                 start,
-                include_pods: false,
+                ..Default::default()
             },
             with_polls,
             failure: None,

@@ -68,7 +68,7 @@ async fn lease_event(server: &Client, lease: &v1::Lease, cursor: String) -> Resu
         pods: Some(v1::PodSelector::of(lease.pod_numbers.clone())),
         kinds: vec![v1::EventKind::Lease.into()],
         start: Some(Start::AfterCursor(cursor)),
-        include_pods: false,
+        ..Default::default()
     };
     let mut watcher = Watcher::new(server, request, false);
     loop {

@@ -59,6 +59,11 @@ impl PodIds {
         self.servers.len() > 1
     }
 
+    /// This is `None` outside a lab, where ids are plain numbers.
+    pub fn ids_per_server(&self) -> Option<u32> {
+        self.is_lab().then_some(IDS_PER_SERVER)
+    }
+
     pub fn id(&self, server_index: usize, number: PodNumber) -> Result<LabPodId, NumberTooLarge> {
         if self.is_lab() && number.0 >= IDS_PER_SERVER {
             return Err(NumberTooLarge(number));

@@ -51,7 +51,7 @@ impl Game {
             (Message::StateQuery, _) => {
                 self.count_query();
                 if let Some(notice) = cx.health.query() {
-                    cx.note(notice);
+                    cx.emit(Detail::Notice(notice));
                 }
                 if is_ignored {
                     cx.health.withhold_answer(Link::Munga, from);

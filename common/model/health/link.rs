@@ -15,18 +15,32 @@ use crate::wire::launcher::Method;
 const READS_FOR_POLLING: u32 = 3;
 /// Polls that are closer than this are only counted, which keeps a flood of them cheap.
 const MIN_SILENCE: Nanos = MILLISECOND;
+/// A connected console that nothing has disturbed is silent after this many polls, and this long.
+const FREEZE_POLLS: u64 = 5;
+const MIN_FREEZE: Nanos = 2 * SECOND;
+/// A console that has to time out or to reconnect gets this many polls, and this long.
+const RECOVERY_POLLS: u64 = 10;
+const MIN_RECOVERY: Nanos = 10 * SECOND;
+/// Its pauses may have grown with the outage, so it also gets as long as that took, up to this.
+const MAX_BACKOFF: Nanos = 60 * SECOND;
 
 #[derive(Default)]
 pub(super) struct LinkHealth {
     /// Silence counts only on a link that the console polls.
     is_polled: bool,
     launcher_reads: u32,
+    /// When the console began to poll, or came back after it was closed.
+    first_poll: Nanos,
     last_poll: Nanos,
     /// When the present silence began. It is in the future while the link is held or unreachable.
     silent_since: Nanos,
     /// Past silences, each with the time of its end.
     silences: Peaks,
     habit: Habit,
+    /// The habit while the console waits for nothing. A script that polls only until a state comes
+    /// has none, and may be silent for as long as it likes.
+    idle_habit: Habit,
+    is_game_idle: bool,
     rate: Rate,
     pub holds: Holds,
     /// A copy of `Holds::backlog_end`, for the hot path.
@@ -50,6 +64,9 @@ impl LinkHealth {
             if !self.habit.confirm(interval) {
                 return self.try_unusual_query(now);
             }
+            if self.is_game_idle {
+                self.idle_habit.observe(interval);
+            }
             self.silences.push(now, interval);
         }
         self.silent_since = now;
@@ -67,11 +84,15 @@ impl LinkHealth {
     }
 
     pub fn query(&mut self, now: Nanos) {
+        self.note_new_console(now);
         // The time for which a fault held the link counts too. A console under steady latency has a
         // habit, and one outage is outvoted.
         let interval = now.saturating_sub(self.last_poll);
         if self.is_polled && interval >= MIN_SILENCE {
             self.habit.observe(interval);
+            if self.is_game_idle {
+                self.idle_habit.observe(interval);
+            }
         }
         self.end_silence(now);
         self.is_polled = true;
@@ -85,16 +106,30 @@ impl LinkHealth {
             Some(Method::GetInstalledApps | Method::GetLaunchedApps | Method::GetVolume)
         );
         let is_poll = is_read || method.is_some_and(Method::is_poll);
+        self.note_new_console(now);
         // A console may make several calls at each tick of its timer.
         let interval = self.silence(now);
         if is_poll && self.is_polled && interval >= MIN_TIMER_INTERVAL {
             self.habit.observe(interval);
+            // The polls of an install end with it.
+            if method != Some(Method::GetInstallProgress) {
+                self.idle_habit.observe(interval);
+            }
         }
         self.end_silence(now);
         self.launcher_reads = self.launcher_reads.saturating_add(is_read.into());
         self.is_polled |= method == Some(Method::Ping) || self.launcher_reads >= READS_FOR_POLLING;
         if is_poll {
             self.count_poll(now);
+        }
+    }
+
+    /// A console that connects after a silence that no outage explains has been started anew.
+    fn note_new_console(&mut self, now: Nanos) {
+        let is_unexplained = self.outage() == 0 || self.silence(now) > MIN_RECOVERY;
+        let has_reconnected = self.last_connect > self.silent_since;
+        if !self.is_polled || (has_reconnected && is_unexplained && self.is_overdue(now)) {
+            self.first_poll = now;
         }
     }
 
@@ -124,6 +159,35 @@ impl LinkHealth {
     fn is_overdue(&self, now: Nanos) -> bool {
         let silence = self.silence(now);
         silence > MIN_OVERDUE && self.habit.overdue_after().is_some_and(|it| silence > it)
+    }
+
+    /// How long faults or the pod have kept the console away since its last poll.
+    fn outage(&self) -> Nanos {
+        self.silent_since.saturating_sub(self.last_poll)
+    }
+
+    /// The time between polls of a console that polls all the time. Of two paces, it is the slower.
+    pub fn steady_interval(&self) -> Option<Nanos> {
+        let idle = self.idle_habit.usual()?;
+        let slower = idle.max(self.habit.usual().unwrap_or(0));
+        (idle >= MIN_TIMER_INTERVAL).then_some(slower)
+    }
+
+    /// Whether the silence is longer than any that a correct console has, unless it was closed.
+    pub fn is_silent(&self, now: Nanos) -> bool {
+        let Some(interval) = self.steady_interval() else {
+            return false;
+        };
+        let is_connected = self.connections > 0;
+        if is_connected && self.outage() == 0 && self.last_connect <= self.silent_since {
+            return self.silence(now) > MIN_FREEZE.max(FREEZE_POLLS * interval);
+        }
+        let mut silence = self.silence(now);
+        if is_connected {
+            silence = silence.min(now.saturating_sub(self.last_connect));
+        }
+        let recovery = MIN_RECOVERY.max(RECOVERY_POLLS * interval);
+        silence > recovery.max(self.outage().min(MAX_BACKOFF))
     }
 
     /// Whether a poll at this time ends a freeze that no event shows. A new connection is an event.
@@ -164,6 +228,7 @@ impl LinkHealth {
             self.connection_peaks.push(now, self.connections);
         }
         self.connections = in_use;
+        self.is_game_idle = conditions.is_game_idle;
 
         self.holds.prune(now, conditions.faults, conditions.in_use);
         self.backlog_end = self.holds.backlog_end();
@@ -187,27 +252,19 @@ impl LinkHealth {
         self.is_polled
     }
 
-    /// Whether this link is being polled, and was after the other one had become overdue.
-    fn outlives(&self, other: &Self, now: Nanos) -> bool {
-        let is_current = self.habit.overdue_after().is_some() && !self.is_overdue(now);
-        is_current && other.is_overdue(self.last_poll)
-    }
-
-    pub fn status(&self, link: Link, now: Nanos, other: Option<&Self>) -> v1::LinkHealth {
+    pub fn status(&self, link: Link, now: Nanos) -> v1::LinkHealth {
         let to_proto = |nanos: Nanos| duration_to_proto(Duration::from_nanos(nanos));
-        let overdue = self.is_overdue(now);
-        let is_console_there =
-            self.connections > 0 || other.is_some_and(|other| other.outlives(self, now));
         let most_connections = self.connection_peaks.after(0).next();
-        let since_last_poll = now.saturating_sub(self.last_poll);
+        let since = |time: Nanos| self.is_polled.then(|| to_proto(now.saturating_sub(time)));
         v1::LinkHealth {
             link: link.into(),
-            since_last_poll: self.is_polled.then(|| to_proto(since_last_poll)),
+            since_last_poll: since(self.last_poll),
+            since_first_poll: since(self.first_poll),
             usual_interval: self.habit.usual().map(to_proto),
             connection_count: self.connections as u32,
             max_connection_count: most_connections.map_or(0, |peak| peak.value as u32),
-            overdue,
-            silent: overdue && is_console_there,
+            overdue: self.is_overdue(now),
+            silent: self.is_silent(now),
         }
     }
 

@@ -35,6 +35,8 @@ pub const LINKS: [Link; 3] = [Link::Munga, Link::Launcher, Link::Provisioning];
 pub(super) struct Conditions<'a> {
     pub is_reachable: bool,
     pub has_link_fault: bool,
+    /// The game waits for an egg.
+    pub is_game_idle: bool,
     /// The ids of all the pod's faults.
     pub faults: &'a [u32],
     /// The link's connections that the console is not known to have closed.
@@ -90,7 +92,7 @@ impl Health {
     }
 
     /// Records a StateQuery. Returns a notice if it ends a freeze.
-    pub(super) fn query(&mut self) -> Option<String> {
+    pub(super) fn query(&mut self) -> Option<v1::NoticeEvent> {
         let now = self.now;
         let munga = self.entry(Link::Munga);
         let notice = freeze_notice(munga, Link::Munga, now);
@@ -100,7 +102,7 @@ impl Health {
     }
 
     /// Records a call to the launcher. Returns a notice if it ends a freeze.
-    pub(super) fn call(&mut self, method: Option<Method>) -> Option<String> {
+    pub(super) fn call(&mut self, method: Option<Method>) -> Option<v1::NoticeEvent> {
         let now = self.now;
         let launcher = self.entry(Link::Launcher);
         let notice = freeze_notice(launcher, Link::Launcher, now);
@@ -172,15 +174,21 @@ impl Health {
         links.any(|link| link.borrow().is_polled())
     }
 
+    /// Whether a console has connected to any link since the last restore.
+    pub fn has_seen_console(&self) -> bool {
+        self.links.iter().any(Option::is_some)
+    }
+
+    /// The time between StateQuery polls, if the console makes them all the time.
+    pub fn steady_query_interval(&self) -> Option<Duration> {
+        let interval = self.get(Link::Munga)?.borrow().steady_interval()?;
+        Some(Duration::from_nanos(interval))
+    }
+
     pub(super) fn status(&self, age: Duration) -> Vec<v1::LinkHealth> {
-        let status = |link: Link, other: Link| {
-            let health = self.get(link)?.borrow();
-            let other = self.get(other).map(RefCell::borrow);
-            Some(health.status(link, nanos(age), other.as_deref()))
-        };
-        let munga = status(Link::Munga, Link::Launcher);
-        let launcher = status(Link::Launcher, Link::Munga);
-        munga.into_iter().chain(launcher).collect()
+        let status = |link: Link| Some(self.get(link)?.borrow().status(link, nanos(age)));
+        let polled_links = [Link::Munga, Link::Launcher];
+        polled_links.into_iter().filter_map(status).collect()
     }
 
     /// The figures of each link that a console has connected to, for the span between two ages.
@@ -222,17 +230,27 @@ pub fn link_name(link: Link) -> &'static str {
     ["Munga", "launcher", "provisioning"][index(link)]
 }
 
-fn freeze_notice(health: &LinkHealth, link: Link, now: Nanos) -> Option<String> {
+fn freeze_notice(health: &LinkHealth, link: Link, now: Nanos) -> Option<v1::NoticeEvent> {
     if !health.ends_freeze(now) {
         return None;
     }
     let (silence, usual) = health.silence_and_usual(now);
-    Some(format!(
+    let text = format!(
         "the console is back after {} of silence on the {} link, which it usually polls every {}",
         format::duration(silence),
         link_name(link),
         format::duration(usual)
-    ))
+    );
+    let frozen_link = if health.is_silent(now) {
+        link
+    } else {
+        Link::Unspecified
+    };
+    Some(v1::NoticeEvent {
+        text,
+        warning: false,
+        frozen_link: frozen_link.into(),
+    })
 }
 
 /// Why the check of the time between polls cannot pass.

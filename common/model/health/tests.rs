@@ -14,6 +14,7 @@ struct Bench {
     health: Health,
     age: Duration,
     is_reachable: bool,
+    is_game_idle: bool,
     faults: Vec<u32>,
     in_use: Vec<ConnectionId>,
     notices: Vec<String>,
@@ -25,6 +26,7 @@ impl Bench {
             health: Health::default(),
             age: Duration::ZERO,
             is_reachable: true,
+            is_game_idle: true,
             faults: Vec::new(),
             in_use: vec![CONNECTION],
             notices: Vec::new(),
@@ -32,6 +34,7 @@ impl Bench {
         bench.pass(1);
         bench.health.connect(Link::Munga);
         bench.health.accepted(Link::Munga, 1);
+        bench.sync();
         bench
     }
 
@@ -50,6 +53,7 @@ impl Bench {
     fn sync(&mut self) {
         let conditions = Conditions {
             is_reachable: self.is_reachable,
+            is_game_idle: self.is_game_idle,
             has_link_fault: !self.faults.is_empty(),
             faults: &self.faults,
             in_use: &self.in_use,
@@ -61,7 +65,7 @@ impl Bench {
         for _ in 0..times {
             self.pass(interval);
             if !self.faults.is_empty() || !self.health.try_query(self.age) {
-                self.notices.extend(self.health.query());
+                self.notices.extend(self.health.query().map(|it| it.text));
                 self.sync();
             }
         }
@@ -148,19 +152,58 @@ fn a_console_without_a_timer_gets_no_notice() {
 }
 
 #[test]
-fn a_closed_console_is_silent_only_while_it_polls_the_other_link() {
+fn a_console_that_must_reconnect_gets_ten_seconds_or_as_long_as_the_outage_took() {
+    for (outage, allowed) in [(0, 10_000), (30_000, 30_000), (600_000, 60_000)] {
+        let mut bench = Bench::steady();
+        bench.in_use.clear();
+        bench.is_reachable = outage == 0;
+        bench.sync();
+        bench.pass(outage);
+        bench.is_reachable = true;
+        bench.sync();
+        bench.pass(allowed);
+        assert!(bench.status().overdue && !bench.status().silent, "{outage}");
+        bench.pass(1);
+        assert!(bench.status().silent, "{outage}");
+    }
+}
+
+#[test]
+fn a_console_that_was_started_again_is_not_silent_before_its_first_poll() {
     let mut bench = Bench::steady();
     bench.in_use.clear();
     bench.sync();
-    bench.pass(2000);
-    assert!(bench.status().overdue && !bench.status().silent);
-    for _ in 0..7 {
-        bench.pass(100);
-        bench.health.call(Some(Method::Ping));
-    }
-    assert!(bench.status().silent);
-    bench.pass(2000);
+    bench.pass(60_000);
+    bench.in_use.push(CONNECTION + 1);
+    bench.health.connect(Link::Munga);
+    bench.sync();
+    bench.pass(3000);
     assert!(!bench.status().silent);
+    bench.poll(3, 100);
+    assert_eq!(
+        bench.status().since_first_poll,
+        Some(duration_to_proto(ms(200)))
+    );
+}
+
+#[test]
+fn the_pace_of_an_idle_console_says_what_is_a_silence() {
+    let mut script = Bench::new();
+    script.is_game_idle = false;
+    script.sync();
+    script.poll(50, 20);
+    script.pass(60_000);
+    assert!(!script.status().silent, "it polls only while it waits");
+
+    let mut two_paces = Bench::new();
+    two_paces.poll(10, 3000);
+    two_paces.is_game_idle = false;
+    two_paces.sync();
+    two_paces.poll(50, 50);
+    two_paces.pass(15_000);
+    assert!(!two_paces.status().silent);
+    two_paces.pass(1);
+    assert!(two_paces.status().silent);
 }
 
 #[test]

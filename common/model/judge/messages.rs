@@ -4,9 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Judge;
-use super::mission::{
-    Arrival, Finding, Load, Mission, Pilot, PilotOwner, Readiness, combined_outcome,
-};
+use super::mission::{Arrival, Finding, Load, Mission, Pilot, PilotOwner, Readiness};
 use super::pod::PodRecord;
 use crate::api::{duration_to_proto, v1};
 
@@ -37,7 +35,6 @@ impl Mission {
         };
         let launch = self.loads.iter().filter_map(|load| load.launch).min();
         let ends = self.loads.iter().filter_map(|load| Some(load.end?.1));
-        let outcomes = self.loads.iter().map(Load::outcome);
         let findings = |is_certain: bool| {
             let findings = self
                 .findings
@@ -57,7 +54,7 @@ impl Mission {
         v1::Mission {
             number: self.number,
             server: String::new(),
-            outcome: combined_outcome(outcomes, launch.is_some()).into(),
+            outcome: self.outcome().into(),
             egg: Some(self.egg.clone()),
             pilots: self.pilots.iter().map(pilot_to_proto).collect(),
             pods: pods.collect(),

@@ -239,6 +239,11 @@ impl Mission {
         self.findings.iter().any(|it| it.is_certain)
     }
 
+    pub fn outcome(&self) -> MissionOutcome {
+        let has_launched = self.loads.iter().any(|load| load.launch.is_some());
+        combined_outcome(self.loads.iter().map(Load::outcome), has_launched)
+    }
+
     /// The pods that got an egg, and then those that are only named.
     pub fn pods(&self) -> impl Iterator<Item = u32> {
         self.event_ranges().map(|(pod, _)| pod)

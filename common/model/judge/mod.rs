@@ -113,6 +113,20 @@ impl Judge {
         std::mem::take(&mut self.new_breaches)
     }
 
+    /// Returns each breach that the event at `position` has shown, once for each pod that it has
+    /// shown on. `observe` returns a breach only the first time, and for one pod.
+    pub fn breaches_shown_at(&self, position: u64) -> impl Iterator<Item = (u32, &Finding)> {
+        let missions = self.missions.with_findings_after(position - 1);
+        let findings = missions.flat_map(|mission| &mission.findings);
+        findings.filter(|it| it.is_certain).flat_map(move |breach| {
+            let shown = breach
+                .pods
+                .iter()
+                .filter(move |(_, last)| *last == position);
+            shown.map(move |(pod, _)| (*pod, breach))
+        })
+    }
+
     /// The console has sent the pod a StateQuery after its last answer, so it knows that answer.
     pub fn asked_again(&mut self, pod: u32, uptime: Duration) {
         let Some(record) = self.pods.get_mut(&pod) else {

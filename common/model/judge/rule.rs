@@ -48,6 +48,20 @@ impl Rule {
         }
     }
 
+    /// What a console that breaks the rule of this name has done, in a few words.
+    pub fn mistake_of(name: &str) -> String {
+        let rule = Self::ALL.into_iter().find(|rule| rule.name() == name);
+        let words = match rule {
+            Some(Self::LaunchBarrier) => "launched too early",
+            Some(Self::LivePilots) => "named a pilot that it had not seen idle",
+            Some(Self::OneGame) => "mixed two games in one mission",
+            Some(Self::NoneStranded) => "left a pod waiting in a mission",
+            Some(Self::OneEgg) => "sent inconsistent eggs",
+            Some(Self::CheckedWithin(_)) | None => return format!("broke {name}"),
+        };
+        words.to_owned()
+    }
+
     /// The story of a rule that the console broke.
     pub fn broken(self, what: &str) -> String {
         format!("{} is broken: {what}", self.name())

@@ -57,7 +57,7 @@ impl Launcher {
     /// Records a call for the console's health. `method` is `None` for a dialect's fixed method.
     pub fn call_arrived(&self, cx: &mut Context, method: Option<Method>) {
         if let Some(notice) = cx.health.call(method) {
-            cx.note(notice);
+            cx.emit(Detail::Notice(notice));
         }
     }
 

@@ -3,9 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::Pod;
-use crate::api::v1::Link;
+use crate::api::v1::{self, Link};
 use crate::model::Port;
 use crate::model::health::{Conditions, Figures};
+use crate::wire::mission::MissionState;
 
 impl Pod {
     /// Call this after each input, once its effects have been carried out.
@@ -28,10 +29,15 @@ impl Pod {
         let conditions = Conditions {
             is_reachable: (can_connect || !in_use.is_empty()) && !is_adapter_down,
             has_link_fault: cx.faults.has_fault_on(link),
+            is_game_idle: self.game.state() == Some(MissionState::WaitingForEgg),
             faults: &cx.faults.ids(),
             in_use: &in_use,
         };
         cx.health.sync(link, &conditions);
+    }
+
+    pub fn link_health(&self, real: Instant) -> Vec<v1::LinkHealth> {
+        self.context.health.status(self.clock.age(real))
     }
 
     /// The console's figures from `start`, or else from the last restore, until `real`.

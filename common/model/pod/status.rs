@@ -53,7 +53,10 @@ impl Pod {
             lease_holder: self.lease.holder().unwrap_or_default().to_owned(),
             warnings: self.warnings(),
             adapted_links: Vec::from_iter(cx.config.adapted_links.iter().map(|it| *it as i32)),
-            health: cx.health.status(self.clock.age(real)),
+            health: self.link_health(real),
+            // The server fills these in, since they depend on other pods.
+            alerts: Vec::new(),
+            lab_alerts_cursor: String::new(),
             polls: Some(v1::PollCounts {
                 state_queries: game.query_count(),
                 launcher_polls: self.launcher.poll_count(),

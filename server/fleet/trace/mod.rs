@@ -13,7 +13,7 @@ use crate::model::judge::Mission;
 use crate::model::{Pod, Refusal};
 use crate::server::journal::{Filter, PastPodState, PodHistory, Position, Span, secrets};
 use crate::server::runtime::Instance;
-use crate::trace::{FORMAT_VERSION, WriteError, Writer};
+use crate::trace::{ALL_GAP_KINDS, FORMAT_VERSION, WriteError, Writer, gap_warnings};
 pub(super) use missions::ReportedBreaches;
 
 /// A trace starts at most this long before its first event.
@@ -43,6 +43,12 @@ impl TraceRequest {
     }
 }
 
+pub struct WrittenTrace {
+    pub file: Vec<u8>,
+    /// What the trace lacks.
+    pub warnings: Vec<String>,
+}
+
 /// The events that a trace has, and the time that it covers.
 struct Contents {
     pods: BTreeMap<u32, PodHistory>,
@@ -56,8 +62,8 @@ struct Contents {
 }
 
 impl Fleet {
-    /// Returns the bytes of the trace file. The call blocks, so keep it off the async threads.
-    pub fn write_trace(&self, request: TraceRequest) -> Result<Vec<u8>, WriteError> {
+    /// The call blocks, so keep it off the async threads.
+    pub fn write_trace(&self, request: TraceRequest) -> Result<WrittenTrace, WriteError> {
         let journal = self.journal();
         let shared = &self.shared;
         let mut instances = self.all();
@@ -98,7 +104,8 @@ impl Fleet {
         let start_statuses = contents.pods.values();
         let start_statuses = start_statuses.filter_map(|pod| pod.start.status.as_ref());
         let start_pods = start_statuses.map(|status| status.status_at(contents.start_time));
-        writer.finish(v1::TraceManifest {
+        let warnings = gap_warnings(&gaps, &Default::default(), &ALL_GAP_KINDS);
+        let file = writer.finish(v1::TraceManifest {
             format_version: FORMAT_VERSION,
             server_version: env!("CARGO_PKG_VERSION").to_owned(),
             seed: shared.config.seed,
@@ -113,7 +120,8 @@ impl Fleet {
             gaps,
             dropped_missions: missions.dropped,
             failure: request.failure,
-        })
+        })?;
+        Ok(WrittenTrace { file, warnings })
     }
 
     fn contents_after(&self, after: Position, filter: &Filter, head: Position) -> Contents {

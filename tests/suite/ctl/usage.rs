@@ -13,6 +13,7 @@ fn the_help_lists_the_commands_and_the_exit_codes() {
 
     Commands:
       status       Show the pods, or one pod in full
+      dismiss      Drop the alerts about the past that status and the display show
       watch        Print events as they happen
       log          Show past events and protocol traffic, newest first
       missions     List missions, with their faults and the rules broken

@@ -204,7 +204,7 @@ fn each_breach_is_marked_once_even_if_its_event_or_its_mission_is_gone() {
 
     let overview = Page::open(home.path()).ask("Overview", json!({}));
     let marks = items(&overview["marks"]).iter();
-    let marks = marks.map(|mark| json!([mark["story"], mark["cursor"], mark["times"]]));
+    let marks = marks.map(|mark| json!([mark["story"], mark["cursors"][0], mark["times"]]));
     assert_eq!(
         Value::from_iter(marks),
         json!([

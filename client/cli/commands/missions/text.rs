@@ -63,7 +63,7 @@ fn cells(mission: &v1::Mission) -> [String; HEADER.len()] {
     let pods = mission.pods.iter().map(|it| (it.server.as_str(), it.pod));
     let map = mission.egg.as_ref().map_or("", |egg| egg.map.as_str());
     [
-        qualified(&mission.server, mission.number),
+        mission.full_name(),
         output::time_of_day(mission.start_time),
         pods_name(pods),
         excerpt(map),

@@ -170,6 +170,7 @@ fn meaning_of(command: Command) -> Outcome<LineCommand> {
         Command::Reboot(_) => LineCommand::Action(Action::Reboot),
         Command::StartGame(_) => LineCommand::Action(Action::StartGame),
         Command::StopGame(_) => LineCommand::Action(Action::StopGame),
+        Command::Dismiss(_) => LineCommand::Action(Action::DismissAlerts),
         Command::Reset(_) => LineCommand::Action(Action::Reset),
         Command::Reprovision(_) => LineCommand::Action(Action::Reprovision),
         Command::Set(command) => LineCommand::Action(command.action()?),

@@ -179,7 +179,11 @@ impl Site {
     /// Adds a line to the story.
     pub fn note(&mut self, index: usize, text: String) {
         let warning = false;
-        let notice = Detail::Notice(v1::NoticeEvent { text, warning });
+        let notice = Detail::Notice(v1::NoticeEvent {
+            text,
+            warning,
+            ..Default::default()
+        });
         self.log.push((self.now, index, notice));
     }
 

@@ -58,6 +58,9 @@ public sealed partial class VpodApi
     /// <summary>Returns pods to how they were when added: power, state, settings, clock, faults, connections, egg, volume and running apps. A lease stays.</summary>
     public Task<global::Vpod.V1.RestoreResponse> RestoreAsync(global::Vpod.V1.RestoreRequest request, CancellationToken cancel = default) =>
         CallAsync<global::Vpod.V1.RestoreResponse>("FleetService/Restore", request, cancel);
+    /// <summary>Drops the pods' alerts about the past. Verify and the missions keep all their breaches.</summary>
+    public Task<global::Vpod.V1.DismissAlertsResponse> DismissAlertsAsync(global::Vpod.V1.DismissAlertsRequest request, CancellationToken cancel = default) =>
+        CallAsync<global::Vpod.V1.DismissAlertsResponse>("FleetService/DismissAlerts", request, cancel);
     /// <summary>Streams events in order, with no gap and no repeat. The first response is the start, and a progress marker follows every 3 s of quiet. A reader that falls out of the history of its pods gets OUT_OF_RANGE, and never slows anything else.</summary>
     public Task<ResponseStream<global::Vpod.V1.WatchResponse>> WatchAsync(global::Vpod.V1.WatchRequest request, CancellationToken cancel = default) =>
         StreamAsync<global::Vpod.V1.WatchResponse>("JournalService/Watch", request, cancel);

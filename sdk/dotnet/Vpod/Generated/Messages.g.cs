@@ -783,8 +783,88 @@ namespace Vpod.V1
         /// <summary>The console's health on Munga and on the launcher, each from its first connect since the start or the last restore. A trace does not have it.</summary>
         public IReadOnlyList<global::Vpod.V1.LinkHealth> Health { get => (_health ?? []); set => _health = [.. value]; }
         [DataMember(Name = "health", EmitDefaultValue = false)] private global::Vpod.V1.LinkHealth[]? _health;
+        /// <summary>Why it needs attention, with the console's mistakes first. A trace's files do not have them.</summary>
+        public IReadOnlyList<global::Vpod.V1.Alert> Alerts { get => (_alerts ?? []); set => _alerts = [.. value]; }
+        [DataMember(Name = "alerts", EmitDefaultValue = false)] private global::Vpod.V1.Alert[]? _alerts;
+        /// <summary>Set if its eggs have named pilots that are no pods of this server. Across a lab, vpodctl judges those, and adds an alert for each breach after this cursor, which is that of the last restore or dismissal.</summary>
+        public string LabAlertsCursor { get => _labAlertsCursor ?? ""; set => _labAlertsCursor = value; }
+        [DataMember(Name = "labAlertsCursor", EmitDefaultValue = false)] private string? _labAlertsCursor;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>One reason that a pod needs attention.</summary>
+    [DataContract] public sealed partial class Alert
+    {
+        /// <summary>What it is about.</summary>
+        public global::Vpod.V1.AlertKind Kind { get => Json.ToEnum<global::Vpod.V1.AlertKind>(_kind); set => _kind = Json.Text(value); }
+        [DataMember(Name = "kind", EmitDefaultValue = false)] private string? _kind;
+        /// <summary>What brought it about.</summary>
+        public global::Vpod.V1.AlertCause Cause { get => Json.ToEnum<global::Vpod.V1.AlertCause>(_cause); set => _cause = Json.Text(value); }
+        [DataMember(Name = "cause", EmitDefaultValue = false)] private string? _cause;
+        /// <summary>It in a few words, for people. The wording may change.</summary>
+        public string Title { get => _title ?? ""; set => _title = value; }
+        [DataMember(Name = "title", EmitDefaultValue = false)] private string? _title;
+        /// <summary>More about the last time that it happened, for people, in a few lines.</summary>
+        public string Details { get => _details ?? ""; set => _details = value; }
+        [DataMember(Name = "details", EmitDefaultValue = false)] private string? _details;
+        /// <summary>How often it has happened since the last restore or dismissal. It is 0 for an alert about the present, which ends by itself and cannot be dismissed.</summary>
+        public uint Count { get => _count; set => _count = value; }
+        [DataMember(Name = "count", EmitDefaultValue = false)] private uint _count;
+        /// <summary>When it last happened. Unset for an alert about the present.</summary>
+        public System.DateTimeOffset? Time { get => _time is null ? null : Json.ToTime(_time); set => _time = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "time", EmitDefaultValue = false)] private string? _time;
+        /// <summary>The cursor of that event.</summary>
+        public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
+        [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
+        /// <summary>For a breach, its rule.</summary>
+        public string Rule { get => _rule ?? ""; set => _rule = value; }
+        [DataMember(Name = "rule", EmitDefaultValue = false)] private string? _rule;
+        /// <summary>For a breach, the number of its last mission.</summary>
+        public uint Mission { get => _mission; set => _mission = value; }
+        [DataMember(Name = "mission", EmitDefaultValue = false)] private uint _mission;
+        /// <summary>The breach is about a pilot that is no pod of this server, as in Breach.</summary>
+        public bool AboutOtherPilot { get => _aboutOtherPilot; set => _aboutOtherPilot = value; }
+        [DataMember(Name = "aboutOtherPilot", EmitDefaultValue = false)] private bool _aboutOtherPilot;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>What it is about. Later versions may add values.</summary>
+    public enum AlertKind
+    {
+        /// <summary>Not set.</summary>
+        [EnumMember(Value = "KIND_UNSPECIFIED")] Unspecified = 0,
+        /// <summary>The console broke a rule.</summary>
+        [EnumMember(Value = "KIND_BREACH")] Breach = 1,
+        /// <summary>An egg named this pod, long after its game had gone down.</summary>
+        [EnumMember(Value = "KIND_DEAD_PILOT")] DeadPilot = 2,
+        /// <summary>The console is silent on a link, though it has not been closed.</summary>
+        [EnumMember(Value = "KIND_SILENCE")] Silence = 3,
+        /// <summary>The console was silent on a link, and has come back.</summary>
+        [EnumMember(Value = "KIND_FREEZE")] Freeze = 4,
+        /// <summary>The console's connections pile up.</summary>
+        [EnumMember(Value = "KIND_CONNECTIONS")] Connections = 5,
+        /// <summary>A message or a call came that the pod could not use.</summary>
+        [EnumMember(Value = "KIND_UNEXPECTED")] Unexpected = 6,
+        /// <summary>A hang fault holds the game.</summary>
+        [EnumMember(Value = "KIND_HANG")] Hang = 7,
+        /// <summary>A crash or a power cut has fired.</summary>
+        [EnumMember(Value = "KIND_OUTAGE")] Outage = 8,
+        /// <summary>The pod waits for pilots.</summary>
+        [EnumMember(Value = "KIND_MISSING_PEERS")] MissingPeers = 9,
+        /// <summary>One of the pod's warnings.</summary>
+        [EnumMember(Value = "KIND_WARNING")] Warning = 10,
+    }
+    /// <summary>What brought it about.</summary>
+    public enum AlertCause
+    {
+        /// <summary>Not set.</summary>
+        [EnumMember(Value = "CAUSE_UNSPECIFIED")] Unspecified = 0,
+        /// <summary>A mistake of the console.</summary>
+        [EnumMember(Value = "CAUSE_CONSOLE")] Console = 1,
+        /// <summary>A fault that someone added.</summary>
+        [EnumMember(Value = "CAUSE_FAULT")] Fault = 2,
+        /// <summary>Anything else.</summary>
+        [EnumMember(Value = "CAUSE_OTHER")] Other = 3,
     }
     /// <summary>What a console has done on one link of a pod. Times are real, whatever the pod's clock does.</summary>
     [DataContract] public sealed partial class LinkHealth
@@ -807,9 +887,12 @@ namespace Vpod.V1
         /// <summary>The console polled on a timer, and has been silent for over five times the usual interval and over 250 ms, while the pod could be reached. It may simply have been closed.</summary>
         public bool Overdue { get => _overdue; set => _overdue = value; }
         [DataMember(Name = "overdue", EmitDefaultValue = false)] private bool _overdue;
-        /// <summary>It is overdue, though it is still connected or still polls this pod's other link.</summary>
+        /// <summary>The console polls even when it waits for nothing, and has been silent for longer than a timeout or a pause between reconnects explains. It may simply have been closed; if not, the pod has an alert.</summary>
         public bool Silent { get => _silent; set => _silent = value; }
         [DataMember(Name = "silent", EmitDefaultValue = false)] private bool _silent;
+        /// <summary>The time since the console began to poll, or came back after it was closed. Unset if it does not poll this link.</summary>
+        public System.TimeSpan? SinceFirstPoll { get => _sinceFirstPoll is null ? null : Json.ToTimeSpan(_sinceFirstPoll); set => _sinceFirstPoll = value is { } set ? Json.Text(set) : null; }
+        [DataMember(Name = "sinceFirstPoll", EmitDefaultValue = false)] private string? _sinceFirstPoll;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1130,6 +1213,9 @@ namespace Vpod.V1
         /// <summary>Several pods of this server have the address, and the egg does not say which.</summary>
         public bool Ambiguous { get => _ambiguous; set => _ambiguous = value; }
         [DataMember(Name = "ambiguous", EmitDefaultValue = false)] private bool _ambiguous;
+        /// <summary>The age of that answer, in the console's usual intervals between polls. Unset if there was no answer, or the console does not poll on a timer.</summary>
+        public uint? MissedPolls { get => _missedPolls; set => _missedPolls = value; }
+        [DataMember(Name = "missedPolls", EmitDefaultValue = false)] private uint? _missedPolls;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1347,6 +1433,9 @@ namespace Vpod.V1
         /// <summary>It is about trouble.</summary>
         public bool Warning { get => _warning; set => _warning = value; }
         [DataMember(Name = "warning", EmitDefaultValue = false)] private bool _warning;
+        /// <summary>Set if the remark is that the console has come back on this link, after a silence that was long enough for an alert.</summary>
+        public global::Vpod.V1.Link FrozenLink { get => Json.ToEnum<global::Vpod.V1.Link>(_frozenLink); set => _frozenLink = Json.Text(value); }
+        [DataMember(Name = "frozenLink", EmitDefaultValue = false)] private string? _frozenLink;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2478,6 +2567,33 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
+    /// <summary>The request of DismissAlerts.</summary>
+    [DataContract] public sealed partial class DismissAlertsRequest
+    {
+        /// <summary>The pods to act on.</summary>
+        public global::Vpod.V1.PodSelector? Pods { get => _pods; set => _pods = value; }
+        [DataMember(Name = "pods", EmitDefaultValue = false)] private global::Vpod.V1.PodSelector? _pods;
+        /// <summary>Report a pod that fails in its result, instead of failing the call.</summary>
+        public bool ReturnPartialSuccess { get => _returnPartialSuccess; set => _returnPartialSuccess = value; }
+        [DataMember(Name = "returnPartialSuccess", EmitDefaultValue = false)] private bool _returnPartialSuccess;
+        /// <summary>Keep the alerts that have happened again after this cursor, which the caller cannot have seen. If empty, keep none.</summary>
+        public string UntilCursor { get => _untilCursor ?? ""; set => _untilCursor = value; }
+        [DataMember(Name = "untilCursor", EmitDefaultValue = false)] private string? _untilCursor;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
+    /// <summary>The response of DismissAlerts.</summary>
+    [DataContract] public sealed partial class DismissAlertsResponse
+    {
+        /// <summary>One result for each selected pod, in order of number.</summary>
+        public IReadOnlyList<global::Vpod.V1.PodResult> Results { get => (_results ?? []); set => _results = [.. value]; }
+        [DataMember(Name = "results", EmitDefaultValue = false)] private global::Vpod.V1.PodResult[]? _results;
+        /// <summary>A journal position at which the command has taken effect.</summary>
+        public string Cursor { get => _cursor ?? ""; set => _cursor = value; }
+        [DataMember(Name = "cursor", EmitDefaultValue = false)] private string? _cursor;
+        /// <summary>The message as proto3 JSON.</summary>
+        public override string ToString() => Json.ToText(this);
+    }
 }
 
 // vpod/v1/journal_service.proto
@@ -2501,6 +2617,9 @@ namespace Vpod.V1
         /// <summary>Send the present status of the pods that each batch is about, so that a display need not work it out from the events.</summary>
         public bool IncludePods { get => _includePods; set => _includePods = value; }
         [DataMember(Name = "includePods", EmitDefaultValue = false)] private bool _includePods;
+        /// <summary>Twice a second, also send a batch with no events and the status of the pods that a console has connected to, since their health and alerts change with no event. Each such batch has the next 200 of them at most.</summary>
+        public bool RefreshPods { get => _refreshPods; set => _refreshPods = value; }
+        [DataMember(Name = "refreshPods", EmitDefaultValue = false)] private bool _refreshPods;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2814,6 +2933,9 @@ namespace Vpod.V1
         /// <summary>The next_page_token of the page before.</summary>
         public string PageToken { get => _pageToken ?? ""; set => _pageToken = value; }
         [DataMember(Name = "pageToken", EmitDefaultValue = false)] private string? _pageToken;
+        /// <summary>Only missions that had a breach, or were aborted or interrupted.</summary>
+        public bool OnlyUnsuccessful { get => _onlyUnsuccessful; set => _onlyUnsuccessful = value; }
+        [DataMember(Name = "onlyUnsuccessful", EmitDefaultValue = false)] private bool _onlyUnsuccessful;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -3504,6 +3626,9 @@ namespace Vpod.V1
         /// <summary>The next bytes of the file. Empty every 3 s while the file is being made.</summary>
         public byte[] Data { get => Json.ToBytes(_data); set => _data = Json.Text(value); }
         [DataMember(Name = "data", EmitDefaultValue = false)] private string? _data;
+        /// <summary>What the trace lacks, for people. Only the last message may have any.</summary>
+        public IReadOnlyList<string> Warnings { get => (_warnings ?? []); set => _warnings = [.. value]; }
+        [DataMember(Name = "warnings", EmitDefaultValue = false)] private string[]? _warnings;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
