@@ -7,6 +7,7 @@ mod checks;
 mod control;
 #[path = "../endurance/cpu.rs"]
 pub mod cpu;
+mod display;
 mod explore;
 mod figures;
 mod install;
@@ -21,7 +22,7 @@ mod sdk;
 pub mod support;
 mod trace;
 
-const PARTS: [(&str, fn()); 13] = [
+const PARTS: [(&str, fn()); 14] = [
     ("query", query::measure),
     ("instructions", instructions::measure),
     ("control", control::measure),
@@ -31,6 +32,7 @@ const PARTS: [(&str, fn()); 13] = [
     ("adapter", adapter::measure),
     ("explore", explore::measure),
     ("trace", trace::measure),
+    ("display", display::measure),
     ("lab", lab::measure),
     ("sdk", sdk::measure),
     ("scale", scale::measure),

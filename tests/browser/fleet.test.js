@@ -15,6 +15,7 @@ import {
   state,
 } from "./support/browser.js";
 import { connectConsole, missionEgg } from "./support/munga.js";
+import { quickOperator } from "./support/operator.js";
 import { startServer } from "./support/server.js";
 import { useBrowser } from "./support/suite.js";
 
@@ -36,9 +37,8 @@ test("of eight pods in a mission the hung one stands out, and leads to its egg",
   for (const text of [
     server.pods[2].address,
     "Red Planet",
-    /^On$/,
-    "1 console",
-    "1 fault",
+    "Munga",
+    "1 fault fired",
     "Hung in LoadingMission",
   ]) {
     await shows(card(page, 3), text);
@@ -136,10 +136,9 @@ test("the page never polls, and asks nothing of other hosts", async (t) => {
     requests.filter((url) => !url.startsWith(server.url)),
     [],
   );
-  assert.deepEqual(
-    requests.flatMap((url) => /vpod\.v1\.\w+\/(\w+)/.exec(url)?.[1] ?? []),
-    ["Watch", "GetServer", "ListEvents"],
-  );
+  // The past takes one call for the states, and one for each kind of mark.
+  const methods = () => requests.flatMap((url) => /vpod\.v1\.\w+\/(\w+)/.exec(url)?.[1] ?? []);
+  await becomes(methods, ["Watch", "GetServer", ...Array(4).fill("ListEvents")]);
 });
 
 test("the keyboard alone selects a pod, opens it and powers it off", async (t) => {
@@ -180,12 +179,14 @@ test("the theme follows the system, until the user picks one", async (t) => {
   await becomes(isDark, false);
 });
 
-test("both views fit a phone's width", async (t) => {
+test("every view fits a phone's width", async (t) => {
   const { server, page } = await start(t, "--pods", "2");
+  await (await quickOperator(t, server)).launchEarly();
   await page.setViewportSize({ width: 390, height: 800 });
   for (const [address, title] of [
     ["#/fleet", "Timeline"],
     ["#/pods/1", "Launcher"],
+    ["#/missions/1", "Mission 1"],
   ]) {
     await page.goto(server.url + address);
     await panel(page, title).waitFor();

@@ -13,23 +13,12 @@ import {
   shows,
   state,
 } from "./support/browser.js";
-import { servePage, showTrace, startServer } from "./support/server.js";
+import { startLab } from "./support/lab.js";
+import { servePage, showTrace, startPage } from "./support/server.js";
 import { useBrowser } from "./support/suite.js";
 
 const { open } = useBrowser();
 const card = (page, name) => page.getByRole("article", { name, exact: true });
-
-/** The second server has a token, which the page never learns. */
-async function startLab(t) {
-  const token = "s".repeat(40);
-  const bays = [await startServer(t, ["--pods=2"]), await startServer(t, ["--pods=2"], { token })];
-  bays[0].file("bay2.token", token);
-  const lab = `[servers]
-    bay1.address = "${bays[0].listen}"
-    bay2 = { address = "${bays[1].listen}", token-file = "bay2.token" }`;
-  const url = await servePage(t, ["display", "--lab", bays[0].file("lab.toml", lab)]);
-  return { bays, url };
-}
 
 test("cards are grouped by server, on one timeline, and commands reach their own", async (t) => {
   const { bays, url } = await startLab(t);
@@ -92,7 +81,7 @@ test("the page and its calls need the token of the link", async (t) => {
     return (await fetch(`${origin}/${path}`, { ...request, headers: all })).status;
   };
   const call = "servers/1/vpod.v1.FleetService/ListPods";
-  for (const path of [call, "lab/Watch", "lab/SaveTrace"]) {
+  for (const path of [call, "lab/Watch", "lab/Missions", "lab/SaveTrace"]) {
     assert.equal(await status(path, {}), 401);
     assert.equal(await status(path, { authorization: `Bearer ${"s".repeat(40)}` }), 401);
   }
@@ -118,4 +107,56 @@ test("Save Trace gives one file, which opens with both servers", async (t) => {
   await card(page, "bay2/2").getByRole("link").click();
   await shows(panel(page, "Protocol log"), "received Run");
   await shows(panel(page, "Egg"), "1 pilot");
+});
+
+test("Save Trace warns of a server that is down", async (t) => {
+  const { bays, url } = await startLab(t);
+  const page = await open(t, url);
+  await card(page, "bay2/2").waitFor();
+  await bays[1].stop();
+  await Promise.all([page.waitForEvent("download"), button(page, "Save Trace").click()]);
+  await shows(page.getByRole("alert"), "Saved, but not whole. The trace has nothing of bay2");
+});
+
+test("lanes and cards keep the end of a long name, and an egg is saved under it", async (t) => {
+  const names = ["upstairs-cockpit-bay-north", "upstairs-cockpit-bay-south"];
+  const { bays, url } = await startLab(t, names);
+  const page = await open(t, url);
+  const name = `${names[1]}/2`;
+  const showsEnd = (label) => {
+    const text = label.querySelector("bdi").firstChild;
+    const end = new Range();
+    end.setStart(text, text.length - "south/2".length);
+    end.setEnd(text, text.length);
+    const [inner, outer] = [end, label].map((it) => it.getBoundingClientRect());
+    return inner.left >= outer.left && inner.right <= outer.right + 0.5;
+  };
+  for (const width of [1280, 390]) {
+    await page.setViewportSize({ width, height: 900 });
+    for (const part of [card(page, name), group(panel(page, "Timeline"), name)]) {
+      assert.ok(await part.locator(".pod-name").evaluate(showsEnd), `at ${width} px`);
+    }
+  }
+  await bays[1].ctl("console", "load", "--pod=2");
+  await card(page, name).getByRole("link").click();
+  await shows(panel(page, "Egg"), "1 pilot");
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    button(page, "Save").click(),
+  ]);
+  assert.equal(download.suggestedFilename(), `pod-${names[1]}-2.egg`);
+});
+
+test("with no server up, or no vpodctl display, the page gives that cause", async (t) => {
+  const { bays, file } = await startLab(t);
+  const display = await startPage(t, ["display", "--lab", file]);
+  const page = await open(t, display.url);
+  await shows(page, "2 of 2 servers answer");
+  await display.stop();
+  await shows(page.getByRole("alert"), "vpodctl display has ended");
+  assert.equal(await page.getByText("servers answer").count(), 0);
+
+  const lone = await servePage(t, ["display", "--server", bays[0].listen]);
+  await bays[0].stop();
+  await shows(await open(t, lone), `No server answers. ${bays[0].listen}: `);
 });

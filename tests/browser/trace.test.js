@@ -14,7 +14,7 @@ import {
   state,
 } from "./support/browser.js";
 import { connectConsole, egg } from "./support/munga.js";
-import { showTrace, startServer } from "./support/server.js";
+import { showTrace, startPage, startServer } from "./support/server.js";
 import { useBrowser } from "./support/suite.js";
 
 const { start, open } = useBrowser();
@@ -150,4 +150,110 @@ test("it is behind the same guards as the server's page, and has no API", async 
     body: "{}",
   });
   assert.equal(command.ok, false);
+});
+
+test("zoom keeps its range, steps add up, and a reload shows the same moment and zoom", async (t) => {
+  const page = await open(t, await showTrace(t, SAMPLE), {
+    viewport: { width: 1280, height: 1100 },
+  });
+  const ends = async () => {
+    const labels = (await page.locator(".axis span").allTextContents()).map(parseFloat);
+    return [labels[0], labels.at(-1)];
+  };
+  await button(page, "Zoom In").waitFor();
+  const [, length] = await ends();
+  const { x, y, width } = await page.locator(".overlay").boundingBox();
+  await page.mouse.move(x + width * 0.1, y + 5);
+  await page.mouse.down();
+  await page.mouse.move(x + width * 0.4, y + 5);
+  await page.mouse.up();
+  await button(page, "Zoom In").click();
+  await becomes(async () => (await ends()).map((end) => Math.round((end / length) * 10)), [2, 3]);
+
+  // The answers wait until all keys have been pressed.
+  async function whileUnanswered(press) {
+    let release;
+    const released = new Promise((resolve) => (release = resolve));
+    await page.route(/Moment/, (route) => released.then(() => route.continue()));
+    await press();
+    release();
+  }
+  const slider = page.getByRole("slider");
+  await slider.press("Home");
+  await whileUnanswered(async () => {
+    for (let count = 0; count < 30; count++) await slider.press("ArrowRight");
+  });
+  const stepInAddress = () => {
+    const { at, from, to } = Object.fromEntries(new URL(page.url()).searchParams);
+    return Math.round((1000 * (at - from)) / (to - from));
+  };
+  await becomes(stepInAddress, 30);
+  const zoomed = await ends();
+  await page.reload();
+  await becomes(() => slider.inputValue(), "30");
+  assert.deepEqual(await ends(), zoomed);
+
+  await page.goto(`${new URL(page.url()).origin}/?event=2`);
+  await moment(page).waitFor();
+  await whileUnanswered(async () => {
+    for (let count = 0; count < 10; count++) await button(page, "Next event").press("Enter");
+  });
+  await becomes(() => new URL(page.url()).searchParams.get("event"), "12");
+});
+
+test("a pod's page steps through its own events, and the filter finds what the rows show", async (t) => {
+  const url = await showTrace(t, SAMPLE);
+  const page = await open(t, `${url}?event=0#/pods/3`);
+  for (const name of ["Next event", "Next event", "Next event", "Previous event"]) {
+    const before = page.url();
+    await button(page, name).click();
+    await becomes(() => page.url() === before, false);
+    await shows(moment(page), "after Pod 3:");
+  }
+
+  await page.goto(url);
+  const log = panel(page, "Protocol log");
+  await log.getByLabel("Filter").fill("pod 3");
+  await becomes(async () => [...new Set(await log.locator(".kind").allTextContents())], ["Pod 3"]);
+  await log.getByLabel("Filter").fill("launch-barrier");
+  await becomes(
+    async () => [...new Set(await log.locator("li:not(.gap) .text").allTextContents())],
+    ["received Run"],
+  );
+  await log.getByLabel("Filter").fill("StateQuery");
+  await shows(log, "Polls are no events");
+});
+
+test("a trace shows the command's output and the log as text, and never mixes with the next", async (t) => {
+  const server = await startServer(t);
+  const pilot = "pilot=<marquee>";
+  (await connectConsole(t, server.pods[0])).load(egg("[mission]", "[pilots]", pilot, pilot));
+  await server.waitFor({ state: "MISSION_STATE_WAITING_FOR_LAUNCH" });
+  const file = server.file("t.zip", "");
+  const output = server.file("out.txt", "loading\n<marquee>gave up</marquee>\n");
+  await server.ctl(
+    "trace",
+    "save",
+    file,
+    "--command-output",
+    output,
+    "--failure",
+    "line\n".repeat(20),
+  );
+  const first = await startPage(t, ["trace", "show", "--no-open", file]);
+  const page = await open(t, first.url);
+  const side = panel(page, "The console's side");
+  await shows(side, "<marquee>gave up</marquee>");
+  await side.getByRole("radio", { name: "Adapter and server log" }).check();
+  await shows(side.locator("[aria-current]"), "the egg lists <marquee> twice");
+  assert.equal(await page.locator("marquee").count(), 0);
+  const linesShown = (box) => box.clientHeight / parseFloat(getComputedStyle(box).lineHeight);
+  assert.equal(await page.locator(".failure").evaluate(linesShown), 6);
+
+  await first.stop();
+  await startPage(t, ["trace", "show", "--no-open", SAMPLE, "--port", new URL(first.url).port]);
+  await button(page, "Previous event").click();
+  await shows(page, "trace-1.zip");
+  await shows(panel(page, "What happened"), "hang in LoadingMission");
+  assert.equal(await side.count(), 0);
 });

@@ -190,23 +190,38 @@ test("history that the page or the server has lost is marked", async (t) => {
   await becomes(() => lane(page, 1).first().textContent(), "History is lost");
   await card(page, 1).click();
   await shows(page, "The server has dropped earlier entries");
+  await Promise.all([page.waitForEvent("download"), button(page, "Save Trace").click()]);
+  await shows(page.getByRole("alert"), "The trace lacks the earliest events of pod 1");
 });
 
-test("a card's tips can be reached, and a pod that a hang left behind offers Reset", async (t) => {
+test("a card's tips can be reached, and lead to its pod", async (t) => {
   const { server, page } = await start(t, "--pods", "2", "--speed", "20");
   await server.addFault(1, { hang: { state: "MISSION_STATE_LOADING_MISSION" } });
   (await connectConsole(t, server.pods[0])).load(missionEgg(server.pods));
   // Playwright refuses to hover over what something else covers.
   await card(page, 1).getByTitle("hang in LoadingMission", { exact: true }).hover();
-  await card(page, 1).getByTitle("Hung in LoadingMission").hover();
-  await server.ctl("fault", "clear", "--all");
-  await server.ctl("console", "load", "--pod", "2");
-  await shows(card(page, 1), "Left mid-mission, after a hang");
-  await shows(card(page, 2), "Left mid-mission, with no console");
-  await card(page, 1).getByRole("link").click();
-  await button(page, "Reset Pod").click();
-  await shows(state(page), "WaitingForEgg");
-  await page.locator(".alerts").waitFor({ state: "hidden" });
+  await card(page, 1).getByTitle("Hung in LoadingMission").click();
+  await shows(state(page), "LoadingMission");
+});
+
+test("clicks that follow each other at a normal pace are each a command", async (t) => {
+  const { server, page } = await start(t);
+  await server.call("ClockService/PauseClock");
+  const seconds = async () => parseFloat((await server.status()).clock.elapsed);
+  const before = await seconds();
+  const advance = button(page, "Advance");
+  await advance.hover();
+  for (let clickCount = 1; clickCount <= 5; clickCount++) {
+    await page.mouse.down({ clickCount });
+    await page.mouse.up({ clickCount });
+    await becomes(async () => Math.round((await seconds()) - before), clickCount);
+    await becomes(() => advance.getAttribute("aria-busy"), null);
+    // This pause is the pace under test.
+    await page.waitForTimeout(350);
+  }
+  await page.getByLabel("Seconds to advance").fill("1e12");
+  await advance.click();
+  await shows(page.getByRole("alert"), "The clock can advance by a year at most.");
 });
 
 test("Back and a hidden tab keep the user's place, and Back closes a dialog", async (t) => {

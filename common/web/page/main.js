@@ -7,7 +7,9 @@ import { podName } from "./core/names.js";
 import { SOURCE } from "./core/source.js";
 import { Trace } from "./core/trace.js";
 import { fleetView } from "./fleet/view.js";
+import { missionsView } from "./missions/view.js";
 import { podView } from "./pod/view.js";
+import { followAddress } from "./trace/address.js";
 import { saveTraceButton } from "./trace/save.js";
 import { button, field } from "./ui/controls.js";
 import { fill, h, paced, rebuilt, setText } from "./ui/dom.js";
@@ -28,10 +30,20 @@ const LINK_WORDS = {
   trace: "Trace",
 };
 
+const GONE_WORDS = {
+  server: "The server is gone. What you see is out of date, and resumes when it is back.",
+  lab: "vpodctl display has ended. What you see is out of date. Start it again, and open its new link.",
+  trace: "vpodctl trace show has ended, so no other moment can be shown.",
+};
+
 const fleet = SOURCE === "trace" ? await Trace.open() : new Fleet();
+if (fleet instanceof Trace) await followAddress(fleet);
 const live = fleet instanceof Fleet ? fleet : undefined;
 const redraw = paced(draw);
 const overview = fleetView(fleet, redraw);
+const missions = missionsView(fleet, redraw);
+const fleetLink = h("a", { href: "#/fleet" }, "Fleet");
+const missionsLink = h("a", { href: "#/missions" }, "Missions");
 const main = h("main", { tabindex: "-1" });
 const crumb = h("span", "crumb");
 const serverName = h("span", "server");
@@ -48,10 +60,7 @@ let viewController = new AbortController();
 let fleetScroll = 0;
 
 function goneBanner() {
-  const text = live
-    ? "The server is gone. What you see is out of date, and resumes when it is back."
-    : "vpodctl trace show has ended, so no other moment can be shown.";
-  return h("p", { class: "banner", role: "alert" }, icon("alert"), text);
+  return h("p", { class: "banner", role: "alert" }, icon("alert"), GONE_WORDS[SOURCE]);
 }
 
 function tokenForm() {
@@ -100,20 +109,38 @@ function openView() {
   closeDialogs();
   viewController.abort();
   viewController = new AbortController();
+  const mission = /^#\/missions(?:\/(.+))?$/u.exec(location.hash);
+  const number = mission ? 0 : podOfAddress();
+  if (mission) {
+    missions.choose(new URLSearchParams(`key=${mission[1] ?? ""}`).get("key") ?? "");
+    view = missions;
+  } else if (number) {
+    const cursor = /\/log\/([\w-]+)$/u.exec(location.hash)?.[1];
+    view = podView({ fleet, number, redraw, signal: viewController.signal, cursor });
+  } else {
+    view = overview;
+  }
+  const name = number ? podName(number) : "";
+  document.title = `${mission ? "Missions" : name || "Fleet"} · vPOD`;
+  setText(crumb, name);
+  fleetLink.ariaCurrent = mission ? null : "page";
+  missionsLink.ariaCurrent = mission ? "page" : null;
+  if (main.firstElementChild !== view.element) fill(main, view.element);
+}
+
+/** Returns the pod that the address names, or 0 for the fleet. */
+function podOfAddress() {
   // Like the original's window, a lone pod is shown at once.
-  const lone =
-    SOURCE === "server" && !location.hash && fleet.pods.size === 1 ? fleet.inOrder()[0].number : 0;
-  const number = Number(/^#\/pods\/(\d{1,9})$/u.exec(location.hash)?.[1] ?? lone);
-  view = number ? podView(fleet, number, redraw, viewController.signal) : overview;
-  document.title = `${number ? podName(number) : "Fleet"} · vPOD`;
-  setText(crumb, number ? podName(number) : "");
-  fill(main, view.element);
+  const isLone = SOURCE === "server" && !location.hash && fleet.pods.size === 1;
+  if (isLone) return fleet.inOrder()[0].number;
+  return Number(/^#\/pods\/(\d{1,9})(?:\/log\/.*)?$/u.exec(location.hash)?.[1] ?? 0);
 }
 
 function describeSource() {
   if (fleet instanceof Trace) return `${fleet.overview.name} · v${fleet.overview.serverVersion}`;
   const version = fleet.servers[0]?.about?.version;
   if (SOURCE !== "lab") return location.host + (version ? ` · v${version}` : "");
+  if (fleet.link !== "live") return "";
   const answering = fleet.servers.filter(({ problem }) => !problem);
   return `${answering.length} of ${count(fleet.servers.length, "server")} answer`;
 }
@@ -151,7 +178,7 @@ const topBar = h(
   "header",
   "top",
   h("span", "brand", h("img", { src: "logo.svg", alt: "" }), "vPOD"),
-  h("nav", {}, h("a", { href: "#/fleet" }, "Fleet"), crumb),
+  h("nav", {}, fleetLink, crumb, missionsLink),
   serverName,
   saveTraceButton(),
   linkPill,

@@ -4,6 +4,7 @@ import type { PodResultJson } from "#proto/common_pb.js";
 import type { GetEggResponseJson } from "#proto/egg_service_pb.js";
 import type { EventJson } from "#proto/event_pb.js";
 import type * as journal from "#proto/journal_service_pb.js";
+import type { ListMissionsResponseJson } from "#proto/mission_service_pb.js";
 import type { PodJson } from "#proto/pod_pb.js";
 import type { GetServerResponseJson } from "#proto/server_service_pb.js";
 import type { SettingsJson } from "#proto/settings_pb.js";
@@ -24,8 +25,11 @@ type Sent<T> = T extends (infer Item)[]
     : T;
 
 export type Source = Fleet | Trace;
-/** `wasHung` is the page's own: a hang has held the pod in its present load. */
-export type Pod = Sent<PodJson> & { wasHung?: boolean };
+export type Pod = Sent<PodJson>;
+export type Alert = Pod["alerts"][number];
+export type LinkHealth = Pod["health"][number];
+export type MissionPage = Sent<ListMissionsResponseJson>;
+export type Mission = MissionPage["missions"][number];
 export type PodEvent = Sent<EventJson>;
 export type Egg = Sent<GetEggResponseJson>;
 export type Server = Sent<GetServerResponseJson>;

@@ -35,13 +35,20 @@ export function missionEgg(pods) {
 }
 
 /** Connects to a pod of a ready file, until the test `t` ends. */
-export async function connectConsole(t, { address, ports }) {
-  const socket = connect(ports.munga, address).resume();
+export async function connectConsole(t, pod) {
+  const link = await connectMunga(pod);
+  t.after(() => link.socket.destroy());
+  return link;
+}
+
+/** Connects to a pod of a ready file. The caller closes the socket. */
+export async function connectMunga({ address, ports }) {
+  const socket = connect({ port: ports.munga, host: address, noDelay: true }).resume();
   await once(socket, "connect");
   // A game that exits resets its connections.
   socket.on("error", () => socket.destroy());
-  t.after(() => socket.destroy());
   return {
+    socket,
     /** Several names leave in one write. */
     send(names, times = 1) {
       const frames = [names].flat().map((name) => {

@@ -24,12 +24,23 @@ export async function eventually(check) {
   }
 }
 
-/** Starts a `vpodctl` that serves a page until the test `t` ends, and returns its address. */
-export async function servePage(t, words) {
+/** Starts a `vpodctl` that serves a page until it is stopped, or the test `t` ends. */
+export async function startPage(t, words) {
   const child = spawn(program("vpodctl"), words, { stdio: ["ignore", "pipe", "ignore"] });
-  t.after(() => child.kill());
-  for await (const line of createInterface(child.stdout)) return line;
+  const exited = once(child, "exit");
+  const stop = () => {
+    child.kill();
+    return exited;
+  };
+  t.after(stop);
+  for await (const url of createInterface(child.stdout)) return { url, stop };
   throw new Error(`vpodctl ${words.join(" ")} has ended`);
+}
+
+export const servePage = async (t, words) => (await startPage(t, words)).url;
+
+export async function vpodctl(...words) {
+  return (await promisify(execFile)(program("vpodctl"), words)).stdout;
 }
 
 export const showTrace = (t, file) => servePage(t, ["trace", "show", "--no-open", file]);

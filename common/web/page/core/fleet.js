@@ -1,13 +1,15 @@
 // The page's copy of the fleet of one server or of a lab, kept up to date by one stream.
 
 import { CallError, call, serverNow, stream } from "./connect.js";
+import { timeOf } from "./format.js";
+import { Marks } from "./marks.js";
 import { Member } from "./member.js";
-import { numberOf, pathOf, serverOf, setServers } from "./names.js";
-import { UNKNOWN_POWER, isBeforeLaunch } from "./phases.js";
+import { isLab, numberOf, pathOf, serverOf, setServers } from "./names.js";
+import { UNKNOWN_POWER } from "./phases.js";
 import { Pods } from "./pods.js";
 import { SOURCE } from "./source.js";
 
-/** @import { Egg, Pod, PodEvent, Server, WatchResponse } from "../types.js" */
+/** @import { Alert, Egg, MissionPage, Pod, PodEvent, Server, WatchResponse } from "../types.js" */
 /**
  * @typedef {object} News A message of `vpodctl display`.
  * @property {string[]} [names]
@@ -25,6 +27,7 @@ const CALL_LIMIT_MS = 2000;
 
 export class Fleet extends Pods {
   servers = SOURCE === "lab" ? [] : [new Member(0, "")];
+  marks = new Marks(() => !isLab());
   /** @type {WeakMap<Pod, number>} */
   #arrivals = new WeakMap();
   #following = new AbortController();
@@ -56,6 +59,12 @@ export class Fleet extends Pods {
     return call(pathOf(serverOf(pod), "EggService/GetEgg"), { pod: numberOf(pod) }, signal);
   }
 
+  /** @param {object} request @returns {Promise<MissionPage>} */
+  listMissions(request) {
+    const path = SOURCE === "lab" ? "lab/Missions" : pathOf(0, "MissionService/ListMissions");
+    return call(path, request);
+  }
+
   stop() {
     this.#following.abort();
   }
@@ -82,7 +91,8 @@ export class Fleet extends Pods {
 
   /** @param {AbortSignal} signal */
   async #watchServer(signal) {
-    const [[member], request] = [this.servers, { snapshot: true, includePods: true }];
+    const [member] = this.servers;
+    const request = { snapshot: true, includePods: true, refreshPods: true };
     /** @type {AsyncGenerator<WatchResponse>} */
     const watch = stream(pathOf(0, "JournalService/Watch"), request, signal);
     for await (const response of watch) {
@@ -128,9 +138,11 @@ export class Fleet extends Pods {
   #markUnreachable(member, problem) {
     member.problem = problem;
     const stateTime = new Date(member.heard).toISOString();
-    const warnings = [`Out of date. ${member.name}: ${problem}`];
+    const title = `out of date, since ${member.name} does not answer`;
+    const outOfDate = { cause: "CAUSE_OTHER", title, details: problem, count: 0, mission: 0 };
+    const alerts = [/** @type {Alert} */ (outOfDate)];
     for (const pod of this.#podsOf(member)) {
-      const stale = { ...pod, stateTime, warnings, hung: false, missingPeers: [], wasHung: false };
+      const stale = { ...pod, stateTime, alerts, health: [] };
       this.pods.set(pod.number, Object.assign(stale, { power: UNKNOWN_POWER }));
       this.history.noteStatus(stale);
     }
@@ -165,7 +177,13 @@ export class Fleet extends Pods {
     const changed = () => this.changed();
     const list = (/** @type {{}} */ request) => member.listEvents(request, signal);
     const snapshot = { startTime: member.startTime, cursor };
-    this.history.loadPast(present, snapshot, list).then(changed, changed);
+    const isOfPresentPod = (/** @type {PodEvent} */ { pod, time }) =>
+      timeOf(time) >= this.history.of(pod).entries[0]?.time;
+    this.history
+      .loadPast(present, snapshot, list)
+      .finally(changed)
+      .then(() => this.marks.loadPast(this.#podsOf(member), cursor, list, isOfPresentPod))
+      .then(changed, changed);
   }
 
   /**
@@ -187,13 +205,19 @@ export class Fleet extends Pods {
   #removed(numbers) {
     const gone = new Set(numbers);
     if (gone.size === 0) return;
-    for (const number of gone) this.pods.delete(number);
+    for (const number of gone) {
+      this.pods.delete(number);
+      this.marks.forget(number);
+    }
     for (const listener of this.listeners) listener.removed?.((pod) => gone.has(pod));
   }
 
   /** @param {PodEvent[]} events @param {Pod[]} pods */
   #applyBatch(events, pods) {
-    for (const event of events) this.history.noteEvent(event);
+    for (const event of events) {
+      this.history.noteEvent(event);
+      this.marks.noteEvent(event);
+    }
     const removals = events.filter((event) => event.fleet?.change === "CHANGE_REMOVED");
     this.#removed(removals.map(({ pod }) => pod));
     for (const pod of pods) this.#storeStatus(pod);
@@ -203,10 +227,9 @@ export class Fleet extends Pods {
 
   /** @param {Pod} pod */
   #storeStatus(pod) {
-    const before = this.pods.get(pod.number);
-    pod.wasHung = isBeforeLaunch(pod) && (before?.hung || before?.wasHung);
     this.pods.set(pod.number, pod);
     this.#arrivals.set(pod, performance.now());
     this.history.noteStatus(pod);
+    this.marks.noteAlerts(pod);
   }
 }

@@ -10,7 +10,7 @@ import { Series } from "./series.js";
 
 const SPANS_PER_POD = 500;
 const PAGES_OF_PAST = 10;
-const KINDS = ["FLEET", "POWER", "GAME", "STATE"].map((kind) => `EVENT_KIND_${kind}`);
+export const PHASE_KINDS = ["FLEET", "POWER", "GAME", "STATE"].map((kind) => `EVENT_KIND_${kind}`);
 export const NO_HISTORY = "History is lost";
 
 export class History {
@@ -65,7 +65,7 @@ export class History {
     const events = [];
     try {
       for (let pages = 0, pageToken = ""; pages < PAGES_OF_PAST; pages++) {
-        const request = { kinds: KINDS, newestFirst: true, untilCursor: cursor, pageToken };
+        const request = { kinds: PHASE_KINDS, newestFirst: true, untilCursor: cursor, pageToken };
         const page = await listEvents(request);
         events.push(...page.events);
         pageToken = page.nextPageToken;

@@ -25,11 +25,15 @@ export class LogWindow {
   events = [];
   hasOlder = false;
   hasNewer = false;
+  /** Whether the user has moved the window back from where the log ended. */
+  endsInPast = false;
   /** Whether the pod's earliest events have been dropped. */
   isCut = false;
   isLoading = false;
   /** @type {unknown} */
   problem;
+  /** The cursor of the last event up to the cursor that the window was moved to. */
+  anchor = "";
   /** The text filter, in lower case. */
   text = "";
   /** Events that the stream delivers while the window is loading. @type {PodEvent[]} */
@@ -46,8 +50,17 @@ export class LogWindow {
     this.#changed = changed;
   }
 
-  showNewest() {
-    return this.#load(WINDOW, 0, "");
+  /** @param {string} cursor The newest event to show, or empty for the present. */
+  showNewest(cursor = "") {
+    return this.#load(WINDOW, 0, cursor, true);
+  }
+
+  /** Forgets all rows, since they are of a pod that is gone. */
+  clear() {
+    this.#loading.abort();
+    this.events = [];
+    this.#pending = [];
+    this.hasOlder = this.hasNewer = this.isCut = this.isLoading = false;
   }
 
   showOlder() {
@@ -83,8 +96,9 @@ export class LogWindow {
    * @param {number} before How many events to load up to the cursor.
    * @param {number} after
    * @param {string} cursor
+   * @param {boolean} [isEnd] Whether the cursor is the end of the log, as far as the user knows.
    */
-  async #load(before, after, cursor) {
+  async #load(before, after, cursor, isEnd = false) {
     this.#loading.abort();
     const { signal } = (this.#loading = new AbortController());
     const pods = { numbers: this.#pod ? [this.#pod] : [] };
@@ -109,7 +123,9 @@ export class LogWindow {
       ]);
       this.hasOlder = Boolean(older?.nextPageToken);
       this.hasNewer = after ? Boolean(newer?.nextPageToken) : cursor !== "";
+      this.endsInPast = this.hasNewer && !isEnd;
       this.isCut = !added;
+      this.anchor = older?.events[0]?.cursor ?? "";
       const first = added && !this.hasOlder && hasText(added, this.text) ? [added] : [];
       this.events = [...first, ...(older?.events.reverse() ?? []), ...(newer?.events ?? [])];
       this.problem = undefined;

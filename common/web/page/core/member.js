@@ -57,6 +57,7 @@ export class Member {
     const time = earlier(pod.stateTime, this.#offsetMs);
     const isPossible = this.#startMs === undefined || timeOf(time) < Date.now() + CLOCK_STEP_MS;
     pod.stateTime = isPossible ? time : new Date().toISOString();
+    for (const alert of pod.alerts) alert.time &&= earlier(alert.time, this.#offsetMs);
     return pod;
   }
 

@@ -28,6 +28,14 @@ export function serverOf(id) {
   return isLab() ? Math.floor(id / STRIDE) : 0;
 }
 
+/**
+ * Returns the index of the server of this name. Outside a lab, messages leave the name empty.
+ * @param {string} name
+ */
+export function serverCalled(name) {
+  return Math.max(0, servers.indexOf(name));
+}
+
 /** Returns the number that a pod has on its own server. @param {number} id */
 export function numberOf(id) {
   return isLab() ? id % STRIDE : id;

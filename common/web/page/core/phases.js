@@ -1,6 +1,6 @@
 // What a pod is doing, in one word: its power, its game and its mission state taken together.
 
-/** @import { Pod, PodEvent } from "../types.js" */
+/** @import { PodEvent } from "../types.js" */
 /** @typedef {{id: string, name: string, step: number}} Phase `id` names its icon and colour. */
 
 /** @type {(id: string, name: string, step?: number) => Phase} */
@@ -54,30 +54,4 @@ export function phaseAfter(event, before) {
   if (event.power) return PHASE_BY_POWER[event.power.power] ?? STOPPED;
   if (event.game?.running === false && before?.step !== 0) return STOPPED;
   return undefined;
-}
-
-/** @param {Pod} pod */
-export function isBeforeLaunch(pod) {
-  return ["loading", "ready"].includes(phaseOf(pod).id);
-}
-
-/**
- * Whether the pod seems to wait for a console that has given up. Such a pod refuses the next egg.
- * @param {Pod} pod
- */
-export function isLeftMidMission(pod) {
-  const waits = ["loading", "ready", "running", "suspended"].includes(phaseOf(pod).id);
-  return !pod.hung && Boolean(pod.wasHung || (waits && pod.mungaConnectionCount === 0));
-}
-
-/** What needs a person's attention, worst first. @param {Pod} pod */
-export function troubles(pod) {
-  return [
-    ...(pod.hung ? [`Hung in ${phaseOf(pod).name}`] : []),
-    ...(pod.missingPeers.length ? [`Waiting for ${pod.missingPeers.join(", ")}`] : []),
-    ...(isLeftMidMission(pod)
-      ? [`Left mid-mission, ${pod.wasHung ? "after a hang" : "with no console"}`]
-      : []),
-    ...pod.warnings,
-  ];
 }

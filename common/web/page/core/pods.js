@@ -13,6 +13,13 @@ import { History } from "./history.js";
  *   pods may reuse their numbers.
  */
 
+/** A stand-in for a pod that is not there at this moment, but has a lane. @param {number} number */
+export function absentPod(number) {
+  /** @type {Partial<Pod>} */
+  const pod = { number, alerts: [] };
+  return /** @type {Pod} */ (pod);
+}
+
 export class Pods {
   /** Each status is replaced whole, never changed. @type {Map<number, Pod>} */
   pods = new Map();

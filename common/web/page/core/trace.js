@@ -1,26 +1,23 @@
 // The pods of a trace, at the moment that the user has chosen. `vpodctl trace show` serves the
 // data.
 
-import { call } from "./connect.js";
+import { CallError, call } from "./connect.js";
 import { History, NO_HISTORY } from "./history.js";
 import { setServers } from "./names.js";
 import { phaseOf } from "./phases.js";
-import { Pods } from "./pods.js";
+import { Pods, absentPod } from "./pods.js";
 
-/** @import { Egg, EventPage, Pod, PodEvent } from "../types.js" */
+/** @import { Egg, EventPage, MissionPage, Pod, PodEvent } from "../types.js" */
 /**
- * @typedef {object} Mark All of one pod's events of one sort.
- * @property {"rule" | "fault" | "unexpected" | "gap"} kind
+ * @typedef {object} MarkDetails
  * @property {number} pod
- * @property {string} title
  * @property {string} story
- * @property {string} cursor The cursor of the first of these events. It is empty for a breach
- *   whose event is gone.
- * @property {number[]} times
  * @property {number[]} [otherPods] For a breach, the other pods on which the rule was broken.
  */
+/** @typedef {import("./marks.js").Mark & MarkDetails} Mark */
 /**
  * @typedef {object} Overview
+ * @property {string} id
  * @property {string} name
  * @property {{name: string, problem: string}[]} servers
  * @property {string} serverVersion
@@ -34,24 +31,28 @@ import { Pods } from "./pods.js";
  * @property {{kind: string, pod: number, startTime: number | null, endTime: number}[]} gaps A gap
  *   with no start time begins at the trace's start.
  * @property {number} droppedBrokenMissions
+ * @property {boolean} hasLogs
  */
+/** @typedef {{output: string, serverLog: {time: number | null, text: string}[]}} Logs */
 /** @typedef {{time: number, count: number, event: PodEvent | null, pods: Pod[]}} Moment */
-/** @typedef {{time: number} | {count: number} | {cursor: string}} Wanted */
+/** @typedef {{steps: number, pod?: number}} Step With a pod, only its events are steps. */
+/** @typedef {{time?: number, count?: number, cursor?: string, step?: Step}} Wanted It has one. */
 
-/** @type {Partial<Pod>} */
-const NO_POD = { missingPeers: [], warnings: [] };
+/** A moment that is this far outside the range is so only by rounding. */
+const ROUNDING_MS = 0.01;
 
 export class Trace extends Pods {
   /** @type {Moment} */
   moment = { time: 0, count: 0, event: null, pods: [] };
-  /** @type {Wanted | undefined} */
+  /** Whether the moment was chosen as an event, and not as a time. */
+  isAtEvent = false;
+  /** Whether another moment is being fetched. */
+  isSeeking = false;
+  /** The moment to fetch next. @type {Wanted | undefined} */
   #wanted;
-  #isFetching = false;
 
   static async open() {
-    const trace = new Trace(await call("trace/Overview", {}));
-    await trace.goTo({ time: trace.overview.endTime });
-    return trace;
+    return new Trace(await call("trace/Overview", {}));
   }
 
   /** @param {Overview} overview */
@@ -85,9 +86,7 @@ export class Trace extends Pods {
   /** Stand-ins for the pods that are not there at this moment, which still have lanes. */
   absent() {
     const numbers = Object.keys(this.overview.spans).map(Number);
-    return numbers
-      .filter((number) => !this.pods.has(number))
-      .map((number) => /** @type {Pod} */ ({ ...NO_POD, number }));
+    return numbers.filter((number) => !this.pods.has(number)).map(absentPod);
   }
 
   now() {
@@ -100,12 +99,44 @@ export class Trace extends Pods {
 
   /** @param {object} request @param {AbortSignal} signal @returns {Promise<EventPage>} */
   listEvents(request, signal) {
-    return call("trace/Events", request, signal);
+    return this.#call("Events", request, signal);
   }
 
   /** @param {number} pod @param {AbortSignal} signal @returns {Promise<Egg>} */
   getEgg(pod, signal) {
-    return call("trace/Egg", { pod, count: this.moment.count }, signal);
+    return this.#call("Egg", { pod, count: this.moment.count }, signal);
+  }
+
+  /** @param {object} request @returns {Promise<MissionPage>} */
+  listMissions(request) {
+    return this.#call("Missions", request);
+  }
+
+  /** @returns {Promise<Logs>} */
+  getLogs() {
+    return this.#call("Logs", {});
+  }
+
+  /**
+   * If `vpodctl trace show` was started again, the page starts afresh with its trace.
+   * @template T
+   * @param {string} method
+   * @param {object} request
+   * @param {AbortSignal} [signal]
+   * @returns {Promise<T>}
+   */
+  async #call(method, request, signal) {
+    try {
+      return await call(`trace/${method}?${this.overview.id}`, request, signal);
+    } catch (error) {
+      if (error instanceof CallError && error.code === "aborted") location.replace("/");
+      throw error;
+    }
+  }
+
+  /** Steps that come during a fetch add up, so that a held key loses none. @param {Step} step */
+  step({ steps, pod }) {
+    return this.goTo({ step: { steps: steps + (this.#wanted?.step?.steps ?? 0), pod } });
   }
 
   /**
@@ -114,12 +145,15 @@ export class Trace extends Pods {
    */
   async goTo(wanted) {
     this.#wanted = wanted;
-    if (this.#isFetching) return;
-    this.#isFetching = true;
+    if (this.isSeeking) return;
+    this.isSeeking = true;
     try {
-      for (let asked; asked !== this.#wanted;) {
-        asked = this.#wanted;
-        this.moment = await call("trace/Moment", asked);
+      while (this.#wanted) {
+        const { step, ...place } = this.#wanted;
+        this.#wanted = undefined;
+        const request = step ? { step: { ...step, count: this.moment.count } } : place;
+        this.moment = await this.#call("Moment", request);
+        this.isAtEvent = place.time === undefined;
         this.pods = new Map(this.moment.pods.map((pod) => [pod.number, pod]));
         this.link = "trace";
         this.#bringIntoRange();
@@ -129,7 +163,7 @@ export class Trace extends Pods {
       this.link = "gone";
       this.changed();
     }
-    this.#isFetching = false;
+    this.isSeeking = false;
   }
 
   /**
@@ -147,6 +181,6 @@ export class Trace extends Pods {
 
   #bringIntoRange() {
     const [{ from, to }, { time }] = [this.range, this.moment];
-    if (time < from || time > to) this.showRange(time, to - from);
+    if (time < from - ROUNDING_MS || time > to + ROUNDING_MS) this.showRange(time, to - from);
   }
 }

@@ -1,16 +1,16 @@
 // One pod at a glance.
 
+import { causeOf } from "../core/alerts.js";
 import { count } from "../core/format.js";
 import { podList, podName } from "../core/names.js";
-import { GAMES, MAIN_STEPS, phaseOf, troubles } from "../core/phases.js";
-import { phaseBadge, troubleLine } from "../ui/controls.js";
+import { GAMES, MAIN_STEPS, phaseOf } from "../core/phases.js";
+import { alertLine, markCause } from "../ui/alerts.js";
+import { phaseBadge, podLabel } from "../ui/controls.js";
 import { h, rebuilt, setText } from "../ui/dom.js";
+import { linkFact, linkSummaries } from "../ui/health.js";
 import { icon } from "../ui/icons.js";
 
 /** @import { Part, Pod } from "../types.js" */
-
-/** @type {Record<string, string>} */
-const POWER_WORDS = { POWER_ON: "On", POWER_OFF: "Off", POWER_BOOTING: "Booting" };
 
 /** @param {Pod} pod */
 function summarise(pod) {
@@ -18,20 +18,23 @@ function summarise(pod) {
   const install = pod.launcher?.installs.findLast(({ phase }) =>
     /RECEIVING|EXTRACTING/u.test(phase),
   );
+  const isLauncherUsed = pod.health.some(({ link }) => link === "LINK_LAUNCHER");
   return {
     phase: phaseOf(pod),
     game: GAMES[pod.settings?.game ?? ""],
-    power: POWER_WORDS[pod.power] ?? "Unknown",
+    links: linkSummaries(pod),
     consoles: pod.mungaConnectionCount,
     faults: pod.faults.map((fault) => fault.description),
-    trouble: troubles(pod).at(0),
+    firedCount: pod.faults.filter((fault) => fault.fireCount > 0).length,
+    alerts: pod.alerts.map((alert) => ({ title: alert.title, cause: causeOf(alert) })),
     /** The icon and the text of the last line. */
     footnote: [
       install && ["save", `Installing, ${install.percent}%`],
       pod.leaseHolder && ["lock", `Leased to ${pod.leaseHolder}`],
       pod.clock?.paused && ["suspended", "Clock paused"],
       requestId && ["key", `ID ${requestId}${passphrase && ` · ${passphrase}`}`],
-      pod.provisioning?.provisioned && ["ending", network?.name || "Provisioned"],
+      pod.provisioning?.provisioned &&
+        !isLauncherUsed && ["ending", network?.name || "Provisioned"],
     ].find(Array.isArray),
   };
 }
@@ -41,22 +44,31 @@ function fact(iconName, text, attributes = {}) {
   return h("span", { class: "fact", ...attributes }, icon(iconName), h("span", {}, text));
 }
 
+/** @param {string[]} faults Their descriptions. @param {number} firedCount */
+function faultFact(faults, firedCount) {
+  const share = firedCount === faults.length ? "" : `, ${firedCount}`;
+  const text = count(faults.length, "fault") + (firedCount > 0 ? `${share} fired` : "");
+  return fact("fault", text, { class: "fact faulty", title: faults.join("\n") });
+}
+
 /** @param {ReturnType<typeof summarise>} summary */
-function body({ phase, game, power, consoles, faults, trouble, footnote }) {
+function body({ phase, game, links, consoles, faults, firedCount, alerts, footnote }) {
   const progress = h("div", { class: "progress", "data-phase": phase.id });
   progress.style.setProperty("--done", String(phase.step / MAIN_STEPS));
-  const faultLook = { class: "fact faulty", title: faults.join("\n") };
+  // A trace's past moments have no health.
+  const health =
+    links.length > 0 ? links.map(linkFact) : [fact("console", count(consoles, "console"))];
+  const notes = [
+    faults.length > 0 && faultFact(faults, firedCount),
+    footnote && fact(footnote[0], footnote[1]),
+  ];
   return [
     h("div", "state", phaseBadge(phase), h("span", "game", game)),
     progress,
-    h(
-      "div",
-      "row",
-      fact("off", power),
-      fact("console", count(consoles, "console")),
-      faults.length > 0 && fact("fault", count(faults.length, "fault"), faultLook),
-    ),
-    trouble ? troubleLine(trouble) : footnote && fact(footnote[0], footnote[1]),
+    h("div", "row", ...health),
+    // What a fault did must not hide behind the console's mistakes, since it often explains them.
+    ...[...Map.groupBy(alerts, ({ cause }) => cause === "console").values()].map(alertLine),
+    notes.some(Boolean) && h("div", "row", ...notes),
   ];
 }
 
@@ -70,11 +82,14 @@ export function podCard(number, isSelected, onSelect) {
   const box = h("input", { type: "checkbox", "aria-label": `Select ${podList([number])}` });
   box.addEventListener("change", () => onSelect(box.checked));
   const address = h("span", "address");
-  const title = h("h2", {}, h("a", { href: `#/pods/${number}` }, podName(number)));
+  const link = h("a", { href: `#/pods/${number}` }, podLabel(number));
+  const title = h("h2", {}, link);
   const details = rebuilt(h("div", "details"), body);
   const header = h("header", {}, h("label", "commands", box), title, address);
   const attributes = { class: "card", "aria-label": podName(number) };
   const element = h("article", attributes, header, details.element);
+  // What has a tip lies above the link, which otherwise covers the whole card.
+  details.element.addEventListener("click", () => link.click());
   /** @type {Pod | undefined} */
   let shown;
   return {
@@ -86,7 +101,7 @@ export function podCard(number, isSelected, onSelect) {
       const summary = summarise(pod);
       setText(address, pod.address);
       details.update(summary);
-      element.classList.toggle("troubled", summary.trouble !== undefined);
+      markCause(element, pod.alerts);
       element.classList.toggle("stale", summary.phase.id === "gap");
     },
   };

@@ -37,8 +37,9 @@ export function cardGrid(makeCard, redraw) {
   return {
     element,
     update(pods) {
-      const { near, padding } =
-        pods.length > SMALL_FLEET ? nearScreen(pods) : { near: pods, padding: "" };
+      const isLarge = pods.length > SMALL_FLEET;
+      element.classList.toggle("large", isLarge);
+      const { near, padding } = isLarge ? nearScreen(pods) : { near: pods, padding: "" };
       element.style.padding = padding;
       cards.update(near);
     },

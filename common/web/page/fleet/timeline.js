@@ -1,32 +1,37 @@
 // Each pod's phases side by side. Only the lanes in sight exist, however large the fleet.
 
-import { count, timeOfDay } from "../core/format.js";
+import { capitalized, count, timeOfDay } from "../core/format.js";
 import { podName } from "../core/names.js";
-import { phaseOf, troubles } from "../core/phases.js";
-import { panel } from "../ui/controls.js";
+import { phaseOf } from "../core/phases.js";
+import { markCause } from "../ui/alerts.js";
+import { panel, podLabel } from "../ui/controls.js";
 import { h, keyedList, rebuilt, setText } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
+import { showMoment } from "../ui/moment.js";
+import { pinKey, pinPart, pinsOf } from "./pins.js";
 
 /** @import { Span } from "../core/history.js" */
-/** @import { Mark } from "../core/trace.js" */
+/** @import { Mark } from "../core/marks.js" */
 /** @import { Child } from "../ui/dom.js" */
 /** @import { Part, Pod, Source } from "../types.js" */
+/** @import { Pin } from "./pins.js" */
 /** @typedef {{from: number, to: number}} Range */
 /**
  * @typedef {object} Scale The stretch of time that is shown, and its controls.
  * @property {Child[]} tools
- * @property {HTMLElement} [overlay] An element that lies over the lanes.
+ * @property {{element: HTMLElement, listenTo: (lanes: HTMLElement) => void}} [overlay] A layer over
+ *   the lanes, which follows the pointer on them.
  * @property {HTMLElement} [footer]
  * @property {() => Range} update
  * @property {(share: number) => string} label Labels a position, from 0 at the left to 1 at the
  *   right.
+ * @property {(pod: number) => Span[]} historyOf
  * @property {(pod: number) => Mark[]} marksOf
  */
 /**
  * @typedef {{span: Span, from: number, to: number, size: number}} Bar One bar, which stands for
  *   `size` spans.
  */
-/** @typedef {{mark: Mark, at: number}} Pin */
 /** @typedef {{pod: Pod, index: number, bars: Bar[], pins: Pin[]}} Lane */
 
 const LANES_IN_SIGHT = 10;
@@ -35,8 +40,6 @@ const TICKS = 5;
 /** Spans shorter than this part of a lane are drawn as one, once there are too many to draw. */
 const THIN = 1 / 200;
 const MOST_BARS = 200;
-const PINS_IN_A_LANE = 60;
-export const MARK_ICONS = { rule: "alert", fault: "fault", unexpected: "aborting", gap: "gap" };
 
 /** @param {Bar} first */
 function bar({ span: { item, gap, time }, size }) {
@@ -54,31 +57,23 @@ function bar({ span: { item, gap, time }, size }) {
   };
 }
 
-/** @param {Pin} pin */
-function pinElement({ mark: { kind, title }, at }) {
-  const element = h("span", { class: "pin", "data-mark": kind, title }, icon(MARK_ICONS[kind]));
-  element.style.setProperty("--at", String(at));
-  return element;
-}
-
-/** @param {Lane} first @returns {Part<Lane>} */
-function lane({ pod: { number } }) {
-  const link = h("a", { href: `#/pods/${number}` }, podName(number), icon("alert"));
+/** @param {Source} fleet @param {Lane} first @returns {Part<Lane>} */
+function lane(fleet, { pod: { number } }) {
+  const link = h("a", { href: `#/pods/${number}` }, podLabel(number), icon("alert"));
   const keyOf = (/** @type {Bar} */ { span, size }) => (size > 1 ? `${span.time} ${size}` : span);
   const bars = keyedList(h("div"), keyOf, bar);
-  const pins = keyedList(
-    h("div"),
-    (/** @type {Pin} */ { mark, at }) => `${mark.kind} ${mark.title} ${at}`,
-    (pin) => ({ element: pinElement(pin) }),
+  const pins = keyedList(h("div"), pinKey, (pin) =>
+    pinPart(pin, (moment) => showMoment(fleet, number, moment)),
   );
   const attributes = { class: "lane", role: "group", "aria-label": podName(number) };
   const element = h("div", attributes, link, h("div", "track", bars.element, pins.element));
   return {
     element,
     update(current) {
+      const { alerts } = current.pod;
       element.style.top = `${current.index * LANE_PX}px`;
-      element.classList.toggle("troubled", troubles(current.pod).length > 0);
-      link.title = troubles(current.pod).join("\n");
+      markCause(element, alerts);
+      link.title = [podName(number), ...alerts.map(({ title }) => capitalized(title))].join("\n");
       bars.update(current.bars);
       pins.update(current.pins);
     },
@@ -110,29 +105,17 @@ function barsOf(spans, range) {
   return joined;
 }
 
-/**
- * Returns at most one pin of each kind for each stretch of the lane, so that pins do not pile up.
- * @param {Mark[]} marks
- * @param {Range} range
- */
-function pinsOf(marks, { from, to }) {
-  /** @type {Map<string, Pin>} */
-  const pins = new Map();
-  for (const mark of marks) {
-    for (const time of mark.times) {
-      const at = (time - from) / (to - from);
-      const key = `${mark.kind} ${Math.floor(at * PINS_IN_A_LANE)}`;
-      if (at >= 0 && at <= 1 && !pins.has(key)) pins.set(key, { mark, at });
-    }
-  }
-  return [...pins.values()];
-}
-
 /** @param {Source} fleet @param {Scale} scale @param {() => void} redraw @returns {Part<Pod[]>} */
 export function timeline(fleet, scale, redraw) {
   const hint = h("span", "hint");
-  const lanes = keyedList(h("div"), (/** @type {Lane} */ { pod }) => pod.number, lane);
-  const scroller = h("div", "lanes", h("div", {}, lanes.element, scale.overlay));
+  const lanes = keyedList(
+    h("div"),
+    (/** @type {Lane} */ { pod }) => pod.number,
+    (first) => lane(fleet, first),
+  );
+  const surface = h("div", {}, lanes.element, scale.overlay?.element);
+  scale.overlay?.listenTo(surface);
+  const scroller = h("div", "lanes", surface);
   scroller.style.maxHeight = `${LANES_IN_SIGHT * LANE_PX}px`;
   scroller.addEventListener("scroll", redraw);
   const axis = rebuilt(h("div", "axis"), (/** @type {string[]} */ labels) =>
@@ -146,14 +129,14 @@ export function timeline(fleet, scale, redraw) {
       const range = scale.update();
       const firstInSight = Math.floor(scroller.scrollTop / LANE_PX);
       const crowded = pods.length > LANES_IN_SIGHT;
-      const inOrder = crowded ? unusualFirst(pods, scale) : pods;
+      const inOrder = crowded ? unusualFirst(pods, scale, range) : pods;
       const first = Math.max(0, firstInSight - LANES_IN_SIGHT);
       const near = inOrder.slice(first, firstInSight + 2 * LANES_IN_SIGHT);
       lanes.update(
         near.map((pod, offset) => ({
           pod,
           index: first + offset,
-          bars: barsOf(fleet.history.of(pod.number).entries, range),
+          bars: barsOf(scale.historyOf(pod.number), range),
           pins: pinsOf(scale.marksOf(pod.number), range),
         })),
       );
@@ -169,12 +152,17 @@ export function timeline(fleet, scale, redraw) {
  * Puts pods in trouble or in a rare state first, so that they are visible in a large fleet.
  * @param {Pod[]} pods
  * @param {Scale} scale
+ * @param {Range} range
  */
-function unusualFirst(pods, scale) {
-  const groups = Map.groupBy(pods, (pod) =>
-    scale.marksOf(pod.number).length + troubles(pod).length > 0 ? "troubled" : phaseOf(pod),
-  );
-  const troubled = groups.get("troubled") ?? [];
-  groups.delete("troubled");
-  return troubled.concat(...[...groups.values()].sort((a, b) => a.length - b.length));
+function unusualFirst(pods, scale, range) {
+  const hasPin = (/** @type {Pod} */ { number }) =>
+    pinsOf(scale.marksOf(number), range).some((pin) => !pin.isFrequent);
+  const groups = Map.groupBy(pods, (pod) => {
+    if (pod.alerts.length > 0) return "alerts";
+    return hasPin(pod) ? "pins" : phaseOf(pod);
+  });
+  const troubled = [groups.get("alerts") ?? [], groups.get("pins") ?? []];
+  groups.delete("alerts");
+  groups.delete("pins");
+  return [...troubled, ...[...groups.values()].sort((a, b) => a.length - b.length)].flat();
 }

@@ -2,10 +2,12 @@
 
 import { isLab } from "../core/names.js";
 import { count } from "../core/format.js";
-import { PHASES, phaseOf, troubles } from "../core/phases.js";
+import { PHASES, phaseOf } from "../core/phases.js";
 import { Trace } from "../core/trace.js";
+import { logsPanel } from "../trace/logs.js";
 import { traceScale } from "../trace/scale.js";
 import { summaryPanel } from "../trace/summary.js";
+import { alertsPanel } from "../ui/alerts.js";
 import { commandButton, confirmedButton, powerButtons, send } from "../ui/commands.js";
 import { button, checkbox, enable, searchBox } from "../ui/controls.js";
 import { h, keyedList, setText } from "../ui/dom.js";
@@ -21,9 +23,11 @@ import { liveWindow } from "./window.js";
 /** @import { Pod, Source } from "../types.js" */
 /** @typedef {{id: string, name: string, test: (pod: Pod) => boolean}} Filter */
 
+const SEARCH_TIP = "A number, an address, a request ID, a name or a lease holder";
+
 /** @type {Filter[]} */
 const FILTERS = [
-  { id: "alert", name: "Needs attention", test: (pod) => troubles(pod).length > 0 },
+  { id: "alert", name: "Needs attention", test: (pod) => pod.alerts.length > 0 },
   ...PHASES.map((phase) => ({
     ...phase,
     test: (/** @type {Pod} */ pod) => phaseOf(pod) === phase,
@@ -50,7 +54,7 @@ export function fleetView(fleet, redraw) {
   fleet.listen({ removed: (isGone) => select([...selected].filter(isGone), false) });
 
   const total = h("span", "subtitle");
-  const query = searchBox("Number, address or request ID", redraw);
+  const query = searchBox("Find a pod", redraw, SEARCH_TIP);
   const add = addButton(0);
   const chips = keyedList(
     h("div", { class: "chips", role: "group", "aria-label": "Filter by state" }),
@@ -79,7 +83,11 @@ export function fleetView(fleet, redraw) {
   );
 
   const trace = fleet instanceof Trace ? fleet : undefined;
-  const lanes = timeline(fleet, trace ? traceScale(trace) : liveWindow(fleet, redraw), redraw);
+  const scale = fleet instanceof Trace ? traceScale(fleet) : liveWindow(fleet, redraw);
+  const lanes = timeline(fleet, scale, redraw);
+  // A trace has the summary of its whole run in the place of the alerts.
+  const alerts = trace ? undefined : alertsPanel(fleet, false);
+  const logs = trace?.overview.hasLogs ? logsPanel(trace, redraw) : undefined;
   const log = trace && logPanel({ fleet, number: 0, redraw, signal: new AbortController().signal });
   const cardFor = (/** @type {Pod} */ { number }) =>
     podCard(
@@ -89,7 +97,14 @@ export function fleetView(fleet, redraw) {
     );
   const cards = cardGroups(fleet, cardFor, redraw);
   const empty = h("p", "empty");
-  const none = trace ? "There is no pod at this moment." : "There are no pods. Add one to begin.";
+
+  function whyNoPods() {
+    if (trace) return "There is no pod at this moment.";
+    const silent = fleet.servers.filter(({ problem }) => problem);
+    if (silent.length === 0) return "There are no pods. Add one to begin.";
+    const causes = silent.map(({ name, problem }) => `${name}: ${problem}`).join("; ");
+    return `${silent.length < fleet.servers.length ? "Not every" : "No"} server answers. ${causes}`;
+  }
 
   /** @param {Filter} option */
   function filterChip(option) {
@@ -133,10 +148,12 @@ export function fleetView(fleet, redraw) {
     const absent = (shown.length === pods.length && trace?.absent()) || [];
     lanes.update([...shown, ...absent].sort((a, b) => a.number - b.number));
     cards.update(shown);
+    alerts?.update(pods);
     log?.update();
+    logs?.update();
     add.hidden = isLab();
     empty.hidden = shown.length > 0;
-    setText(empty, pods.length ? "No pod matches." : none);
+    setText(empty, pods.length ? "No pod matches." : whyNoPods());
   }
 
   const heading = h("div", "heading", h("h1", {}, "Fleet"), total, chips.element, query, add);
@@ -145,8 +162,9 @@ export function fleetView(fleet, redraw) {
     "view",
     heading,
     trace && summaryPanel(trace),
+    alerts?.element,
     lanes.element,
-    log && h("div", "viewers alone", log.element),
+    log && h("div", logs ? "viewers even" : "viewers alone", log.element, logs?.element),
     toolbar,
     cards.element,
     empty,

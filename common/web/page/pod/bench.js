@@ -7,6 +7,8 @@ import { enable, panel } from "../ui/controls.js";
 import { h, keyedList, setText } from "../ui/dom.js";
 import { openFaultForm } from "../ui/fault-form.js";
 import { icon } from "../ui/icons.js";
+import { YEAR_SECONDS } from "../ui/inputs.js";
+import { toast } from "../ui/overlays.js";
 
 /** @import { Part, Pod } from "../types.js" */
 /** @import { Context } from "./view.js" */
@@ -15,7 +17,7 @@ import { icon } from "../ui/icons.js";
 /** @param {Context} context @returns {Part<Pod>} */
 export function faultsPanel({ number }) {
   /** @param {Fault} fault */
-  const faultRow = ({ id, description }) => {
+  const faultRow = ({ id, description, failCall }) => {
     const fired = h("span", "tag");
     const look = { icon: "aborting", kind: "quiet", name: `Remove fault ${id}` };
     const remove = commandButton(
@@ -29,7 +31,12 @@ export function faultsPanel({ number }) {
         {},
         icon("fault"),
         h("span", "hint", `${id}`),
-        h("b", {}, description),
+        h(
+          "div",
+          {},
+          h("b", {}, description),
+          failCall?.error ? h("p", "hint", `Error: ${failCall.error}`) : undefined,
+        ),
         fired,
         remove,
       ),
@@ -109,14 +116,17 @@ export function clockPanel({ fleet, number }) {
   const speedForm = numberForm("Speed", "×", "Set Speed", (speed) =>
     ask("SetClockSpeed", { speed: Number(speed) }),
   );
+  const advanceForm = numberForm("Seconds to advance", "s", "Advance", (seconds) =>
+    Number(seconds) > YEAR_SECONDS
+      ? toast("The clock can advance by a year at most.", "failed")
+      : ask("AdvanceClock", { duration: toDuration(seconds) }),
+  );
   let shownSpeed = 1;
   const controls = h(
     "div",
     "row",
     speedForm.element,
-    numberForm("Seconds to advance", "s", "Advance", (seconds) =>
-      ask("AdvanceClock", { duration: toDuration(seconds) }),
-    ).element,
+    advanceForm.element,
     commandButton("Skip Timers", () => ask("AdvanceClock", { untilIdle: true })),
   );
   return {

@@ -2,6 +2,7 @@
 
 import { CallError } from "../core/connect.js";
 import { byteSize, count, fromBase64 } from "../core/format.js";
+import { shortName } from "../core/names.js";
 import { commandButton, send } from "../ui/commands.js";
 import { button, enable, panel } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
@@ -13,6 +14,7 @@ import { copy, download, messageOf } from "../ui/overlays.js";
 /** An egg can be 4 MiB, which no browser lays out quickly. Copy and Save take all of it. */
 const LINES_AT_ONCE = 1000;
 const LONGEST_LINE = 500;
+const RETRY_MS = 1000;
 const NO_EGG = "No egg yet. It appears when a console loads a mission.";
 
 /** @param {string} whole */
@@ -63,9 +65,10 @@ export function eggPanel({ fleet, number, redraw, signal }) {
   let egg;
   let stale = true;
   let loading = false;
+  const fileName = `pod-${shortName(number).replace("/", "-")}.egg`;
   const tools = [
     button("Copy", () => egg && copy(egg.lines.join("\n"), "egg"), { icon: "copy", kind: "quiet" }),
-    button("Save", () => egg && download([fromBase64(egg.data)], `pod-${number}.egg`), {
+    button("Save", () => egg && download([fromBase64(egg.data)], fileName), {
       icon: "save",
       kind: "quiet",
     }),
@@ -87,13 +90,20 @@ export function eggPanel({ fleet, number, redraw, signal }) {
     else fill(content, h("p", "empty", instead));
   }
 
+  function retry() {
+    stale = true;
+    redraw();
+  }
+
   async function load() {
     loading = true;
     try {
       show(await fleet.getEgg(number, signal));
     } catch (error) {
-      const absent = error instanceof CallError && error.code === "not_found";
+      const code = error instanceof CallError ? error.code : "";
+      const absent = code === "not_found";
       show(undefined, absent ? NO_EGG : messageOf(error));
+      if (!absent && code !== "data_loss" && !signal.aborted) setTimeout(retry, RETRY_MS);
     }
     loading = false;
     redraw();

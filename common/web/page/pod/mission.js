@@ -4,7 +4,8 @@ import { count, duration } from "../core/format.js";
 import { MAIN_STEPS, STATES, phaseOf } from "../core/phases.js";
 import { powerButtons } from "../ui/commands.js";
 import { panel } from "../ui/controls.js";
-import { h, setText } from "../ui/dom.js";
+import { h, rebuilt, setText } from "../ui/dom.js";
+import { healthSentence } from "../ui/health.js";
 import { icon } from "../ui/icons.js";
 import { gameSwitch, settingBox } from "./settings.js";
 
@@ -30,12 +31,17 @@ export function missionPanel(context) {
     settingBox(context, "waitForPeers", "Wait for every pilot in the egg"),
   ];
   const note = h("span", "hint");
+  const health = rebuilt(
+    h("ul", { class: "divided hint", "aria-label": "The console's health" }),
+    (/** @type {string[]} */ sentences) => sentences.map((sentence) => h("li", {}, sentence)),
+  );
   const element = panel(
     "Mission",
     [note],
     h("div", "row spread", power.element, game.element),
     h("ol", "steps", ...items.slice(0, MAIN_STEPS)),
     h("ul", "branches", ...items.slice(MAIN_STEPS)),
+    health.element,
     h("div", "row divided", ...boxes.map((box) => box.element)),
   );
   return {
@@ -51,6 +57,8 @@ export function missionPanel(context) {
         note,
         `${count(pod.mungaConnectionCount, "console")} connected · ${present.name} for ${duration(seconds)}`,
       );
+      health.update(pod.health.map(healthSentence));
+      health.element.hidden = pod.health.length === 0;
       power.update([pod]);
       for (const part of [game, ...boxes]) part.update(pod);
     },

@@ -1,12 +1,13 @@
 // One pod: all that the original's window has, and its faults and clock.
 
 import { podList, podName } from "../core/names.js";
-import { isLeftMidMission, phaseOf, troubles } from "../core/phases.js";
+import { phaseOf } from "../core/phases.js";
 import { Trace } from "../core/trace.js";
 import { timeline } from "../fleet/timeline.js";
 import { traceScale } from "../trace/scale.js";
-import { commandButton, confirmedButton, send } from "../ui/commands.js";
-import { button, enable, phaseBadge, troubleLine } from "../ui/controls.js";
+import { alertsPanel } from "../ui/alerts.js";
+import { confirmedButton } from "../ui/commands.js";
+import { button, enable, phaseBadge } from "../ui/controls.js";
 import { h, rebuilt, setText } from "../ui/dom.js";
 import { logPanel } from "../ui/log.js";
 import { clockPanel, faultsPanel } from "./bench.js";
@@ -21,6 +22,7 @@ import { missionPanel } from "./mission.js";
  * @property {number} number The pod's number.
  * @property {() => void} redraw
  * @property {AbortSignal} signal Fires when the view closes.
+ * @property {string} [cursor] The event at which the log opens, in place of the newest.
  */
 
 /** @type {Record<string, string>} */
@@ -49,28 +51,17 @@ function neighbourButton({ fleet, number }, way) {
   return { element, update: () => enable(element, find() !== undefined) };
 }
 
-/**
- * @param {Source} fleet
- * @param {number} number
- * @param {() => void} redraw
- * @param {AbortSignal} signal
- */
-export function podView(fleet, number, redraw, signal) {
-  const context = { fleet, number, redraw, signal };
+/** @param {Context} context */
+export function podView(context) {
+  const { fleet, number, redraw } = context;
   const subtitle = h("span", "subtitle");
   const badge = rebuilt(
     h("div", { role: "status", "aria-label": "State" }),
     (/** @type {ReturnType<typeof phaseOf>} */ phase) => [phaseBadge(phase)],
   );
-  const problems = rebuilt(h("div", "stack tight"), (/** @type {string[]} */ all) =>
-    all.map(troubleLine),
-  );
-  const reset = commandButton("Reset Pod", () => send("PowerService/ResetGame", [number]), {
-    icon: "reset",
-  });
-  const alerts = h("div", "alerts", problems.element, reset);
+  const alerts = alertsPanel(fleet, true);
   const trace = fleet instanceof Trace ? fleet : undefined;
-  const lanes = trace && timeline(trace, traceScale(trace), redraw);
+  const lanes = trace && timeline(trace, traceScale(trace, number), redraw);
   const neighbours = [neighbourButton(context, "previous"), neighbourButton(context, "next")];
   const heading = h(
     "div",
@@ -92,7 +83,7 @@ export function podView(fleet, number, redraw, signal) {
     h("div", "viewers", egg, log),
     h("div", "bench", faults, clock),
   );
-  const content = h("div", "view", alerts, h("div", "columns", game, launcher));
+  const content = h("div", "view", alerts.element, h("div", "columns", game, launcher));
   const missing = h(
     "p",
     "empty",
@@ -111,9 +102,7 @@ export function podView(fleet, number, redraw, signal) {
       content.classList.toggle("stale", phaseOf(pod).id === "gap");
       setText(subtitle, describe(pod));
       badge.update(phaseOf(pod));
-      problems.update(troubles(pod));
-      alerts.hidden = troubles(pod).length === 0;
-      reset.hidden = !isLeftMidMission(pod);
+      alerts.update([pod]);
       for (const part of [...panels, ...neighbours]) part.update(pod);
     },
   };

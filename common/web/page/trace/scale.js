@@ -14,11 +14,13 @@ const SLIDER_STEPS = 1000;
 const DRAG_PX = 6;
 
 /**
- * Builds the layer over the lanes, on which a click chooses a moment and a drag zooms.
+ * Builds the layer that shows the moment over the lanes. On the lanes, a click chooses a moment and
+ * a drag zooms. The layer itself takes no pointer, so that the tips and pins under it can be reached.
  * @param {Trace} trace
  */
 function overlay(trace) {
-  const [line, band] = [h("div", "moment"), h("div", { class: "band", hidden: "" })];
+  const line = h("div", "moment");
+  const band = h("div", { class: "band", hidden: "" });
   const element = h("div", "overlay", band, line);
   /** @type {number | undefined} */
   let pressedAt;
@@ -29,37 +31,52 @@ function overlay(trace) {
   };
   /** @param {number} x */
   const timeAt = (x) => trace.range.from + shareAt(x) * (trace.range.to - trace.range.from);
-  element.addEventListener("pointerdown", ({ clientX, pointerId }) => {
-    pressedAt = clientX;
-    element.setPointerCapture(pointerId);
-  });
-  element.addEventListener("pointermove", ({ clientX }) => {
-    if (pressedAt === undefined) return;
-    band.hidden = false;
-    band.style.left = `${shareAt(Math.min(pressedAt, clientX)) * 100}%`;
-    band.style.right = `${100 - shareAt(Math.max(pressedAt, clientX)) * 100}%`;
-  });
-  element.addEventListener("pointerup", ({ clientX }) => {
-    if (pressedAt === undefined) return;
-    const [first, last] = [timeAt(pressedAt), timeAt(clientX)];
-    if (Math.abs(clientX - pressedAt) < DRAG_PX) trace.goTo({ time: last });
-    else trace.showRange((first + last) / 2, Math.abs(last - first));
-  });
-  element.addEventListener("lostpointercapture", () => {
-    pressedAt = undefined;
-    band.hidden = true;
-  });
-  return { element, line };
+
+  /** @param {HTMLElement} lanes */
+  function listenTo(lanes) {
+    lanes.addEventListener("pointerdown", ({ clientX, pointerId, target }) => {
+      if (target instanceof Element && target.closest("a, button")) return;
+      pressedAt = clientX;
+      lanes.setPointerCapture(pointerId);
+    });
+    lanes.addEventListener("pointermove", ({ clientX }) => {
+      if (pressedAt === undefined) return;
+      band.hidden = false;
+      band.style.left = `${shareAt(Math.min(pressedAt, clientX)) * 100}%`;
+      band.style.right = `${100 - shareAt(Math.max(pressedAt, clientX)) * 100}%`;
+    });
+    lanes.addEventListener("pointerup", ({ clientX }) => {
+      if (pressedAt === undefined) return;
+      const first = timeAt(pressedAt);
+      const last = timeAt(clientX);
+      if (Math.abs(clientX - pressedAt) < DRAG_PX) trace.goTo({ time: last });
+      else trace.showRange((first + last) / 2, Math.abs(last - first));
+    });
+    lanes.addEventListener("lostpointercapture", () => {
+      pressedAt = undefined;
+      band.hidden = true;
+    });
+  }
+  return { element, line, listenTo };
 }
 
-/** @param {Trace} trace @returns {Scale} */
-export function traceScale(trace) {
+/**
+ * @param {Trace} trace
+ * @param {number} [pod] The pod whose events the buttons step through. By default, all pods'.
+ * @returns {Scale}
+ */
+export function traceScale(trace, pod) {
   const { startTime, endTime, eventCount } = trace.overview;
   const length = () => trace.range.to - trace.range.from;
   /** @param {number} factor */
-  const zoom = (factor) => trace.showRange(trace.moment.time, length() * factor);
-  /** @param {number} by */
-  const step = (by) => trace.goTo({ count: trace.moment.count + by });
+  const zoom = (factor) => {
+    const { from, to } = trace.range;
+    const { time } = trace.moment;
+    const isMomentShown = time >= from - 0.01 && time <= to + 0.01;
+    trace.showRange(isMomentShown ? time : (from + to) / 2, length() * factor);
+  };
+  /** @param {number} steps */
+  const step = (steps) => trace.step({ steps, pod });
   /** @param {number} time @param {number} digits */
   const sinceStart = (time, digits) => `${((time - startTime) / 1000).toFixed(digits)} s`;
 
@@ -75,18 +92,18 @@ export function traceScale(trace) {
   const [when, what] = [h("b"), h("span", "hint")];
   const readout = h("p", { class: "readout", role: "status", "aria-label": "Moment" }, when, what);
   const cover = overlay(trace);
-  let shown = "";
 
   return {
     tools: [h("div", "joined", zoomIn, zoomOut, whole)],
-    overlay: cover.element,
+    overlay: cover,
     footer: h("div", "stepper", h("div", "joined", previous, next), slider, readout),
     update() {
       const { time, count, event } = trace.moment;
       const share = (time - trace.range.from) / length();
       cover.line.style.left = `${share * 100}%`;
       cover.line.hidden = !(share > -0.001 && share < 1.001);
-      if (shown !== (shown = `${share}`)) slider.valueAsNumber = share * SLIDER_STEPS || 0;
+      // While a key is held, the slider is ahead of the moment and must not be put back.
+      if (!trace.isSeeking) slider.valueAsNumber = share * SLIDER_STEPS || 0;
       setText(when, `${sinceStart(time, 3)} · ${timeOfDay(time)}`);
       slider.ariaValueText = when.textContent;
       setText(
@@ -102,6 +119,7 @@ export function traceScale(trace) {
       const digits = Math.ceil(-Math.log10(length() / 1000 / 20));
       return sinceStart(trace.range.from + share * length(), Math.min(6, Math.max(0, digits)));
     },
-    marksOf: (pod) => trace.marks.get(pod) ?? [],
+    historyOf: (number) => trace.history.of(number).entries,
+    marksOf: (number) => trace.marks.get(number) ?? [],
   };
 }

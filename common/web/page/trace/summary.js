@@ -2,7 +2,7 @@
 
 import { count, duration, enumWords, timeOfDay } from "../core/format.js";
 import { isLab, podList } from "../core/names.js";
-import { MARK_ICONS } from "../fleet/timeline.js";
+import { MARK_HEADINGS, MARK_ICONS } from "../fleet/pins.js";
 import { button, panel, troubleLine } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
@@ -10,18 +10,14 @@ import { icon } from "../ui/icons.js";
 /** @import { Mark, Overview, Trace } from "../core/trace.js" */
 
 const MOST_ROWS = 12;
-const HEADINGS = {
-  rule: "Rule broken",
-  fault: "Fault fired",
-  unexpected: "Unexpected",
-  gap: "Gap",
-};
 
 /** @param {Trace} trace @param {Mark[]} marks Marks with the same kind and title, on any pods. */
 function markRow(trace, marks) {
-  const [{ kind, title, story, cursor, times }] = marks;
+  const [{ kind, title, story, cursors, times }] = marks;
+  const [cursor] = cursors;
   const total = marks.reduce((sum, mark) => sum + mark.times.length, 0);
-  const often = total > marks.length ? `, ${count(total, "time")}` : "";
+  const often =
+    total > new Set(marks.map(({ pod }) => pod)).size ? ` ${count(total, "time")},` : "";
   const at = `${((times[0] - trace.overview.startTime) / 1000).toFixed(3)} s`;
   const name = `Go to ${at}, the first time of: ${title}`;
   // In a trace of format 1, a listed breach's story has times but does not say where they start.
@@ -35,8 +31,8 @@ function markRow(trace, marks) {
     h(
       "div",
       {},
-      h("b", {}, icon(MARK_ICONS[kind]), `${HEADINGS[kind]}: ${title}`),
-      h("span", "hint", ` on ${podList([...pods])}${often}`),
+      h("b", {}, icon(MARK_ICONS[kind]), `${MARK_HEADINGS[kind]}: ${title}`),
+      h("span", "hint", `${often} on ${podList([...pods])}`),
       story !== "" && h("pre", {}, story),
       lacksOrigin && h("p", "hint", "These times count from the mission's first egg."),
       cursor === "" && h("p", "hint", "The trace lacks the event of this breach."),
@@ -59,7 +55,8 @@ export function summaryPanel(trace) {
   const { failure, marks, gaps, seed, eventCount, startTime, endTime } = trace.overview;
   const sorts = [...Map.groupBy(marks, ({ kind, title }) => `${kind} ${title}`).values()];
   // Many unexpected frames must not hide a fault or a rule.
-  const isMinor = (/** @type {Mark[]} */ [{ kind }]) => Number(kind !== "rule" && kind !== "fault");
+  const isMinor = (/** @type {Mark[]} */ [{ kind }]) =>
+    Number(kind === "unexpected" || kind === "gap");
   const kept = new Set(sorts.toSorted((a, b) => isMinor(a) - isMinor(b)).slice(0, MOST_ROWS));
   const facts = [
     new Date(startTime).toLocaleDateString("en", { dateStyle: "medium" }),

@@ -1,6 +1,10 @@
 // Marks a control as busy while its command runs, and ignores further clicks on it.
 
+const DOUBLE_CLICK_MS = 250;
+
 let lastClickCommanded = false;
+/** @type {{control: Element | null, time: number}} */
+let lastClick = { control: null, time: 0 };
 
 /** @param {HTMLElement} control @param {() => unknown} work */
 export async function underWay(control, work) {
@@ -14,14 +18,20 @@ export async function underWay(control, work) {
   }
 }
 
-// Swallows the second click of a double click on a command, since it could hit another control.
+// Swallows the second click of a double click on a command, since it would repeat the command or
+// hit another control. A browser counts slower clicks as a series too, and those are meant.
 addEventListener(
   "click",
   (event) => {
-    if (event.detail < 2) lastClickCommanded = false;
-    if (!lastClickCommanded) return;
-    event.preventDefault();
-    event.stopPropagation();
+    const control = event.target instanceof Element ? event.target.closest("button") : null;
+    const isQuick = event.timeStamp - lastClick.time < DOUBLE_CLICK_MS;
+    const isAccident = event.detail === 2 && (isQuick || control !== lastClick.control);
+    lastClick = { control, time: event.timeStamp };
+    if (isAccident && lastClickCommanded) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+    lastClickCommanded = false;
   },
   { capture: true },
 );

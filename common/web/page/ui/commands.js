@@ -26,12 +26,13 @@ export class CommandError extends Error {
 /**
  * @param {string} method
  * @param {number[]} numbers
- * @param {object} [request]
+ * @param {object | ((server: number) => object)} [request] Its further fields, or those for each server.
  */
 export async function command(method, numbers, request = {}) {
   const groups = [...Map.groupBy(numbers, serverOf)];
   const calls = groups.map(async ([server, ids]) => {
-    const body = { pods: { numbers: ids.map(numberOf) }, returnPartialSuccess: true, ...request };
+    const fields = typeof request === "function" ? request(server) : request;
+    const body = { pods: { numbers: ids.map(numberOf) }, returnPartialSuccess: true, ...fields };
     /** @type {CommandResponse} */
     const { results } = await call(pathOf(server, method), body);
     return results.map((result) => ({ ...result, pod: idOf(server, result.pod) }));

@@ -1,5 +1,6 @@
 // The buttons, boxes and panels that the views are made of.
 
+import { podName } from "../core/names.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 
@@ -58,9 +59,9 @@ export function segmented(label, choices, onChange) {
   };
 }
 
-/** @param {string} label @param {() => unknown} onInput */
-export function searchBox(label, onInput) {
-  const input = h("input", { type: "search", placeholder: label, "aria-label": label });
+/** @param {string} label @param {() => unknown} onInput @param {string} [tip] */
+export function searchBox(label, onInput, tip = label) {
+  const input = h("input", { type: "search", placeholder: label, "aria-label": label, title: tip });
   input.addEventListener("input", onInput);
   return input;
 }
@@ -80,6 +81,14 @@ export function panel(title, tools, ...content) {
 /** @param {Phase} phase */
 export function phaseBadge(phase) {
   return h("span", { class: "badge", "data-phase": phase.id }, icon(phase.id), phase.name);
+}
+
+/**
+ * A pod's name, which loses its start if it has no room, so that the pod's number stays in sight.
+ * @param {number} id
+ */
+export function podLabel(id) {
+  return h("span", "pod-name", h("bdi", {}, podName(id)));
 }
 
 /** @param {string} text */

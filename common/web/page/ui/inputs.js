@@ -14,7 +14,7 @@ import { h } from "./dom.js";
 /** @typedef {Record<string, () => Input>} Inputs By the name of the API's field. */
 
 const MAX_UINT32 = 2 ** 32 - 1;
-const YEAR_SECONDS = 365 * 24 * 3600;
+export const YEAR_SECONDS = 365 * 24 * 3600;
 
 /** @param {Record<string, string>} choices */
 export function options(choices) {

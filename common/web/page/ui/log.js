@@ -48,11 +48,17 @@ function merged(events, polls) {
 }
 
 /** With pod number 0, it is the log of all pods. @param {Context} context */
-export function logPanel({ fleet, number, redraw, signal }) {
+export function logPanel({ fleet, number, redraw, signal, cursor }) {
   const trace = fleet instanceof Trace ? fleet : undefined;
   let stale = true;
-  /** The cursor of the row that stands out, and whether it has yet to be scrolled to. */
-  let [chosen, mustScroll] = ["", false];
+  /** The cursor of the row that stands out. */
+  let chosen = "";
+  /** Where the list scrolls once it has its new rows. @type {"chosen" | "newest" | undefined} */
+  let scrollTarget;
+  /** Whether the page has yet to scroll to the log, which a link has opened at an event. */
+  let mustComeIntoView = cursor !== undefined;
+  /** The end of the log when it was paused. */
+  let heldCursor = "";
   /** The polls that are shown while the log is paused. @type {Entry[] | undefined} */
   let heldPolls;
 
@@ -63,7 +69,7 @@ export function logPanel({ fleet, number, redraw, signal }) {
   const log = new LogWindow(fleet, number, changed);
   const polls = new Polls(number, changed);
   const search = searchBox("Filter", reload);
-  const pause = checkbox("Pause", (on) => (on ? hold() : reload()));
+  const pause = checkbox("Pause", (on) => (on ? hold() : resume()));
   const withPolls = checkbox("Polls", () => {
     polls.clear();
     followPolls();
@@ -89,7 +95,9 @@ export function logPanel({ fleet, number, redraw, signal }) {
     stamp.append(timeOfDay(time));
     if (event.cursor) stamp.addEventListener("click", () => choose(event.cursor));
     const marks = trace?.marks.get(event.pod) ?? [];
-    const breaches = marks.filter((mark) => mark.kind === "rule" && mark.cursor === event.cursor);
+    const breaches = marks.filter(
+      (mark) => mark.kind === "rule" && mark.cursors.includes(event.cursor),
+    );
     const sign = look === "odd" ? "alert" : look === "fired" ? "fault" : "";
     const element = h(
       "li",
@@ -115,10 +123,8 @@ export function logPanel({ fleet, number, redraw, signal }) {
   async function showAround(cursor) {
     await log.showAround(cursor);
     // The moment's own event may be another pod's, in which case the row before it is chosen.
-    const time = trace?.moment.event ? timeOf(trace.moment.event.time) : 0;
-    const exact = log.events.find((event) => event.cursor === cursor);
-    chosen = (exact ?? log.events.findLast((event) => timeOf(event.time) <= time))?.cursor ?? "";
-    mustScroll = true;
+    chosen = log.anchor;
+    scrollTarget = "chosen";
     changed();
   }
 
@@ -126,15 +132,39 @@ export function logPanel({ fleet, number, redraw, signal }) {
   function hold(move) {
     pause.input.checked = true;
     heldPolls ??= [...polls.series.entries];
+    if (fleet instanceof Fleet) heldCursor ||= fleet.servers[serverOf(number)].cursor;
     changed();
     return move?.();
   }
 
-  function reload() {
+  function release() {
+    pause.input.checked = false;
+    heldPolls = undefined;
+    heldCursor = chosen = "";
+    // The address would otherwise lead back to the event at which the log was opened.
+    if (location.hash.includes("/log/")) history.replaceState(null, "", `#/pods/${number}`);
+  }
+
+  function resume() {
+    release();
+    return reload();
+  }
+
+  async function reload() {
     log.text = search.value.trim().toLowerCase();
     if (trace) return showAround(trace.moment.event?.cursor);
-    if (!pause.input.checked) [heldPolls, chosen] = [undefined, ""];
-    return log.showNewest();
+    await log.showNewest(heldCursor);
+    scrollTarget = "newest";
+    changed();
+  }
+
+  /** The pod is gone, and nothing of it may pass for a later pod's of its number. */
+  function forgetPod() {
+    release();
+    log.clear();
+    polls.stop();
+    polls.clear();
+    changed();
   }
 
   function followPolls() {
@@ -148,7 +178,8 @@ export function logPanel({ fleet, number, redraw, signal }) {
   /** Oldest first. @returns {Entry[]} */
   function entries() {
     const events = log.events.map((item) => ({ time: timeOf(item.time), item }));
-    const [from, to] = [log.hasOlder && events.at(0)?.time, log.hasNewer && events.at(-1)?.time];
+    const from = log.hasOlder && events.at(0)?.time;
+    const to = log.endsInPast && events.at(-1)?.time;
     const found = (withPolls.input.checked ? (heldPolls ?? polls.series.entries) : []).filter(
       ({ time, item }) =>
         time >= (from || 0) && time <= (to || Infinity) && (!item || hasText(item, log.text)),
@@ -165,18 +196,21 @@ export function logPanel({ fleet, number, redraw, signal }) {
   /** @param {boolean} isEmpty */
   function noteText(isEmpty) {
     if (log.problem) return `The log is not up to date: ${messageOf(log.problem)}`;
-    if (isEmpty) return log.isLoading ? "" : log.text ? "Nothing matches." : "Nothing yet.";
+    if (isEmpty && log.isLoading) return "";
+    if (isEmpty && !log.text) return "Nothing yet.";
+    if (isEmpty && trace) return "Nothing matches. Polls are no events; vpodctl decode shows them.";
+    if (isEmpty && withPolls.input.checked) return "Nothing matches.";
+    if (isEmpty) return "Nothing matches. Tick Polls to see StateQuery and the other polls.";
     if (trace) return "";
     if (pause.input.checked) return "Paused. The server keeps new entries.";
     return log.hasOlder ? `These are the newest ${WINDOW}.` : "";
   }
 
   function scrollToChosen() {
-    const { element } = list;
-    const chosenBox = element.querySelector("[aria-current]")?.getBoundingClientRect();
-    const frame = element.getBoundingClientRect();
+    const chosenBox = list.element.querySelector("[aria-current]")?.getBoundingClientRect();
+    const frame = list.element.getBoundingClientRect();
     if (!chosenBox || (chosenBox.top >= frame.top && chosenBox.bottom <= frame.bottom)) return;
-    element.scrollTop += chosenBox.top - frame.top - frame.height / 2;
+    list.element.scrollTop += chosenBox.top - frame.top - frame.height / 2;
   }
 
   fleet.listen(
@@ -185,22 +219,29 @@ export function logPanel({ fleet, number, redraw, signal }) {
         followPolls();
         if (trace || !pause.input.checked) reload();
       },
+      removed(isGone) {
+        if (isGone(number)) forgetPod();
+      },
       events(events) {
         const podEvents = events.filter((event) => event.pod === number);
         if (podEvents.length === 0 || pause.input.checked) return;
-        if (podEvents.some((event) => event.fleet?.change === "CHANGE_ADDED")) reload();
-        else log.append(podEvents);
+        if (podEvents.some((event) => event.fleet?.change === "CHANGE_ADDED")) {
+          followPolls();
+          reload();
+        } else log.append(podEvents);
       },
     },
     signal,
   );
   document.addEventListener("visibilitychange", () => document.hidden && polls.stop(), { signal });
   signal.addEventListener("abort", () => polls.stop());
-  reload();
+  if (cursor && !trace) choose(cursor);
+  else reload();
 
   const tools = [search, !trace && pause.element, !trace && withPolls.element, hex.element];
+  const element = panel("Protocol log", tools, h("div", "content", list.element, footer));
   return {
-    element: panel("Protocol log", tools, h("div", "content", list.element, footer)),
+    element,
     update() {
       if (!stale) return;
       stale = false;
@@ -209,8 +250,11 @@ export function logPanel({ fleet, number, redraw, signal }) {
       setText(note, noteText(shown.every(({ item }) => !item)));
       [older.hidden, newer.hidden] = [!log.hasOlder, !log.hasNewer];
       footer.hidden = !note.textContent && older.hidden && newer.hidden;
-      if (mustScroll) scrollToChosen();
-      mustScroll = false;
+      if (scrollTarget === "chosen") scrollToChosen();
+      if (scrollTarget === "newest") list.element.scrollTop = 0;
+      if (scrollTarget && mustComeIntoView) element.scrollIntoView({ block: "nearest" });
+      if (scrollTarget) mustComeIntoView = false;
+      scrollTarget = undefined;
     },
   };
 }
