@@ -9,8 +9,8 @@ use super::overview::millis;
 use super::store::EventStore;
 use super::time_of;
 use crate::api::client::{LabPodId, PodIds};
-use crate::api::v1::{self, alert::Kind, event::Detail, fault_event::Change};
-use crate::model::alerts::PastAlerts;
+use crate::api::v1::{self, alert::Cause, alert::Kind, event::Detail, fault_event::Change};
+use crate::model::alerts::{PastAlerts, Pollers, add_present_alerts};
 use crate::model::classify;
 
 /// The page finds a mark's later events by their times, which keeps the overview small.
@@ -138,6 +138,28 @@ impl Marks {
             events.cursors.push(cursor.to_owned());
         }
         events
+    }
+
+    /// Marks the mistakes that were still going on when the trace was saved, which have no event.
+    pub fn note_end(&mut self, manifest: &v1::TraceManifest, event_count: usize) {
+        let pollers = Pollers::of(&manifest.end_pods);
+        for pod in &manifest.end_pods {
+            let mut pod = pod.clone();
+            add_present_alerts(&mut pod, &pollers);
+            for alert in pod
+                .alerts
+                .into_iter()
+                .filter(|it| it.cause() == Cause::Console)
+            {
+                let sort = Sort {
+                    kind: "mistake",
+                    title: alert.title,
+                    story: alert.details,
+                    pod: LabPodId(pod.number),
+                };
+                self.add(sort, "", event_count, time_of(manifest.end_time));
+            }
+        }
     }
 
     /// Returns the breaches that have an event, but are not among `listed`. The server had dropped

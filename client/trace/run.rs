@@ -81,6 +81,7 @@ impl Run {
             archive.manifest.breaches.extend(unlisted);
         }
         let breaches = marks.note_breaches(&archive.manifest, &events, &missions);
+        marks.note_end(&archive.manifest, events.len());
         let logs = Logs::read(&archive)?;
         let eggs = read_eggs(&mut archive)?;
         Ok(Self {

@@ -149,7 +149,7 @@ impl Watch {
         Ok(v1::EventBatch { events, pods })
     }
 
-    /// Returns the statuses of the next pods that have a console. The batch is empty unless it is due.
+    /// Returns the statuses of the next pods that have a console or an alert. The batch is empty unless it is due.
     fn refresh_if_due(&mut self) -> v1::EventBatch {
         let mut batch = v1::EventBatch::default();
         let now = Instant::now();
@@ -158,11 +158,13 @@ impl Watch {
         }
         self.refresh_time = Some(now + REFRESH_INTERVAL);
         let after = std::mem::take(&mut self.last_refreshed_pod);
+        let with_alerts = self.fleet.journal().pods_with_past_alerts();
         let mut bytes = 0;
         for instance in self.fleet.all() {
             let number = instance.number();
             let has_console = || instance.read(|pod, _| pod.context.health.has_seen_console());
-            if number <= after || !self.filter.has_pod(number) || !has_console() {
+            let is_next = number > after && self.filter.has_pod(number);
+            if !is_next || !(with_alerts.contains(&number) || has_console()) {
                 continue;
             }
             let status = self.status(number);

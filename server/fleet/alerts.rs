@@ -15,6 +15,10 @@ impl Fleet {
     /// The caller must hold no pod's lock.
     pub fn add_alerts(&self, pods: &mut [v1::Pod]) {
         self.journal().add_past_alerts(pods);
+        if self.shared.pauses.has_just_resumed() {
+            let links = pods.iter_mut().flat_map(|pod| &mut pod.health);
+            links.for_each(|link| link.silent = false);
+        }
         let mut pollers = Arc::default();
         if pods.iter().any(is_unconnected_and_silent) {
             pollers = self.pollers();

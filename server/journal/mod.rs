@@ -17,7 +17,7 @@ pub mod server_log;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
@@ -230,6 +230,10 @@ impl Journal {
             pod.alerts = log.alerts.of(pod.number).to_vec();
             pod.lab_alerts_cursor = log.alerts.lab_cursor(pod.number).to_owned();
         }
+    }
+
+    pub fn pods_with_past_alerts(&self) -> HashSet<u32> {
+        self.log.lock().alerts.pods_with_any().collect()
     }
 
     /// Drops a pod's alerts up to a position, or else all. Returns false if it had none.

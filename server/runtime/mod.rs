@@ -14,6 +14,7 @@ mod lab;
 mod links;
 mod listeners;
 mod net;
+mod pauses;
 mod peers;
 mod shared;
 mod site;

@@ -13,6 +13,7 @@ use super::Instance;
 use super::identities::Identities;
 use super::links::adapted::AdapterState;
 use super::links::datagrams::BroadcastSockets;
+use super::pauses::Pauses;
 use super::peers::PeerTable;
 use crate::api::v1::Link;
 use crate::model::{Config, Limits};
@@ -33,6 +34,7 @@ pub struct Shared {
     pub options: RuntimeOptions,
     /// Notified when a pod may have become free for a lease.
     pub freed: Notify,
+    pub pauses: Pauses,
     pub(super) tokio: Handle,
     /// Pods that have left events out and not yet written a marker, by their address in memory.
     pub(super) gaps: Mutex<HashMap<usize, Weak<Instance>>>,
@@ -71,6 +73,7 @@ impl Shared {
             dialect,
             options,
             freed: Notify::new(),
+            pauses: Pauses::new(),
             tokio: Handle::current(),
             gaps: Mutex::default(),
             peers: Mutex::default(),

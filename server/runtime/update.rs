@@ -10,7 +10,7 @@ use tokio::task::AbortHandle;
 use super::instance::State;
 use super::net::output::{self, Frame};
 use super::{Instance, links, peers, site};
-use crate::api::v1::{EventKind, Link, event::Detail};
+use crate::api::v1::{EventKind, Link, NoticeEvent, event::Detail};
 use crate::model::{Effect, Event, Outgoing, Pod, Port, Refusal, Sent, describe};
 use crate::server::journal::Entry;
 use crate::util::text::printable;
@@ -305,6 +305,15 @@ impl<'a> Update<'a> {
     fn append(&mut self, events: Vec<Event>) {
         let mut entries = Vec::with_capacity(events.len());
         for mut event in events {
+            if matches!(&event.detail, Detail::Notice(it) if it.frozen_link() != Link::Unspecified)
+                && self.instance.shared.pauses.has_just_resumed()
+            {
+                let text = "the server was paused, so the console's polls had to wait".to_owned();
+                event.detail = Detail::Notice(NoticeEvent {
+                    text,
+                    ..Default::default()
+                });
+            }
             if let Detail::Egg(egg) = &mut event.detail {
                 peers::identify_pilots(self, &mut egg.pilots);
             }

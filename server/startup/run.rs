@@ -84,6 +84,8 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     let shared = Shared::new(config, options.dialect, adapter, runtime_options);
     let fleet = Fleet::new(shared, defaults);
     tokio::spawn(fleet.clone().follow_adapter());
+    let shared = fleet.shared.clone();
+    tokio::spawn(async move { shared.pauses.keep_watching().await });
     let dialect_source = flags.dialect.iter().map(|path| path.display().to_string());
     let api = Api::new(fleet.clone(), dialect_source.collect());
     let hosts = HostPolicy {

@@ -6,7 +6,7 @@ import { becomes, button, card, group, panel, shows } from "./support/browser.js
 import { startLab } from "./support/lab.js";
 import { connectConsole, egg } from "./support/munga.js";
 import { Operator, quickOperator } from "./support/operator.js";
-import { vpodctl } from "./support/server.js";
+import { showTrace, vpodctl } from "./support/server.js";
 import { useBrowser } from "./support/suite.js";
 
 const { start, open } = useBrowser();
@@ -106,7 +106,30 @@ test("a freeze shows while it lasts and after it, and a closed console is no ala
   await attention(page).waitFor({ state: "hidden" });
   const blame = await recordBlame(page);
   operator.close();
+  // Another console at once polls only Munga, which is no sign of life of the first.
+  const next = new Operator(t, [server]);
+  next.keepPolling(next.games[0]);
   await linkOf(page, 2, /Munga: last poll (1[2-9]|2\d)s ago.*0 connections/u).waitFor();
+  assert.deepEqual(await blame(), []);
+});
+
+test("a pause of the server is no freeze of the console", async (t) => {
+  const { server, page } = await start(t, "--pods", "2");
+  await Operator.start(t, server);
+  await card(page, 2).waitFor();
+  const blame = await recordBlame(page);
+  server.process.kill("SIGSTOP");
+  try {
+    // This is the length of the pause under test.
+    await page.waitForTimeout(3000);
+  } finally {
+    server.process.kill("SIGCONT");
+  }
+  await becomes(
+    async () => /the server was paused/u.test(await server.ctl("log", "--kind=notice")),
+    true,
+  );
+  assert.deepEqual((await server.status(1)).alerts, []);
   assert.deepEqual(await blame(), []);
 });
 
@@ -119,6 +142,10 @@ test("a lost launcher and a pile of connections are marked on their pods", async
   await shows(card(page, 3), "×6");
   await shows(card(page, 2), "Console has dropped the launcher link");
   assert.equal(await card(page, 1).getAttribute("data-cause"), null);
+  const file = server.file("t.zip", "");
+  await server.ctl("trace", "save", file);
+  const trace = await open(t, await showTrace(t, file));
+  await shows(panel(trace, "What happened"), "console has dropped the launcher link on pod 2");
 });
 
 test("a crash and a power cut need attention as faults, until those are removed", async (t) => {
@@ -214,8 +241,10 @@ test("a thousand breaches are one row, and text from an egg stays text", async (
     egg("[mission]", "map=<marquee>", "[pilots]", pilot, pilot),
   );
   await shows(attention(page), "the egg lists <marquee>hi</marquee> twice");
-  await attention(page).getByRole("link", { name: "Mission 1001" }).click();
-  await shows(panel(page, "Mission 1001"), "<marquee>hi</marquee> twice");
+  const mission = attention(page).locator("li", { hasText: "twice" }).getByRole("link");
+  const name = await mission.textContent();
+  await mission.click();
+  await shows(panel(page, name), "<marquee>hi</marquee> twice");
   assert.equal(await page.locator("marquee").count(), 0);
 });
 

@@ -57,6 +57,9 @@ test("of eight pods in a mission the hung one stands out, and leads to its egg",
     await page.getByRole("radio", { name: "10 min" }).check();
   }
 
+  // This console has launched without pod 3, which is on every pod until it is dismissed.
+  await button(page, "Needs attention 8").waitFor();
+  await button(page, "Dismiss").click();
   await button(page, "Needs attention 1").click();
   await becomes(() => cardNames(page), ["Pod 3"]);
   await card(page, 3).click();

@@ -1,8 +1,8 @@
-// Remakes docs/images: eight pods in a mission with one hung, and the sample trace.
+// Remakes docs/images: eight pods in a mission with one hung, that mission's own page, and the sample trace.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { button, launchBrowser, openPage } from "./support/browser.js";
-import { connectConsole, missionEgg } from "./support/munga.js";
+import { Operator } from "./support/operator.js";
 import { showTrace, startServer } from "./support/server.js";
 
 const cleanups = [];
@@ -11,12 +11,12 @@ try {
   const server = await startServer(run, ["--pods", "8"]);
   const browser = await launchBrowser();
   run.after(() => browser.close());
-  const page = await openPage(run, browser, server.url, { viewport: { width: 1400, height: 820 } });
+  const page = await openPage(run, browser, server.url, {
+    viewport: { width: 1400, height: 1030 },
+  });
   await page.getByRole("radio", { name: "10 s" }).check();
 
   // The pauses and the uneven loading times only give the timeline something to show.
-  const pods = { all: true };
-  await server.call("SiteService/Provision", { pods, key: Buffer.alloc(32, 1).toString("base64") });
   for (const [index, loading] of [
     "1.6s",
     "2s",
@@ -31,15 +31,27 @@ try {
     await server.call("FleetService/UpdateSettings", { pods: { numbers: [index + 1] }, settings });
   }
   await server.addFault(3, { hang: { state: "MISSION_STATE_LOADING_MISSION" } });
-  const consoles = await Promise.all(server.pods.map((pod) => connectConsole(run, pod)));
-  await sleep(3000);
-  for (const each of consoles) each.load(missionEgg(server.pods));
+  const operator = await Operator.start(run, server);
+  await sleep(2500);
+  await operator.load();
   await button(page, "WaitingForLaunch 7").waitFor();
   await sleep(1300);
-  for (const each of consoles) each.send("run");
+  operator.press("run");
   await button(page, "RunningMission 7").waitFor();
   await sleep(2500);
   await page.screenshot({ path: new URL("../../docs/images/fleet.png", import.meta.url).pathname });
+
+  operator.press("stop");
+  await operator.see("idle");
+  await server.call("FaultService/ClearFaults", { pods: { all: true } });
+  await operator.fly();
+  await page.setViewportSize({ width: 1280, height: 940 });
+  await page.getByRole("link", { name: "Mission 1" }).click();
+  await page.getByText("completed").waitFor();
+  await page.locator(".pin").first().waitFor();
+  await page.screenshot({
+    path: new URL("../../docs/images/missions.png", import.meta.url).pathname,
+  });
 
   const sample = new URL("../released/trace-1.zip", import.meta.url).pathname;
   await page.setViewportSize({ width: 1280, height: 1110 });

@@ -22,6 +22,7 @@ const LOAD_TIME: Duration = Duration::from_secs(2);
 const REACTION_TIME: Duration = Duration::from_secs(1);
 /// A console may time out and try again for this long after a fault has fired or was removed.
 const FAULT_AFTERMATH: Duration = Duration::from_secs(10);
+const MIN_LONG_DELAY: Duration = Duration::from_millis(250);
 const MAX_DETAILS_BYTES: usize = 300;
 
 #[derive(Clone, Default)]
@@ -44,6 +45,8 @@ struct PodRecord {
     game_down_since: Option<SystemTime>,
     news: News,
     last_fault_time: Option<SystemTime>,
+    /// When a fault last let go of bytes that it may have held for long. That may lie ahead.
+    last_delay_end: Option<SystemTime>,
     /// The stalls that have fired, and may let go of the console's bytes at any time.
     stall_ids: Vec<u32>,
 }
@@ -61,6 +64,20 @@ fn elapsed(since: SystemTime, now: SystemTime) -> Duration {
     now.duration_since(since).unwrap_or_default()
 }
 
+/// Returns `None` unless the fault can make an egg much later than it was sent. It is zero if the
+/// fault's delay is not known.
+fn long_delay(effect: &Effect) -> Option<Duration> {
+    match effect {
+        Effect::Stall(_) | Effect::Bandwidth(_) => Some(Duration::ZERO),
+        Effect::Latency(latency) => {
+            let parts = [latency.delay, latency.jitter].into_iter().flatten();
+            let delay: Duration = parts.filter_map(|it| Duration::try_from(it).ok()).sum();
+            (delay >= MIN_LONG_DELAY).then_some(delay)
+        }
+        _ => None,
+    }
+}
+
 impl PastAlerts {
     pub fn new(ids_per_server: Option<u32>) -> Self {
         Self {
@@ -71,6 +88,11 @@ impl PastAlerts {
 
     pub fn of(&self, pod: u32) -> &[v1::Alert] {
         self.pods.get(&pod).map_or(&[], |record| &record.alerts)
+    }
+
+    pub fn pods_with_any(&self) -> impl Iterator<Item = u32> {
+        let with_any = self.pods.iter().filter(|(_, it)| !it.alerts.is_empty());
+        with_any.map(|(pod, _)| *pod)
     }
 
     /// The value of `Pod.lab_alerts_cursor`.
@@ -146,7 +168,8 @@ impl PastAlerts {
         let mut pilots = egg.pilots.iter();
         record.has_other_pilots |= pilots.any(|it| it.pod == 0 && !it.assumed && !it.ambiguous);
         // The console may have sent this egg long ago.
-        if !record.stall_ids.is_empty() {
+        let is_recent = |then: SystemTime| elapsed(then, time) < FAULT_AFTERMATH;
+        if !record.stall_ids.is_empty() || record.last_delay_end.is_some_and(is_recent) {
             return Vec::new();
         }
         let first_id = self.ids_per_server.map_or(0, |count| pod - pod % count);
@@ -216,6 +239,10 @@ impl PodRecord {
             return None;
         }
         self.last_fault_time = Some(time);
+        if let Some(delay) = fault.effect.as_ref().and_then(long_delay) {
+            let is_ahead = event.change() == Change::Fired;
+            self.last_delay_end = time.checked_add(if is_ahead { delay } else { Duration::ZERO });
+        }
         self.stall_ids.retain(|id| *id != fault.id);
         let title = || format!("fault fired: {}", fault.description);
         match (event.change(), fault.effect.as_ref()?) {
@@ -248,11 +275,14 @@ impl PodRecord {
                 message => format!("{message:?} {}", frame.note),
             },
             Detail::Call(_) => "a launcher call that the pod does not know".to_owned(),
-            Detail::Egg(_) => "an egg that broke off".to_owned(),
+            Detail::Egg(_) => "an egg that the pod had to drop".to_owned(),
             // The events that a marker counts have each been here already.
             _ => return None,
         };
-        let details = clip(&describe::event(detail), MAX_DETAILS_BYTES).into_owned();
+        let details = match detail {
+            Detail::Frame(frame) if frame.message() != MungaMessage::Unspecified => String::new(),
+            _ => clip(&describe::event(detail), MAX_DETAILS_BYTES).into_owned(),
+        };
         let is_recent = |fired: SystemTime| elapsed(fired, time) < FAULT_AFTERMATH;
         if self.last_fault_time.is_some_and(is_recent) || !self.stall_ids.is_empty() {
             let title = format!("after a fault, the pod got {what}");

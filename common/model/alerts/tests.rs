@@ -156,6 +156,24 @@ fn a_dead_pilot_counts_once_for_a_load_and_only_if_the_console_could_have_notice
 }
 
 #[test]
+fn an_egg_that_a_stall_has_held_may_name_a_pod_that_has_died_since() {
+    let mut bench = Bench::default();
+    bench.after(
+        1,
+        1,
+        fault(Change::Fired, Effect::Stall(Default::default())),
+    );
+    bench.after(1, 3, Detail::Game(Default::default()));
+    bench.after(
+        5000,
+        1,
+        fault(Change::Removed, Effect::Stall(Default::default())),
+    );
+    bench.after(1, 1, egg_naming(3, Some(50)));
+    assert_eq!(bench.shown(3), []);
+}
+
+#[test]
 fn a_thousand_breaches_are_one_alert_and_a_dismissal_keeps_a_later_one() {
     let mut bench = Bench::default();
     for mission in (1..=1000).flat_map(|number| [number, number]) {

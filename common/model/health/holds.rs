@@ -1,4 +1,4 @@
-//! The faults that keep a console waiting on one link. Its silence does not run meanwhile.
+//! The faults and the slow calls that keep a console waiting on one link. Its silence does not run meanwhile.
 
 use super::{MILLISECOND, NEVER, Nanos};
 use crate::model::ConnectionId;
@@ -21,6 +21,8 @@ pub(super) struct Holds {
     waits: Vec<Wait>,
     /// The connection on which a fault has taken away the answer that the console expects.
     pub unanswered: Option<ConnectionId>,
+    /// The connections on which the pod is still carrying out a call.
+    pub calls_in_progress: Vec<ConnectionId>,
     /// When a wait that is not in `waits` last let its polls through.
     released_at: Option<Nanos>,
 }
@@ -50,13 +52,15 @@ impl Holds {
                 self.released_at = self.released_at.max(Some(ended.end.min(now)));
             }
         }
+        self.calls_in_progress
+            .retain(|connection| in_use.contains(connection));
         self.unanswered
             .take_if(|connection| faults.is_empty() || !in_use.contains(connection));
     }
 
     /// When the console's wait ends. It is in the past if nothing holds the link.
     pub fn end(&self) -> Nanos {
-        if self.unanswered.is_some() {
+        if self.unanswered.is_some() || !self.calls_in_progress.is_empty() {
             return NEVER;
         }
         self.waits.iter().map(|wait| wait.end).max().unwrap_or(0)

@@ -46,6 +46,9 @@ pub(super) struct LinkHealth {
     /// A copy of `Holds::backlog_end`, for the hot path.
     backlog_end: Nanos,
     last_connect: Nanos,
+    /// The last time that a connection opened or closed while the console was frozen. A console that
+    /// wakes up often finds that its timeouts have passed, and reconnects before it polls.
+    last_freeze_end: Option<Nanos>,
     connections: u64,
     connection_peaks: Peaks,
     /// Until this time, a close that the pod sees may be one that a link fault has hidden.
@@ -84,7 +87,10 @@ impl LinkHealth {
     }
 
     pub fn query(&mut self, now: Nanos) {
-        self.note_new_console(now);
+        if !self.is_polled {
+            self.first_poll = now;
+        }
+        self.last_freeze_end = None;
         // The time for which a fault held the link counts too. A console under steady latency has a
         // habit, and one outage is outvoted.
         let interval = now.saturating_sub(self.last_poll);
@@ -106,7 +112,10 @@ impl LinkHealth {
             Some(Method::GetInstalledApps | Method::GetLaunchedApps | Method::GetVolume)
         );
         let is_poll = is_read || method.is_some_and(Method::is_poll);
-        self.note_new_console(now);
+        if !self.is_polled {
+            self.first_poll = now;
+        }
+        self.last_freeze_end = None;
         // A console may make several calls at each tick of its timer.
         let interval = self.silence(now);
         if is_poll && self.is_polled && interval >= MIN_TIMER_INTERVAL {
@@ -121,15 +130,6 @@ impl LinkHealth {
         self.is_polled |= method == Some(Method::Ping) || self.launcher_reads >= READS_FOR_POLLING;
         if is_poll {
             self.count_poll(now);
-        }
-    }
-
-    /// A console that connects after a silence that no outage explains has been started anew.
-    fn note_new_console(&mut self, now: Nanos) {
-        let is_unexplained = self.outage() == 0 || self.silence(now) > MIN_RECOVERY;
-        let has_reconnected = self.last_connect > self.silent_since;
-        if !self.is_polled || (has_reconnected && is_unexplained && self.is_overdue(now)) {
-            self.first_poll = now;
         }
     }
 
@@ -193,17 +193,40 @@ impl LinkHealth {
     /// Whether a poll at this time ends a freeze that no event shows. A new connection is an event.
     #[inline]
     pub fn ends_freeze(&self, now: Nanos) -> bool {
-        self.is_overdue(now) && self.last_connect <= self.silent_since
+        let is_on_same_connection = self.last_connect <= self.silent_since;
+        (self.is_overdue(now) && is_on_same_connection) || self.has_reconnected_after_freeze(now)
+    }
+
+    pub fn has_reconnected_after_freeze(&self, now: Nanos) -> bool {
+        self.last_freeze_end
+            .is_some_and(|end| now.saturating_sub(end) < MIN_RECOVERY)
+    }
+
+    /// Call this before the connections change.
+    fn remember_freeze(&mut self, now: Nanos) {
+        if self.connections > 0 && self.is_silent(now) {
+            self.last_freeze_end = Some(now);
+        }
     }
 
     /// The present silence, and the usual time between polls.
     pub fn silence_and_usual(&self, now: Nanos) -> (Duration, Duration) {
-        let silence = Duration::from_nanos(self.silence(now));
+        // An outage may have begun a new silence since the freeze.
+        let freeze = self
+            .last_freeze_end
+            .map_or(0, |end| end.saturating_sub(self.last_poll));
+        let silence = Duration::from_nanos(self.silence(now).max(freeze));
         let usual = Duration::from_nanos(self.habit.usual().unwrap_or(0));
         (silence, usual)
     }
 
     pub fn connect(&mut self, now: Nanos) {
+        self.remember_freeze(now);
+        // Unless an outage has just made the console reconnect, this may well be another one.
+        let is_unexplained = self.outage() == 0 || self.silence(now) > MIN_RECOVERY;
+        if self.connections == 0 && is_unexplained {
+            self.first_poll = now;
+        }
         self.last_connect = now;
         self.rate.count(now);
     }
@@ -226,6 +249,9 @@ impl LinkHealth {
         let in_use = conditions.in_use.len() as u64;
         if in_use < self.connections && now >= self.late_closes_end {
             self.connection_peaks.push(now, self.connections);
+        }
+        if in_use < self.connections {
+            self.remember_freeze(now);
         }
         self.connections = in_use;
         self.is_game_idle = conditions.is_game_idle;

@@ -153,6 +153,15 @@ impl Health {
         health.excuse_until(now, NEVER);
     }
 
+    /// The launcher has begun or ended a call that may take long. A console may wait for its reply.
+    pub fn set_call_in_progress(&mut self, connection: ConnectionId, is_in_progress: bool) {
+        let calls = &mut self.entry(Link::Launcher).holds.calls_in_progress;
+        calls.retain(|own| *own != connection);
+        if is_in_progress {
+            calls.push(connection);
+        }
+    }
+
     /// An answer that was withheld has been sent after all.
     pub(super) fn release_answer(&mut self, link: Link) {
         self.entry(link).holds.unanswered = None;
@@ -241,7 +250,7 @@ fn freeze_notice(health: &LinkHealth, link: Link, now: Nanos) -> Option<v1::Noti
         link_name(link),
         format::duration(usual)
     );
-    let frozen_link = if health.is_silent(now) {
+    let frozen_link = if health.is_silent(now) || health.has_reconnected_after_freeze(now) {
         link
     } else {
         Link::Unspecified

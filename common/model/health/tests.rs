@@ -173,7 +173,7 @@ fn a_console_that_was_started_again_is_not_silent_before_its_first_poll() {
     let mut bench = Bench::steady();
     bench.in_use.clear();
     bench.sync();
-    bench.pass(60_000);
+    bench.pass(100);
     bench.in_use.push(CONNECTION + 1);
     bench.health.connect(Link::Munga);
     bench.sync();
@@ -182,8 +182,51 @@ fn a_console_that_was_started_again_is_not_silent_before_its_first_poll() {
     bench.poll(3, 100);
     assert_eq!(
         bench.status().since_first_poll,
-        Some(duration_to_proto(ms(200)))
+        Some(duration_to_proto(ms(3300)))
     );
+}
+
+#[test]
+fn a_freeze_is_noted_even_if_the_console_reconnects_as_it_wakes_up() {
+    let mut bench = Bench::steady();
+    bench.pass(12_000);
+    bench.in_use.clear();
+    bench.sync();
+    bench.pass(200);
+    bench.health.connect(Link::Munga);
+    bench.in_use.push(CONNECTION + 1);
+    bench.sync();
+    assert!(!bench.health.try_query(bench.age));
+    assert_eq!(bench.health.query().unwrap().frozen_link(), Link::Munga);
+    bench.poll(3, 100);
+    assert!(bench.notices.is_empty());
+}
+
+#[test]
+fn the_wait_for_a_slow_call_is_no_silence() {
+    let mut bench = Bench::new();
+    let sync = |health: &mut Health| {
+        let conditions = Conditions {
+            is_reachable: true,
+            has_link_fault: false,
+            is_game_idle: true,
+            faults: &[],
+            in_use: &[CONNECTION],
+        };
+        health.sync(Link::Launcher, &conditions);
+    };
+    for _ in 0..10 {
+        bench.pass(100);
+        bench.health.call(Some(Method::Ping));
+    }
+    bench.health.set_call_in_progress(CONNECTION, true);
+    sync(&mut bench.health);
+    bench.pass(30_000);
+    assert!(!bench.health.status(bench.age)[1].silent);
+    bench.health.set_call_in_progress(CONNECTION, false);
+    sync(&mut bench.health);
+    bench.pass(100);
+    assert_eq!(bench.health.call(Some(Method::Ping)), None);
 }
 
 #[test]

@@ -34,9 +34,34 @@ pub struct Session {
 
 impl Session {
     pub async fn handle(&self, request: Request) -> Result<(Reply, Option<FollowUp>)> {
+        // These wait for the disk or for a process, which is no silence of the console.
+        let may_be_slow = matches!(
+            request,
+            Request::InstallApp(_)
+                | Request::UninstallApp(_)
+                | Request::ClearStore
+                | Request::LaunchApp(_)
+                | Request::KillApp(..)
+                | Request::KillAllOfType(_)
+                | Request::KillAllApps
+        );
+        let result = self.carry_out(request, may_be_slow).await;
+        if may_be_slow {
+            // If the connection has closed, its call is forgotten already.
+            let _ = self.update(|_, cx| cx.health.set_call_in_progress(self.id, false));
+        }
+        result
+    }
+
+    async fn carry_out(
+        &self,
+        request: Request,
+        may_be_slow: bool,
+    ) -> Result<(Reply, Option<FollowUp>)> {
         let method = request.method();
         let begun = self.update(|it, cx| {
             it.call_arrived(cx, method);
+            cx.health.set_call_in_progress(self.id, may_be_slow);
             match method {
                 Some(method) => it.begin_call(cx, method),
                 None => Ok(()),

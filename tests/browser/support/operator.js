@@ -114,7 +114,7 @@ export class Operator {
       await server.call("SiteService/Provision", { pods: { all: true }, key });
     const operator = new Operator(t, servers);
     operator.launchers = operator.games.map(({ pod }) => new LauncherLink(pod));
-    for (const link of [...operator.games, ...operator.launchers]) operator.#keepPolling(link);
+    for (const link of [...operator.games, ...operator.launchers]) operator.keepPolling(link);
     await eventually(async () => {
       for (const server of servers) {
         const { pods } = await server.call("FleetService/ListPods");
@@ -132,7 +132,7 @@ export class Operator {
     t.after(() => this.close());
   }
 
-  async #keepPolling(link) {
+  async keepPolling(link) {
     while (!this.#isClosed && !link.isDropped) {
       if (!this.isFrozen) await link.poll();
       await sleep(POLL_MS);

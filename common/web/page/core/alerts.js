@@ -1,6 +1,7 @@
 // Groups the alerts that the server gives each pod. The page adds no judgement of its own.
 
 import { timeOf } from "./format.js";
+import { serverOf } from "./names.js";
 
 /** @import { Alert, Pod } from "../types.js" */
 /**
@@ -22,14 +23,14 @@ export function causeOf({ cause }) {
 }
 
 /**
- * Whether `alert` tells of a later mistake than `other`. The first sign of a breach shows it best.
+ * Whether `alert` stands for its group better than `other`: the first sign of a breach does, and
+ * otherwise the latest mistake.
  * @param {Alert} alert
  * @param {Alert} other
  */
-function isLater(alert, other) {
+function isMoreTelling(alert, other) {
   const difference = timeOf(alert.time) - timeOf(other.time);
-  const isSameBreach = alert.mission !== 0 && alert.mission === other.mission;
-  return isSameBreach ? difference < 0 : difference > 0;
+  return alert.mission === 0 ? difference > 0 : difference < 0;
 }
 
 /** Returns the groups, with the console's mistakes first. @param {Pod[]} pods */
@@ -38,7 +39,8 @@ export function groupAlerts(pods) {
   const groups = new Map();
   for (const { number, alerts } of pods) {
     for (const alert of alerts) {
-      const key = `${alert.cause} ${alert.title}`;
+      // A story is about one mission, and names pods by their numbers on one server.
+      const key = `${alert.cause} ${alert.title} ${serverOf(number)} ${alert.mission}`;
       const group = groups.get(key) ?? {
         key,
         pods: [],
@@ -49,7 +51,7 @@ export function groupAlerts(pods) {
       groups.set(key, group);
       group.pods.push(number);
       group.count = Math.max(group.count, alert.count);
-      if (alert.count > 0 && isLater(alert, group.latest)) {
+      if (alert.count > 0 && isMoreTelling(alert, group.latest)) {
         group.latest = alert;
         group.latestPod = number;
       }

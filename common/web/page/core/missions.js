@@ -116,7 +116,9 @@ export class MissionList {
       const key = this.chosenKey;
       const page = await this.#list(this.#tokens.at(-1) ?? "", PAGE_SIZE, this.#filter);
       const chosen = key ? await this.#find(key, page) : undefined;
-      this.page = page;
+      // The mission at which an older page began may have been dropped.
+      if (page.missions.length === 0 && this.hasNewer) this.#show([""]);
+      else this.page = page;
       if (key === this.chosenKey) this.chosen = chosen;
       this.problem = undefined;
     } catch (error) {

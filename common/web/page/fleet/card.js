@@ -33,8 +33,8 @@ function summarise(pod) {
       pod.leaseHolder && ["lock", `Leased to ${pod.leaseHolder}`],
       pod.clock?.paused && ["suspended", "Clock paused"],
       requestId && ["key", `ID ${requestId}${passphrase && ` · ${passphrase}`}`],
-      pod.provisioning?.provisioned &&
-        !isLauncherUsed && ["ending", network?.name || "Provisioned"],
+      pod.provisioning?.provisioned && network?.name && ["ending", network.name],
+      pod.provisioning?.provisioned && !isLauncherUsed && ["ending", "Provisioned"],
     ].find(Array.isArray),
   };
 }

@@ -49,7 +49,7 @@ class PastMission {
   }
 }
 
-/** @param {Fleet} fleet @param {() => void} redraw @returns {Scale & {show: (mission: Mission) => void}} */
+/** @param {Fleet} fleet @param {() => void} redraw @returns {Scale & {show: (mission: Mission) => void, forget: () => void}} */
 export function missionSpan(fleet, redraw) {
   /** @type {Mission | undefined} */
   let mission;
@@ -58,14 +58,18 @@ export function missionSpan(fleet, redraw) {
   const idOfMission = (/** @type {Mission} */ it) =>
     `${missionKey(it)} ${Math.round(timeOf(it.startTime) / 1000)}`;
 
+  /** @param {number} pod */
+  function isInLiveHistory(pod) {
+    const start = timeOf(mission?.startTime ?? "");
+    return Boolean(fleet.history.of(pod).entries.findLast(({ time }) => time <= start)?.item);
+  }
+
   /** @param {Mission} chosen */
   function loadPast(chosen) {
     past = new PastMission();
-    const start = timeOf(chosen.startTime);
     for (const pod of podsOf(chosen)) {
-      const atStart = fleet.history.of(pod).entries.findLast(({ time }) => time <= start);
       const neighbour = chosen.pods.find((each) => serverOf(podIdOf(each)) === serverOf(pod));
-      if (!atStart?.item && neighbour)
+      if (!isInLiveHistory(pod) && neighbour)
         past.load(fleet, pod, neighbour.eggCursor, range()).then(redraw);
     }
     // The page may not have seen these breaches. An early Run comes at the launch, and the rest at the eggs.
@@ -85,6 +89,7 @@ export function missionSpan(fleet, redraw) {
 
   return {
     tools: [],
+    forget: () => (mission = undefined),
     show(chosen) {
       const isOther = !mission || idOfMission(mission) !== idOfMission(chosen);
       mission = chosen;
@@ -96,7 +101,8 @@ export function missionSpan(fleet, redraw) {
       const seconds = (from + share * (to - from) - timeOf(mission?.startTime ?? "")) / 1000;
       return `${seconds.toFixed(to - from < 5000 ? 3 : 1)} s`;
     },
-    historyOf: (pod) => (past.pods.has(pod) ? past : fleet).history.of(pod).entries,
+    historyOf: (pod) =>
+      (past.pods.has(pod) && !isInLiveHistory(pod) ? past : fleet).history.of(pod).entries,
     marksOf: (pod) => [...fleet.marks.of(pod), ...past.marks.of(pod)],
   };
 }

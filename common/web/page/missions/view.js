@@ -21,13 +21,18 @@ const FILTERS = { all: {}, wrong: { onlyUnsuccessful: true }, broken: { onlyBrok
 
 /** @param {Trace} trace */
 function traceSpan(trace) {
-  let shownKey = "";
+  let isShown = false;
+  // After a reload, the address has the moment and the zoom that the user had.
+  let keepsPlace = location.hash.startsWith("#/missions/") && location.search !== "";
   return {
     ...traceScale(trace),
-    /** It moves once for each mission, and then leaves the zoom to the user. @param {Mission} mission */
+    forget: () => (isShown = false),
+    /** It moves once for each choice, and then leaves the zoom to the user. @param {Mission} mission */
     show(mission) {
-      if (missionKey(mission) === shownKey) return;
-      shownKey = missionKey(mission);
+      const mustMove = !isShown && !keepsPlace;
+      isShown = true;
+      keepsPlace = false;
+      if (!mustMove) return;
       const { from, to } = rangeOf(mission, trace.overview.endTime);
       trace.showRange((from + to) / 2, to - from);
       trace.goTo({ time: timeOf(mission.startTime) });
@@ -113,6 +118,9 @@ export function missionsView(fleet, redraw) {
     element: h("div", "view", heading, losses.element, chosen, listPanel),
     update,
     /** @param {string} key */
-    choose: (key) => list.choose(key),
+    choose(key) {
+      span.forget();
+      list.choose(key);
+    },
   };
 }

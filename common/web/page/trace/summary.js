@@ -35,7 +35,9 @@ function markRow(trace, marks) {
       h("span", "hint", `${often} on ${podList([...pods])}`),
       story !== "" && h("pre", {}, story),
       lacksOrigin && h("p", "hint", "These times count from the mission's first egg."),
-      cursor === "" && h("p", "hint", "The trace lacks the event of this breach."),
+      kind === "rule" &&
+        cursor === "" &&
+        h("p", "hint", "The trace lacks the event of this breach."),
     ),
   );
 }

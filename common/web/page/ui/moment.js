@@ -14,7 +14,10 @@ const ROUNDING_MS = 0.001;
  */
 export function showMoment(fleet, pod, { time, cursor }) {
   if (!(fleet instanceof Trace)) {
-    location.hash = `#/pods/${pod}/log/${cursor}`;
+    const hash = `#/pods/${pod}/log/${cursor}`;
+    // The user may have moved the log since it was opened there.
+    if (location.hash === hash) dispatchEvent(new HashChangeEvent("hashchange"));
+    location.hash = hash;
     return;
   }
   fleet.goTo(cursor ? { cursor } : { time: time + ROUNDING_MS });

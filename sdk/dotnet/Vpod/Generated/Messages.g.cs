@@ -2617,7 +2617,7 @@ namespace Vpod.V1
         /// <summary>Send the present status of the pods that each batch is about, so that a display need not work it out from the events.</summary>
         public bool IncludePods { get => _includePods; set => _includePods = value; }
         [DataMember(Name = "includePods", EmitDefaultValue = false)] private bool _includePods;
-        /// <summary>Twice a second, also send a batch with no events and the status of the pods that a console has connected to, since their health and alerts change with no event. Each such batch has the next 200 of them at most.</summary>
+        /// <summary>Twice a second, also send a batch with no events and the status of the pods that have had a console or an alert, since health and alerts change with no event. Each such batch has the next 200 of them at most.</summary>
         public bool RefreshPods { get => _refreshPods; set => _refreshPods = value; }
         [DataMember(Name = "refreshPods", EmitDefaultValue = false)] private bool _refreshPods;
         /// <summary>The message as proto3 JSON.</summary>
