@@ -56,7 +56,7 @@ try {
   const sample = new URL("../released/trace-1.zip", import.meta.url).pathname;
   await page.setViewportSize({ width: 1280, height: 1110 });
   await page.goto(await showTrace(run, sample));
-  await page.getByRole("button", { name: "launch-barrier" }).click();
+  await page.getByRole("button", { name: "the first time of: launch-barrier" }).click();
   await page.locator(".log [aria-current] .breach").waitFor();
   await page.screenshot({ path: new URL("../../docs/images/trace.png", import.meta.url).pathname });
 } finally {

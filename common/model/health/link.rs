@@ -222,17 +222,17 @@ impl LinkHealth {
 
     pub fn connect(&mut self, now: Nanos) {
         self.remember_freeze(now);
-        // Unless an outage has just made the console reconnect, this may well be another one.
-        let is_unexplained = self.outage() == 0 || self.silence(now) > MIN_RECOVERY;
-        if self.connections == 0 && is_unexplained {
-            self.first_poll = now;
-        }
         self.last_connect = now;
         self.rate.count(now);
     }
 
     /// `in_use` includes the new connection.
     pub fn accepted(&mut self, now: Nanos, in_use: usize) {
+        // Unless an outage has just made the console reconnect, this may well be another one.
+        let is_unexplained = self.outage() == 0 || self.silence(now) > MIN_RECOVERY;
+        if in_use == 1 && is_unexplained {
+            self.first_poll = now;
+        }
         self.connections = in_use as u64;
         self.connection_peaks.push(now, self.connections);
     }

@@ -176,6 +176,7 @@ fn a_console_that_was_started_again_is_not_silent_before_its_first_poll() {
     bench.pass(100);
     bench.in_use.push(CONNECTION + 1);
     bench.health.connect(Link::Munga);
+    bench.health.accepted(Link::Munga, 1);
     bench.sync();
     bench.pass(3000);
     assert!(!bench.status().silent);
