@@ -272,7 +272,7 @@ test("a lab blames no correct mission across its servers, and shows an early lau
   assert.doesNotMatch(await vpodctl("status", "--lab", file), /too early/u);
 });
 
-test("the first screen of a good day with eight pods has no more words than it had in 0.2.0", async (t) => {
+test("the first screen of a good day with eight pods has at most 169 words", async (t) => {
   const { server, page } = await start(t, "--pods", "8");
   await Operator.start(t, server);
   await linkOf(page, 8, /^Launcher: last poll/u).waitFor();
