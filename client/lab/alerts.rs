@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::missions::{self, LabMissions};
 use crate::api::client::Client;
-use crate::api::{position_of, v1};
+use crate::api::{position_of, split_cursor, v1};
 use crate::model::alerts::{Pollers, add_past, add_silences, of_breach};
 
 /// The breaches that are about pilots on other servers, by the server's index and the pod's number.
@@ -16,9 +16,8 @@ pub struct CrossBreaches(HashMap<(usize, u32), PodBreaches>);
 /// One pod's alerts, by the position of each one's event and its rule.
 type PodBreaches = BTreeMap<(u64, String), v1::Alert>;
 
-/// A cursor begins with its server's boot id.
-fn boot_of(cursor: &str) -> &str {
-    cursor.rsplit_once('-').unwrap_or_default().0
+fn boot_of(cursor: &str) -> Option<&str> {
+    split_cursor(cursor).map(|(boot, _)| boot)
 }
 
 impl CrossBreaches {

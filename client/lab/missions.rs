@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 
 use super::{Clock, Error};
 use crate::api::client::{Client, PodNumber};
-use crate::api::{duration_to_proto, position_of, v1};
+use crate::api::{duration_to_proto, position_of, shifted, v1};
 use crate::model::judge::lab::{self, CrossFinding, ServerEvidence};
 
 /// The missions that ended this long before the first one of interest are left out. It is far more
@@ -203,18 +203,10 @@ async fn evidence_of(
 impl LabMissions {
     /// Converts a time of the joined missions, which is on this machine's clock, to a server's own.
     pub fn on_server_clock(&self, server_index: usize, time: SystemTime) -> SystemTime {
-        let offset = self
-            .clock_offsets
-            .get(&server_index)
-            .copied()
-            .unwrap_or(0.0);
-        let size = Duration::try_from_secs_f64(offset.abs()).unwrap_or_default();
-        let moved = if offset > 0.0 {
-            time.checked_add(size)
-        } else {
-            time.checked_sub(size)
-        };
-        moved.unwrap_or(time)
+        let offset = self.clock_offsets.get(&server_index);
+        offset
+            .and_then(|seconds| shifted(time, *seconds))
+            .unwrap_or(time)
     }
 
     /// Adds up what the servers have dropped.

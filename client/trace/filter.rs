@@ -2,13 +2,8 @@
 
 use std::collections::HashMap;
 
+use crate::api::split_cursor;
 use crate::api::v1::{self, event::Detail};
-
-/// Splits a cursor into its server's boot id, and its position in that server's journal.
-pub(super) fn split_cursor(cursor: &str) -> Option<(&str, u64)> {
-    let (boot, position) = cursor.split_once('-')?;
-    Some((boot, position.parse().ok()?))
-}
 
 /// Returns each server's cursor within a lab's. The list is empty for the cursor of one server.
 pub(super) fn lab_cursor_parts(cursor: &str) -> Vec<&str> {

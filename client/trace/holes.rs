@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::filter::split_cursor;
 use super::time_of;
 use crate::api::client::LabPodId;
+use crate::api::split_cursor;
 use crate::api::v1::{self, trace_gap::Kind};
 
 pub struct Hole {

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, SystemTime};
 
-use super::filter::split_cursor;
 use super::missing::{MissingHistory, hides_evidence};
 use super::time_of;
 use crate::api::client::{LabPodId, PodIds, PodNumber};
+use crate::api::split_cursor;
 use crate::api::v1::{self, event::Detail, trace_gap::Kind};
 use crate::model::judge::{Judge, Moment, Rule, lab};
 use crate::trace::Archive;

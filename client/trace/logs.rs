@@ -32,8 +32,7 @@ impl Logs {
         let mut server_log = Vec::new();
         for (server_index, log) in archive.server_logs()? {
             let server = archive.servers.get(server_index);
-            let offset = server.and_then(|it| it.clock_offset).unwrap_or_default();
-            let offset_millis = offset.seconds as f64 * 1e3 + f64::from(offset.nanos) / 1e6;
+            let offset_millis = server.map_or(0.0, |it| it.clock_offset_seconds() * 1e3);
             let prefix = server
                 .map(|it| format!("{}: ", it.name))
                 .unwrap_or_default();

@@ -33,6 +33,17 @@ struct Sort {
     pod: LabPodId,
 }
 
+impl Sort {
+    fn of_mistake(pod: u32, alert: v1::Alert) -> Self {
+        Self {
+            kind: "mistake",
+            title: alert.title,
+            story: alert.details,
+            pod: LabPodId(pod),
+        }
+    }
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct MarkedEvents {
@@ -77,12 +88,7 @@ impl Marks {
         };
         for (pod, alert) in self.alerts.observe(event.pod, time, String::new, detail) {
             if matches!(alert.kind(), Kind::DeadPilot | Kind::Freeze) {
-                let sort = Sort {
-                    kind: "mistake",
-                    title: alert.title,
-                    story: alert.details,
-                    pod: LabPodId(pod),
-                };
+                let sort = Sort::of_mistake(pod, alert);
                 self.add(sort, &event.cursor, index, time);
             }
         }
@@ -151,12 +157,7 @@ impl Marks {
                 .into_iter()
                 .filter(|it| it.cause() == Cause::Console)
             {
-                let sort = Sort {
-                    kind: "mistake",
-                    title: alert.title,
-                    story: alert.details,
-                    pod: LabPodId(pod.number),
-                };
+                let sort = Sort::of_mistake(pod.number, alert);
                 self.add(sort, "", event_count, time_of(manifest.end_time));
             }
         }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use super::blocks::{Block, OpenBlock};
-use super::filter::{Filter, lab_cursor_parts, split_cursor};
+use super::filter::{Filter, lab_cursor_parts};
 use super::holes::Hole;
 use crate::api::client::{LabPodId, PodIds, PodNumber};
+use crate::api::split_cursor;
 use crate::api::v1;
 use crate::trace::{Archive, ReadError};
 use crate::util::text::short_list;

@@ -5,8 +5,9 @@ use std::ops::{Range, RangeInclusive};
 use std::time::SystemTime;
 
 use super::blocks::{Block, OpenBlock};
-use super::filter::{kinds_of, split_cursor};
+use super::filter::kinds_of;
 use super::time_of;
+use crate::api::split_cursor;
 use crate::api::v1;
 
 pub(super) struct EventStore {

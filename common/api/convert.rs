@@ -1,6 +1,6 @@
 //! Conversions between the API's types and those of `wire`.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::v1;
 use crate::util::text::kebab_case;
@@ -111,8 +111,31 @@ impl v1::Event {
     }
 }
 
-/// Returns the position in its server's journal that a cursor ends with, or 0 if it has none.
+/// Splits a cursor into its server's boot id, and its position in that server's journal.
+pub fn split_cursor(cursor: &str) -> Option<(&str, u64)> {
+    let (boot, position) = cursor.split_once('-')?;
+    Some((boot, position.parse().ok()?))
+}
+
+/// Returns a cursor's position, or 0 if it has none.
 pub fn position_of(cursor: &str) -> u64 {
-    let (_, position) = cursor.rsplit_once('-').unwrap_or_default();
-    position.parse().unwrap_or(0)
+    split_cursor(cursor).map_or(0, |(_, position)| position)
+}
+
+/// Moves a time forward by these seconds, or back if they are negative.
+pub fn shifted(time: SystemTime, seconds: f64) -> Option<SystemTime> {
+    let size = Duration::try_from_secs_f64(seconds.abs()).ok()?;
+    if seconds > 0.0 {
+        time.checked_add(size)
+    } else {
+        time.checked_sub(size)
+    }
+}
+
+impl v1::TraceServer {
+    /// How many seconds the server's clock was ahead of the one that saved the trace.
+    pub fn clock_offset_seconds(&self) -> f64 {
+        let offset = self.clock_offset.unwrap_or_default();
+        offset.seconds as f64 + f64::from(offset.nanos) / 1e9
+    }
 }

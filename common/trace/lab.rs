@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use prost_types::Timestamp;
 
 use crate::api::client::{NumberTooLarge, PodIds};
+use crate::api::shifted;
 use crate::api::v1::{self, event::Detail};
 
 pub(super) fn folder(server_index: usize) -> String {
@@ -38,17 +39,7 @@ impl Translation<'_> {
     }
 
     fn shift(&self, time: &mut Option<Timestamp>) {
-        let offset = self.server.clock_offset.unwrap_or_default();
-        let offset = offset.seconds as f64 + f64::from(offset.nanos) / 1e9;
-        let size = Duration::try_from_secs_f64(offset.abs());
-        let own = system_time(*time);
-        let moved = size.ok().and_then(|size| {
-            if offset > 0.0 {
-                own.checked_sub(size)
-            } else {
-                own.checked_add(size)
-            }
-        });
+        let moved = shifted(system_time(*time), -self.server.clock_offset_seconds());
         set_if_valid(time, moved.filter(|_| time.is_some()));
     }
 

@@ -25,8 +25,8 @@ use std::time::{Instant, SystemTime};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use crate::api::duration_to_proto;
 use crate::api::v1::{self, event::Detail};
-use crate::api::{duration_to_proto, position_of};
 use crate::model::alerts::PastAlerts;
 use crate::model::judge::{Judge, Moment};
 pub use eggs::EggHistory;
@@ -240,7 +240,7 @@ impl Journal {
     pub fn dismiss_alerts(&self, pod: u32, until: Option<Position>) -> bool {
         let mut log = self.log.lock();
         let cursor = self.cursor(until.unwrap_or(log.head));
-        log.alerts.dismiss(pod, &cursor, position_of)
+        log.alerts.dismiss(pod, &cursor)
     }
 
     /// Tells the judge that the console has read the pod's last answer. Polls are no events.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
 use super::{add_past, new_alert, of_breach};
+use crate::api::position_of;
 use crate::api::v1::{self, MungaMessage, alert::Cause, alert::Kind, event::Detail, fault::Effect};
 use crate::model::health::link_name;
 use crate::model::{classify, describe};
@@ -142,9 +143,9 @@ impl PastAlerts {
         }
     }
 
-    /// Drops the pod's alerts that last happened up to `cursor`. `position_of` orders cursors.
+    /// Drops the pod's alerts that last happened up to `cursor`.
     /// Returns false if nothing can have been dropped.
-    pub fn dismiss(&mut self, pod: u32, cursor: &str, position_of: impl Fn(&str) -> u64) -> bool {
+    pub fn dismiss(&mut self, pod: u32, cursor: &str) -> bool {
         let Some(record) = self.pods.get_mut(&pod) else {
             return false;
         };

@@ -179,7 +179,7 @@ fn a_thousand_breaches_are_one_alert_and_a_dismissal_keeps_a_later_one() {
     for mission in (1..=1000).flat_map(|number| [number, number]) {
         let breach = v1::Breach {
             rule: "launch-barrier".to_owned(),
-            cursor: mission.to_string(),
+            cursor: format!("boot-{mission}"),
             mission,
             ..Default::default()
         };
@@ -189,9 +189,8 @@ fn a_thousand_breaches_are_one_alert_and_a_dismissal_keeps_a_later_one() {
         bench.shown(1),
         [(Cause::Console, "console launched too early", 1000)]
     );
-    let position_of = |cursor: &str| cursor.parse().unwrap_or(0);
-    assert!(!bench.alerts.dismiss(1, "999", position_of));
-    assert!(bench.alerts.dismiss(1, "1000", position_of));
+    assert!(!bench.alerts.dismiss(1, "boot-999"));
+    assert!(bench.alerts.dismiss(1, "boot-1000"));
     assert_eq!(bench.shown(1), []);
 }
 
