@@ -6,23 +6,33 @@ use std::path::PathBuf;
 
 use super::{Error, Result};
 use crate::api::client::{Client, PodNumber};
-use crate::api::local;
+use crate::api::local::{self, LocalServer};
 use crate::api::v1::PodSelector;
 use crate::util::whole_file::write_private;
 use crate::wire::app::SessionKey;
 
-fn folder() -> io::Result<PathBuf> {
-    Ok(local::home()?.join("console"))
+/// The keys of a test's pods on a site's addresses lie in that test's temporary data folder, so that
+/// they never replace the keys of the site's own pods.
+fn folder(launcher: SocketAddr) -> io::Result<PathBuf> {
+    let has_pod = |server: &LocalServer| {
+        let mut addresses = server.borrowed_addresses.iter();
+        addresses.any(|address| *address == launcher.ip())
+    };
+    let parent = match LocalServer::running().into_iter().flatten().find(has_pod) {
+        Some(server) => server.data_dir.into(),
+        None => local::home()?,
+    };
+    Ok(parent.join("console"))
 }
 
 fn path(launcher: SocketAddr) -> io::Result<PathBuf> {
     let name = format!("{}-{}.key", launcher.ip(), launcher.port());
-    Ok(folder()?.join(name.replace(':', "_")))
+    Ok(folder(launcher)?.join(name.replace(':', "_")))
 }
 
 pub fn save(launcher: SocketAddr, key: &SessionKey) -> Result {
     let write = || {
-        std::fs::create_dir_all(folder()?)?;
+        std::fs::create_dir_all(folder(launcher)?)?;
         write_private(&path(launcher)?, &key.to_key_file())
     };
     write().map_err(|error| key_file_error("store", launcher, error))

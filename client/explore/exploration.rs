@@ -148,11 +148,12 @@ async fn choose_jobs<'a>(
     case_count: usize,
 ) -> testbed::Result<JobsOutcome> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let default = match runner.shared_testbed {
-        Some(_) => 1,
-        None => (JOBS_PER_CORE * cores)
+    let default = if runner.plan.source.allows_several() {
+        (JOBS_PER_CORE * cores)
             .min(MAX_DEFAULT_JOBS)
-            .min(case_count),
+            .min(case_count)
+    } else {
+        1
     };
     let mut count = if chosen.is_some() { 1 } else { default };
     let mut are_reduced = false;

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::server_part::ServerPart;
-use super::{Pods, Redactor, SaveTrace};
+use super::{CommandState, Pods, Redactor, SaveTrace};
 use crate::util::words;
 
 /// A trace's file name has at most this many characters of the test's name.
 const MAX_NAME_LENGTH: usize = 80;
+/// A report has the last output of this many commands. The trace has more.
+const COMMANDS_SHOWN: usize = 4;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,6 +22,8 @@ pub struct FailedTest {
     failure: String,
     /// What the test and its failed commands printed, for the trace.
     output: String,
+    /// The commands and consoles that the test has started, oldest first.
+    commands: Vec<CommandState>,
     seed: u32,
     /// The option that sets the seed, such as `--vpod-seed`. Given pods have none.
     seed_option: Option<String>,
@@ -83,6 +87,10 @@ pub async fn report(test: &FailedTest, pods: &Pods, vpodctl: &OsStr) -> Report {
         }
     }
 
+    let first_shown = test.commands.len().saturating_sub(COMMANDS_SHOWN);
+    let summaries = test.commands[first_shown..].iter().map(|it| &it.summary);
+    lines.extend(summaries.filter(|it| !test.failure.contains(*it)).cloned());
+
     let mut report = redactor.redact(&lines.join("\n")).await;
     if let Some(folder) = &test.trace_folder {
         for line in save_trace(test, pods, &redactor, folder, vpodctl).await {
@@ -111,11 +119,15 @@ async fn save_trace(
     folder: &Path,
     vpodctl: &OsStr,
 ) -> Vec<String> {
+    let mut output = test.output.clone();
+    for command in &test.commands {
+        output += &format!("\n{}\n{}", command.heading, command.output);
+    }
     let request = SaveTrace {
         file: folder.join(new_file_name(&redactor.redact(&test.name).await)),
         after: test.start.clone(),
         failure: redactor.redact(&test.failure).await,
-        output: redactor.redact(&test.output).await,
+        output: redactor.redact(output.trim_start()).await,
     };
     let saved = request.run(pods).await;
     let has_file = request.file.exists();
@@ -130,9 +142,9 @@ async fn save_trace(
         lines.push(redactor.redact(&format!("{outcome}: {error}")).await);
     }
     if has_file {
-        let program = words::join([vpodctl]);
-        let file = words::join([&request.file]);
-        lines.push(format!("To see the run: {program} trace show {file}"));
+        let arguments = ["trace".as_ref(), "show".as_ref(), request.file.as_path()];
+        let line = words::command_line(vpodctl, arguments);
+        lines.push(format!("To see the run: {line}"));
     }
     lines
 }

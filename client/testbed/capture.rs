@@ -95,9 +95,9 @@ impl Capture {
     }
 
     /// Waits until what the program wrote last is kept and passed on. Call it once the program has
-    /// ended. It lasts for as long as the echo's reader stalls.
+    /// ended. It lasts for as long as the echo's reader stalls. Cancelling it loses nothing.
     pub async fn drain(&mut self) {
-        for mut reader in self.readers.drain(..) {
+        while let Some(reader) = self.readers.last_mut() {
             let limit = reader.borrow().bytes_read + MAX_DRAINED_BYTES;
             loop {
                 let change = timeout(DRAIN_TIMEOUT, reader.changed()).await;
@@ -111,6 +111,7 @@ impl Capture {
                     break;
                 }
             }
+            self.readers.pop();
         }
     }
 

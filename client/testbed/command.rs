@@ -9,7 +9,7 @@ use super::capture::Capture;
 use super::error::{Error, Result};
 use super::lease::{self, PreparedCommand, variables};
 use super::pods::Testbed;
-use super::process::{End, Mode, Process};
+use super::process::{End, Mode, Process, exit_code};
 use super::running_time;
 use super::signals::TERMINATE;
 
@@ -48,6 +48,8 @@ pub struct RunningCommand {
     process: Process,
     capture: Capture,
     grace: Duration,
+    /// The exit code as the system gave it, once the command has ended by itself.
+    pub exit_code: Option<i32>,
     /// The command's credentials last as long as this value.
     _prepared: PreparedCommand,
 }
@@ -69,9 +71,10 @@ impl RunningCommand {
     /// Returns once the command has ended by itself. Cancelling it loses nothing.
     pub async fn wait(&mut self) -> Result<End> {
         let status = self.process.wait().await;
-        let end = status.map_err(|cause| self.cannot_run(cause))?.into();
+        let status = status.map_err(|cause| self.cannot_run(cause))?;
+        self.exit_code = status.code().or(Some(exit_code(status).into()));
         self.capture.drain().await;
-        Ok(end)
+        Ok(status.into())
     }
 
     /// The start and the end of what the command has printed so far, which may hold secrets.
@@ -117,6 +120,7 @@ impl Testbed<'_> {
             process: Process::start(launch).map_err(cannot_run)?,
             capture,
             grace,
+            exit_code: None,
             _prepared: prepared,
         })
     }

@@ -16,6 +16,7 @@ use crate::api::client::{Address, Client, PodNumber};
 use crate::api::local::LocalServer;
 use crate::api::{duration_to_proto, v1};
 use crate::client::console::keys;
+use crate::client::control::Targets;
 use crate::client::lab::names;
 
 /// The time to live on a run's own server, which is the longest that a server allows. That lease
@@ -42,6 +43,8 @@ pub enum Source {
         servers: Vec<Arc<Client>>,
         count: Option<u32>,
     },
+    /// The pods of a test, which may have no lease.
+    Test(Targets),
 }
 
 impl Source {
@@ -50,6 +53,11 @@ impl Source {
 
     pub fn is_own_server(&self) -> bool {
         matches!(self, Self::OwnServer { .. })
+    }
+
+    /// Whether two testbeds of this source can be open at once.
+    pub fn allows_several(&self) -> bool {
+        matches!(self, Self::OwnServer { options, .. } if options.bind.is_none())
     }
 }
 
@@ -89,7 +97,8 @@ impl<'a> Testbed<'a> {
     ) -> Result<Self> {
         let (lease, origin) = match source {
             Source::OwnServer { options, timeout } => {
-                let own = OwnServer::start(options, interrupt).await?;
+                let warn = |text| notify(Notice::Server(text));
+                let own = OwnServer::start(options, interrupt, &warn).await?;
                 match lease_all(&own, *timeout).await {
                     Ok(lease) => (lease, Origin::Own(Box::new(own))),
                     Err(error) => {
@@ -109,6 +118,7 @@ impl<'a> Testbed<'a> {
                 let lease = unless_interrupted(interrupt, inherit(servers, *count)).await?;
                 (lease, Origin::Inherited)
             }
+            Source::Test(targets) => (lease_of_test(targets), Origin::Inherited),
         };
         let mut testbed = Self {
             servers: Vec::new(),
@@ -128,10 +138,18 @@ impl<'a> Testbed<'a> {
                 ..
             }
         );
-        match testbed.list_pods(puts_back).await {
-            Ok(()) => Ok(testbed),
-            Err(error) => testbed.close().await.and(Err(error)),
+        if let Err(error) = testbed.list_pods(puts_back).await {
+            return testbed.close().await.and(Err(error));
         }
+        if let Source::OwnServer { options, .. } = source
+            && let Some(key) = &options.key
+        {
+            for pod in &testbed.pods {
+                // Only the stand-in console needs this copy, and it says so if it has no key.
+                let _ = keys::save((pod.address, pod.launcher_port).into(), key);
+            }
+        }
+        Ok(testbed)
     }
 
     /// Opens the testbed that all the runs of a job share. There is none if each has its own server.
@@ -148,8 +166,12 @@ impl<'a> Testbed<'a> {
 
     async fn list_pods(&mut self, puts_back: bool) -> Result {
         for (server_index, part) in self.lease.parts.iter().enumerate() {
-            let server = part.server.with_lease(&part.lease.token)?;
-            for pod in server.list_pods(&Default::default()).await?.pods {
+            let server = match part.lease.token.as_str() {
+                "" => part.server.without_lease(),
+                token => part.server.with_lease(token)?,
+            };
+            let selector = v1::PodSelector::of(part.lease.pod_numbers.clone());
+            for pod in server.list_pods(&selector).await?.pods {
                 self.pods.push(GivenPod {
                     server_index,
                     number: PodNumber(pod.number),
@@ -196,8 +218,9 @@ impl<'a> Testbed<'a> {
                 Err(Error::Calls(problems))
             }
             Origin::Own(own) => {
-                // No pod will have these addresses and keys again.
-                for pod in &self.pods {
+                // No pod will have these addresses and keys again. The keys for a site's addresses
+                // go with the server's data folder.
+                for pod in self.pods.iter().filter(|_| !own.has_fixed_addresses) {
                     let _ = keys::remove((pod.address, pod.launcher_port).into());
                 }
                 // An open connection would make the server wait for its client.
@@ -250,6 +273,24 @@ async fn acquire(
         });
     }
     Ok(lease)
+}
+
+fn lease_of_test(targets: &Targets) -> Lease {
+    let parts = targets.pods.iter().map(|(server_index, pods)| {
+        let server = &targets.servers[*server_index];
+        Part {
+            server: Arc::new(server.without_lease()),
+            lease: v1::Lease {
+                token: server.lease.clone().unwrap_or_default(),
+                pod_numbers: pods.numbers.clone(),
+                ..Default::default()
+            },
+            cursor: String::new(),
+        }
+    });
+    Lease {
+        parts: parts.collect(),
+    }
 }
 
 async fn inherit(servers: &[Arc<Client>], wanted: Option<u32>) -> Result<Lease> {

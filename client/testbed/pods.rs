@@ -37,6 +37,8 @@ pub struct GivenPod {
 /// A message for the user while a job runs.
 pub enum Notice {
     Lease(lease::Warning),
+    /// A warning of the job's own server, as it starts.
+    Server(String),
     /// The job has leased these pods, such as "pods 1-3", of a named server.
     Using {
         pods: String,
@@ -51,7 +53,7 @@ pub enum Notice {
 pub(super) enum Origin {
     Own(Box<OwnServer>),
     Leased,
-    /// A `lease run` around this program renews and ends the lease.
+    /// Another program keeps the pods: a `lease run` around this one, or a test's fixture.
     Inherited,
 }
 

@@ -1,23 +1,22 @@
 //! A `vpod-server` that belongs to one run, and ends with it.
 
 use std::ffi::OsString;
-use std::fs;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use tokio::process::{Child, ChildStdin, Command};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::capture::Capture;
 use super::process::shield_from_ctrl_c;
 use super::signals::Interrupt;
-use crate::util::scratch::ScratchFolder;
+use crate::wire::app::SessionKey;
 
-const READY_POLL: Duration = Duration::from_millis(1);
 /// How long the server may take to exit. It needs up to 2 s to stop, and then removes its pods'
 /// games.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -41,6 +40,9 @@ pub struct ServerOptions {
     pub speed: Option<f64>,
     pub config: Option<PathBuf>,
     pub dialect: Option<PathBuf>,
+    /// The address of the first pod. The server waits until no other test has its addresses.
+    pub bind: Option<Ipv4Addr>,
+    pub key: Option<SessionKey>,
 }
 
 impl ServerOptions {
@@ -49,6 +51,7 @@ impl ServerOptions {
             ("--pods", self.pods.map(|it| it.to_string().into())),
             ("--seed", self.seed.map(|it| it.to_string().into())),
             ("--speed", self.speed.map(|it| it.to_string().into())),
+            ("--owned-bind", self.bind.map(|it| it.to_string().into())),
             ("--config", self.config.clone().map(OsString::from)),
             ("--dialect", self.dialect.clone().map(OsString::from)),
         ];
@@ -64,6 +67,7 @@ impl ServerOptions {
 
 pub struct OwnServer {
     pub listen: SocketAddr,
+    pub has_fixed_addresses: bool,
     process: ServerProcess,
 }
 
@@ -71,12 +75,20 @@ struct ServerProcess {
     child: Child,
     /// An ephemeral server cleans up and exits when this closes, also if `vpodctl` is killed.
     stdin: Option<ChildStdin>,
+    messages: Lines<BufReader<ChildStdout>>,
     errors: Capture,
 }
 
+/// A line of the server's standard output. `server/startup/owner.rs` describes them.
 #[derive(serde::Deserialize)]
-struct ReadyFileContents {
-    listen: SocketAddr,
+#[serde(rename_all = "camelCase")]
+enum Message {
+    Warning(String),
+    Ready {
+        listen: SocketAddr,
+    },
+    /// A run keeps its addresses until it ends.
+    AddressesWanted(serde::de::IgnoredAny),
 }
 
 fn program() -> PathBuf {
@@ -87,16 +99,22 @@ fn program() -> PathBuf {
 
 impl OwnServer {
     /// If this fails, the server has ended and left nothing behind.
-    pub async fn start(options: &ServerOptions, interrupt: &Interrupt) -> Result<Self, StartError> {
-        let folder = ScratchFolder::new()?;
-        let ready_file = folder.path().join("ready.json");
-        let mut process = ServerProcess::spawn(&options.to_flags(), &ready_file)?;
+    pub async fn start(
+        options: &ServerOptions,
+        interrupt: &Interrupt,
+        warn: &dyn Fn(String),
+    ) -> Result<Self, StartError> {
+        let mut process = ServerProcess::spawn(options)?;
         let ready = tokio::select! {
-            ready = process.wait_until_ready(&ready_file) => ready,
+            ready = process.wait_until_ready(warn) => ready,
             _ = interrupt.wait() => Err(StartError::Interrupted),
         };
         match ready {
-            Ok(ReadyFileContents { listen }) => Ok(Self { listen, process }),
+            Ok(listen) => Ok(Self {
+                listen,
+                has_fixed_addresses: options.bind.is_some(),
+                process,
+            }),
             Err(error) => {
                 process.stop().await;
                 Err(error)
@@ -117,40 +135,42 @@ impl OwnServer {
 }
 
 impl ServerProcess {
-    fn spawn(flags: &[OsString], ready_file: &Path) -> Result<Self, StartError> {
+    fn spawn(options: &ServerOptions) -> Result<Self, StartError> {
         let mut errors = Capture::default();
         let (_, stderr) = errors.silently()?;
         let mut command = Command::new(program());
-        command.args(["--isolated", "--record", "--ready-file"]);
-        command.arg(ready_file).args(flags);
+        command.arg("--owned").args(options.to_flags());
+        // Other users can read a command line, but not the variables.
+        command.envs(options.key.iter().map(|it| ("VPOD_KEY", hex::encode(it.0))));
         command.stdin(Stdio::piped());
-        command.stdout(Stdio::null());
+        command.stdout(Stdio::piped());
         command.stderr(stderr);
         shield_from_ctrl_c(&mut command);
         let mut child = command.spawn().map_err(StartError::Spawn)?;
+        let stdout = child.stdout.take().expect("it was made a pipe");
         Ok(Self {
             stdin: child.stdin.take(),
+            messages: BufReader::new(stdout).lines(),
             child,
             errors,
         })
     }
 
-    async fn wait_until_ready(
-        &mut self,
-        ready_file: &Path,
-    ) -> Result<ReadyFileContents, StartError> {
-        loop {
-            if let Ok(bytes) = fs::read(ready_file) {
-                return Ok(serde_json::from_slice(&bytes).map_err(io::Error::other)?);
-            }
-            if let Ok(status) = timeout(READY_POLL, self.child.wait()).await {
-                self.errors.drain().await;
-                return Err(StartError::Exited {
-                    code: status?.code(),
-                    errors: self.errors.text(),
-                });
+    /// Returns the address of the API.
+    async fn wait_until_ready(&mut self, warn: &dyn Fn(String)) -> Result<SocketAddr, StartError> {
+        while let Some(line) = self.messages.next_line().await? {
+            match serde_json::from_str(&line).map_err(io::Error::other)? {
+                Message::Ready { listen } => return Ok(listen),
+                Message::Warning(text) => warn(text),
+                Message::AddressesWanted(_) => {}
             }
         }
+        let status = self.child.wait().await?;
+        self.errors.drain().await;
+        Err(StartError::Exited {
+            code: status.code(),
+            errors: self.errors.text(),
+        })
     }
 
     async fn stop(mut self) {

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -44,6 +44,9 @@ pub struct LocalServer {
     /// The server's data folder. It is empty if the server's release does not record it.
     #[serde(default)]
     pub data_dir: String,
+    /// A test's pods have these addresses for now. At other times the user's own pods may have them.
+    #[serde(default)]
+    pub borrowed_addresses: Vec<Ipv4Addr>,
 }
 
 /// Keeps a server listed until it is dropped.

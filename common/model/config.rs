@@ -4,6 +4,7 @@ use std::net::Ipv4Addr;
 
 use super::{Limits, PortNumbers, Settings};
 use crate::api::v1;
+use crate::wire::app::SessionKey;
 use crate::wire::egg;
 
 /// The configuration that all the pods of a server share.
@@ -13,6 +14,8 @@ pub struct Config {
     pub allow_exec: bool,
     pub seed: u32,
     pub adapted_links: Vec<v1::Link>,
+    /// Whether the adapter's own sockets carry provisioning, so that vPOD sees none of its bytes.
+    pub adapter_owns_provisioning: bool,
 }
 
 /// A pod's initial configuration, to which a restore returns it.
@@ -26,6 +29,8 @@ pub struct PodSpec {
     pub powered: bool,
     pub speed: f64,
     pub settings: Settings,
+    /// The key that the pod has while none is stored.
+    pub key: Option<SessionKey>,
 }
 
 impl PodSpec {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::de::DeserializeOwned;
 
+use super::secrets::hide_key_like_words;
 use super::text::{clip, decode, printable};
 
 /// What is wrong with a TOML file, and where.
@@ -35,7 +36,8 @@ impl TomlError {
         let key = String::new();
         let mut reason = error.message().to_owned();
         if let Some(quoted) = quoted.map(str::trim).filter(|line| !line.is_empty()) {
-            reason += &format!(", in `{}`", clip(quoted, 80));
+            // The line may be a session key that lacks its quotes.
+            reason += &format!(", in `{}`", clip(&hide_key_like_words(quoted), 80));
             if quoted.contains('\\') && quoted.contains('"') {
                 reason += "; put a Windows path in 'single quotes'";
             }
@@ -61,7 +63,7 @@ pub fn parse_toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, TomlError> {
             .inner()
             .span()
             .map(|span| line_at(&source, span.start)),
-        reason: error.inner().message().to_owned(),
+        reason: hide_key_like_words(error.inner().message()),
     })
 }
 

@@ -33,19 +33,66 @@ pub fn split(line: &str) -> Result<Vec<String>, UnclosedQuote> {
     quote.map_or(Ok(words), |open| Err(UnclosedQuote(open)))
 }
 
-/// One printable line, from which this system's shell makes exactly these words.
-pub fn join(words: impl IntoIterator<Item: AsRef<OsStr>>) -> String {
-    let quoted = words.into_iter().map(|word| quote(word.as_ref()));
-    Vec::from_iter(quoted).join(" ")
+/// One printable line, from which this system's shell starts the program with exactly these
+/// arguments. On Windows that shell is PowerShell, and most lines suit cmd.exe too.
+pub fn command_line(
+    program: impl AsRef<OsStr>,
+    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+) -> String {
+    let mut line = quote(program.as_ref());
+    // PowerShell would only print a line that begins with a quoted word.
+    if cfg!(windows) && line.starts_with(['"', '\'']) {
+        line.insert_str(0, "& ");
+    }
+    for argument in arguments {
+        line.push(' ');
+        line += &quote(argument.as_ref());
+    }
+    line
 }
 
 fn quote(word: &OsStr) -> String {
     let text = word.to_string_lossy();
-    let is_printable = matches!(text, Cow::Borrowed(text) if !text.contains(is_display_control));
-    if is_printable || cfg!(windows) {
-        return shell_escape::escape(text).into_owned();
+    if cfg!(windows) {
+        return quote_for_powershell(&text);
+    }
+    if matches!(text, Cow::Borrowed(text) if !text.contains(is_display_control)) {
+        return shell_escape::unix::escape(text).into_owned();
     }
     quote_with_printf(word.as_encoded_bytes())
+}
+
+/// Prefers double quotes, since cmd.exe understands no others.
+fn quote_for_powershell(word: &str) -> String {
+    // PowerShell takes the typographic quotes for quotes too.
+    const SINGLE_QUOTES: &str = "'\u{2018}\u{2019}\u{201a}\u{201b}";
+    const SPECIAL_IN_DOUBLE_QUOTES: &str = "$`\"\u{201c}\u{201d}\u{201e}";
+
+    let is_plain = |letter: char| letter.is_alphanumeric() || r"-_./\:=+".contains(letter);
+    // It would split a short option at a dot or a colon.
+    let is_split = word.starts_with('-') && !word.starts_with("--") && word.contains(['.', ':']);
+    if !word.is_empty() && !is_split && word.chars().all(is_plain) {
+        return word.to_owned();
+    }
+    let is_special = |letter| SPECIAL_IN_DOUBLE_QUOTES.contains(letter);
+    // Under cmd.exe, a last backslash would escape the closing quote.
+    let needs_single_quotes = word.contains(is_special) || word.ends_with('\\');
+    let is_single = needs_single_quotes && !word.contains(is_display_control);
+    let quote = if is_single { '\'' } else { '"' };
+    let mut quoted = String::from(quote);
+    for letter in word.chars() {
+        if is_single && SINGLE_QUOTES.contains(letter) {
+            quoted.extend([letter, letter]);
+        } else if !is_single && is_special(letter) {
+            quoted.extend(['`', letter]);
+        } else if is_display_control(letter) {
+            quoted += &format!("$([char]{})", u32::from(letter));
+        } else {
+            quoted.push(letter);
+        }
+    }
+    quoted.push(quote);
+    quoted
 }
 
 /// Quotes a word with unprintable bytes as a `printf` call. Not every `sh` knows `$'...'`, and no
@@ -88,15 +135,42 @@ mod tests {
         assert_eq!(split("a \"b"), Err(UnclosedQuote('"')));
     }
 
+    #[test]
+    fn on_windows_a_word_stays_one_word_and_stays_text() {
+        for (word, quoted) in [
+            (r"out\a.b\trace.zip", r"out\a.b\trace.zip"),
+            ("Name=A|Name=B", r#""Name=A|Name=B""#),
+            ("1,2", r#""1,2""#),
+            ("<hidden>", r#""<hidden>""#),
+            ("-a.b", r#""-a.b""#),
+            ("", r#""""#),
+            ("it's $x", "'it''s $x'"),
+            (r"C:\My Games\", r"'C:\My Games\'"),
+            ("$a\nb", r#""`$a$([char]10)b""#),
+        ] {
+            assert_eq!(quote_for_powershell(word), quoted);
+        }
+    }
+
+    #[test]
+    fn a_program_with_a_space_in_its_path_is_still_started() {
+        let expected = if cfg!(windows) {
+            r#"& "My Tools/vpodctl" status"#
+        } else {
+            "'My Tools/vpodctl' status"
+        };
+        assert_eq!(command_line("My Tools/vpodctl", ["status"]), expected);
+    }
+
     #[cfg(unix)]
     #[test]
     fn a_shell_makes_the_same_words_of_a_joined_line() {
         use std::os::unix::ffi::OsStrExt;
 
         let words: [&[u8]; 5] = [b"", b"it's $x", b"-a\n\t'%s' \\n!\n\n", b"\xff", b"\x1b[2J"];
-        let line = join(words.map(OsStr::from_bytes));
+        let line = command_line("print_words", words.map(OsStr::from_bytes));
         assert!(!line.contains(is_display_control), "{line}");
-        let script = format!(r"printf '%s\0' {line}");
+        let script = format!(r#"print_words() {{ printf '%s\0' "$@"; }}; {line}"#);
         let printed = std::process::Command::new("sh")
             .args(["-c", &script])
             .output();

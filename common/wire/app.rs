@@ -88,6 +88,13 @@ impl FromStr for SessionKey {
     }
 }
 
+impl<'de> serde::Deserialize<'de> for SessionKey {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        text.parse().map_err(serde::de::Error::custom)
+    }
+}
+
 impl PartialEq for SessionKey {
     fn eq(&self, other: &Self) -> bool {
         self.0.ct_eq(&other.0).into()

@@ -31,9 +31,16 @@ pub(super) struct Lifecycle {
     pub down_reason: watch::Sender<Option<String>>,
 }
 
+/// What an adapter offers in its hello. It must offer the same after a restart.
+#[derive(Clone, PartialEq)]
+pub(super) struct Services {
+    pub links: Vec<Link>,
+    pub owns_provisioning: bool,
+}
+
 /// An adapter that has said hello.
 pub(super) struct RunningAdapter {
-    pub links: Vec<Link>,
+    pub services: Services,
     channel: Channel,
     opens: mpsc::Receiver<Open>,
     hung: CancellationToken,
@@ -141,8 +148,8 @@ impl Lifecycle {
             Ok(_) => return Err(child.end("the adapter ended").await),
             Err(error) => return Err(child.end(error).await),
         };
-        let links = match links_of(&hello) {
-            Ok(links) => links,
+        let services = match services_of(&hello) {
+            Ok(services) => services,
             // The adapter is killed before its socket closes. Otherwise it could exit by itself,
             // and its exit code would be reported in place of the real cause.
             Err(cause) => {
@@ -157,7 +164,7 @@ impl Lifecycle {
             hung: hung.clone(),
         });
         Ok(RunningAdapter {
-            links,
+            services,
             channel,
             opens,
             hung,
@@ -167,7 +174,7 @@ impl Lifecycle {
 
     /// Restarts the adapter whenever it ends. Once `stop` is cancelled, ends it and returns.
     pub async fn run(mut self, mut running: RunningAdapter, stop: CancellationToken) {
-        let links = running.links.clone();
+        let services = running.services.clone();
         let mut backoff = FIRST_BACKOFF;
         loop {
             let began = Instant::now();
@@ -176,7 +183,7 @@ impl Lifecycle {
             if began.elapsed() > MAX_BACKOFF {
                 backoff = FIRST_BACKOFF;
             }
-            let restarting = self.restart(ended.in_one_line(), &links, &mut backoff);
+            let restarting = self.restart(ended.in_one_line(), &services, &mut backoff);
             let Some(next) = stop.run_until_cancelled(restarting).await else {
                 return;
             };
@@ -187,7 +194,7 @@ impl Lifecycle {
     async fn restart(
         &mut self,
         mut cause: String,
-        links: &[Link],
+        services: &Services,
         backoff: &mut Duration,
     ) -> RunningAdapter {
         loop {
@@ -202,7 +209,7 @@ impl Lifecycle {
                 *backoff = (*backoff * 2).min(MAX_BACKOFF);
             }
             cause = match self.connect().await {
-                Ok(running) if running.links == links => {
+                Ok(running) if running.services == *services => {
                     tracing::info!("the adapter is back");
                     self.down_reason.send_replace(None);
                     return running;
@@ -258,7 +265,7 @@ impl RunningAdapter {
     }
 }
 
-fn links_of(hello: &Hello) -> Result<Vec<Link>, String> {
+fn services_of(hello: &Hello) -> Result<Services, String> {
     if hello.version != VERSION {
         return Err(format!(
             "the adapter has version {} of the contract, and this server has version {VERSION}",
@@ -268,8 +275,10 @@ fn links_of(hello: &Hello) -> Result<Vec<Link>, String> {
     let all = [Link::Munga, Link::Launcher, Link::Provisioning].into_iter();
     let links = Vec::from_iter(all.filter(|link| hello.links().any(|it| it == *link)));
     if links.is_empty() {
-        Err("the adapter serves no link".to_owned())
-    } else {
-        Ok(links)
+        return Err("the adapter serves no link".to_owned());
     }
+    Ok(Services {
+        owns_provisioning: hello.owns_provisioning_sockets && links.contains(&Link::Provisioning),
+        links,
+    })
 }

@@ -50,6 +50,8 @@ pub enum Source {
 pub struct Adapter {
     /// The links that the adapter named in its first hello.
     pub links: Vec<Link>,
+    /// Whether the adapter binds the provisioning ports itself.
+    pub owns_provisioning: bool,
     /// Why the adapter is down, or `None` while it runs.
     pub down_reason: watch::Receiver<Option<String>>,
     /// An attached adapter has no time limit, since a debugger may pause it.
@@ -124,7 +126,8 @@ impl Adapter {
         let first = lifecycle.connect().await.map_err(io::Error::other)?;
         let stop = CancellationToken::new();
         Ok(Self {
-            links: first.links.clone(),
+            links: first.services.links.clone(),
+            owns_provisioning: first.services.owns_provisioning,
             down_reason: lifecycle.down_reason.subscribe(),
             timeout,
             gate,
@@ -146,7 +149,7 @@ impl Adapter {
         }
     }
 
-    /// Opens a session for a beacon or a datagram, which has only a message socket.
+    /// Opens a session that is no connection, and so has only a message socket.
     pub async fn open_messages(&self) -> Result<(Process, Channel), AdapterError> {
         let mut messages = self.gate.ticket();
         let open = Open {

@@ -9,7 +9,7 @@ use crate::model::{PodSpec, Refusal};
 
 /// A server claims a block by binding this UDP port on the block's first address. The system ends
 /// the claim when the process ends, and the claim holds between users too.
-const CLAIM_PORT: u16 = 7500;
+pub const CLAIM_PORT: u16 = 7500;
 const BLOCK_SIZE: u32 = 1 << 14;
 /// The blocks run from 127.1.0.0 to 127.254.255.255, clear of ordinary pods and of the broadcast
 /// address.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::api::v1;
 use crate::model::{Limits, PodSpec, PortNumbers, Refusal, Settings};
+use crate::wire::app::SessionKey;
 
 /// Open files that the server needs beside its pods' ports.
 const SPARE_FILES: u64 = 64;
@@ -21,6 +22,7 @@ pub struct PodDefaults {
     pub speed: f64,
     /// The host id in these settings is that of pod 1.
     pub settings: v1::Settings,
+    pub key: Option<SessionKey>,
     pub data_dir: PathBuf,
     pub games_root: Option<PathBuf>,
     pub open_file_limit: u64,
@@ -35,6 +37,7 @@ pub struct PodOverrides {
     pub managed: Option<bool>,
     pub powered: Option<bool>,
     pub settings: Option<Box<v1::Settings>>,
+    pub key: Option<SessionKey>,
 }
 
 pub fn check_pod_count(count: usize, limits: &Limits) -> Result<(), Refusal> {
@@ -81,6 +84,7 @@ impl PodDefaults {
             powered: overrides.powered.unwrap_or(self.powered),
             speed: self.speed,
             settings,
+            key: overrides.key.as_ref().or(self.key.as_ref()).cloned(),
         })
     }
 

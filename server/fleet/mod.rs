@@ -17,7 +17,7 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use parking_lot::{Mutex, RwLock};
 
-pub use addresses::AddressBlock;
+pub use addresses::{AddressBlock, CLAIM_PORT};
 pub use condition::Condition;
 pub use defaults::{PodDefaults, PodOverrides, check_pod_count};
 pub use lab::follow;

@@ -94,6 +94,14 @@ pub fn remember_permanent(secret: &str) {
     }
 }
 
+/// Remembers a configured key, to which a pod may return at any time.
+pub fn remember_permanent_key(key: &SessionKey) {
+    let mut known = KNOWN.lock();
+    if known.permanent.insert(Secret::Key(key.0)) {
+        known.version += 1;
+    }
+}
+
 pub fn remember_key(pod: u32, key: &SessionKey) {
     KNOWN.lock().set_key(pod, key.0);
 }

@@ -157,7 +157,7 @@ async fn wipe_and_restore(instance: &Arc<Instance>, what: Wipe) -> Result<Option
     let caller = Caller::Server;
     run(instance, caller, |it| Ok(it.pod.power_off())).await?;
     let wiped = if what != Wipe::default() && instance.spec.managed {
-        wipe(instance, caller, what).await
+        wipe(instance, caller, what, instance.spec.key.clone()).await
     } else {
         Ok(WipeOutcome::default())
     };
@@ -208,7 +208,7 @@ pub async fn provision(
 
 /// Drops the key and the apps.
 pub async fn reprovision(instance: &Arc<Instance>, caller: Caller) -> Outcome {
-    let wiped = wipe(instance, caller, Wipe::STORE).await?;
+    let wiped = wipe(instance, caller, Wipe::STORE, None).await?;
     Ok(wiped.changed)
 }
 
@@ -224,10 +224,11 @@ async fn wipe(
     instance: &Arc<Instance>,
     caller: Caller,
     what: Wipe,
+    next_key: Option<SessionKey>,
 ) -> Result<WipeOutcome, Refusal> {
     let wiped = with_store(instance, move |instance, store| {
         check_site_access(instance, caller)?;
-        let changed = stored::wipe(instance, store, what, None);
+        let changed = stored::wipe(instance, store, what, next_key, None);
         let mut warning = None;
         if what.games {
             warning = instance.games.wipe().map_err(Refusal::storage)?;

@@ -18,6 +18,9 @@ use crate::server::journal::{Journal, Position};
 use crate::server::storage::games::GamesRoot;
 use crate::server::storage::store::Store;
 
+const STORED_KEY_WINS: &str = "the pod keeps its stored key, which is not the configured one; \
+    `vpodctl restore --wipe-key` gives it the configured key";
+
 pub struct Instance {
     pub spec: Arc<PodSpec>,
     pub(super) shared: Arc<Shared>,
@@ -79,6 +82,13 @@ impl Instance {
         if spec.managed {
             files = store.load();
             files.problems.extend(games.recover());
+        }
+        if let Some(configured) = spec.key.as_ref().filter(|_| spec.managed) {
+            secrets::remember_permanent_key(configured);
+            // The console has stored that key, and would lose the pod if the config replaced it.
+            if files.key.get_or_insert_with(|| configured.clone()) != configured {
+                files.problems.push(STORED_KEY_WINS.to_owned());
+            }
         }
         if let Some(key) = &files.key {
             secrets::remember_key(spec.number, key);

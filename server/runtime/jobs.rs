@@ -15,6 +15,8 @@ pub(super) enum JobKind {
     Brief,
     Install,
     Process(LaunchId),
+    /// The adapter provisions the pod on sockets of its own.
+    Provisioning,
 }
 
 struct Record {
@@ -45,8 +47,8 @@ impl Jobs {
         job
     }
 
-    pub fn cancel_launch(&self, id: LaunchId) {
-        let records = self.0.iter().filter(|r| r.kind == JobKind::Process(id));
+    pub fn cancel(&self, kind: JobKind) {
+        let records = self.0.iter().filter(|record| record.kind == kind);
         records.for_each(|record| record.cancel.cancel());
     }
 

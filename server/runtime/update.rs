@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use tokio::task::AbortHandle;
 
 use super::instance::State;
+use super::jobs::JobKind;
 use super::net::output::{self, Frame};
 use super::{Instance, links, peers, site};
 use crate::api::v1::{EventKind, Link, NoticeEvent, event::Detail};
@@ -111,7 +112,10 @@ impl<'a> Update<'a> {
         match effect {
             Effect::Open(port) => return self.open(port),
             Effect::Close(port) => {
-                state.datagram_queue.take_if(|_| port == Port::Datagrams);
+                if port == Port::Datagrams {
+                    state.datagram_queue = None;
+                    state.jobs.cancel(JobKind::Provisioning);
+                }
                 state.ports.close(port);
             }
             Effect::RetryPorts => self.retry_ports_later(),
@@ -132,7 +136,7 @@ impl<'a> Update<'a> {
             Effect::Disconnect(id) => state.connections.retain(|each| each.id != id),
             Effect::Broadcast(beacon) => links::datagrams::send_beacon(self, &beacon),
             Effect::Launch(id, app) => drop(site::start_app(self, id, app)),
-            Effect::Kill(id) => state.jobs.cancel_launch(id),
+            Effect::Kill(id) => state.jobs.cancel(JobKind::Process(id)),
             Effect::CancelJobs => {
                 state.jobs.cancel_all();
                 // The remaining connections are those that the model has forgotten, and that still
@@ -158,6 +162,14 @@ impl<'a> Update<'a> {
     }
 
     fn open(&mut self, port: Port) -> Result<(), Refusal> {
+        let is_for_provisioning = matches!(port, Port::Datagrams | Port::Exchange);
+        if is_for_provisioning && self.instance.shared.config.adapter_owns_provisioning {
+            if port == Port::Datagrams {
+                links::adapted::own_sockets::start(self);
+            }
+            self.pod.port_opened(port);
+            return Ok(());
+        }
         // Windows will not bind a port while connections to its last socket linger.
         self.state.connections.retain(|each| {
             Some(each.link) != port.link()

@@ -2,13 +2,13 @@
 
 use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::Path;
 
 use anyhow::Context;
 
 use super::credentials::Credentials;
 use super::display;
 use super::flags::Flags;
+use super::owner;
 use super::ready_file::{Ready, ReadyFile, ReadyPod};
 use crate::api::local::{self, LocalServer, Registration};
 use crate::api::{DEFAULT_PORT, enum_words};
@@ -37,12 +37,16 @@ impl Announcement<'_> {
         if token.is_some() && tls.is_none() && !self.listen.ip().is_loopback() {
             tracing::warn!("the token crosses the network in clear; add --tls-cert and --tls-key");
         }
-        // A closed standard output is no reason to stop.
-        let _ = std::io::stdout().write_all(self.text().as_bytes());
         let seed = self.fleet.shared.config.seed;
         tracing::info!(pods = self.fleet.count(), listen = %self.listen, seed, "ready");
+        if self.flags.owned {
+            owner::tell(&owner::Message::Ready(&self.ready()?));
+        } else {
+            // A closed standard output is no reason to stop.
+            let _ = std::io::stdout().write_all(self.text().as_bytes());
+        }
         let ready_file = self.flags.ready_file.as_ref().map(|path| {
-            let written = self.write_ready_file(path);
+            let written = self.ready().and_then(|ready| ready.write(path));
             written.with_context(|| format!("cannot write --ready-file {}", path.display()))
         });
         let ready_file = ready_file.transpose()?;
@@ -71,7 +75,12 @@ impl Announcement<'_> {
     fn register(&self) -> std::io::Result<Registration> {
         let tls_cert = self.flags.tls_cert.as_ref().map(std::path::absolute);
         let tls_cert = tls_cert.transpose()?;
+        let mut borrowed_addresses = Vec::new();
+        if self.flags.owned_bind.is_some() {
+            borrowed_addresses.extend(self.fleet.all().iter().map(|it| it.spec.address));
+        }
         let record = LocalServer {
+            borrowed_addresses,
             listen: self.local_address(),
             process_id: std::process::id(),
             ephemeral: self.flags.ephemeral == Some(true),
@@ -82,10 +91,10 @@ impl Announcement<'_> {
         record.register(self.fleet.journal().boot_id())
     }
 
-    fn write_ready_file(&self, path: &Path) -> anyhow::Result<ReadyFile> {
+    fn ready(&self) -> anyhow::Result<Ready> {
         let token_file = self.credentials.token_file.as_ref();
         let token_file = token_file.map(std::path::absolute).transpose()?;
-        let ready = Ready {
+        Ok(Ready {
             listen: self.local_address(),
             url: self.url(),
             process_id: std::process::id(),
@@ -93,8 +102,7 @@ impl Announcement<'_> {
             token_file: token_file.map(|path| path.display().to_string()),
             seed: self.fleet.shared.config.seed,
             pods: self.fleet.all().iter().map(|it| ReadyPod::of(it)).collect(),
-        };
-        ready.write(path)
+        })
     }
 
     fn text(&self) -> String {

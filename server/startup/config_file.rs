@@ -12,6 +12,7 @@ use super::flags::Flags;
 use crate::model::settings::SettingsTable;
 use crate::util::text::encoding_warning;
 use crate::util::toml_file::parse_toml;
+use crate::wire::app::SessionKey;
 
 /// One `[[pod]]` table of the config file, which overrides the defaults for a single pod.
 #[derive(Deserialize)]
@@ -19,6 +20,7 @@ use crate::util::toml_file::parse_toml;
 pub struct PodTable {
     pub number: NonZeroU32,
     pub address: Option<Ipv4Addr>,
+    pub key: Option<SessionKey>,
     pub munga_port: Option<NonZeroU16>,
     pub launcher_port: Option<NonZeroU16>,
     pub provisioning_port: Option<NonZeroU16>,

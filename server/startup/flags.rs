@@ -14,6 +14,8 @@ use super::config_file::PodTable;
 use crate::model::Limits;
 use crate::model::settings::SettingsTable;
 use crate::server::storage::games::{CodePage, split_arguments};
+use crate::util::secrets::HIDDEN;
+use crate::wire::app::SessionKey;
 use crate::wire::mission::{Game, Role};
 
 const AFTER_HELP: &str = "\
@@ -74,6 +76,14 @@ macro_rules! flags {
             #[arg(long, num_args = 2, value_names = ["W", "H"], hide = true)]
             #[serde(skip)]
             pub res: Vec<u32>,
+            /// The server belongs to a fixture or a run, which reads `owner::Message`s
+            #[arg(long, hide = true)]
+            #[serde(skip)]
+            pub owned: bool,
+            /// The address of pod 1 on such a server, which takes turns on it with others
+            #[arg(long, value_name = "IP", requires = "owned", hide = true)]
+            #[serde(skip)]
+            pub owned_bind: Option<Ipv4Addr>,
             /// The config file's folder, if the adapter's command came from that file.
             #[arg(skip)]
             #[serde(skip)]
@@ -110,6 +120,9 @@ flags! {
         /// The address of pod 1; pod n is at it plus n - 1. 0.0.0.0 is every address, for a lone
         /// pod [default: 127.0.0.1]
         bind: Ipv4Addr = "IP" "VPOD_BIND",
+        /// Start the pods provisioned, with this session key of 64 hex digits. A key that a pod has
+        /// stored wins. Other users can read a command line, so prefer the config file
+        key: SessionKey = "HEX" "VPOD_KEY",
         /// Where the API and the page listen [default: loopback, the Munga port plus 6000]
         listen: SocketAddr = "IP:PORT" "VPOD_LISTEN",
         /// The game that pods report: rp or bt [default: rp]
@@ -211,6 +224,11 @@ impl Flags {
                 let tip = format!("the value comes from the variable {variable}");
                 let tips = ContextValue::StyledStrs(vec![tip.into()]);
                 error.insert(ContextKind::Suggested, tips);
+            }
+            let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+            if flag.is_some_and(|flag| flag.starts_with("--key")) {
+                let hidden = ContextValue::String(HIDDEN.to_owned());
+                error.insert(ContextKind::InvalidValue, hidden);
             }
             error.exit()
         })

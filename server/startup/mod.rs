@@ -10,10 +10,12 @@ mod folder;
 mod lab;
 mod logging;
 mod options;
+mod owner;
 mod ready_file;
 mod replaceable;
 mod run;
 mod signals;
+mod turns;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -72,6 +74,11 @@ fn serve(options: Options, warnings: &mut Vec<String>) -> anyhow::Result<()> {
     let log = logging::start(&options.flags)?;
     for warning in warnings.drain(..) {
         tracing::warn!("{}", printable(&warning));
+    }
+    match &options.ignored_addresses {
+        Some(warning) if options.flags.owned => owner::tell(&owner::Message::Warning(warning)),
+        Some(warning) => tracing::warn!("{warning}"),
+        None => {}
     }
     // The default is half of the cores, because the console under test and its suite need the rest.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

@@ -1,6 +1,7 @@
 //! Merges flags, variables and the config file, and checks them before anything is started.
 
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 
@@ -13,6 +14,7 @@ use crate::api::v1;
 use crate::model::{PortNumbers, Settings, check_speed};
 use crate::server::adapter::Source;
 use crate::server::fleet::{PodOverrides, check_pod_count};
+use crate::util::text::short_list;
 use crate::wire::dialect::Dialect;
 
 pub struct Options {
@@ -25,6 +27,8 @@ pub struct Options {
     pub speed: f64,
     pub settings: v1::Settings,
     pub pods: Vec<PodOverrides>,
+    /// This warning names the addresses that an isolated server was given and does not use.
+    pub ignored_addresses: Option<String>,
 }
 
 impl Options {
@@ -36,8 +40,10 @@ impl Options {
             Some(path) => config_file::read(path, warnings)?,
             None => Flags::default(),
         };
-        let is_isolated = given.isolated.or(file.isolated) == Some(true);
+        let is_isolated = given.owned || given.isolated.or(file.isolated) == Some(true);
+        let mut ignored_addresses = None;
         if is_isolated {
+            ignored_addresses = describe_ignored_addresses(&file, &given);
             given.ephemeral = Some(true);
             given.free_addresses = Some(true);
         }
@@ -45,6 +51,18 @@ impl Options {
         let mut flags = given.merge(file);
         if is_isolated {
             drop_user_specific_flags(&mut flags)?;
+        }
+        if flags.owned {
+            flags.record = Some(true);
+            flags.ready_file = None;
+        }
+        if let Some(first) = flags.owned_bind {
+            ensure!(
+                !first.is_unspecified(),
+                "bind: a test's pods need addresses of their own, and 0.0.0.0 is every address"
+            );
+            flags.bind = Some(first);
+            flags.free_addresses = None;
         }
         ensure!(
             flags.bind.is_none() || flags.free_addresses != Some(true),
@@ -84,6 +102,7 @@ impl Options {
             credentials,
             speed,
             pods,
+            ignored_addresses,
             ports,
             settings,
             flags,
@@ -118,6 +137,7 @@ fn drop_overridden_values(file: &mut Flags, given: &Flags) {
     }
     for pod in &mut file.pod {
         pod.address.take_if(|_| overrides_addresses);
+        pod.key.take_if(|_| given.key.is_some());
         pod.munga_port.take_if(|_| given.munga_port.is_some());
         pod.launcher_port.take_if(|_| given.launcher_port.is_some());
         pod.provisioning_port
@@ -128,6 +148,37 @@ fn drop_overridden_values(file: &mut Flags, given: &Flags) {
         pod.settings.role.take_if(|_| given.role.is_some());
         pod.settings.host_id.take_if(|_| given.host_id.is_some());
     }
+}
+
+/// Words a warning if an isolated server's pods will not be where the user's settings put them.
+fn describe_ignored_addresses(file: &Flags, given: &Flags) -> Option<String> {
+    let of_first_pod = given.bind.or(file.bind).map(|address| (1, address));
+    let of_tables = file.pod.iter();
+    let of_tables = of_tables.filter_map(|pod| Some((pod.number.get(), pod.address?)));
+    let mut ignored = Vec::new();
+    for (number, address) in of_first_pod.into_iter().chain(of_tables) {
+        let used = given
+            .owned_bind
+            .map(|it| it.to_bits().wrapping_add(number - 1));
+        let exists = given.pods.is_none_or(|count| number <= count);
+        if exists && used.map(Ipv4Addr::from_bits) != Some(address) && !ignored.contains(&address) {
+            ignored.push(address);
+        }
+    }
+    if ignored.is_empty() {
+        return None;
+    }
+    let instead = match given.owned_bind {
+        Some(first) => format!("the pods count up from {first}, which `bind` names"),
+        None if given.owned => "a test's pods get free addresses. To use the site's, give the \
+            fixture's option `bind`, or --bind to run or explore"
+            .to_owned(),
+        None => "--isolated puts the pods on free addresses".to_owned(),
+    };
+    let ignored = short_list(ignored);
+    Some(format!(
+        "the server's configuration puts pods at {ignored}, and that is ignored: {instead}"
+    ))
 }
 
 /// Drops the flags that name the user's own folders, addresses and TLS files, because fixtures wipe
@@ -176,6 +227,7 @@ fn pod_overrides(flags: &Flags, ports: PortNumbers) -> anyhow::Result<Vec<PodOve
             managed: pod.no_manage.map(|off| !off),
             powered: pod.powered_off.map(|off| !off),
             settings: Some(Box::new(pod.settings.to_proto())),
+            key: pod.key.clone(),
         };
         pods.insert(pod.number.get(), overrides);
     }

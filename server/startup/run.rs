@@ -12,7 +12,7 @@ use super::announce::Announcement;
 use super::flags::Flags;
 use super::folder::DataFolder;
 use super::options::Options;
-use super::{adapter, display, lab, ready_file, signals};
+use super::{adapter, display, lab, ready_file, signals, turns};
 use crate::model::Config;
 use crate::server::api::{self, Api};
 use crate::server::fleet::{AddressBlock, Fleet, PodDefaults};
@@ -33,6 +33,14 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
     let ports = options.ports;
     let shutdown = signals::shutdown_signal(is_on(flags.ephemeral))?;
     let mut shutdown = pin!(shutdown);
+    if let Some(first) = flags.owned_bind {
+        let numbers = options.pods.iter().filter_map(|pod| pod.number);
+        let bits = numbers.filter_map(|number| first.to_bits().checked_add(number - 1));
+        tokio::select! {
+            turn = turns::take(bits.map(Ipv4Addr::from_bits).collect()) => turn?,
+            _ = &mut shutdown => return Ok(()),
+        }
+    }
     let block = is_on(flags.free_addresses).then(AddressBlock::claim);
     let block = block.transpose().map_err(explain_no_block)?;
     let claimed = block.as_ref().map(|block| block.first_address);
@@ -55,6 +63,7 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
 
     let config = Config {
         adapted_links: adapter.iter().flat_map(|it| it.links.clone()).collect(),
+        adapter_owns_provisioning: adapter.as_ref().is_some_and(|it| it.owns_provisioning),
         egg_format: options.dialect.egg.clone(),
         limits: flags.limits.clone(),
         allow_exec: is_on(flags.allow_exec),
@@ -77,6 +86,7 @@ pub async fn run(options: Options, open_file_limit: u64) -> anyhow::Result<()> {
         powered: !is_on(flags.powered_off),
         speed: options.speed,
         settings: options.settings,
+        key: flags.key.clone(),
         data_dir: folder.path.clone(),
         games_root,
         open_file_limit,

@@ -5,6 +5,7 @@ mod adapter;
 mod baselines;
 mod checks;
 mod control;
+#[cfg(target_os = "linux")]
 #[path = "../endurance/cpu.rs"]
 pub mod cpu;
 mod display;
@@ -13,6 +14,7 @@ mod figures;
 mod install;
 mod instructions;
 mod judge;
+#[cfg(target_os = "linux")]
 mod lab;
 mod lewis;
 mod query;
@@ -22,7 +24,7 @@ mod sdk;
 pub mod support;
 mod trace;
 
-const PARTS: [(&str, fn()); 14] = [
+const PARTS: &[(&str, fn())] = &[
     ("query", query::measure),
     ("instructions", instructions::measure),
     ("control", control::measure),
@@ -33,6 +35,7 @@ const PARTS: [(&str, fn()); 14] = [
     ("explore", explore::measure),
     ("trace", trace::measure),
     ("display", display::measure),
+    #[cfg(target_os = "linux")]
     ("lab", lab::measure),
     ("sdk", sdk::measure),
     ("scale", scale::measure),
@@ -43,7 +46,7 @@ fn main() {
     baselines::serve_if_asked();
     let arguments = std::env::args().skip(1);
     let chosen: Vec<String> = arguments.filter(|each| !each.starts_with('-')).collect();
-    let names = PARTS.map(|(name, _)| name);
+    let names = Vec::from_iter(PARTS.iter().map(|(name, _)| *name));
     if let Some(unknown) = chosen.iter().find(|each| !names.contains(&each.as_str())) {
         eprintln!(
             "there is no part {unknown}; the parts are {}",
@@ -51,7 +54,7 @@ fn main() {
         );
         std::process::exit(2);
     }
-    for (name, measure) in PARTS {
+    for &(name, measure) in PARTS {
         if chosen.is_empty() || chosen.iter().any(|each| each == name) {
             println!("\n{name}");
             measure();

@@ -411,6 +411,7 @@ fn an_ephemeral_server_ends_with_its_standard_input_and_leaves_nothing() {
     assert_eq!(fs::read_dir(server.path("servers")).unwrap().count(), 0);
 }
 
+only_on!(unix, "it needs signals": sigterm_ends_the_server_despite_a_watch_a_frozen_client_and_silent_peers);
 /// The server's own deadlines add up to under 2 s. Without them it would never end here.
 #[cfg(unix)]
 #[test]

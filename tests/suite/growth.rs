@@ -24,6 +24,7 @@ fn register_apps(server: &Server, count: usize) {
     server.api.ok("SiteService/Provision", request);
 }
 
+only_on!(target_os = "linux", "it reads /proc": launches_among_many_apps_keep_memory_near_the_journals_limit);
 #[cfg(target_os = "linux")]
 #[test]
 fn launches_among_many_apps_keep_memory_near_the_journals_limit() {
@@ -98,6 +99,7 @@ fn a_large_session_waits_for_its_peers_with_few_events_and_marks_the_rest() {
     assert_eq!((kept, left_out), (10, 50));
 }
 
+only_on!(target_os = "linux", "it reads /proc": watchers_that_never_read_keep_no_copy_of_a_large_snapshot);
 #[cfg(target_os = "linux")]
 #[test]
 fn watchers_that_never_read_keep_no_copy_of_a_large_snapshot() {

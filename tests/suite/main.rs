@@ -12,6 +12,7 @@ mod faults;
 mod fleet;
 mod growth;
 mod health;
+mod helper;
 mod journal;
 mod judge;
 mod lab;

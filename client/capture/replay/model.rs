@@ -45,6 +45,7 @@ impl Model {
     pub fn new(dialect: &Dialect, egg_limit: usize) -> Self {
         let config = Config {
             adapted_links: Vec::new(),
+            adapter_owns_provisioning: false,
             egg_format: dialect.egg.clone(),
             limits: Limits {
                 egg: ByteSize::b(egg_limit as u64),
@@ -60,6 +61,7 @@ impl Model {
             managed: false,
             powered: true,
             speed: 1.0,
+            key: None,
             // A mission ends in the same states with or without the watchdog, and without it the
             // connection stays open.
             settings: Settings {

@@ -1,18 +1,20 @@
 //! `sdk`: the hidden command by which the Python and C# packages have `vpodctl` do their shared work.
 //!
-//! Each package ships its own `vpodctl`, so this is no stable interface. The request is JSON on
-//! standard input, because other users can read a command line. The answer is one JSON object,
-//! which has an `error` if the operation failed.
+//! Each package ships its own `vpodctl`, so this is no stable interface. The request is a line of
+//! JSON on standard input, because other users can read a command line. The answer is one line too,
+//! which has an `error` if the operation failed. Only `command` takes further requests.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
+use super::run::listen_for_interrupt;
 use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::client::report::{
-    self, FailedTest, ListMissions, Pods, PodsRequest, Redactor, SaveTrace, Verify,
+    self, FailedTest, ListMissions, Pods, PodsRequest, Redactor, SaveTrace, StartCommand, Verify,
 };
 use crate::util::text;
 
@@ -28,6 +30,7 @@ enum Operation {
     Verify,
     Missions,
     SaveTrace,
+    Command,
 }
 
 #[derive(Deserialize)]
@@ -38,13 +41,16 @@ struct Redact {
 impl Sdk {
     pub async fn run(self, context: &Context) -> Outcome {
         let mut input = Vec::new();
-        io::stdin().read_to_end(&mut input).map_err(unreadable)?;
+        let read = io::stdin().lock().read_until(b'\n', &mut input);
+        read.map_err(unreadable)?;
         let request = text::decode(&input);
         let answer = match parse::<PodsRequest>(&request)?.connect(context.flags.timeout) {
             Ok(pods) => Box::pin(self.answer(&request, &pods)).await?,
             Err(error) => json!({ "error": error }),
         };
-        context.printer.json(&answer);
+        if !answer.is_null() {
+            context.printer.json(&answer);
+        }
         Ok(())
     }
 
@@ -73,8 +79,29 @@ impl Sdk {
                 let outcome = parse::<SaveTrace>(request)?.run(pods).await;
                 json!({ "error": outcome.err() })
             }
+            Operation::Command => match serve_command(parse(request)?, pods).await? {
+                Ok(()) => Value::Null,
+                Err(error) => json!({ "error": error }),
+            },
         })
     }
+}
+
+/// The end of standard input stops the command, so a test run that is killed leaves none behind.
+async fn serve_command(start: StartCommand, pods: &Pods) -> Outcome<Result<(), report::Error>> {
+    let interrupt = listen_for_interrupt()?;
+    let (sender, mut requests) = mpsc::unbounded_channel();
+    let at_end_of_input = interrupt.clone();
+    // This needs a thread of its own, because a read of standard input cannot be cancelled.
+    std::thread::spawn(move || {
+        let lines = io::stdin().lines().map_while(Result::ok);
+        for request in lines.map_while(|line| serde_json::from_str(&line).ok()) {
+            let _ = sender.send(request);
+        }
+        at_end_of_input.trigger();
+    });
+    let answer = |state: &_| output::json(&json!({ "command": state }));
+    Ok(start.serve(pods, &interrupt, &mut requests, &answer).await)
 }
 
 fn parse<T: DeserializeOwned>(request: &str) -> Outcome<T> {

@@ -203,7 +203,7 @@ pub fn write(path: &Path, trace: &[u8]) -> Outcome {
 
 /// The command line that opens the trace at `path`.
 pub fn show_line(path: &Path) -> String {
-    format!("vpodctl trace show {}", crate::util::words::join([path]))
+    crate::util::words::command_line("vpodctl", ["trace".as_ref(), "show".as_ref(), path])
 }
 
 pub fn refusal(path: &Path, error: ReadError) -> Failure {

@@ -56,7 +56,11 @@ impl PreparedCommand {
         };
         let urls = Vec::from_iter(lease.parts.iter().map(|part| url(&part.server)));
         prepared.set(variables::SERVER, urls.join(","));
-        prepared.set(variables::LEASE, lease.token());
+        match lease.token() {
+            // The pods of a fixture's own server have no lease.
+            token if token.is_empty() => prepared.remove(variables::LEASE),
+            token => prepared.set(variables::LEASE, token),
+        }
         prepared.set(variables::LEASED_PODS, pods.join(","));
         prepared.set(variables::LEASED_ADDRESSES, addresses.join(","));
         let passed = prepared.pass_credentials(&lease.parts);

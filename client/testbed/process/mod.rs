@@ -66,6 +66,7 @@ impl fmt::Display for End {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Exited(code) => write!(out, "exited with {code}"),
+            Self::Died(_) if cfg!(windows) => write!(out, "crashed"),
             Self::Died(_) => write!(out, "died of a signal"),
             Self::TimedOut => write!(out, "outlasted --within"),
             Self::Interrupted => write!(out, "was interrupted"),

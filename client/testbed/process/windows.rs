@@ -2,7 +2,8 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::PathBuf;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use tokio::process::{Child, Command};
@@ -73,23 +74,30 @@ impl Process {
     }
 }
 
-/// `Command` looks only for an `.exe`, and `npm` is `npm.cmd`. Given a script's path, it quotes
-/// the arguments for `cmd.exe`.
+/// Finds the program as cmd.exe would: in the present folder first, and with any extension of
+/// PATHEXT, since `npm` is `npm.cmd`. `Command` does neither. Given a script's path, it quotes the
+/// arguments for cmd.exe.
 fn command_for(program: &OsStr) -> Command {
-    let is_script = |path: &PathBuf| {
+    let is_startable = |path: &PathBuf| {
         let extension = path.extension().unwrap_or_default();
-        extension.eq_ignore_ascii_case("cmd") || extension.eq_ignore_ascii_case("bat")
+        let mut known = ["exe", "cmd", "bat"].into_iter();
+        known.any(|it| extension.eq_ignore_ascii_case(it))
     };
-    let script = which::which(program).ok().filter(is_script);
-    Command::new(script.unwrap_or_else(|| program.into()))
+    let in_folder = which::which(Path::new(".").join(program));
+    let found = in_folder.or_else(|_| which::which(program));
+    Command::new(found.ok().filter(is_startable).unwrap_or(program.into()))
 }
 
-/// Whether an exception ended the process. The codes of exceptions, .NET's among them, have their
-/// two highest bits set. Small negative codes such as -1 do too, and are excluded.
+/// Whether an exception ended the process.
 pub(super) fn has_died(status: ExitStatus) -> bool {
-    status
-        .code()
-        .is_some_and(|code| (-0x4000_0000..-0xffff).contains(&code))
+    /// These are a breakpoint with no debugger, and .NET's `Environment.FailFast`, its fatal error
+    /// and its stack overflow.
+    const OTHER_CRASHES: [u32; 4] = [0x8000_0003, 0x8013_1623, 0x8013_1506, 0x8007_03e9];
+    /// Most exceptions have the two highest bits set. So have small negative codes such as -1, which
+    /// a program returns by itself.
+    const EXCEPTIONS: RangeInclusive<u32> = 0xc000_0000..=0xffff_0000;
+    let code = status.code().unwrap_or_default().cast_unsigned();
+    EXCEPTIONS.contains(&code) || OTHER_CRASHES.contains(&code)
 }
 
 /// Returns the exit code, or 1 if it does not fit a byte, so that it still reads as a failure.
@@ -101,4 +109,23 @@ pub fn exit_code(status: ExitStatus) -> u8 {
 /// Keeps the console's Ctrl+C from a server, which must outlast the command that uses it.
 pub fn shield_from_ctrl_c(command: &mut Command) {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::windows::process::ExitStatusExt;
+
+    use super::*;
+
+    #[test]
+    fn a_crash_is_told_from_a_code_that_a_program_returns() {
+        let has_died = |code| has_died(ExitStatus::from_raw(code));
+        // An access violation, an exception that .NET did not catch, and FailFast.
+        assert_eq!(
+            [0xc000_0005, 0xe043_4352, 0x8013_1623].map(has_died),
+            [true; 3]
+        );
+        // The last is the HResult of an exception that a program has caught.
+        assert_eq!([0, 1, u32::MAX, 0x8013_1500].map(has_died), [false; 4]);
+    }
 }

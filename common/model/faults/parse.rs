@@ -62,6 +62,10 @@ impl Fault {
         self.kind.needs_site_management() || matches!(self.trigger.cue, Some(Cue::Call(_)))
     }
 
+    pub fn acts_on_provisioning(&self) -> bool {
+        self.kind == FaultKind::LoseBeacons || self.kind.link() == Some(Link::Provisioning)
+    }
+
     pub fn to_proto(&self) -> v1::Fault {
         self.message.clone()
     }

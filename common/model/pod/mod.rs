@@ -172,6 +172,11 @@ impl Pod {
                 "this fault can never fire: the pod has no site management, because of -nomanage";
             return Err(Refusal::new(Reason::NotManaged, message));
         }
+        if fault.acts_on_provisioning() && cx.config.adapter_owns_provisioning {
+            let message = "this fault can never fire: the adapter owns provisioning's sockets, \
+                           so vPOD sees none of their traffic";
+            return Err(Refusal::new(Reason::InvalidField, message));
+        }
         let limit = cx.config.limits.faults;
         if cx.faults.len() >= limit {
             let message = format!("the limit is {limit} faults on a pod (limits.faults)");

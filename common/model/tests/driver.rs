@@ -59,6 +59,7 @@ impl Driver {
             managed: true,
             powered: true,
             speed: 1.0,
+            key: None,
             settings: Settings::default(),
         };
         let stored = InitialState::empty(Credentials::Waiting(identity()));

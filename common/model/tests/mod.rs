@@ -231,6 +231,7 @@ fn check_fired(driver: &mut Driver) {
 fn shared_config() -> Arc<Config> {
     Arc::new(Config {
         adapted_links: Vec::new(),
+        adapter_owns_provisioning: false,
         egg_format: Dialect::builtin().egg,
         limits: Limits::default(),
         allow_exec: true,

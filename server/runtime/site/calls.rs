@@ -136,7 +136,7 @@ impl Session {
     }
 
     fn clear_store(&self, store: &Store) -> Result {
-        stored::wipe(&self.instance, store, Wipe::STORE, Some(self.id))?;
+        stored::wipe(&self.instance, store, Wipe::STORE, None, Some(self.id))?;
         Ok(())
     }
 

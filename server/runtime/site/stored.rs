@@ -41,10 +41,12 @@ pub fn save_key(
     Ok(())
 }
 
+/// A pod whose key is wiped then has `next_key`. With none, it waits to be provisioned.
 pub fn wipe(
     instance: &Arc<Instance>,
     store: &Store,
     what: Wipe,
+    next_key: Option<SessionKey>,
     caller: Option<ConnectionId>,
 ) -> Result<bool, DiskError> {
     // The key goes last, so that after a crash the console can still connect and wipe again.
@@ -56,11 +58,15 @@ pub fn wipe(
     if what.key {
         store.remove_key()?;
         let shared = &instance.shared;
-        let identity =
-            shared
-                .identities
-                .create(&shared.dialect, instance.number(), Arc::downgrade(instance));
-        set_credentials(instance, Credentials::Waiting(identity), None, caller);
+        let credentials = match next_key {
+            Some(key) => Credentials::Key(key),
+            None => {
+                let owner = Arc::downgrade(instance);
+                let identities = &shared.identities;
+                Credentials::Waiting(identities.create(&shared.dialect, instance.number(), owner))
+            }
+        };
+        set_credentials(instance, credentials, None, caller);
     }
     Ok(changed || what.key)
 }

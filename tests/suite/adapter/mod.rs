@@ -4,6 +4,7 @@ mod judge;
 mod launcher;
 mod loss;
 mod munga;
+mod own_sockets;
 mod process;
 mod provisioning;
 
@@ -12,11 +13,13 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
 
+use crate::helper;
 use crate::support::*;
 
 /// Hands its endpoint to the test, and stays until it is killed.
-const STAND_IN: &str =
-    "echo started; echo $$ >pid; cp \"$VPOD_ADAPTER_FILE\" part; mv part endpoint; exec sleep 600";
+const STAND_IN: &str = "echo started ; note-pid pids ; copy $VPOD_ADAPTER_FILE endpoint ; hang";
+
+const OWN_SOCKETS: &str = "provisioning, on its own sockets";
 
 struct Socket(BufReader<TcpStream>);
 
@@ -88,9 +91,19 @@ fn take_endpoint(home: &Path) -> Value {
 
 impl Adapter {
     fn hello(home: &Path, link: &str) -> Self {
-        let endpoint = take_endpoint(home);
-        let links = [format!("LINK_{link}")];
-        let hello = json!({"version": 1, "secret": endpoint["secret"], "links": links});
+        Self::hello_at(take_endpoint(home), link)
+    }
+
+    /// `link` is such as "MUNGA", or `OWN_SOCKETS`.
+    fn hello_at(endpoint: Value, link: &str) -> Self {
+        let owns_sockets = link == OWN_SOCKETS;
+        let link = if owns_sockets { "PROVISIONING" } else { link };
+        let hello = json!({
+            "version": 1,
+            "secret": endpoint["secret"],
+            "links": [format!("LINK_{link}")],
+            "ownsProvisioningSockets": owns_sockets,
+        });
         let control = Socket::open(&endpoint, json!({ "hello": hello }));
         Self { endpoint, control }
     }
@@ -109,9 +122,16 @@ impl Adapter {
     }
 }
 
+/// The helper program's adapter, which takes no session.
+pub fn say_hello_and_stay() {
+    let file = fs::read(std::env::var("VPOD_ADAPTER_FILE").unwrap()).unwrap();
+    let mut adapter = Adapter::hello_at(serde_json::from_slice(&file).unwrap(), "MUNGA");
+    let _ = std::io::copy(&mut adapter.control.0, &mut std::io::sink());
+}
+
 /// Two pods with paused clocks. An adapter that the server starts has time limits.
 fn started(link: &str, config: &str) -> (Server, Adapter) {
-    let config = format!("adapter = 'sh adapter.sh'\n{config}");
+    let config = format!("{}\n{config}", helper::as_adapter(STAND_IN));
     launch(link, &config)
 }
 
@@ -122,7 +142,6 @@ fn attached(link: &str, config: &str) -> (Server, Adapter) {
 
 fn launch(link: &str, config: &str) -> (Server, Adapter) {
     let home = new_home();
-    fs::write(home.path().join("adapter.sh"), STAND_IN).unwrap();
     fs::write(home.path().join("config.toml"), config).unwrap();
     let (server, adapter) = std::thread::scope(|scope| {
         let adapter = scope.spawn(|| Adapter::hello(home.path(), link));

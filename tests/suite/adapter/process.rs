@@ -8,23 +8,18 @@ fn failed_start(flags: &[&str]) -> Ran {
         .args(flags))
 }
 
+/// The newest of the adapter's processes.
 fn process_of(server: &Server) -> String {
-    fs::read_to_string(server.path("pid"))
-        .unwrap()
-        .trim()
-        .to_owned()
-}
-
-fn await_end(process: &str) {
-    let is_gone = || (!Path::new("/proc").join(process).exists()).then_some(());
-    eventually("the adapter's end", is_gone);
+    let ids = fs::read_to_string(server.path("pids")).unwrap();
+    ids.lines().last().unwrap().to_owned()
 }
 
 #[test]
 fn an_adapter_that_is_missing_or_ends_stops_the_start_with_its_output() {
     let missing = failed_start(&["--adapter", "./no-such-adapter x"]).fails(1);
     assert_has(&missing, "no-such-adapter was not found");
-    let ended = failed_start(&["--adapter", "sh -c 'echo no Munga Net.dll; exit 4'"]).fails(1);
+    let ended =
+        failed_start(&["--adapter", &helper::line("echo no Munga Net.dll ; exit 4")]).fails(1);
     assert_has(
         &ended,
         "exited with code 4; its last output:\n  no Munga Net.dll",
@@ -40,9 +35,9 @@ fn an_adapter_that_is_missing_or_ends_stops_the_start_with_its_output() {
 #[test]
 fn an_adapter_that_is_silent_or_of_another_version_stops_the_start() {
     let home = new_home();
-    fs::write(home.path().join("adapter.sh"), format!("env; {STAND_IN}")).unwrap();
+    let adapter = helper::as_adapter(&format!("env ; {STAND_IN}"));
     let start = |limit: &str| {
-        let config = format!("adapter = 'sh adapter.sh'\nlimits.adapter-timeout = '{limit}'");
+        let config = format!("{adapter}\nlimits.adapter-timeout = '{limit}'");
         fs::write(home.path().join("config.toml"), config).unwrap();
         let mut command = program(SERVER, home.path());
         command.args(["--ephemeral", "--free-addresses", "--config", "config.toml"]);
@@ -69,14 +64,17 @@ fn an_adapter_that_crashes_is_a_warning_until_it_is_back() {
     let (server, mut adapter) = started("MUNGA", "limits.adapter-timeout = '60s'");
     let (mut console, session) = adapter.connect(&server, 1, "munga");
     let crash = |pause: &str| {
-        run(std::process::Command::new("kill").args(["-9", &process_of(&server)])).ok();
+        kill(&process_of(&server));
         server.wait_for_log(2, &format!("); it starts again in {pause}"));
         let warnings = server.pod(2)["warnings"].take();
         assert_eq!(items(&warnings).len(), 1);
-        assert_has(
-            text(&warnings[0]),
-            "the adapter died of a signal (its last output: ",
-        );
+        let end = if cfg!(windows) {
+            "exited with code 1"
+        } else {
+            "died of a signal"
+        };
+        let expected = format!("the adapter {end} (its last output: ");
+        assert_has(text(&warnings[0]), &expected);
     };
     crash("100ms");
     drop(session);
@@ -99,7 +97,10 @@ fn an_adapter_that_crashes_is_a_warning_until_it_is_back() {
 fn an_adapter_ends_with_a_server_that_is_killed() {
     let (mut server, _adapter) = started("MUNGA", "");
     server.kill();
-    await_end(&process_of(&server));
+    let adapter = process_of(&server);
+    eventually("the adapter's end", || {
+        (!is_running(&adapter)).then_some(())
+    });
 }
 
 #[test]

@@ -207,6 +207,7 @@ fn reset_aborts_only_where_it_may_and_names_who_stays_away() {
         .ok();
 }
 
+only_on!(unix, "it needs ulimit": a_mission_may_have_more_pods_than_the_shells_limit_on_open_files);
 #[cfg(unix)]
 #[test]
 fn a_mission_may_have_more_pods_than_the_shells_limit_on_open_files() {

@@ -145,6 +145,7 @@ fn a_roster_reads_the_same_as_powershell_saves_it() {
     );
 }
 
+only_on!(target_os = "linux", "it needs a FIFO": a_read_that_stalls_holds_nothing_up);
 #[cfg(target_os = "linux")]
 #[test]
 fn a_read_that_stalls_holds_nothing_up() {

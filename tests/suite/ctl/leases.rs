@@ -125,6 +125,7 @@ fn a_holder_renews_its_lease_and_a_killed_one_frees_its_pods() {
     server.ctl("lease acquire --within 1m").ok();
 }
 
+only_on!(unix, "it needs signals": a_signal_reaches_the_command_and_the_lease_is_released);
 #[cfg(unix)]
 #[test]
 fn a_signal_reaches_the_command_and_the_lease_is_released() {
@@ -136,24 +137,28 @@ fn a_signal_reaches_the_command_and_the_lease_is_released() {
     assert!(!is_leased(&server, 1));
 }
 
-#[cfg(unix)]
 #[test]
 fn the_command_is_told_its_pods_and_the_servers_token() {
     let server = Server::start("--pods 3 --allow-exec");
     let script =
-        r#"echo "$VPOD_SERVER $VPOD_LEASED_PODS $VPOD_LEASED_ADDRESSES"; cat "$VPOD_TOKEN_FILE""#;
+        "echo $VPOD_SERVER $VPOD_LEASED_PODS $VPOD_LEASED_ADDRESSES ; cat $VPOD_TOKEN_FILE";
     let told = run(server
-        .ctl_command("lease run --pod 1,3 -- sh -c")
-        .arg(script))
+        .ctl_command("lease run --pod 1,3 --")
+        .args(crate::helper::words(script)))
     .ok();
     let [first, third] = [1, 3].map(|pod| server.address(pod, "munga").ip());
     let token = std::fs::read_to_string(server.ready["tokenFile"].as_str().unwrap()).unwrap();
     assert_eq!(
         told,
-        format!("{} 1,3 {first},{third}\n{}", server.listen(), token.trim())
+        format!(
+            "{} 1,3 {first},{third}\n{}\n",
+            server.listen(),
+            token.trim()
+        )
     );
 }
 
+only_on!(unix, "it needs signals": a_job_that_two_servers_grant_at_once_leaves_no_lease_and_breaks_no_other);
 #[cfg(unix)]
 #[test]
 fn a_job_that_two_servers_grant_at_once_leaves_no_lease_and_breaks_no_other() {
@@ -218,6 +223,7 @@ fn a_queued_job_gives_up_on_a_lost_server_when_its_time_is_over() {
     assert_has(&queued.ended().fails(4), "no server at");
 }
 
+only_on!(unix, "it needs signals": a_command_is_stopped_as_soon_as_its_server_shuts_down);
 #[cfg(unix)]
 #[test]
 fn a_command_is_stopped_as_soon_as_its_server_shuts_down() {

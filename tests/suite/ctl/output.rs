@@ -55,6 +55,7 @@ fn a_closed_pipe_is_no_error_and_cuts_no_mission_short() {
     server.ctl("verify --order run,stop,waiting-for-egg").ok();
 }
 
+only_on!(unix, "it needs a pipe that reports its reader's end": a_quiet_stream_ends_when_its_reader_leaves);
 #[cfg(unix)]
 #[test]
 fn a_quiet_stream_ends_when_its_reader_leaves() {
@@ -77,6 +78,7 @@ fn a_quiet_stream_ends_when_its_reader_leaves() {
     }
 }
 
+only_on!(target_os = "linux", "it needs /dev/full": output_that_cannot_be_written_is_a_failure);
 #[cfg(target_os = "linux")]
 #[test]
 fn output_that_cannot_be_written_is_a_failure() {

@@ -303,6 +303,7 @@ fn a_value_that_the_server_refuses_is_named_as_it_was_typed() {
     "#);
 }
 
+only_on!(unix, "it needs /dev/zero": a_file_that_never_ends_is_refused);
 #[cfg(unix)]
 #[test]
 fn a_file_that_never_ends_is_refused() {

@@ -50,7 +50,6 @@ fn a_lease_spans_servers_only_if_it_must() {
     assert_eq!(lab.holders(), [vec![], vec!["other"]]);
 }
 
-#[cfg(unix)]
 #[test]
 fn a_job_finds_its_pods_on_all_its_servers_with_no_flags() {
     let lab = Lab::start();
@@ -58,12 +57,12 @@ fn a_job_finds_its_pods_on_all_its_servers_with_no_flags() {
         .ctl("lease run --count 4 -- VPODCTL console mission --drive-clock")
         .ok();
     assert_has(&flown, "bay1/1-2, bay2/1-2");
-    let variables = lab.ctl("lease run --pod bay1/2,bay2/1 -- env").ok();
+    let variables = lab.ctl("lease run --pod bay1/2,bay2/1 -- HELPER env").ok();
     assert_has(&variables, "VPOD_LEASED_PODS=bay1/2,bay2/1\n");
     let addresses = format!("{},{}", lab.address(0, 2), lab.address(1, 1));
     assert_has(&variables, &format!("VPOD_LEASED_ADDRESSES={addresses}\n"));
     assert_has(
-        &lab.ctl("lease run --count 2 -- env").ok(),
+        &lab.ctl("lease run --count 2 -- HELPER env").ok(),
         "VPOD_LEASED_PODS=1,2\n",
     );
 
@@ -102,6 +101,7 @@ fn a_scenarios_pods_are_counted_across_the_servers() {
     assert_eq!(lab.holders(), none());
 }
 
+only_on!(unix, "it needs signals": a_job_that_loses_a_part_is_stopped_and_gives_back_the_rest);
 #[cfg(unix)]
 #[test]
 fn a_job_that_loses_a_part_is_stopped_and_gives_back_the_rest() {

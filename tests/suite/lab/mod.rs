@@ -52,7 +52,13 @@ impl Lab {
         let mut command = program(VPODCTL, self.home.path());
         let words = line.split_whitespace();
         command.args(["--timeout", "60s"]);
-        command.args(words.map(|word| if word == "VPODCTL" { VPODCTL } else { word }));
+        for word in words {
+            match word {
+                "VPODCTL" => command.arg(VPODCTL),
+                "HELPER" => command.args(crate::helper::words("")),
+                word => command.arg(word),
+            };
+        }
         command.env("VPOD_LAB", "lab.toml");
         command
     }

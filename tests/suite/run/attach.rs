@@ -108,18 +108,20 @@ fn assert_nothing_outlasts(signal: rustix::process::Signal, code: Option<i32>) {
     }
     eventually("a healthy pod, and no process but the console", || {
         let pids = rig.read("pids");
-        let running = Vec::from_iter(pids.lines().filter(|it| processes::is_running(it)));
+        let running = Vec::from_iter(pids.lines().filter(|it| is_running(it)));
         let is_alone = running == [console.0.id().to_string()];
         (is_alone && is_free_and_healthy(&server)).then_some(())
     });
 }
 
+only_on!(target_os = "linux", "it needs signals": ctrl_c_leaves_no_fault_and_no_process);
 #[cfg(target_os = "linux")]
 #[test]
 fn ctrl_c_leaves_no_fault_and_no_process() {
     assert_nothing_outlasts(rustix::process::Signal::INT, Some(130));
 }
 
+only_on!(target_os = "linux", "it needs signals": a_kill_leaves_no_process_and_no_fault_past_the_lease);
 #[cfg(target_os = "linux")]
 #[test]
 fn a_kill_leaves_no_process_and_no_fault_past_the_lease() {

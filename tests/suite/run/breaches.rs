@@ -4,7 +4,7 @@ use super::explore::explore;
 use super::*;
 
 /// Flies a mission whose egg names a pilot that is no pod.
-const CARELESS: &str = "printf 'pilot=%s\\npilot=192.0.2.1\\n' $VPOD_LEASED_ADDRESSES >egg; \
+const CARELESS: &str = "write-egg egg $VPOD_LEASED_ADDRESSES 192.0.2.1 ; \
     vpodctl console mission --egg egg --drive-clock";
 
 #[track_caller]
@@ -32,7 +32,7 @@ fn a_run_tells_a_breach_once_whatever_failed() {
 fn an_exploration_tells_a_breach_once_whatever_failed() {
     let home = TempDir::new().unwrap();
     for (exit, code) in [("exit 0", 3), ("exit 1", 1)] {
-        let script = format!("{CARELESS}; {exit}");
+        let script = format!("{CARELESS} ; {exit}");
         let ran = run(&mut explore(home.path(), "--pods 1 --only slice", &script));
         assert_told_once(&ran);
         ran.fails(code);

@@ -1,11 +1,11 @@
-//! A small console with switches for bugs. The suite's own executable plays it, so that it needs no
-//! shell and no other language: the switches are passed as further test names, which match nothing.
+//! A small console with switches for bugs. The helper program plays it, so that it needs no shell
+//! and no other language.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{self, Command};
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,6 @@ use parking_lot::Mutex;
 
 use crate::support::{VPODCTL, command, egg_frames, frame};
 
-const ENTRY: [&str; 4] = ["--ignored", "--exact", "run::console::main", "--nocapture"];
 const MUNGA_PORT: u16 = 1501;
 const POLL_PERIOD: Duration = Duration::from_millis(100);
 const STEP_PAUSE: Duration = Duration::from_millis(20);
@@ -68,28 +67,20 @@ enum Switch {
     MarkupInOutput,
 }
 
-static SWITCHES: LazyLock<Vec<Switch>> = LazyLock::new(|| {
-    let words = std::env::args().skip(1 + ENTRY.len());
-    words.map(|word| word.parse().expect(&word)).collect()
-});
+static SWITCHES: OnceLock<Vec<Switch>> = OnceLock::new();
 
 fn has(switch: Switch) -> bool {
-    SWITCHES.contains(&switch)
+    SWITCHES.wait().contains(&switch)
 }
 
 /// The program and the arguments that start it with these switches.
 pub fn words(switches: &str) -> Vec<String> {
-    let program = std::env::current_exe().unwrap().display().to_string();
-    let arguments = ENTRY.into_iter().chain(switches.split_whitespace());
-    let mut words = vec![program];
-    words.extend(arguments.map(str::to_owned));
-    words
+    crate::helper::words(&format!("be-console {switches}"))
 }
 
-#[test]
-#[ignore = "it is no test, but the console that other tests start"]
-fn main() {
-    if SWITCHES.is_empty() || has(Switch::Quits) {
+pub fn main(switches: &[&str]) {
+    SWITCHES.get_or_init(|| Vec::from_iter(switches.iter().map(|it| it.parse().expect(it))));
+    if has(Switch::Quits) {
         return;
     }
     let pids = OpenOptions::new().create(true).append(true).open("pids");

@@ -4,7 +4,7 @@ use super::*;
 
 pub const MISSION: &str = "vpodctl console mission --drive-clock";
 /// Passes on sound pods, and hides every failure.
-pub const HIDES: &str = "vpodctl console mission --drive-clock; echo it went well";
+pub const HIDES: &str = "vpodctl console mission --drive-clock ; echo it went well";
 
 pub fn explore(home: &Path, flags: &str, script: &str) -> Command {
     ctl(home, &format!("explore --out out {flags}"), script)
@@ -28,17 +28,18 @@ fn junit(home: &Path) -> BTreeMap<String, String> {
 fn repeat(home: &Path, printed: &str, edit: impl Fn(&str) -> String) -> Ran {
     let line = printed.lines().find_map(|it| it.strip_prefix("  repeat: "));
     let script = format!("unset VPOD_SERVER VPOD_LEASE; {}", edit(line.unwrap()));
-    run(&mut ctl(home, "run --pods 1", &script))
+    run(&mut ctl_with_shell(home, "run --pods 1", &script))
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it pastes the line into sh")]
 fn a_repeat_line_fails_with_the_bug_and_for_a_command_that_does_nothing() {
     let home = TempDir::new().unwrap();
     let home = home.path();
     let two_lines = format!("{MISSION}\necho it went well\n");
     for only in ["power-off", "crash"] {
-        let flags = format!("--pods 2 --fail-fast --only {only}");
-        let printed = run(&mut explore(home, &flags, &two_lines)).stdout;
+        let line = format!("explore --out out --pods 2 --fail-fast --only {only}");
+        let printed = run(&mut ctl_with_shell(home, &line, &two_lines)).stdout;
         let same = repeat(home, &printed, str::to_owned).fails(3);
         assert_has(&same, "0 of 1 mission flew to the end");
         let with_false = |line: &str| format!("{} -- false", line.split(" -- ").next().unwrap());
@@ -62,7 +63,7 @@ fn a_failed_install_is_not_taken_for_complete_by_its_text() {
     let printed = run(&mut explore(
         home,
         flags,
-        "vpodctl console install p.zip; true",
+        "vpodctl console install p.zip ; true",
     ))
     .stdout;
     assert_has(&printed, "hides-a-failed-install.failed-install");
@@ -70,7 +71,7 @@ fn a_failed_install_is_not_taken_for_complete_by_its_text() {
     // The error of the bad package has the word "complete" in it.
     let under_latency = |package: &str| {
         let script = format!(
-            "zip=p.zip; vpodctl fault list | grep -q latency && zip={package}; vpodctl console install $zip; true"
+            "has-fault latency || vpodctl console install p.zip ; has-fault latency && vpodctl console install {package} ; true"
         );
         let flags = "--scenario s.toml --only latency";
         run(&mut explore(home, flags, &script))
@@ -108,22 +109,20 @@ fn findings_with_one_cause_are_one_and_leave_a_line_that_repeats_them() {
         r#"tests="13" failures="12" errors="0" skipped="0" time=""#,
     );
     assert_has(
-        &junit,
+        &junit.replace('\\', "/"),
         "trace show out/hides-a-failed-mission.lost-pod/trace.zip",
     );
-    assert_has(&junit, "repeat: vpodctl run --scenario out/");
+    assert_has(&junit, "repeat: vpodctl run --scenario out");
     assert_nothing_is_left(home);
 
     let repeat = text(&finding["repeat"]);
     let typed = |line: &str| {
-        run(&mut ctl(
-            home,
-            "run --pods 1",
-            &format!("unset VPOD_SERVER VPOD_LEASE; {line}"),
-        ))
+        let words = vpod::util::words::split(line).unwrap();
+        run(program(VPODCTL, home).args(&words[1..]))
     };
     assert_has(&typed(repeat).fails(3), "0 of 1 mission flew to the end");
-    typed(&repeat.replace("; echo it went well", "")).ok();
+    let (without_last_command, _) = repeat.split_once(" echo it went well").unwrap();
+    typed(without_last_command.rsplit_once(' ').unwrap().0).ok();
 
     run(&mut explore(
         home,
@@ -139,7 +138,9 @@ fn findings_with_one_cause_are_one_and_leave_a_line_that_repeats_them() {
 #[test]
 fn eight_pods_need_no_more_cases_than_three_and_those_are_at_most_250() {
     let home = TempDir::new().unwrap();
-    let steps = "for step in load run suspend resume stop; do vpodctl console $step --drive-clock || exit 0; done";
+    let steps = ["load", "run", "suspend", "resume", "stop"];
+    let steps = steps.map(|step| format!("vpodctl console {step} --drive-clock || exit 0"));
+    let steps = &steps.join(" ; ");
     let cases = |pods: u32| {
         let ran = run(&mut explore(
             home.path(),
@@ -159,9 +160,7 @@ fn eight_pods_need_no_more_cases_than_three_and_those_are_at_most_250() {
 fn a_finding_that_does_not_repeat_is_flaky_and_a_fault_that_never_fires_is_listed() {
     let home = TempDir::new().unwrap();
     // The first two runs have no fault.
-    let script = format!(
-        "echo >>runs; {MISSION}; [ $(wc -l <runs) = 3 ] && kill -SEGV $$; vpodctl console reset"
-    );
+    let script = format!("{MISSION} ; count runs 3 3 && crash ; vpodctl console reset");
     let shown = run(&mut explore(
         home.path(),
         "--pods 1 --jobs 1 --only game",
@@ -171,13 +170,11 @@ fn a_finding_that_does_not_repeat_is_flaky_and_a_fault_that_never_fires_is_liste
     assert_has(&shown, "dies-after-stop.other-game (flaky)");
 
     // From its third run on it always fails, as on a machine that has become too busy.
-    let script = format!("{MISSION} && {{ mkdir first || mkdir second; }}");
+    let script = format!("{MISSION} && count successes 1 2");
     let shown = run(&mut explore(home.path(), "--pods 1 --only slice", &script)).ok();
     assert_has(&shown, "fails-on-sliced-writes (flaky)");
 
-    let script = format!(
-        "echo >>tries; [ $(wc -l <tries) -gt 2 ] || {MISSION}; exit $(vpodctl fault list 2>/dev/null | grep -c hang)"
-    );
+    let script = format!("count tries 1 2 && {MISSION} ; has-fault hang && exit 1 ; true");
     let ran = run(&mut explore(
         home.path(),
         "--pods 1 --jobs 1 --only hang",
@@ -215,7 +212,7 @@ fn a_command_that_fails_on_sound_pods_or_ignores_them_is_not_explored() {
     let fails = run(&mut explore(
         home.path(),
         "--pods 1",
-        "yes | head -c 30000000; echo no licence; exit 9",
+        "flood 30000000 ; echo no licence ; exit 9",
     ));
     let refusal = fails.fails(1);
     assert_has(
@@ -231,6 +228,7 @@ fn a_command_that_fails_on_sound_pods_or_ignores_them_is_not_explored() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs signals and sessions")]
 fn ctrl_c_keeps_the_findings_and_leaves_no_process_or_lease() {
     let server = Server::start("--pods 2");
     let home = TempDir::new().unwrap();
@@ -242,9 +240,9 @@ fn ctrl_c_keeps_the_findings_and_leaves_no_process_or_lease() {
         "--jobs 1".to_owned(),
         format!("--server {}", server.listen()),
     ] {
-        let command = explore(
+        let command = ctl_with_shell(
             home,
-            &format!("--pods 2 --only power-off --only hang {place}"),
+            &format!("explore --out out --pods 2 --only power-off --only hang {place}"),
             &script,
         );
         interrupt_when(command, &home.join("up")).fails(130);

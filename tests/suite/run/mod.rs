@@ -1,11 +1,12 @@
-//! `vpodctl run` and `explore`, with the tests' own console, or with shell scripts around the
-//! stand-in console.
+//! `vpodctl run` and `explore`, with the tests' own console, or with scripts around the stand-in
+//! console.
 
+mod addresses_and_keys;
 mod attach;
 mod breaches;
 mod budget;
 mod buttons;
-mod console;
+pub mod console;
 mod explore;
 mod page;
 #[cfg(target_os = "linux")]
@@ -17,7 +18,6 @@ mod scenarios;
 mod search;
 mod staying;
 mod unfit;
-#[cfg(unix)]
 mod users_files;
 
 use std::fs;
@@ -26,15 +26,35 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
+use crate::helper;
 use crate::support::*;
 use crate::trace::Unpacked;
 
-/// `vpodctl` with these words, and then a script that finds `vpodctl` on its PATH.
+only_on!(target_os = "linux", "it needs signals, terminals and /proc": processes);
+
+/// The exit code of a run whose command has crashed.
+const CRASH_CODE: i32 = if cfg!(windows) { 1 } else { 134 };
+
+fn use_as_temporary_folder(command: &mut Command, folder: &Path) {
+    command.env("TMPDIR", folder).env("TMP", folder);
+}
+
+/// `vpodctl` with these words, and then a script of the helper program.
 fn ctl(home: &Path, words: &str, script: &str) -> Command {
+    let mut command = program(VPODCTL, home);
+    use_as_temporary_folder(&mut command, home);
+    command.args(words.split_whitespace());
+    command.arg("--").args(helper::words(script));
+    command
+}
+
+/// The same with a script of `sh`, which finds `vpodctl` on its PATH.
+fn ctl_with_shell(home: &Path, words: &str, script: &str) -> Command {
     let mut command = program(VPODCTL, home);
     let bin = Path::new(VPODCTL).parent().unwrap().display();
     command.env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));
-    command.env("TMPDIR", home).args(words.split_whitespace());
+    use_as_temporary_folder(&mut command, home);
+    command.args(words.split_whitespace());
     command.args(["--", "sh", "-c", script]);
     command
 }
@@ -57,10 +77,7 @@ fn assert_nothing_is_left(home: &Path) {
         .unwrap_or_default()
         .lines()
     {
-        assert!(
-            !Path::new("/proc").join(process).exists(),
-            "{process} still runs"
-        );
+        assert!(!is_running(process), "{process} still runs");
     }
 }
 
@@ -78,29 +95,42 @@ fn interrupt_when(mut command: Command, file: &Path) -> Ran {
 #[test]
 fn a_command_gets_fresh_pods_and_keeps_its_output_and_its_code() {
     let home = TempDir::new().unwrap();
-    let script = "echo $VPOD_RUN $VPOD_LEASED_PODS; vpodctl console mission >&2 && exit 7";
+    let script = "echo $VPOD_RUN $VPOD_LEASED_PODS ; vpodctl console mission && exit 7";
     let ran = run(&mut ctl(home.path(), "run --pods 2 --speed 1000", script));
-    assert_eq!(
-        (ran.code, &*ran.stdout),
-        (Some(7), "1 1,2\n"),
-        "{}",
-        ran.stderr
-    );
+    assert!(ran.stdout.starts_with("1 1,2\n"), "{ran}");
+    ran.fails(7);
     assert_nothing_is_left(home.path());
-    assert_eq!(
-        run(&mut ctl(home.path(), "run", "kill -SEGV $$")).code,
-        Some(139)
-    );
+    run(&mut ctl(home.path(), "run", "crash")).fails(CRASH_CODE);
     let missing = run(program(VPODCTL, home.path()).args(["run", "--", "no-such-console"]));
     assert_has(&missing.fails(1), "cannot run no-such-console");
 }
 
 #[test]
+fn a_child_that_the_command_leaves_ends_with_it() {
+    let home = TempDir::new().unwrap();
+    run(&mut ctl(home.path(), "run --pods 1", "leave-child pids")).ok();
+    let child = fs::read_to_string(home.path().join("pids")).unwrap();
+    eventually("the child's end", || (!is_running(&child)).then_some(()));
+}
+
+#[test]
+#[cfg_attr(unix, ignore = "a Unix shell does not look in the present folder")]
+fn a_bare_name_is_found_in_the_present_folder() {
+    let home = TempDir::new().unwrap();
+    fs::copy(VPODCTL, home.path().join("MyConsole.exe")).unwrap();
+    for name in ["MyConsole.exe", "MyConsole"] {
+        let line = ["run", "--pods", "1", "--", name, "console", "query"];
+        run(program(VPODCTL, home.path()).args(line)).ok();
+    }
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "it needs signals and sessions")]
 fn the_whole_tree_ends_though_it_forks_and_ignores_signals() {
     let home = TempDir::new().unwrap();
     let daemon = "setsid sh -c 'trap \"\" TERM; echo $$ >>pids; touch up; exec sleep 600' &";
     let leaves = format!("{daemon} until [ -e up ]; do sleep 0.01; done; rm up");
-    run(&mut ctl(home.path(), "run --pods 1", &leaves)).ok();
+    run(&mut ctl_with_shell(home.path(), "run --pods 1", &leaves)).ok();
     assert_nothing_is_left(home.path());
 
     // As in a container's entry script, whose child is not the command's.
@@ -111,13 +141,13 @@ fn the_whole_tree_ends_though_it_forks_and_ignores_signals() {
 
     let stays = format!("trap '' INT TERM; echo $$ >>pids; {daemon} wait");
     let ran = interrupt_when(
-        ctl(home.path(), "run --pods 1", &stays),
+        ctl_with_shell(home.path(), "run --pods 1", &stays),
         &home.path().join("up"),
     );
     assert_has(&ran.fails(130), "interrupted");
     assert_nothing_is_left(home.path());
 
-    let late = run(&mut ctl(
+    let late = run(&mut ctl_with_shell(
         home.path(),
         "run --pods 1 --within 50ms",
         "trap 'exit 0' TERM; sleep 600 & wait",

@@ -15,12 +15,6 @@ fn leftovers(home: &Path) -> Vec<String> {
     Vec::from_iter(names.filter(|name| name.starts_with("vpod-") && name != "vpod-traces"))
 }
 
-/// A process that nobody has reaped yet has ended too.
-pub fn is_running(process: &str) -> bool {
-    let stat = fs::read_to_string(format!("/proc/{process}/stat"));
-    stat.is_ok_and(|stat| !stat.contains(") Z "))
-}
-
 /// Runs the command in a terminal of its own, and returns its exit code and what the terminal got.
 fn in_a_terminal(inner: &Command) -> (Option<i32>, String) {
     let screen =
@@ -57,7 +51,7 @@ fn killing_vpodctl_ends_the_command_and_leaves_no_folder_or_token() {
         format!("explore --pod 2 --out out {named}"),
         format!("lease run --pod 3 {named}"),
     ] {
-        let mut vpodctl = ctl(home, &words, script).spawn().unwrap();
+        let mut vpodctl = ctl_with_shell(home, &words, script).spawn().unwrap();
         eventually("the command", || fs::remove_file(home.join("up")).ok());
         vpodctl.kill().unwrap();
         vpodctl.wait().unwrap();
@@ -76,12 +70,12 @@ fn the_next_run_clears_what_a_killed_one_left_and_nothing_else() {
     let named = format!("run --server {} --pods 1", server.listen());
     fs::create_dir(home.join("vpod-run-mine")).unwrap();
     let kills_both = "kill -STOP $PPID; kill -KILL $(cut -d' ' -f4 /proc/$PPID/stat) $PPID";
-    run(&mut ctl(home, &named, kills_both));
+    run(&mut ctl_with_shell(home, &named, kills_both));
     assert_eq!(leftovers(home).len(), 2);
 
     let script = "env -u VPOD_SERVER -u VPOD_LEASE vpodctl run --pods 1 -- true";
     let script = format!("{script} && test -s $VPOD_TOKEN_FILE");
-    run(&mut ctl(home, &named, &script)).ok();
+    run(&mut ctl_with_shell(home, &named, &script)).ok();
     assert_eq!(leftovers(home), ["vpod-run-mine"]);
 }
 
@@ -92,7 +86,7 @@ fn ctrl_c_while_the_server_starts_leaves_nothing() {
     fs::create_dir(home.join("servers")).unwrap();
     let adapter = "adapter = \"sh -c 'echo $$ >pids; touch up; exec sleep 600'\"";
     fs::write(home.join("slow.toml"), adapter).unwrap();
-    let command = ctl(home, "run --config slow.toml", "true");
+    let command = ctl_with_shell(home, "run --config slow.toml", "true");
     interrupt_when(command, &home.join("up")).fails(130);
     assert_eq!(leftovers(home), [""; 0]);
 }
@@ -104,7 +98,7 @@ fn time_for_which_the_run_is_stopped_does_not_count() {
     let home = home.path();
     let script = "touch up; until [ -e go ]; do sleep 0.01; done; vpodctl status";
     let words = format!("run --pods 1 --within {}s", LIMIT.as_secs());
-    let mut command = ctl(home, &words, script);
+    let mut command = ctl_with_shell(home, &words, script);
     let vpodctl = command.stdout(Stdio::piped()).spawn().unwrap();
     eventually("the command", || home.join("up").exists().then_some(()));
     kill_process(Pid::from_child(&vpodctl), Signal::STOP).unwrap();
@@ -121,7 +115,7 @@ fn a_command_keeps_its_terminal_and_the_trace_marks_what_it_lacks() {
     let home = home.path();
     let script =
         "test -t 0 && test -t 1 && test -t 2 && echo on a $((6 * 7))-column terminal; exit 5";
-    let (code, shown) = in_a_terminal(&ctl(home, "run --pods 1 --trace t.zip", script));
+    let (code, shown) = in_a_terminal(&ctl_with_shell(home, "run --pods 1 --trace t.zip", script));
     assert_eq!(code, Some(5), "{shown}");
     assert_has(&shown, "on a 42-column terminal\r\n");
     assert!(Unpacked::of(&home.join("t.zip")).has(b"to the terminal is not kept"));
@@ -132,14 +126,14 @@ fn explore_runs_a_command_that_touches_the_terminal() {
     let home = TempDir::new().unwrap();
     let script = "stty -echo </dev/tty && vpodctl console mission --drive-clock";
     let words = "explore --pods 1 --only slice --out out --within 20s";
-    let (code, shown) = in_a_terminal(&ctl(home.path(), words, script));
+    let (code, shown) = in_a_terminal(&ctl_with_shell(home.path(), words, script));
     assert_eq!(code, Some(0), "{shown}");
 }
 
 #[test]
 fn a_temporary_folder_that_cannot_be_used_is_named() {
     let home = TempDir::new().unwrap();
-    let mut command = ctl(home.path(), "run", "true");
+    let mut command = ctl_with_shell(home.path(), "run", "true");
     let refusal = run(command.env("TMPDIR", home.path().join("missing"))).fails(1);
     assert_has(&refusal, "cannot make a folder in ");
 
@@ -152,7 +146,7 @@ fn a_temporary_folder_that_cannot_be_used_is_named() {
 #[test]
 fn a_reader_that_stalls_does_not_keep_the_run_past_its_limit() {
     let home = TempDir::new().unwrap();
-    let mut command = ctl(home.path(), "run --pods 1 --within 200ms", "yes");
+    let mut command = ctl_with_shell(home.path(), "run --pods 1 --within 200ms", "yes");
     let mut vpodctl = command.stdout(Stdio::piped()).spawn().unwrap();
     let status = eventually("the run's end", || vpodctl.try_wait().unwrap());
     assert_eq!(status.code(), Some(3));
@@ -164,7 +158,7 @@ fn output_to_a_stream_that_does_not_block_arrives_whole() {
     let (mut reader, writer) = std::io::pipe().unwrap();
     rustix::io::ioctl_fionbio(&writer, true).unwrap();
     let script = "head -c 100000 /dev/zero; touch full; head -c 900000 /dev/zero";
-    let mut command = ctl(home.path(), "run --pods 1", script);
+    let mut command = ctl_with_shell(home.path(), "run --pods 1", script);
     let mut vpodctl = command.stdout(writer).spawn().unwrap();
     drop(command);
     eventually("a full pipe", || {

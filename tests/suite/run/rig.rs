@@ -28,12 +28,10 @@ impl Rig {
     /// `console` and `command` are the switches of each, or empty if there is none.
     pub fn command(&self, line: &str, console: &str, command: &str) -> Command {
         let mut vpodctl = program(VPODCTL, self.home());
-        vpodctl.env("TMPDIR", self.home());
+        use_as_temporary_folder(&mut vpodctl, self.home());
         vpodctl.args(words::split(line).unwrap());
         if !console.is_empty() {
-            // Quotes that no word needs would be escaped in a repeat line, for a shell.
-            let words = console::words(console);
-            let console = format!("{} {}", words::join(&words[..1]), words[1..].join(" "));
+            let console = helper::line(&format!("be-console {console}"));
             vpodctl.args(["--console", &console]);
         }
         if !command.is_empty() {

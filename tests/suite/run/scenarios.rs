@@ -13,11 +13,8 @@ fn with_scenario(home: &Path, scenario: impl AsRef<[u8]>, flags: &str, script: &
 fn the_three_incidents_pass_with_a_sound_console_and_fail_with_a_careless_one() {
     let home = TempDir::new().unwrap();
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/scenarios");
-    let eggs =
-        "for pilot in $(echo $VPOD_LEASED_ADDRESSES | tr , ' '); do echo pilot=$pilot; done >egg";
-    let careless = format!(
-        "{eggs}; vpodctl console query; vpodctl console load --pod 1 --egg egg --within 1s"
-    );
+    let careless = "write-egg egg $VPOD_LEASED_ADDRESSES ; vpodctl console query ; \
+        vpodctl console load --pod 1 --egg egg --within 1s";
     for (name, rule) in [
         ("died-before-load", "none-stranded"),
         ("endless-barrier", "none-stranded"),
@@ -29,7 +26,7 @@ fn the_three_incidents_pass_with_a_sound_console_and_fail_with_a_careless_one() 
         play("vpodctl console mission --within 1s").ok();
         // With a pod off, there is no telling whether the command tried that one.
         play("false").fails(if name == "dead-pilot" { 1 } else { 3 });
-        assert_has(&play(&careless).fails(3), &format!("{rule} is broken"));
+        assert_has(&play(careless).fails(3), &format!("{rule} is broken"));
     }
 }
 
@@ -78,14 +75,14 @@ fn a_bad_scenario_is_refused_with_its_line_before_anything_runs() {
 fn success_must_mean_what_the_scenario_says() {
     let home = TempDir::new().unwrap();
     let scenario = "pods = 1\nmay-fail = true\nexpect-if-success = ['verify --message run']";
-    with_scenario(home.path(), scenario, "", "vpodctl console query; exit 5").ok();
+    with_scenario(home.path(), scenario, "", "vpodctl console query ; exit 5").ok();
     let never_came = with_scenario(home.path(), scenario, "", "exit 5").fails(3);
     assert_has(&never_came, "the command connected to none of its pods");
     assert_has(
         &with_scenario(home.path(), scenario, "", "true").fails(3),
         "line 3, `verify --message run`",
     );
-    with_scenario(home.path(), scenario, "", "kill -ABRT $$").fails(134);
+    with_scenario(home.path(), scenario, "", "crash").fails(CRASH_CODE);
 }
 
 #[test]
@@ -97,11 +94,9 @@ fn on_a_named_server_pod_n_is_the_nth_of_the_lease() {
     );
     server.ctl("fault add --pod 3 refuse").ok();
     let scenario = "setup = ['power-off --pod 2']\nexpect = ['wait --pod 2 --power off', 'verify --pod 1 --egg-pilots 1']";
-    let script = "echo $VPOD_LEASED_PODS; vpodctl console mission --pod 3 >&2";
-    assert_eq!(
-        with_scenario(home, scenario, &format!("{named} --speed 1000"), script).ok(),
-        "3,4\n"
-    );
+    let script = "echo $VPOD_LEASED_PODS ; vpodctl console mission --pod 3";
+    let printed = with_scenario(home, scenario, &format!("{named} --speed 1000"), script).ok();
+    assert!(printed.starts_with("3,4\n"), "{printed}");
     assert_has(&server.log(4, "POWER"), "power off");
     assert_eq!(server.ctl("lease list --json").json()["leases"], json!([]));
     assert_has(
@@ -109,8 +104,7 @@ fn on_a_named_server_pod_n_is_the_nth_of_the_lease() {
         "has its own seed",
     );
 
-    let breaks =
-        "echo $$ >>pids; echo last words; vpodctl lease release $VPOD_LEASE; exec sleep 600";
+    let breaks = "note-pid pids ; echo last words ; vpodctl lease release $VPOD_LEASE ; hang";
     assert_has(
         &with_scenario(home, "speed = 1", &format!("{named} --trace t.zip"), breaks).fails(1),
         "the lease was lost",
@@ -118,7 +112,7 @@ fn on_a_named_server_pod_n_is_the_nth_of_the_lease() {
     let trace = Unpacked::of(&home.join("t.zip"));
     assert!(trace.has(b"the lease was lost") && trace.has(b"last words"));
     let process = fs::read_to_string(home.join("pids")).unwrap();
-    assert!(!Path::new("/proc").join(process.trim()).exists());
+    assert!(!is_running(&process));
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! With their defaults, `run`, `explore` and `lease run` neither change nor give away what is the user's.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use super::explore::{HIDES, MISSION, explore, report};
@@ -54,7 +53,7 @@ fn explore_keeps_the_users_files_and_writes_beside_them() {
     let before = contents(&home.join("out"));
     for _ in 0..2 {
         let said = run(&mut explore(home, FINDS_ONE, HIDES)).fails(3);
-        assert_has(&said, "this run wrote out/junit-2.xml");
+        assert_has(&said.replace('\\', "/"), "this run wrote out/junit-2.xml");
         assert_unchanged(&before);
     }
     let own: Value =
@@ -115,12 +114,13 @@ fn explore_replaces_nothing_if_it_cannot_start_or_its_folder_is_in_use() {
     assert_unchanged(&finding);
     assert_has(text(&report(home)["error"]), "it exited with 127");
 
-    let second = "vpodctl explore --out out -- true 2>second; exit 9";
-    run(&mut explore(home, "--pods 1", second)).fails(1);
-    let refusal = fs::read_to_string(home.join("second")).unwrap();
+    let second = "vpodctl explore --out out -- true ; exit 9";
+    let refusal = run(&mut explore(home, "--pods 1", second)).fails(1);
     assert_has(&refusal, "another exploration is using it");
 }
 
+only_on!(unix, "it needs symbolic links": a_scenario_writes_only_below_its_own_folder_or_the_present_one);
+#[cfg(unix)]
 #[test]
 fn a_scenario_writes_only_below_its_own_folder_or_the_present_one() {
     let home = TempDir::new().unwrap();
@@ -154,10 +154,14 @@ fn a_scenario_writes_only_below_its_own_folder_or_the_present_one() {
     assert!(home.join("roster.json").exists());
 }
 
+only_on!(unix, "it needs sh and file modes": no_key_or_passphrase_is_in_what_explore_leaves_but_a_private_scenario);
+#[cfg(unix)]
 #[test]
 fn no_key_or_passphrase_is_in_what_explore_leaves_but_a_private_scenario() {
     let home = TempDir::new().unwrap();
     let home = home.path();
+    use std::os::unix::fs::PermissionsExt;
+
     let in_scenario = "a1b2".repeat(16);
     let in_command = "c3d4".repeat(16);
     let scenario = format!("setup = ['provision --pod 1 --key {in_scenario}']");
@@ -166,8 +170,8 @@ fn no_key_or_passphrase_is_in_what_explore_leaves_but_a_private_scenario() {
         "vpodctl status --pod 2 --json | grep -o '\"passphrase\":\"[^\"]*' | cut -d'\"' -f4 | tee -a passphrases
         tr a-z A-Z <s.toml; echo {in_command}; {HIDES}"
     );
-    let flags = format!("{FINDS_ONE} --scenario s.toml");
-    let ran = run(&mut explore(home, &flags, &script));
+    let line = format!("explore --out out {FINDS_ONE} --scenario s.toml");
+    let ran = run(&mut ctl_with_shell(home, &line, &script));
     assert_eq!(ran.code, Some(3), "{ran:?}");
 
     let passphrases = fs::read_to_string(home.join("passphrases")).unwrap();

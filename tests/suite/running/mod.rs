@@ -13,6 +13,9 @@ use std::fs;
 use crate::security::http::get;
 use crate::support::*;
 
+only_on!(target_os = "linux", "it stands in for xdg-open": open);
+only_on!(target_os = "linux", "it reads /proc": slow_refusal);
+
 fn metric(server: &Server, name: &str) -> u64 {
     let text = get(server, "/metrics", "");
     let value = text
@@ -130,6 +133,7 @@ fn a_log_that_nobody_reads_stalls_no_pod() {
     assert!(eventually("the exit", || process.try_wait().unwrap()).success());
 }
 
+only_on!(unix, "it needs signals": a_signal_ends_the_server_cleanly_despite_stuck_peers);
 #[cfg(unix)]
 #[test]
 fn a_signal_ends_the_server_cleanly_despite_stuck_peers() {
@@ -169,6 +173,7 @@ fn after_sighup(handling: &str) -> Server {
     server
 }
 
+only_on!(target_os = "linux", "it needs signals": sighup_ends_the_server_cleanly);
 #[cfg(target_os = "linux")]
 #[test]
 fn sighup_ends_the_server_cleanly() {
@@ -183,6 +188,7 @@ fn sighup_ends_the_server_cleanly() {
     assert!(!left.iter().any(is_ready_file), "{left:?}");
 }
 
+only_on!(target_os = "linux", "it needs signals": sighup_stays_ignored_as_under_nohup);
 #[cfg(target_os = "linux")]
 #[test]
 fn sighup_stays_ignored_as_under_nohup() {
@@ -192,6 +198,7 @@ fn sighup_stays_ignored_as_under_nohup() {
     assert_has(&server.output(), "stopping, on the end of standard input");
 }
 
+only_on!(target_os = "linux", "it reads /proc": provisioning_a_fleet_takes_a_few_dozen_threads_and_gives_them_back);
 #[cfg(target_os = "linux")]
 #[test]
 fn provisioning_a_fleet_takes_a_few_dozen_threads_and_gives_them_back() {
@@ -212,6 +219,7 @@ fn provisioning_a_fleet_takes_a_few_dozen_threads_and_gives_them_back() {
     eventually("idle threads to end", || (threads() <= 8).then_some(()));
 }
 
+only_on!(target_os = "linux", "it needs signals": a_command_under_a_lease_keeps_ignoring_sighup_as_under_nohup);
 #[cfg(target_os = "linux")]
 #[test]
 fn a_command_under_a_lease_keeps_ignoring_sighup_as_under_nohup() {

@@ -91,6 +91,7 @@ fn a_ready_file_that_the_user_has_written_over_stays() {
     assert_eq!(fs::read_to_string(path).unwrap(), "mine");
 }
 
+only_on!(unix, "it sets TMPDIR": the_next_server_removes_the_token_and_the_temporary_folder_of_a_killed_one);
 #[cfg(unix)]
 #[test]
 fn the_next_server_removes_the_token_and_the_temporary_folder_of_a_killed_one() {

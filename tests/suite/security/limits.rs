@@ -47,6 +47,7 @@ fn the_limit_is_named_however_many_idle_connections_a_peer_holds() {
     assert_has(&get(&server, "/", ""), "limits.api-connections");
 }
 
+only_on!(target_os = "linux", "it needs a limit on open files": the_limit_on_open_files_is_named_though_idle_connections_ask_for_all_of_them);
 #[cfg(target_os = "linux")]
 #[test]
 fn the_limit_on_open_files_is_named_though_idle_connections_ask_for_all_of_them() {

@@ -219,3 +219,5 @@ mod as_an_ordinary_user {
         }
     }
 }
+
+only_on!(unix, "it needs users and file modes": as_an_ordinary_user);

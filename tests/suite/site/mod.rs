@@ -23,6 +23,8 @@ use zip::ZipWriter;
 use crate::support::site::*;
 use crate::support::*;
 
+only_on!(target_os = "linux", "its apps are scripts of sh, and it reads /proc": postinstall, processes, threads);
+
 const APP: &str = "5d1c0c6e-8f0b-4f0a-9a57-0e6c3b1f2a11";
 const OTHER_APP: &str = "00000000-0000-4000-8000-000000000002";
 

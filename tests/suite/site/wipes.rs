@@ -66,6 +66,7 @@ fn servers_that_share_a_games_root_share_its_inventory() {
     assert_eq!(files(&home.path().join("games")), [""; 0]);
 }
 
+only_on!(unix, "it needs symbolic links": a_link_in_the_data_folder_leads_to_a_folder_of_the_users);
 #[cfg(unix)]
 #[test]
 fn a_link_in_the_data_folder_leads_to_a_folder_of_the_users() {

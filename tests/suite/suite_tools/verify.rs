@@ -128,6 +128,7 @@ fn verify_looks_into_the_egg() {
     );
 }
 
+only_on!(target_os = "linux", "it reads /proc": verify_does_not_copy_a_long_heading_for_each_field);
 #[cfg(target_os = "linux")]
 #[test]
 fn verify_does_not_copy_a_long_heading_for_each_field() {

@@ -4,6 +4,7 @@ mod grpc;
 pub mod lab;
 mod munga;
 pub mod operator;
+mod process;
 mod program;
 mod server;
 pub mod site;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use grpc::*;
 pub use munga::*;
+pub use process::*;
 pub use program::*;
 pub use serde_json::{Value, json};
 pub use server::*;

@@ -8,7 +8,6 @@ mod reading;
 mod runs;
 mod saving;
 mod secrets;
-#[cfg(unix)]
 mod server_log;
 mod traffic;
 

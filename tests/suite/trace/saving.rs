@@ -15,6 +15,7 @@ fn save_good_trace(server: &Server) -> Vec<u8> {
     fs::read(server.path("t.zip")).unwrap()
 }
 
+only_on!(unix, "it needs ulimit": a_write_that_fails_leaves_the_old_trace_and_no_draft);
 #[cfg(unix)]
 #[test]
 fn a_write_that_fails_leaves_the_old_trace_and_no_draft() {

@@ -7,13 +7,8 @@ use super::*;
 
 /// The first run hands its endpoint to the test, prints the file `words` once that exists, and
 /// fails. Later runs never say hello, so the adapter stays down.
-const ADAPTER: &str = r#"
-[ -e words ] && exec sleep 600
-cat "$VPOD_ADAPTER_FILE"; echo
-cp "$VPOD_ADAPTER_FILE" part; mv part endpoint
-until [ -e words ]; do sleep 0.01; done
-cat words; exit 3
-"#;
+const ADAPTER: &str = "exists words && hang ; cat $VPOD_ADAPTER_FILE ; \
+    copy $VPOD_ADAPTER_FILE endpoint ; wait-for words ; cat words ; exit 3";
 
 struct Adapted {
     server: Server,
@@ -24,8 +19,7 @@ struct Adapted {
 impl Adapted {
     fn start(flags: &str) -> Self {
         let home = new_home();
-        fs::write(home.path().join("adapter.sh"), ADAPTER).unwrap();
-        let config = "adapter = 'sh adapter.sh'\nlimits.adapter-timeout = '10m'";
+        let config = crate::helper::as_adapter(ADAPTER) + "\nlimits.adapter-timeout = '10m'";
         fs::write(home.path().join("config.toml"), config).unwrap();
         let say_hello = || {
             let file = eventually("the endpoint", || {

@@ -16,7 +16,7 @@ pub struct SearchFlags {
     /// The folder for the report, and for each finding's scenario, output and trace
     #[arg(long, value_name = "DIR")]
     pub out: PathBuf,
-    /// How many cases at once [default: up to four for each core; on a named server, one]
+    /// How many cases at once [default: up to four for each core; with --bind or on a named server, one]
     #[arg(long, value_name = "N")]
     pub jobs: Option<NonZeroU8>,
     /// The most faults in one case. Each later one strikes as the console recovers from the one before

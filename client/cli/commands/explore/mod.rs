@@ -80,8 +80,8 @@ impl Explore {
 
 fn check(job: &Job, flags: &SearchFlags) -> Outcome {
     let plan = &job.plan;
-    let problem = if !plan.source.is_own_server() && flags.jobs.is_some_and(|it| it.get() > 1) {
-        "on a named server the cases run one at a time; drop --jobs"
+    let problem = if !plan.source.allows_several() && flags.jobs.is_some_and(|it| it.get() > 1) {
+        "with --bind, and on a named server, the cases run one at a time; drop --jobs"
     } else if !plan.rounds.is_empty() || plan.scenario.finding.is_some() {
         "explore makes its own rounds, so its scenario can have no [[round]] and no [finding]; `vpodctl run` plays those"
     } else if plan.console.is_none() && flags.given_limits().polled_within.is_some() {

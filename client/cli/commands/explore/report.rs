@@ -19,7 +19,7 @@ use crate::util::text::short_list;
 use crate::util::words;
 
 /// The flags of `explore` that its repeat lines need too.
-const KEPT_FLAGS: [&str; 14] = [
+const KEPT_FLAGS: [&str; 15] = [
     "server",
     "lab",
     "local",
@@ -30,6 +30,7 @@ const KEPT_FLAGS: [&str; 14] = [
     "dialect",
     "timeout",
     "config",
+    "bind",
     "pod",
     "queue_for",
     "wipe",
@@ -80,9 +81,12 @@ impl<'a> Report<'a> {
 
     fn repeat_line(&self, finding: &Finding) -> String {
         let evidence = &finding.evidence;
-        let mut words: Vec<OsString> = ["vpodctl", "run", "--scenario"].map(Into::into).into();
+        let mut words: Vec<OsString> = ["run", "--scenario"].map(Into::into).into();
         words.push(self.scenario_path(finding).into());
         words.extend(self.job.context.given_words(&KEPT_FLAGS));
+        if self.has_key_flag() {
+            words.extend(["--key".into(), HIDDEN.into()]);
+        }
         let context = self.job.context;
         let has_pods = context.lease().is_some() || !context.given_words(&["pod"]).is_empty();
         if self.job.plan.is_attached() && !has_pods {
@@ -95,7 +99,11 @@ impl<'a> Report<'a> {
             words.push("--".into());
             words.extend_from_slice(&evidence.command);
         }
-        words::join(words)
+        words::command_line("vpodctl", words)
+    }
+
+    fn has_key_flag(&self) -> bool {
+        !self.job.context.given_words(&["key"]).is_empty()
     }
 
     /// Returns how to see the finding and how to repeat it, each with its label.
@@ -109,7 +117,9 @@ impl<'a> Report<'a> {
         );
         steps.push(("repeat", self.repeat_line(finding)));
         let mut notes = Vec::new();
-        if evidence.command != plan.command || evidence.console.as_deref() != plan.console_line() {
+        let is_redacted =
+            evidence.command != plan.command || evidence.console.as_deref() != plan.console_line();
+        if is_redacted || self.has_key_flag() {
             notes.push(format!(
                 "first put the command's secret in place of {HIDDEN}"
             ));

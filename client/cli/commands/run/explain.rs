@@ -82,6 +82,11 @@ impl Job<'_> {
     pub fn show(&self, notice: Notice) {
         match notice {
             Notice::Lease(warning) => lease::warn(self.context, warning),
+            Notice::Server(warning) => {
+                if self.shown_warnings.borrow_mut().insert(warning.clone()) {
+                    output::warning(warning);
+                }
+            }
             Notice::Using { pods, server } => match self.context.naming_variable() {
                 Some(name) => {
                     output::note(format!("Using {pods} of {server}, which {name} names."))

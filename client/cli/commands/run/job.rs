@@ -1,6 +1,9 @@
 //! The flags that `run` and `explore` share, merged with the scenario into a plan.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
+use std::net::Ipv4Addr;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -23,6 +26,7 @@ use crate::client::testbed::{Source, Step, attach};
 use crate::model::check_speed;
 use crate::util::secrets::Secrets;
 use crate::util::{named_file, scratch, words};
+use crate::wire::app::SessionKey;
 
 /// The heading of the flags for a console that does not exit.
 pub const STAYING: &str = "A console that stays";
@@ -50,6 +54,12 @@ pub struct RunFlags {
     /// The server's config file, as for a dialect or an adapter. Not on a named server
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// The address of pod 1, as in your console's site file; the others count up from it. Runs and tests take turns on it [default: free addresses]
+    #[arg(long, value_name = "IP")]
+    bind: Option<Ipv4Addr>,
+    /// Start the pods provisioned, with this session key of 64 hex digits. The config file can hold it too
+    #[arg(long, value_name = "HEX", value_parser = values::KeyParser)]
+    key: Option<SessionKey>,
     /// These very pods
     #[arg(
         long,
@@ -83,6 +93,8 @@ pub struct Job<'a> {
     pub plan: Plan,
     /// The arguments of each of the scenario's lines, by the id of its step.
     pub(super) arguments_of_steps: Vec<Rc<GivenArgs>>,
+    /// An exploration starts many servers, and each would give the same warnings.
+    pub(super) shown_warnings: RefCell<HashSet<String>>,
 }
 
 impl<'a> Job<'a> {
@@ -136,6 +148,9 @@ impl<'a> Job<'a> {
         for line in scenario.lines() {
             written_secrets::add_from(&mut secrets, &line.text);
         }
+        if let Some(key) = &flags.key {
+            secrets.add_key(&key.0);
+        }
         scratch::remove_abandoned();
 
         let mut steps = steps.into_iter();
@@ -168,6 +183,7 @@ impl<'a> Job<'a> {
             context,
             plan,
             arguments_of_steps,
+            shown_warnings: RefCell::default(),
         })
     }
 }
@@ -192,6 +208,11 @@ impl RunFlags {
         if is_named && (scenario.seed.is_some() || self.config.is_some()) {
             return Err(Failure::usage(
                 "a named server has its own seed and settings; drop `seed` and --config, or the server's name",
+            ));
+        }
+        if is_named && (self.bind.is_some() || self.key.is_some()) {
+            return Err(Failure::usage(
+                "a named server's pods have their own addresses and keys; drop --bind and --key, or the server's name",
             ));
         }
         if !is_named && !self.pod.is_empty() {
@@ -250,6 +271,8 @@ impl RunFlags {
                 speed: scenario.speed,
                 config: self.config.clone(),
                 dialect: context.flags.dialect.clone(),
+                bind: self.bind,
+                key: self.key.clone(),
             };
             let timeout = context.flags.timeout;
             return Ok(Source::OwnServer { options, timeout });

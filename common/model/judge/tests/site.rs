@@ -18,6 +18,7 @@ const MAX_DRIFT: f64 = 95e-6;
 static CONFIG: LazyLock<Arc<Config>> = LazyLock::new(|| {
     Arc::new(Config {
         adapted_links: Vec::new(),
+        adapter_owns_provisioning: false,
         egg_format: Dialect::builtin().egg,
         limits: Limits::default(),
         allow_exec: false,
@@ -123,6 +124,7 @@ impl Site {
                 managed: false,
                 powered: true,
                 speed: 1.0,
+                key: None,
                 settings: settings(plan, index, random),
             });
             Place {

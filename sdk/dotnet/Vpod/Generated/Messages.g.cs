@@ -1566,10 +1566,10 @@ namespace Vpod.Contract
         /// <summary>A beacon: broadcast these bytes. A datagram: send them to its sender.</summary>
         public byte[]? SendDatagram { get => _sendDatagram is null ? null : Json.ToBytes(_sendDatagram); set => _sendDatagram = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "sendDatagram", EmitDefaultValue = false)] private string? _sendDatagram;
-        /// <summary>A datagram or the key exchange: the console has proved the passphrase, and assigns this. An empty address counts as 0.0.0.0.</summary>
+        /// <summary>A datagram, the key exchange or a provision: the console has proved the passphrase, and assigns this. An empty address counts as 0.0.0.0.</summary>
         public global::Vpod.V1.Network? Assign { get => _assign; set => _assign = value; }
         [DataMember(Name = "assign", EmitDefaultValue = false)] private global::Vpod.V1.Network? _assign;
-        /// <summary>The key exchange: store these 32 bytes as the session key. It waits for an assign. The result comes once the key is on disk.</summary>
+        /// <summary>The key exchange or a provision: store these 32 bytes as the session key. It waits for an assign. The result comes once the key is on disk.</summary>
         public byte[]? StoreKey { get => _storeKey is null ? null : Json.ToBytes(_storeKey); set => _storeKey = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "storeKey", EmitDefaultValue = false)] private string? _storeKey;
         /// <summary>The message as proto3 JSON.</summary>
@@ -1593,6 +1593,9 @@ namespace Vpod.Contract
         /// <summary>Munga: tell the console that the pod has its egg.</summary>
         public Vpod.Empty? EggAck { get => _eggAck; set => _eggAck = value; }
         [DataMember(Name = "eggAck", EmitDefaultValue = false)] private Vpod.Empty? _eggAck;
+        /// <summary>A provision: the pod no longer waits for this key. Close the library's sockets, and then end the session. Power-off and restore wait for that.</summary>
+        public Vpod.Empty? Cancel { get => _cancel; set => _cancel = value; }
+        [DataMember(Name = "cancel", EmitDefaultValue = false)] private Vpod.Empty? _cancel;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1608,6 +1611,9 @@ namespace Vpod.Contract
         /// <summary>The links that it serves. The dialect serves the others.</summary>
         public IReadOnlyList<global::Vpod.V1.Link> Links { get => [.. (_links ?? []).Select(Json.ToEnum<global::Vpod.V1.Link>)]; set => _links = [.. value.Select(it => Json.Text(it))]; }
         [DataMember(Name = "links", EmitDefaultValue = false)] private string[]? _links;
+        /// <summary>The adapter binds the provisioning ports and sends the beacons itself, and the server leaves them alone. It counts only with LINK_PROVISIONING.</summary>
+        public bool OwnsProvisioningSockets { get => _ownsProvisioningSockets; set => _ownsProvisioningSockets = value; }
+        [DataMember(Name = "ownsProvisioningSockets", EmitDefaultValue = false)] private bool _ownsProvisioningSockets;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -1617,7 +1623,7 @@ namespace Vpod.Contract
         /// <summary>For the message socket.</summary>
         public string MessageTicket { get => _messageTicket ?? ""; set => _messageTicket = value; }
         [DataMember(Name = "messageTicket", EmitDefaultValue = false)] private string? _messageTicket;
-        /// <summary>For the byte socket. Empty for a beacon or a datagram.</summary>
+        /// <summary>For the byte socket. Empty unless the session is a connection.</summary>
         public string ByteTicket { get => _byteTicket ?? ""; set => _byteTicket = value; }
         [DataMember(Name = "byteTicket", EmitDefaultValue = false)] private string? _byteTicket;
         /// <summary>The message as proto3 JSON.</summary>
@@ -1638,7 +1644,7 @@ namespace Vpod.Contract
         /// <summary>The launcher: the 32 bytes of the session key.</summary>
         public byte[] SessionKey { get => Json.ToBytes(_sessionKey); set => _sessionKey = Json.Text(value); }
         [DataMember(Name = "sessionKey", EmitDefaultValue = false)] private string? _sessionKey;
-        /// <summary>The three kinds of provisioning: the request ID, passphrase and MAC address.</summary>
+        /// <summary>The kinds of provisioning: the request ID, passphrase and MAC address.</summary>
         public global::Vpod.V1.Provisioning? Provisioning { get => _provisioning; set => _provisioning = value; }
         [DataMember(Name = "provisioning", EmitDefaultValue = false)] private global::Vpod.V1.Provisioning? _provisioning;
         /// <summary>A datagram: its bytes.</summary>
@@ -1662,6 +1668,8 @@ namespace Vpod.Contract
         [EnumMember(Value = "KIND_DATAGRAM")] Datagram = 4,
         /// <summary>A connection to the provisioning port.</summary>
         [EnumMember(Value = "KIND_KEY_EXCHANGE")] KeyExchange = 5,
+        /// <summary>All of one pod's provisioning, on the adapter's own sockets. It has no time limit. If it ends with no key, another follows after a pause.</summary>
+        [EnumMember(Value = "KIND_PROVISION")] Provision = 6,
     }
     /// <summary>The answer to a request.</summary>
     [DataContract] internal sealed partial class Result
@@ -2540,7 +2548,7 @@ namespace Vpod.V1
         /// <summary>Report a pod that fails in its result, instead of failing the call.</summary>
         public bool ReturnPartialSuccess { get => _returnPartialSuccess; set => _returnPartialSuccess = value; }
         [DataMember(Name = "returnPartialSuccess", EmitDefaultValue = false)] private bool _returnPartialSuccess;
-        /// <summary>Also drop the session key, so that the pod is unprovisioned.</summary>
+        /// <summary>Also drop the stored session key. The pod then has the key of the server's configuration, or else is unprovisioned.</summary>
         public bool WipeKey { get => _wipeKey; set => _wipeKey = value; }
         [DataMember(Name = "wipeKey", EmitDefaultValue = false)] private bool _wipeKey;
         /// <summary>Also drop the registered apps.</summary>

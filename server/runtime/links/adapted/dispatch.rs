@@ -23,7 +23,17 @@ impl Session<'_> {
     pub async fn serve(&mut self, start: Start) -> Result<(), LinkError> {
         self.write(vec![Message::Start(start)]).await?;
         let forwarder = self.forwarder;
+        let mut cancel = match &self.session_kind {
+            SessionKind::Provisioning(step) => step.cancel.clone(),
+            _ => None,
+        };
         loop {
+            let cancelled = async {
+                match &cancel {
+                    Some(token) => token.cancelled().await,
+                    None => pending().await,
+                }
+            };
             let has_work = async {
                 match forwarder {
                     Some(forwarder) => forwarder.relay.has_work.notified().await,
@@ -34,6 +44,10 @@ impl Session<'_> {
                 biased;
                 failure = self.installs.failure() => return Err(failure),
                 () = has_work => self.unsolicited_messages(),
+                () = cancelled => {
+                    cancel = None;
+                    vec![Message::Cancel(())]
+                }
                 line = self.channel.read_line() => match line? {
                     Some(line) => self.answer(line).await?,
                     None => return Ok(()),

@@ -9,6 +9,7 @@ mod game;
 mod launcher;
 mod loss;
 mod messages;
+pub mod own_sockets;
 mod packages;
 mod provisioning;
 mod session;

@@ -1,4 +1,4 @@
-//! Provisioning through an adapter: the requests of a beacon, a datagram or a key exchange.
+//! Provisioning through an adapter: the requests of each of its kinds of session.
 
 use std::net::{Ipv4Addr, SocketAddr};
 
@@ -8,7 +8,9 @@ use crate::api::adapter::v1::from_adapter::Message as Request;
 use crate::api::adapter::v1::{self as contract, Start, start::Kind};
 use crate::api::v1;
 use crate::server::runtime::Instance;
+use crate::server::runtime::jobs::with_store;
 use crate::server::runtime::links::{LinkError, MAX_EVENT_TEXT, exchange, udp};
+use crate::server::runtime::site::stored;
 use crate::util::text::{clip, excerpt};
 use crate::wire::app::SessionKey;
 use crate::wire::provisioning::Network;
@@ -25,7 +27,14 @@ pub(super) fn build_session_start(
             provisioning: Some(pod.provisioning.status(&pod.context)),
             ..Start::of(kind, instance)
         };
-        Some((SessionKind::Provisioning(Step { identity, peer }), start))
+        Some((
+            SessionKind::Provisioning(Step {
+                identity,
+                peer,
+                cancel: None,
+            }),
+            start,
+        ))
     })
 }
 
@@ -37,8 +46,10 @@ impl Session<'_> {
     ) -> Result<contract::Result, LinkError> {
         let receive_reply = |reply: Result<Network, &str>| {
             self.update(|it| {
-                let provisioning = &mut it.pod.provisioning;
-                provisioning.receive_reply(&mut it.pod.context, &step.identity, reply);
+                if step.is_current(it.pod) {
+                    let provisioning = &mut it.pod.provisioning;
+                    provisioning.receive_reply(&mut it.pod.context, &step.identity, reply);
+                }
             });
         };
         let outcome = match (request, step.peer, self.forwarder) {
@@ -67,18 +78,42 @@ impl Session<'_> {
                     })
             }
             (Request::StoreKey(key), _, Some(forwarder)) => {
-                let wrong_length =
-                    |key: Vec<u8>| bad_line(format!("a key has 32 bytes, not {}", key.len()));
-                let key = SessionKey(key.try_into().map_err(wrong_length)?);
+                let key = session_key(key)?;
                 let what = "no network was assigned";
                 let network = exchange::await_assignment(self.instance, what).await?;
                 let stored = exchange::store_key(&forwarder.console, network, || Ok(key));
                 stored.await.map_err(|error| error.to_string())
             }
+            (Request::StoreKey(key), ..) if step.cancel.is_some() => {
+                self.store_key_of_library(step, session_key(key)?).await
+            }
             _ => return Err(wrong_session_error()),
         };
         Ok(outcome.map_or_else(contract::Result::error, |()| Default::default()))
     }
+
+    /// Stores a key that has come on the adapter's own sockets, unless the session is cancelled.
+    async fn store_key_of_library(&self, step: &Step, key: SessionKey) -> Result<(), String> {
+        let step = step.clone();
+        let stored = with_store(self.instance, move |instance, store| {
+            let network = instance.update(|it| {
+                if !step.is_current(it.pod) {
+                    return Err("the pod no longer waits for this key");
+                }
+                it.state.contact.record_connect();
+                let network = it.pod.provisioning.assignment().cloned();
+                network.ok_or("no network was assigned")
+            })?;
+            let saved = stored::save_key(instance, store, key, Some(network), None);
+            saved.map_err(|error| error.to_string())
+        });
+        stored.await
+    }
+}
+
+fn session_key(bytes: Vec<u8>) -> Result<SessionKey, LinkError> {
+    let wrong_length = |key: Vec<u8>| bad_line(format!("a key has 32 bytes, not {}", key.len()));
+    Ok(SessionKey(bytes.try_into().map_err(wrong_length)?))
 }
 
 fn network_of(network: v1::Network) -> Result<Network, String> {

@@ -1,7 +1,10 @@
-//! The state of one session with the adapter: a console's connection, a beacon or a datagram.
+//! The state of one session with the adapter: a console's connection, a beacon, a datagram, or
+//! all of a pod's provisioning.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
 
 use super::bytes::Forwarder;
 use super::packages::Installs;
@@ -22,17 +25,21 @@ pub(super) enum SessionKind {
     Provisioning(Step),
 }
 
-/// One step of provisioning: a beacon, a datagram or the key exchange.
+/// One step of provisioning, or all of it if the adapter owns the sockets.
+#[derive(Clone)]
 pub(super) struct Step {
     /// The session acts only while the pod still has this identity.
     pub identity: Arc<Identity>,
     /// Where the session's datagrams go. It is `None` for the key exchange.
     pub peer: Option<SocketAddr>,
+    /// This is set if the adapter owns the sockets. Cancelling it tells the adapter to close them.
+    pub cancel: Option<CancellationToken>,
 }
 
 impl Step {
     pub fn is_current(&self, pod: &Pod) -> bool {
-        let current = pod.provisioning.identity();
+        let is_cancelled = self.cancel.as_ref().is_some_and(|it| it.is_cancelled());
+        let current = pod.provisioning.identity().filter(|_| !is_cancelled);
         current.is_some_and(|current| Arc::ptr_eq(current, &self.identity))
     }
 }
@@ -42,7 +49,7 @@ pub(super) struct Session<'a> {
     pub adapted: &'a AdapterState,
     pub session_kind: SessionKind,
     pub channel: Channel,
-    /// A beacon or a datagram has no byte stream, and so no forwarder.
+    /// Only a connection has a byte stream, and so a forwarder.
     pub forwarder: Option<&'a Forwarder<'a>>,
     pub installs: Installs,
     pub follow_up: Option<FollowUp>,

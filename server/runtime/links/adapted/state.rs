@@ -1,5 +1,9 @@
 //! The state that all sessions of the adapter share.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::packages::WaitingInstalls;
@@ -14,6 +18,8 @@ pub struct AdapterState {
     pub adapter: Adapter,
     pub(super) installs: WaitingInstalls,
     pub(super) datagram_sessions: Semaphore,
+    /// Each pod's lock is held while the adapter provisions that pod on its own sockets.
+    pub(super) provisioning_locks: Mutex<HashMap<u32, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 impl AdapterState {
@@ -21,6 +27,7 @@ impl AdapterState {
         Self {
             adapter,
             installs: Default::default(),
+            provisioning_locks: Mutex::default(),
             datagram_sessions: Semaphore::new(DATAGRAMS_AT_ONCE),
         }
     }
