@@ -11,6 +11,10 @@ from vpod._programs import program
 PYTEST = [sys.executable, "-m", "pytest", "-q"]
 
 
+def only_on_unix(reason):
+    return pytest.mark.skipif(os.name != "posix", reason=reason)
+
+
 def eventually(look):
     deadline = time.monotonic() + 60
     while not look():
@@ -26,7 +30,7 @@ def serve(tmp_path):
         ready = tmp_path / f"ready-{time.monotonic_ns()}"
         own = [program("vpod-server"), "--ephemeral", "--free-addresses", f"--ready-file={ready}"]
         # A server that a test kills leaves its data folder.
-        variables = os.environ | {"TMPDIR": str(tmp_path)}
+        variables = os.environ | {"TMPDIR": str(tmp_path), "TMP": str(tmp_path)}
         server = subprocess.Popen(
             [*own, *flags], cwd=tmp_path, env=variables, stdin=subprocess.PIPE
         )

@@ -2,10 +2,8 @@
 
 import gc
 import os
-import resource
 import socket
 import subprocess
-import sys
 import threading
 import warnings
 import zipfile
@@ -13,6 +11,7 @@ from contextlib import suppress
 
 import pytest
 import vpod
+from conftest import only_on_unix
 from vpod.v1.common_pb2 import POWER_BOOTING, POWER_OFF, POWER_ON, PodSelector
 from vpod.v1.lease_service_pb2 import ListLeasesRequest
 from vpod.v1.power_service_pb2 import PowerOffRequest
@@ -141,21 +140,19 @@ def test_a_start_that_fails_says_why(tmp_path, monkeypatch):
     assert "no vpod-server" in str(refusal(vpod.start))
 
 
-def test_a_full_temporary_folder_is_named_as_the_cause():
-    # No file can grow, as on a full disk.
-    script = """if True:
-        import resource, signal, vpod
-        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
-        vpod.start()
-    """
-    ran = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
-    assert "VpodError: the server did not start: it needs a temporary folder" in ran.stderr
+def test_a_temporary_folder_that_cannot_be_used_is_named_as_the_cause(monkeypatch, tmp_path):
+    for name in "TMPDIR", "TMP":
+        monkeypatch.setenv(name, str(tmp_path / "missing"))
+    assert "cannot make a folder in" in str(refusal(vpod.start))
 
 
+@only_on_unix("it needs a limit on a file's size, and file modes")
 def test_a_trace_that_cannot_be_written_leaves_the_old_one(client, tmp_path):
     trace = tmp_path / "trace.zip"
     trace.write_bytes(b"old")
     trace.chmod(0o640)
+    import resource
+
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
     try:

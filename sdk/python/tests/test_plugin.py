@@ -6,7 +6,7 @@ import socket
 import subprocess
 
 import pytest
-from conftest import PYTEST, eventually
+from conftest import PYTEST, eventually, only_on_unix
 from vpod._programs import program, vpodctl
 
 DIRTY = """
@@ -267,6 +267,7 @@ def test_a_run_that_does_not_use_the_fixture_does_not_import_grpc(pytester):
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
 
 
+@only_on_unix("it signals a process group")
 def test_the_terminals_interrupt_does_not_reach_the_server(pytester):
     pytester.makepyfile("""
         import os, signal
@@ -289,7 +290,7 @@ def test_a_killed_run_leaves_no_server(pytester):
             pathlib.Path("server").write_text(vpod.server)
             os.kill(os.getpid(), 9)
     """)
-    assert pytester.runpytest_subprocess().ret == -9
+    assert pytester.runpytest_subprocess().ret in (-9, 9)
     host, port = (pytester.path / "server").read_text().split(":")
 
     def is_gone():

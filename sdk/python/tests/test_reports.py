@@ -63,7 +63,7 @@ def test_a_passing_test_starts_no_vpodctl(pytester):
         import pytest
         from vpod import _programs
 
-        _programs.run = None
+        _programs.vpodctl = None
 
         @pytest.mark.parametrize("again", [1, 2])
         def test_it(vpod, again):
@@ -144,7 +144,7 @@ def test_the_report_has_what_a_server_printed_before_it_died(pytester):
     """)
     result = pytester.runpytest_subprocess()
     result.assert_outcomes(passed=1, failed=1)
-    result.stdout.fnmatch_lines(["The server has exited with 0. It printed:", "*on SIGTERM*"])
+    result.stdout.fnmatch_lines(["The server has exited with ?. It printed:", "*ready*"])
 
 
 def test_a_lost_lease_still_gives_events_and_a_trace(pytester, serve, monkeypatch):

@@ -6,16 +6,29 @@ from typing import TYPE_CHECKING
 # It must get the real clock before a test can replace it.
 from . import _real_time  # noqa: F401
 
-__all__ = ["AddedFault", "Client", "PodHandle", "PodSet", "VpodError", "connect", "start"]
+__all__ = [
+    "AddedFault",
+    "Client",
+    "CommandResult",
+    "PodHandle",
+    "PodSet",
+    "RunningConsole",
+    "VpodError",
+    "connect",
+    "start",
+]
 
 if TYPE_CHECKING:
     from ._client import Client, connect, start
+    from ._commands import CommandResult, RunningConsole
     from ._errors import VpodError
     from ._pods import AddedFault, PodHandle, PodSet
 else:
     _MODULES = {
         "AddedFault": "._pods",
         "Client": "._client",
+        "CommandResult": "._commands",
+        "RunningConsole": "._commands",
         "PodHandle": "._pods",
         "PodSet": "._pods",
         "VpodError": "._errors",

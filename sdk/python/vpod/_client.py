@@ -3,7 +3,8 @@
 import json
 import os
 import socket
-from collections.abc import Iterable, Iterator
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import fields
 from functools import cached_property
@@ -15,12 +16,15 @@ from google.protobuf.message import Message
 from typing_extensions import Self
 
 from . import _leases, _programs
+from ._commands import CommandResult, RunningConsole, in_seconds, result_of
 from ._connection import Access, Connection, File, open_channel
 from ._errors import VpodError
 from ._messages import build
 from ._own_server import OwnServer
 from ._pods import PodHandle, PodSet
+from ._process import Process
 from ._selection import Member, Scope, Selection, pods_request
+from ._site import read_address, read_key
 from ._words import Duration
 from .v1.fleet_service_pb2 import ListPodsRequest
 from .v1.lease_service_pb2 import AcquireLeaseRequest
@@ -97,6 +101,41 @@ class Client:
         texts = [str(it) if isinstance(it, int | float) else it for it in words]
         return _programs.vpodctl(texts, self._servers[0].variables, self._scope.failed_commands)
 
+    def run(
+        self,
+        command: Sequence[File | float],
+        *,
+        within: Duration = 60,
+        check: bool = True,
+        cwd: File | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> CommandResult:
+        """Runs a command with the pods' variables, and then ends all that it has left running.
+
+        It raises if the command outlasts `within` or, with `check`, does not exit with 0.
+        """
+        seconds = in_seconds(within)
+        process = self._start(command, cwd, env)
+        self._scope.commands.append(process)
+        process.wait(seconds, stop=True)
+        result = result_of(process, seconds)
+        if check and result.exit_code != 0:
+            raise VpodError(process.state["summary"])
+        return result
+
+    def start_console(
+        self,
+        command: Sequence[File | float],
+        *,
+        cwd: File | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> RunningConsole:
+        """Starts a console with the pods' variables. It ends with the test, or this client."""
+        process = self._start(command, cwd, env)
+        process.must_stay = True
+        self._scope.consoles.append(process)
+        return RunningConsole(process)
+
     def lease(
         self,
         count: int = 1,
@@ -129,6 +168,21 @@ class Client:
     def __repr__(self) -> str:
         return f"<{len(self._pods)} pods at {self.server}>"
 
+    def _start(
+        self, command: Sequence[File | float], cwd: File | None, env: Mapping[str, str] | None
+    ) -> Process:
+        if isinstance(command, str):
+            raise TypeError("a command is a list of words, such as ['dotnet', 'MyConsole.dll']")
+        consoles = [it for it in self._scope.consoles if it.must_stay]
+        request = pods_request(self._pods.values(), self._servers) | {
+            "words": [str(it) if isinstance(it, int | float) else it for it in command],
+            "consoleId": consoles[-1].state["processId"] if consoles else None,
+        }
+        process = Process(request, env or {}, cwd)
+        # A weak reference lets go of the output of a command that is long over.
+        self._scope.ends.callback(close_if_alive, weakref.ref(process))
+        return process
+
     def _ask_vpodctl(self, operation: str, **request: object) -> Any:
         pods = pods_request(self._pods.values(), self._servers)
         return _programs.ask_vpodctl(operation, pods | request)
@@ -151,6 +205,11 @@ class Client:
         if len(self._servers) > 1:
             raise ValueError(f"{what} needs one server, and this lease spans several")
         return self._servers[0]
+
+
+def close_if_alive(reference: "weakref.ref[Process]") -> None:
+    if process := reference():
+        process.close()
 
 
 def client_of(servers: list[Connection], ends: ExitStack, own: OwnServer | None = None) -> Client:
@@ -176,12 +235,20 @@ def start(
     speed: float | None = None,
     seed: int | None = None,
     config: File | None = None,
+    bind: str | None = None,
+    key: bytes | str | None = None,
 ) -> Client:
-    """Starts a server of its own, with as many pods as the config file has, or else eight."""
+    """Starts a server of its own, with as many pods as the config file has, or else eight.
+
+    `bind` is the address of pod 1, and it waits until no other test has the pods' addresses. With
+    `key`, the pods start provisioned.
+    """
     pods = 8 if pods is None and config is None else pods
     config = config and os.path.expanduser(config)
     with ExitStack() as ends:
-        server = OwnServer({"pods": pods, "speed": speed, "seed": seed, "config": config})
+        flags = {"pods": pods, "speed": speed, "seed": seed, "config": config}
+        flags["owned-bind"] = None if bind is None else read_address(bind)
+        server = OwnServer(flags, None if key is None else read_key(key))
         ends.enter_context(server.running())
         return reach({"": server.wait_until_ready()}, ends, server)
 

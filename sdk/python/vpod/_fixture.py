@@ -1,11 +1,13 @@
 """Fresh pods for one test after another."""
 
 import os
+import threading
 import warnings
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ._client import Client, connect, list_members, start
+from ._commands import stop_console
 from ._connection import File
 from ._errors import VpodError
 from ._programs import vpodctl_path
@@ -24,6 +26,8 @@ class Options:
     speed: float | None = None
     seed: int | None = None
     config: File | None = None
+    bind: str | None = None
+    key: bytes | None = field(default=None, repr=False)
 
 
 class Fixture:
@@ -37,11 +41,20 @@ class Fixture:
         self._client: Client | None = None
         self._options = Options()
         self._test_ends = ExitStack()
+        # Between two tests, another thread may end the server to give its addresses away.
+        self._lock = threading.Lock()
+        self._is_in_test = False
 
     def begin(self, options: Options) -> Client:
-        self._end_test()
+        self.end()
+        with self._lock:
+            self._is_in_test = True
         last_client = self._client
-        client, cursor = self._given(options) if self._is_given else self._own(options)
+        try:
+            client, cursor = self._given(options) if self._is_given else self._own(options)
+        except BaseException:
+            self.end()
+            raise
         members = list(client._pods.values())
         is_new_server = not self._is_given and client is not last_client
         scope = Scope(
@@ -63,11 +76,40 @@ class Fixture:
             vpodctl_path()
         return Reporter(client, self._is_given, self._is_run)
 
+    def stop_consoles(self, client: Client) -> None:
+        """Raises if one has ended unnoticed."""
+        for console in client._scope.consoles:
+            stop_console(console)
+
+    def end(self) -> None:
+        """Ends the test's processes, gives back its leases, and lets others have its addresses."""
+        # What fails here has no test to blame.
+        with suppress(VpodError):
+            self._test_ends.close()
+        with self._lock:
+            self._is_in_test = False
+        self._give_way()
+
     def close(self) -> None:
-        self._end_test()
+        self.end()
+        with self._lock:
+            self._close_client()
+
+    def _close_client(self) -> None:
         client, self._client = self._client, None
         if client:
             client.close()
+
+    def _give_way(self) -> None:
+        """Ends the server if another waits for its addresses, unless a test is using it."""
+        with self._lock:
+            server = self._client._scope.own_server if self._client else None
+            if server and server.addresses_wanted.is_set() and not self._is_in_test:
+                self._close_client()
+
+    def _give_way_when(self, wanted: threading.Event) -> None:
+        wanted.wait()
+        self._give_way()
 
     def _why_no_more_pods(self, options: Options, whole: Client) -> str:
         if self._is_given and options.pods is not None and options.pods < len(whole._pods):
@@ -75,11 +117,6 @@ class Fixture:
         if self._is_run:
             return "all that the run has"
         return whole._scope.why_no_more_pods
-
-    def _end_test(self) -> None:
-        """Gives back the leases that it left. What fails here has no test to blame."""
-        with suppress(VpodError):
-            self._test_ends.close()
 
     def _given(self, options: Options) -> tuple[Client, str]:
         if self._workers > 1:
@@ -90,8 +127,20 @@ class Fixture:
         count = len(self._client._pods)
         if options.pods is not None and options.pods > count:
             raise VpodError(f"the test needs {options.pods} pods, and got {count}")
+        first = self._client.addresses[0]
+        if options.bind not in (None, first):
+            raise VpodError(
+                f"the test needs its pods from {options.bind} on, and those of its lease or run "
+                f"begin at {first}; give --bind to the run, or to the server"
+            )
         pods = self._client.pods()
         cursor = pods.cursor() if self._is_run else pods.restore(wipe=self._lease_wipes)
+        if options.key and self._lease_wipes and not self._is_run:
+            pods.provision(options.key)
+        elif options.key and not self._client.pod(1).status().provisioning.provisioned:
+            # The keys of a user's own pods are never replaced unasked.
+            cause = "give --key to run, or --wipe to lease run"
+            warnings.warn(f"vpod: the pods have no key, and key is unused; {cause}", stacklevel=1)
         if options.speed is not None:
             if self._is_run:
                 for pod in map(self._client.pod, self._client._pods):
@@ -127,6 +176,9 @@ class Fixture:
             with suppress(VpodError):
                 if list(list_members(client._servers[0])) == list(client._pods.values()):
                     return client, client.pods().restore(wipe=True)
-        self.close()
+        self._close_client()
         self._client, self._options = start(**vars(options)), options
+        if options.bind and (server := self._client._scope.own_server):
+            wanted = server.addresses_wanted
+            threading.Thread(target=self._give_way_when, args=[wanted], daemon=True).start()
         return self._client, self._client.pods().cursor()

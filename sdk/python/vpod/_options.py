@@ -9,6 +9,8 @@ from typing import Any
 
 import pytest
 
+from ._site import read_address, read_key
+
 __tracebackhide__ = True
 
 
@@ -65,13 +67,23 @@ OPTIONS = {
         "a file's path",
         "the server's config file, as for a dialect or an adapter",
     ),
+    "bind": Option(
+        read_address,
+        "an IPv4 address, such as 127.0.0.11",
+        "the address of pod 1, as in the console's site file (default: free addresses)",
+    ),
+    "key": Option(
+        read_key,
+        "32 bytes, or 64 hex digits",
+        "the session key with which the pods start provisioned (default: none)",
+    ),
     "traces": Option(
         read_path,
         "a folder's path",
         "the folder for the traces of failed tests (default: vpod-traces)",
     ),
 }
-MARKER_OPTIONS = "pods", "speed", "seed", "config"
+MARKER_OPTIONS = "pods", "speed", "seed", "config", "bind", "key"
 
 
 def declare(parser: pytest.Parser) -> None:
@@ -116,5 +128,7 @@ def checked(name: str, value: Any, shown_name: str, folder: Path) -> Any:
     try:
         value = option.read(value)
     except (TypeError, ValueError):
-        raise pytest.UsageError(f"{shown_name} takes {option.expected}, not {value!r}") from None
+        # A mistyped key is still nearly the key.
+        given = "" if name == "key" else f", not {value!r}"
+        raise pytest.UsageError(f"{shown_name} takes {option.expected}{given}") from None
     return folder / value if isinstance(value, Path) else value

@@ -2,21 +2,17 @@
 
 import json
 import os
-import subprocess
-import sys
-import tempfile
+import queue
 import threading
 import time
-import uuid
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from ._connection import TIMEOUT, Access
-from ._errors import VpodError
-from ._programs import program
+from ._connection import TIMEOUT, WAIT_STEP, Access
+from ._errors import VpodError, warn_of
+from ._programs import start_detached
 from ._real_time import monotonic
 
 __tracebackhide__ = True
@@ -25,52 +21,46 @@ KEPT_LINES = 40
 # How long a server that has stopped answering gets to end, and its last output to arrive.
 EXIT_SECONDS = 1.0
 
-if sys.platform == "win32":
-    OWN_CONSOLE = subprocess.CREATE_NO_WINDOW
-else:
-    OWN_CONSOLE = 0
-
 
 class OwnServer:
-    def __init__(self, flags: Mapping[str, object]) -> None:
-        try:
-            self._ready_file = Path(tempfile.gettempdir(), f"vpod-{uuid.uuid4().hex}.json")
-        except OSError as error:
-            cause = f"it needs a temporary folder with free space: {error}"
-            raise VpodError(f"the server did not start: {cause}") from None
-        command = [program("vpod-server"), "--isolated", "--record"]
-        command.append(f"--ready-file={self._ready_file}")
-        command += [f"--{name}={it}" for name, it in flags.items() if it is not None]
-        self._process = subprocess.Popen(
-            command,
-            # That variable is vpodctl's too, and then names the token of another server.
-            env={name: it for name, it in os.environ.items() if name != "VPOD_TOKEN_FILE"},
-            # Such a server exits when its input closes, also if the tests are killed.
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            # A file would lose the cause of a failure if the disk is full.
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-            # The terminal's Ctrl+C, as at a debugger's prompt, must not reach it.
-            start_new_session=True,
-            creationflags=OWN_CONSOLE,
-        )
+    def __init__(self, flags: Mapping[str, object], key: bytes | None) -> None:
+        words = ["--owned", *(f"--{name}={it}" for name, it in flags.items() if it is not None)]
+        # That variable is vpodctl's too, and then names the token of another server.
+        variables = {"VPOD_TOKEN_FILE": ""}
+        if key is not None:
+            # Other users can read a command line, but not the variables.
+            variables["VPOD_KEY"] = key.hex()
+        # Such a server exits when its input closes, also if the tests are killed.
+        self._process = start_detached("vpod-server", words, variables)
+        # A server that waits for its addresses has a time limit of its own.
+        self._may_wait = flags.get("owned-bind") is not None
+        self._messages: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        # This is set once another server waits for the addresses, or this one has ended.
+        self.addresses_wanted = threading.Event()
         self._last_lines: deque[str] = deque(maxlen=KEPT_LINES)
-        self._reader = threading.Thread(
-            target=keep_lines, args=(self._process.stderr, self._last_lines), daemon=True
-        )
+        # The threads have no reference to the server, so that one which nobody holds still ends.
+        outputs = self._process.stdout, self._messages, self.addresses_wanted
+        threading.Thread(target=read_messages, args=outputs, daemon=True).start()
+        errors = self._process.stderr, self._last_lines
+        self._reader = threading.Thread(target=keep_lines, args=errors, daemon=True)
         self._reader.start()
 
     def wait_until_ready(self) -> Access:
         deadline = monotonic() + TIMEOUT
-        while not self._ready_file.exists():
-            if self._process.poll() is not None or monotonic() > deadline:
-                cause = "\n".join(self._printed()).strip() or "it is not ready"
-                raise VpodError(f"the server did not start: {cause}")
-            time.sleep(0.001)
-        facts = json.loads(self._ready_file.read_bytes())
-        return Access(facts["listen"], token_file=facts["tokenFile"])
+        while self._may_wait or monotonic() < deadline:
+            with suppress(queue.Empty):
+                message = self._messages.get(timeout=WAIT_STEP)
+                if message is None:
+                    break
+                if "warning" in message:
+                    warn_of([message["warning"]])
+                if ready := message.get("ready"):
+                    return Access(ready["listen"], token_file=ready["tokenFile"])
+        cause = "\n".join(self._printed()).strip()
+        if not cause:
+            code = self._exit_code_within(EXIT_SECONDS)
+            cause = "it is not ready" if code is None else f"it has exited with {code}"
+        raise VpodError(f"the server did not start: {cause}")
 
     def describe_exit(self) -> list[str]:
         """Lines for a report. There are none if the server still runs."""
@@ -97,9 +87,6 @@ class OwnServer:
         self._exit_code_within(TIMEOUT)
         self._process.kill()
         self._process.wait()
-        # A server that was killed has left it.
-        with suppress(OSError):
-            self._ready_file.unlink()
 
     def _exit_code_within(self, seconds: float) -> int | None:
         """Popen's own time limit never ends while a test freezes time."""
@@ -113,8 +100,20 @@ class OwnServer:
         return list(self._last_lines)
 
 
+def read_messages(
+    pipe: IO[str], messages: queue.SimpleQueue[dict[str, Any] | None], wanted: threading.Event
+) -> None:
+    """server/startup/owner.rs describes the messages. None follows the last."""
+    with pipe:
+        for message in map(json.loads, pipe):
+            messages.put(message)
+            if "addressesWanted" in message:
+                wanted.set()
+    messages.put(None)
+    wanted.set()
+
+
 def keep_lines(pipe: IO[str], lines: deque[str]) -> None:
-    """It has no reference to the server, so that one which nobody holds still ends."""
     with pipe:
         for line in pipe:
             lines.append(line.rstrip())

@@ -3,7 +3,8 @@
 import importlib.metadata
 import json
 import os
-import shutil
+import subprocess
+import sys
 from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -20,6 +21,13 @@ __tracebackhide__ = True
 
 CODES = {2: "invalid_argument", 3: "failed_precondition", 4: "unavailable"}
 
+if sys.platform == "win32":
+    EXTENSION = ".exe"
+    OWN_CONSOLE = subprocess.CREATE_NO_WINDOW
+else:
+    EXTENSION = ""
+    OWN_CONSOLE = 0
+
 
 @cache
 def own_folder() -> str:
@@ -30,8 +38,11 @@ def own_folder() -> str:
 
 def program(name: str) -> str:
     folder = os.environ.get("VPOD_BIN") or own_folder()
-    if found := shutil.which(name, path=folder or None):
-        return os.path.abspath(found)
+    # On Windows, `shutil.which` would first look in the present folder, whatever path it is given.
+    for place in [folder] if folder else os.get_exec_path():
+        path = os.path.join(place, name + EXTENSION)
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return os.path.abspath(path)
     raise VpodError(f"there is no {name} in {folder or 'PATH'}; set VPOD_BIN to its folder")
 
 
@@ -41,16 +52,43 @@ def vpodctl_path() -> str:
     return program("vpodctl")
 
 
+def environment(variables: Mapping[str, str]) -> dict[str, str]:
+    """This process's variables, with these changes. An empty value removes a variable."""
+    merged = {**os.environ, **variables}
+    return {name: value for name, value in merged.items() if variables.get(name) != ""}
+
+
+def start_detached(
+    name: str, words: Sequence[str], variables: Mapping[str, str], folder: File | None = None
+) -> Popen[str]:
+    """Starts one of the programs with three pipes, out of reach of the terminal's Ctrl+C.
+
+    A debugger's prompt survives that key, and so must the server and the test's console.
+    """
+    return Popen(
+        [vpodctl_path() if name == "vpodctl" else program(name), *words],
+        env=environment(variables),
+        cwd=folder,
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=PIPE,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,
+        creationflags=OWN_CONSOLE,
+    )
+
+
 def vpodctl(
     words: Sequence[File],
     variables: Mapping[str, str],
     failures: deque[str] | None = None,
     standard_input: str = "",
 ) -> str:
-    """An empty value removes a variable. If it fails, `failures` gets all that it printed."""
+    """If it fails, `failures` gets all that it printed."""
     with Popen(
         [vpodctl_path(), *words],
-        env={name: it for name, it in {**os.environ, **variables}.items() if it},
+        env=environment(variables),
         stdin=PIPE,
         stdout=PIPE,
         stderr=PIPE,
@@ -74,9 +112,19 @@ def vpodctl(
 
 def ask_vpodctl(operation: str, request: Mapping[str, object]) -> Any:
     """Has `vpodctl sdk` do what both packages need, and returns its answer."""
-    text = json.dumps(request, ensure_ascii=False, default=os.fspath)
-    words = ["sdk", operation, f"--timeout={TIMEOUT}s"]
-    answer = json.loads(vpodctl(words, {}, standard_input=text))
+    return read_answer(vpodctl(sdk_words(operation), {}, standard_input=request_line(request)))
+
+
+def sdk_words(operation: str) -> list[str]:
+    return ["sdk", operation, f"--timeout={TIMEOUT}s"]
+
+
+def request_line(request: Mapping[str, object]) -> str:
+    return json.dumps(request, ensure_ascii=False, default=os.fspath) + "\n"
+
+
+def read_answer(line: str) -> Any:
+    answer = json.loads(line)
     if error := answer.get("error"):
         raise VpodError(error["message"], error["code"], error["reason"])
     return answer

@@ -39,6 +39,7 @@ class Reporter:
             name=failure.test,
             failure=failure.message,
             output="\n".join([failure.output, *scope.failed_commands]).strip(),
+            commands=[it.look() for it in [*scope.commands, *scope.consoles]],
             seed=self._client.seed,
             seedOption=None if self._is_given else "--vpod-seed",
             start=scope.start,

@@ -13,6 +13,7 @@ from . import _programs
 from ._connection import Connection
 from ._messages import build
 from ._own_server import OwnServer
+from ._process import Process
 from .v1.common_pb2 import PodSelector
 
 __tracebackhide__ = True
@@ -40,6 +41,9 @@ class Scope:
     why_no_more_pods: str = ""
     # What the last runs of vpodctl that failed have printed, for a failed test's trace.
     failed_commands: deque[str] = field(default_factory=lambda: deque(maxlen=20))
+    # The last commands that `run` has started, and every console, for a failed test's report.
+    commands: deque[Process] = field(default_factory=lambda: deque(maxlen=20))
+    consoles: list[Process] = field(default_factory=list)
 
 
 class Selection:

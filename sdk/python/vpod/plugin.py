@@ -30,12 +30,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "vpod(pods, speed, seed, config): the pods of this test")
+    config.addinivalue_line(
+        "markers", "vpod(pods, speed, seed, config, bind, key): the pods of this test"
+    )
     config.stash[RUN_OPTIONS] = _options.of_run(config)
 
 
 @pytest.fixture
-def vpod(request: pytest.FixtureRequest) -> "Client":
+def vpod(request: pytest.FixtureRequest) -> Generator["Client", None, None]:
     """Eight fresh pods, or those that `vpodctl lease run`, `run` or `explore` has given."""
     from ._fixture import Fixture, Options
 
@@ -46,8 +48,11 @@ def vpod(request: pytest.FixtureRequest) -> "Client":
         config.add_cleanup(config.stash[FIXTURE].close)
     fixture = config.stash[FIXTURE]
     client = fixture.begin(Options(**_options.of_test(request.node, config.stash[RUN_OPTIONS])))
-    request.node.stash[REPORTER] = fixture.reporter(client)
-    return client
+    reporter = request.node.stash[REPORTER] = fixture.reporter(client)
+    yield client
+    # The report of a test that has failed tells how its consoles have ended.
+    if not reporter.has_reported:
+        fixture.stop_consoles(client)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -58,9 +63,6 @@ def pytest_runtest_makereport(
     reporter = item.stash.get(REPORTER, None)
     if reporter is None:
         return report
-    if call.when == "teardown":
-        # If the test is run again, it gets another.
-        del item.stash[REPORTER]
     try:
         if report.failed:
             add_report(reporter, item, call, report)
@@ -73,6 +75,10 @@ def pytest_runtest_makereport(
         hide_long_words(report)
         cause = f"The report cannot be made, so every long word is hidden: {error!r}"
         report.sections.append(("vpod", cause))
+    if call.when == "teardown":
+        # If the test is run again, it gets another.
+        del item.stash[REPORTER]
+        item.config.stash[FIXTURE].end()
     return report
 
 
