@@ -45,11 +45,13 @@ internal static class GivenTests
     {
         using var fixture = new VpodFixture();
         using var fast = new VpodFixture(new() { Speed = 30 });
+        await fixture.RunAsync(vpod => vpod.Pod(3).SetClockSpeedAsync(7));
         await fast.RunAsync(vpod => vpod.VpodctlAsync("console", "mission", "--pod=1"));
         await fixture.RunAsync(async vpod =>
         {
             Pod pod = await vpod.Pod(2).StatusAsync();
             Equal((1, 1.0, 0), (pod.Faults.Count, pod.Clock!.Speed, (await vpod.Pod(1).LogAsync([EventKind.Frame])).Count));
+            Equal(7.0, (await vpod.Pod(3).StatusAsync()).Clock!.Speed);
             await vpod.Pod(1).VerifyAsync(message: MungaMessage.Run, times: 0);
         });
     }

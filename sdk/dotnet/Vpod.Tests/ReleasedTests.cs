@@ -27,4 +27,11 @@ internal static class ReleasedTests
         Equal("", string.Join("\n", files.SelectMany(File.ReadAllLines).Except(offered)));
         return Task.CompletedTask;
     }
+
+    /// <summary>Programs that were built against one release look for this very name in the next.</summary>
+    public static Task TheStrongNameStays()
+    {
+        Has(typeof(VpodClient).Assembly.FullName!, "PublicKeyToken=d5bcbfe822f1c9c6");
+        return Task.CompletedTask;
+    }
 }

@@ -1,5 +1,6 @@
 using System;
 using System.Diagnostics;
+using System.Globalization;
 using System.IO;
 using System.IO.Compression;
 using System.Linq;
@@ -27,12 +28,8 @@ internal static class ReportTests
     public static async Task ATildeIsTheHomeFolder()
     {
         string home = Environment.GetFolderPath(Environment.SpecialFolder.UserProfile);
-        // The way back up keeps the trace out of the real home folder.
-        string up = string.Concat(home.Split('/').Skip(1).Select(_ => "/.."));
-        string folder = Path.GetFullPath(Path.GetRandomFileName());
-        using var fixture = new VpodFixture(new() { Traces = $"~{up}{folder}" });
-        await Refusal(() => fixture.RunAsync(Fail));
-        Equal(1, Directory.GetFiles(folder).Length);
+        string name = Path.GetRandomFileName();
+        Has((await Refusal(() => VpodClient.StartAsync(new() { Config = $"~/{name}" }))).Message, Path.Combine(home, name));
     }
 
     public static async Task NoKeyIsInTheReportOrTheTrace()
@@ -85,9 +82,7 @@ internal static class ReportTests
 
     public static async Task TheReportHasWhatTheAdapterPrinted()
     {
-        File.WriteAllText("adapter.sh", $"echo the wire DLL is missing >&2\nexec python3 '{Root}/examples/adapter/munga.py'\n");
-        File.WriteAllText("adapter.toml", "adapter = 'sh adapter.sh'");
-        using var fixture = new VpodFixture(new() { Config = "adapter.toml" });
+        using var fixture = new VpodFixture(new() { Config = ConfigWithAdapter("noisy-adapter") });
         string report = (await Refusal(() => fixture.RunAsync(Fail))).Message;
         Has(report, "The server's log:");
         Has(report, "the wire DLL is missing");
@@ -98,17 +93,29 @@ internal static class ReportTests
         using var fixture = new VpodFixture();
         VpodException failure = await Refusal(() => fixture.RunAsync(async vpod =>
         {
-            string ready = Directory.GetFiles(Path.GetTempPath(), "vpod-*.json").Select(File.ReadAllText).Single(it => it.Contains(vpod.Server));
-            using var kill = Process.Start("sh", $"-c \"kill {Regex.Match(ready, @"processId\D+(\d+)").Groups[1]}\"");
-            // The server answers until it has seen the signal.
+            string[] records = Directory.GetFiles(Path.Combine(Environment.GetEnvironmentVariable("VPOD_HOME")!, "servers"), "*.json");
+            string record = records.Select(File.ReadAllText).Single(it => it.Contains($"\"{vpod.Server}\""));
+            Process.GetProcessById(int.Parse(Regex.Match(record, @"processId\D+(\d+)").Groups[1].Value, CultureInfo.InvariantCulture)).Kill();
+            // The server answers until it has gone.
             for (var waited = Stopwatch.StartNew(); waited.Elapsed.TotalMinutes < 1;)
             {
                 await vpod.Pods().CursorAsync();
             }
         }));
-        Has(failure.Message, "The server has exited with 0. It printed:");
-        Has(failure.Message, "on SIGTERM");
+        Has(failure.Message, "The server has exited with ");
+        Has(failure.Message, "ready");
         await fixture.RunAsync(vpod => vpod.Pod(1).RebootAsync());
+    }
+
+    public static async Task AnAssertionOfNUnitGoesOnAsItIsAndTheReportIsPrinted()
+    {
+        using var fixture = new VpodFixture();
+        TextWriter output = Console.Out;
+        using var captured = new StringWriter();
+        Console.SetOut(captured);
+        await Thrown<NUnit.Framework.AssertionException>(() => fixture.RunAsync(_ => throw new NUnit.Framework.AssertionException()));
+        Console.SetOut(output);
+        Has(captured.ToString(), "To see the run");
     }
 
     internal static string TracePath(string report) => Regex.Match(report, "trace show (.*)").Groups[1].Value.Trim('\'', '"');

@@ -2,7 +2,6 @@ using System;
 using System.IO;
 using System.IO.Compression;
 using System.Linq;
-using System.Reflection;
 using System.Threading.Tasks;
 using Vpod.V1;
 using static Vpod.Tests.Program;
@@ -40,9 +39,7 @@ internal static class UsersPodsTests
 
     private static async Task FlyUnder(VpodClient users, params string[] command)
     {
-        string tests = Assembly.GetExecutingAssembly().Location;
-        string runtime = tests.EndsWith(".exe", StringComparison.Ordinal) ? "mono" : "dotnet";
-        Has(await users.VpodctlAsync([.. command, "--", runtime, tests, nameof(FliesTwice)]), $"server: {users.Server}");
+        Has(await users.VpodctlAsync([.. command, "--", .. Self(nameof(FliesTwice))]), $"server: {users.Server}");
     }
 
     /// <summary>Gives each pod of a server a key, an app and a game, and finds them unchanged after the work.</summary>

@@ -1,12 +1,9 @@
 using System;
-using System.Collections.Concurrent;
 using System.Collections.Generic;
 using System.Globalization;
-using System.IO;
 using System.Linq;
 using System.Reflection;
 using System.Runtime.Serialization;
-using System.Runtime.Serialization.Json;
 using System.Text;
 
 namespace Vpod;
@@ -15,21 +12,10 @@ namespace Vpod;
 internal static class Json
 {
     private static readonly CultureInfo Invariant = CultureInfo.InvariantCulture;
-    private static readonly ConcurrentDictionary<Type, DataContractJsonSerializer> Serializers = new();
 
-    public static string ToText(object message)
-    {
-        using var stream = new MemoryStream();
-        SerializerOf(message.GetType()).WriteObject(stream, message);
-        return Encoding.UTF8.GetString(stream.ToArray());
-    }
+    public static string ToText(object message) => JsonMapper.Write(message);
 
-    public static T Read<T>(string text)
-    {
-        byte[] bytes = Encoding.UTF8.GetBytes(text);
-        using var reader = JsonReaderWriterFactory.CreateJsonReader(bytes, System.Xml.XmlDictionaryReaderQuotas.Max);
-        return (T)SerializerOf(typeof(T)).ReadObject(reader)!;
-    }
+    public static T Read<T>(string text) => (T)JsonMapper.Read(text, typeof(T))!;
 
     /// <summary>A request takes only whole characters, and a test's text may have half of a surrogate pair.</summary>
     public static string Encodable(string text) => Encoding.UTF8.GetString(Encoding.UTF8.GetBytes(text));
@@ -62,8 +48,6 @@ internal static class Json
     public static string Text<T>(T value) where T : struct, Enum =>
         EnumNames<T>.Values.First(each => each.Value.Equals(value)).Key;
 
-    private static DataContractJsonSerializer SerializerOf(Type type) => Serializers.GetOrAdd(type, it => new(it));
-
     private static class EnumNames<T> where T : struct, Enum
     {
         public static readonly Dictionary<string, T> Values = typeof(T)
@@ -73,5 +57,4 @@ internal static class Json
 }
 
 /// <summary>google.protobuf.Empty.</summary>
-[DataContract]
 internal sealed class Empty;

@@ -60,6 +60,8 @@ cat >Tests.csproj <<END
     <LangVersion>latest</LangVersion>
     <TreatWarningsAsErrors>true</TreatWarningsAsErrors>
     <AutomaticallyUseReferenceAssemblyPackages>false</AutomaticallyUseReferenceAssemblyPackages>
+    <SignAssembly>true</SignAssembly>
+    <AssemblyOriginatorKeyFile>$VPOD_ROOT/sdk/dotnet/Vpod/Vpod.snk</AssemblyOriginatorKeyFile>
     <FrameworkPathOverride>/usr/lib/mono/4.8-api</FrameworkPathOverride>
   </PropertyGroup>
   <ItemGroup><Reference Include="$(echo /usr/lib/cli/nunit.framework-*/nunit.framework.dll)" /></ItemGroup>
@@ -77,6 +79,10 @@ dotnet build --no-restore --disable-build-servers --verbosity quiet --output out
 exits 1 nunit-console -noxml out/Tests.dll
 has "$said" "Tests run: 4, Errors: 1, Failures: 0"
 has "$said" "First.Flew_2"
+# MSTest copies only the assemblies like this, for a test with [DeploymentItem].
+mkdir deployed && cp out/*.dll deployed
+exits 1 nunit-console -noxml deployed/Tests.dll
+has "$said" "Tests run: 4, Errors: 1, Failures: 0"
 cd out
 trace_opens vpod-programs/vpodctl
 passed "Mono with NUnit: the first test and the examples pass, and a failing one leaves a trace"

@@ -17,6 +17,8 @@ public abstract class Adapter
 {
     private const string FileVariable = "VPOD_ADAPTER_FILE";
 
+    private readonly ProvisioningCalls provisioningCalls = new();
+
     /// <summary>Serves the pods, and returns when the server ends.</summary>
     /// <param name="file">The file of <c>vpod-server --attach-adapter</c>. By default, the one that VPOD_ADAPTER_FILE names.</param>
     public void Run(string? file = null)
@@ -24,8 +26,10 @@ public abstract class Adapter
         file ??= Environment.GetEnvironmentVariable(FileVariable) ?? throw new InvalidOperationException(
             $"{FileVariable} is not set. Start this program through vpod-server --adapter, or see --attach-adapter.");
         Link[] links = Links();
+        bool ownsSockets = Overrides(nameof(Provision));
         var endpoint = Json.Read<Endpoint>(File.ReadAllText(file));
-        using var control = new Channel(endpoint, new() { Hello = new() { Version = 1, Secret = endpoint.Secret, Links = links } });
+        var hello = new Hello { Version = 1, Secret = endpoint.Secret, Links = links, OwnsProvisioningSockets = ownsSockets };
+        using var control = new Channel(endpoint, new() { Hello = hello });
         while (control.Read() is { } line)
         {
             if (line.Open is { } open)
@@ -40,6 +44,13 @@ public abstract class Adapter
 
     /// <summary>Serves one connection to a pod's launcher, until <paramref name="console"/> ends.</summary>
     protected virtual void ServeLauncher(Stream console, LauncherPod pod) => throw new NotSupportedException();
+
+    /// <summary>
+    /// Provisions one pod with a library that sends the beacons and listens by itself, and returns what the console has
+    /// sent. Bind the library's sockets to the pod's <see cref="AdapterPod.Address"/>, and close them when
+    /// <paramref name="cancel"/> is cancelled. Override either this method or <see cref="ServeProvisioning"/>.
+    /// </summary>
+    protected virtual ProvisioningResult Provision(ProvisioningPod pod, CancellationToken cancel) => throw new NotSupportedException();
 
     /// <summary>
     /// Serves one connection to the provisioning port, on which the console delivers a key. Override
@@ -61,7 +72,14 @@ public abstract class Adapter
     private Link[] Links()
     {
         Link[] links = [.. new[] { Link.Munga, Link.Launcher, Link.Provisioning }.Where(link => Overrides($"Serve{link}"))];
-        if (!links.Contains(Link.Provisioning) && (Overrides(nameof(MakeBeacon)) || Overrides(nameof(ReadDatagram))))
+        bool handlesDatagrams = Overrides(nameof(MakeBeacon)) || Overrides(nameof(ReadDatagram));
+        if (Overrides(nameof(Provision)))
+        {
+            return handlesDatagrams || links.Contains(Link.Provisioning)
+                ? throw new InvalidOperationException($"{nameof(Provision)} does all of provisioning, so override none of its other three methods.")
+                : [.. links, Link.Provisioning];
+        }
+        if (handlesDatagrams && !links.Contains(Link.Provisioning))
         {
             throw new InvalidOperationException($"Override {nameof(ServeProvisioning)} too, or else the dialect serves all of provisioning.");
         }
@@ -97,6 +115,9 @@ public abstract class Adapter
                 break;
             case StartKind.KeyExchange:
                 ServeProvisioning(session.Console, new ProvisioningPod(session));
+                break;
+            case StartKind.Provision:
+                provisioningCalls.Serve(session, Provision);
                 break;
             case StartKind.Datagram:
                 ReadDatagram(session.Start.Datagram, new ProvisioningPod(session));

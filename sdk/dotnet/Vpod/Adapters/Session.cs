@@ -9,7 +9,7 @@ using Vpod.Contract;
 namespace Vpod;
 
 /// <summary>
-/// A console's connection, a beacon or a datagram. The server's messages are read by the thread that waits for a
+/// A console's connection, a beacon, a datagram or all of a pod's provisioning. The server's messages are read by the thread that waits for a
 /// result or for the console, since handing them from thread to thread would slow each query.
 /// </summary>
 internal sealed class Session : IDisposable
@@ -21,6 +21,7 @@ internal sealed class Session : IDisposable
     private readonly ConsoleStream? console;
     /// <summary>Its holder reads the messages, and owns the fields below.</summary>
     private readonly object turn = new();
+    private readonly CancellationTokenSource cancellation = new();
     private Action? onEggAck;
     private ulong handled;
     private ulong? syncDue;
@@ -50,15 +51,19 @@ internal sealed class Session : IDisposable
     {
         Socket socket = bytes?.Socket ?? throw NoConnection();
         socketDelay = delay;
+        InBackground(ReadUnaskedUntilEnd);
+        return socket;
+    }
+
+    /// <summary>The token is cancelled when the server says so, or has gone.</summary>
+    public CancellationToken ListenForCancel()
+    {
         InBackground(() =>
         {
-            while (!messages.HasEnded)
-            {
-                ReadUnasked();
-                messages.Socket.Poll(-1, SelectMode.SelectRead);
-            }
+            UnlessEnded(ReadUnaskedUntilEnd);
+            Cancel();
         });
-        return socket;
+        return cancellation.Token;
     }
 
     /// <summary>Sends a request, and waits for its result. A refusal is thrown.</summary>
@@ -74,6 +79,7 @@ internal sealed class Session : IDisposable
                 ToAdapter line = messages.Read() ?? throw Ended();
                 (result, syncDue) = (line.Result, line.Sync ?? syncDue);
                 acks += line.EggAck is null ? 0 : 1;
+                CancelIfAsked(line);
             }
             eggAck = onEggAck = (result.Accepted ? eggAck : null) ?? onEggAck;
             HandleBuffered();
@@ -130,7 +136,7 @@ internal sealed class Session : IDisposable
 
     private static IOException Ended() => new("The pod has ended this connection.");
 
-    private static InvalidOperationException NoConnection() => new("A beacon or a datagram has no connection.");
+    private static InvalidOperationException NoConnection() => new("This method of the adapter has no connection.");
 
     private static void InBackground(Action work) => new Thread(() => UnlessEnded(work)) { IsBackground = true }.Start();
 
@@ -172,6 +178,36 @@ internal sealed class Session : IDisposable
         return true;
     }
 
+    private void ReadUnaskedUntilEnd()
+    {
+        while (!messages.HasEnded)
+        {
+            ReadUnasked();
+            messages.Socket.Poll(-1, SelectMode.SelectRead);
+        }
+    }
+
+    private void CancelIfAsked(ToAdapter? line)
+    {
+        if (line?.Cancel is not null)
+        {
+            // The token's callbacks are the user's code, and must not run while this thread reads the messages.
+            InBackground(Cancel);
+        }
+    }
+
+    private void Cancel()
+    {
+        try
+        {
+            cancellation.Cancel();
+        }
+        catch (AggregateException error)
+        {
+            System.Console.Error.WriteLine($"pod {Start.Pod}: {error.InnerException}");
+        }
+    }
+
     private void ReadUnasked()
     {
         lock (turn)
@@ -210,6 +246,7 @@ internal sealed class Session : IDisposable
     private void Handle(ToAdapter? line)
     {
         syncDue = line?.Sync ?? syncDue;
+        CancelIfAsked(line);
         if (line?.EggAck is not null && onEggAck is { } late)
         {
             // Not on this thread, which is in the middle of the user's read.

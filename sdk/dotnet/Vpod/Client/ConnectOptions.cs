@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Generic;
 using System.Linq;
 using System.Runtime.Serialization;
 using System.Security.Cryptography.X509Certificates;
@@ -6,35 +7,34 @@ using System.Security.Cryptography.X509Certificates;
 namespace Vpod;
 
 /// <summary>The way to one server, in the words of vpodctl's flags.</summary>
-[DataContract]
 public sealed class ConnectOptions
 {
     /// <summary>Under a lease that spans servers, vpodctl's variables. A test may change them later, as for its console.</summary>
-    private (string Name, string? Value)[]? labVariables;
+    private Dictionary<string, string?>? labVariables;
 
     /// <summary>Such as "127.0.0.1:7501". If null, whatever is not given comes from vpodctl's variables, as lease run sets them.</summary>
-    [DataMember(Name = "server")] public string? Server { get; set; }
+    [field: DataMember(Name = "server")] public string? Server { get; set; }
 
     /// <summary>A lease's token, to act as its holder.</summary>
-    [DataMember(Name = "lease")] public string? Lease { get; set; }
+    [field: DataMember(Name = "lease")] public string? Lease { get; set; }
 
     /// <summary>A file that holds the server's token.</summary>
-    [DataMember(Name = "token-file")] public string? TokenFile { get; set; }
+    [field: DataMember(Name = "token-file")] public string? TokenFile { get; set; }
 
     /// <summary>Turns TLS on. A PEM file with the server's certificate, or its issuer's.</summary>
-    [DataMember(Name = "ca")] public string? Ca { get; set; }
+    [field: DataMember(Name = "ca")] public string? Ca { get; set; }
 
     /// <summary>A PEM certificate to show the server.</summary>
-    [DataMember(Name = "client-cert")] public string? ClientCert { get; set; }
+    [field: DataMember(Name = "client-cert")] public string? ClientCert { get; set; }
 
     /// <summary>The PEM key of that certificate.</summary>
-    [DataMember(Name = "client-key")] public string? ClientKey { get; set; }
+    [field: DataMember(Name = "client-key")] public string? ClientKey { get; set; }
 
     /// <summary>That certificate with its key, for .NET Framework, which cannot read a PEM key.</summary>
     public X509Certificate2? ClientCertificate { get; set; }
 
     /// <summary>Only one of a lease's several servers has a name.</summary>
-    [DataMember(Name = "name")] internal string? Name { get; set; }
+    [field: DataMember(Name = "name")] internal string? Name { get; set; }
 
     internal static string? Variable(string name) =>
         Environment.GetEnvironmentVariable(name) is { Length: > 0 } value ? value : null;
@@ -52,7 +52,7 @@ public sealed class ConnectOptions
             foreach (ConnectOptions each in several)
             {
                 each.ClientCertificate = ClientCertificate;
-                each.labVariables = [.. Variables().Select(it => (it.Name, Variable(it.Name)))];
+                each.labVariables = Variables().Keys.ToDictionary(name => name, Variable);
             }
             return several;
         }
@@ -78,16 +78,14 @@ public sealed class ConnectOptions
     }
 
     /// <summary>For a vpodctl that is to reach this server, or all of its lease's, and no other.</summary>
-    internal (string Name, string? Value)[] Variables()
+    internal Dictionary<string, string?> Variables() => labVariables ?? new()
     {
-        if (labVariables is not null)
-        {
-            return labVariables;
-        }
-        return
-        [
-            ("VPOD_LAB", null), ("VPOD_SERVER", Server), ("VPOD_LEASE", Lease), ("VPOD_TOKEN_FILE", TokenFile),
-            ("VPOD_CA", Ca), ("VPOD_CLIENT_CERT", ClientCert), ("VPOD_CLIENT_KEY", ClientKey),
-        ];
-    }
+        ["VPOD_LAB"] = null,
+        ["VPOD_SERVER"] = Server,
+        ["VPOD_LEASE"] = Lease,
+        ["VPOD_TOKEN_FILE"] = TokenFile,
+        ["VPOD_CA"] = Ca,
+        ["VPOD_CLIENT_CERT"] = ClientCert,
+        ["VPOD_CLIENT_KEY"] = ClientKey,
+    };
 }

@@ -2,133 +2,141 @@ using System;
 using System.Collections.Generic;
 using System.Diagnostics;
 using System.Globalization;
-using System.IO;
 using System.Linq;
+using System.Net;
 using System.Runtime.Serialization;
+using System.Threading;
 using System.Threading.Tasks;
 
 namespace Vpod;
 
-/// <summary>The server that a client or a fixture starts.</summary>
-public class StartOptions
-{
-    /// <summary>How many pods. By default as many as the config file has, or else eight.</summary>
-    public int? Pods { get; set; }
-
-    /// <summary>How many times faster than real time their clocks run.</summary>
-    public double? Speed { get; set; }
-
-    /// <summary>The same seed gives the same faults. By default VPOD_SEED, or else a random one.</summary>
-    public uint? Seed { get; set; }
-
-    /// <summary>The server's config file, as for a dialect or an adapter.</summary>
-    public string? Config { get; set; }
-}
-
 /// <summary>A vpod-server that ends with its owner.</summary>
 internal sealed class OwnServer : IDisposable
 {
+    private const int KeyBytes = 32;
+
     /// <summary>How long a server that has stopped answering gets to end, and its last output to arrive.</summary>
     private const int ExitMilliseconds = 1000;
 
-    private readonly string ready = Path.Combine(Path.GetTempPath(), $"vpod-{Guid.NewGuid():N}.json");
-    private readonly LastTexts lastLines = new(40);
-    private readonly TaskCompletionSource<bool> endOfOutput = new();
-    private readonly Process? process;
+    private readonly Newest<string> lastLines = new(40);
+    private readonly TaskCompletionSource<ConnectOptions> ready = new(TaskCreationOptions.RunContinuationsAsynchronously);
+    private readonly TaskCompletionSource<bool> addressesWanted = new(TaskCreationOptions.RunContinuationsAsynchronously);
+    private readonly Newest<string> warnings = new(10);
+    private readonly Process process;
+    private readonly Thread errorReader;
+    private readonly bool mayWait;
 
     public OwnServer(StartOptions options)
     {
-        var flags = new Dictionary<string, object?>
+        // That variable is vpodctl's too, and then names the token of another server.
+        var variables = new Dictionary<string, string?> { ["VPOD_TOKEN_FILE"] = null };
+        if (options.Key is { } key)
         {
-            ["pods"] = options.Pods ?? (options.Config is null ? 8 : null),
-            ["speed"] = options.Speed,
-            ["seed"] = options.Seed,
-            ["config"] = options.Config is null ? null : Files.FullPath(options.Config),
-            ["ready-file"] = ready,
-        };
-        var words = flags.Where(it => it.Value is not null).Select(it => $"--{it.Key}={Convert.ToString(it.Value, CultureInfo.InvariantCulture)}");
-        try
-        {
-            // That variable is vpodctl's too, and then names the token of another server.
-            (string, string?)[] variables = [("VPOD_TOKEN_FILE", null)];
-            // An ephemeral server exits when its input closes, also if the tests are killed.
-            process = Programs.Start("vpod-server", ["--isolated", "--record", .. words], variables);
-            process.ErrorDataReceived += (_, line) => Keep(line.Data);
-            process.BeginErrorReadLine();
-            process.BeginOutputReadLine();
-            for (var waited = Stopwatch.StartNew(); !File.Exists(ready);)
-            {
-                if (process.WaitForExit(1) || waited.Elapsed > VpodApi.Patience)
-                {
-                    string cause = string.Join("\n", Printed()).Trim();
-                    throw new VpodException($"the server did not start: {(cause.Length > 0 ? cause : "it is not ready")}");
-                }
-            }
-            var facts = Json.Read<Ready>(File.ReadAllText(ready));
-            Access = new() { Server = facts.Listen, TokenFile = facts.TokenFile };
+            // Other users can read a command line, but not the variables.
+            variables["VPOD_KEY"] = key.Length == KeyBytes
+                ? BitConverter.ToString(key)
+                : throw new ArgumentException($"Key takes {KeyBytes} bytes, not {key.Length}");
         }
-        catch
-        {
-            Dispose();
-            throw;
-        }
+        mayWait = options.Bind is not null;
+        // Such a server exits when its input closes, also if the tests are killed.
+        process = Programs.Start("vpod-server", Flags(options), variables);
+        errorReader = Programs.ReadLines(process.StandardError, lastLines.Add);
+        Programs.ReadLines(process.StandardOutput, Handle, () => ready.TrySetException(NotStarted()));
     }
 
-    public ConnectOptions Access { get; }
+    /// <summary>This task completes once another server waits for this one's addresses.</summary>
+    public Task AddressesWanted => addressesWanted.Task;
+
+    public async Task<ConnectOptions> WaitUntilReadyAsync()
+    {
+        // A server that waits for its addresses has a time limit of its own.
+        using var limit = mayWait ? null : new Timer(_ => ready.TrySetException(NotStarted()), null, VpodApi.Patience, Timeout.InfiniteTimeSpan);
+        try
+        {
+            return await ready.Task.ConfigureAwait(false);
+        }
+        finally
+        {
+            // A test framework shows only what is written in the test's own context.
+            Warnings.Show(warnings.ToArray());
+        }
+    }
 
     /// <summary>Lines for a report. There are none if the server still runs.</summary>
     public string[] DescribeExit()
     {
-        if (!process!.WaitForExit(ExitMilliseconds))
+        if (!process.WaitForExit(ExitMilliseconds))
         {
             return [];
         }
         return [$"The server has exited with {process.ExitCode}. It printed:", .. Printed().Select(it => $"  {it}")];
     }
 
-    public void Dispose()
+    public void Dispose() => Programs.End(process);
+
+    private static List<string> Flags(StartOptions options)
     {
-        using (process)
+        List<string> flags = ["--owned"];
+        void Add(string name, object? value)
         {
-            process?.StandardInput.BaseStream.Close();
-            if (process?.WaitForExit((int)VpodApi.Patience.TotalMilliseconds) == false)
+            if (value is not null)
             {
-                process.Kill();
+                flags.Add($"--{name}={Convert.ToString(value, CultureInfo.InvariantCulture)}");
             }
         }
-        try
+        Add("pods", options.Pods ?? (options.Config is null ? 8 : null));
+        Add("speed", options.Speed);
+        Add("seed", options.Seed);
+        Add("config", options.Config is null ? null : Files.FullPath(options.Config));
+        Add("owned-bind", options.Bind is null ? null : CheckAddress(options.Bind.Trim()));
+        return flags;
+    }
+
+    // TryParse alone would take "11" for 0.0.0.11.
+    private static string CheckAddress(string text) => IPAddress.TryParse(text, out IPAddress? parsed) && parsed.ToString() == text && !text.Contains(":")
+        ? text
+        : throw new ArgumentException($"Bind takes an IPv4 address, such as 127.0.0.11, not \"{text}\"");
+
+    private void Handle(string line)
+    {
+        var message = Json.Read<Message>(line);
+        if (message.Warning is not null)
         {
-            // A server that was killed has left it.
-            File.Delete(ready);
+            warnings.Add(message.Warning);
         }
-        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        if (message.Ready is not null)
         {
-            // It holds no secret, and must not hide why the server ended.
+            ready.TrySetResult(new() { Server = message.Ready.Listen, TokenFile = message.Ready.TokenFile });
+        }
+        if (message.AddressesWanted)
+        {
+            addressesWanted.TrySetResult(true);
         }
     }
 
-    private void Keep(string? line)
+    private VpodException NotStarted()
     {
-        if (line is null)
-        {
-            endOfOutput.TrySetResult(true);
-        }
-        else
-        {
-            lastLines.Add(line);
-        }
+        string cause = string.Join("\n", Printed()).Trim();
+        return new($"the server did not start: {(cause.Length > 0 ? cause : "it is not ready")}");
     }
 
     private string[] Printed()
     {
-        endOfOutput.Task.Wait(ExitMilliseconds);
+        errorReader.Join(ExitMilliseconds);
         return lastLines.ToArray();
     }
 
-    [DataContract]
+    /// <summary>A line of the server's standard output. server/startup/owner.rs describes it.</summary>
+    private sealed class Message
+    {
+        [field: DataMember(Name = "warning")] public string? Warning { get; set; }
+        [field: DataMember(Name = "ready")] public Ready? Ready { get; set; }
+        [field: DataMember(Name = "addressesWanted")] public bool AddressesWanted { get; set; }
+    }
+
     private sealed class Ready
     {
-        [DataMember(Name = "listen")] public string? Listen { get; set; }
-        [DataMember(Name = "tokenFile")] public string? TokenFile { get; set; }
+        [field: DataMember(Name = "listen")] public string? Listen { get; set; }
+        [field: DataMember(Name = "tokenFile")] public string? TokenFile { get; set; }
     }
 }

@@ -3,36 +3,35 @@ using System.Collections.Generic;
 using System.ComponentModel;
 using System.Diagnostics;
 using System.IO;
-using System.Linq;
-using System.Runtime.InteropServices;
 using System.Text;
-using System.Text.RegularExpressions;
+using System.Threading;
 using System.Threading.Tasks;
 
 namespace Vpod;
 
-/// <summary>Runs vpod-server and vpodctl: from the folder that VPOD_BIN names, or else the package's, or else from PATH.</summary>
+/// <summary>Runs vpod-server and vpodctl.</summary>
 internal static class Programs
 {
     /// <summary>All three of its streams are pipes. A variable with no value is removed.</summary>
-    public static Process Start(string name, IEnumerable<string> words, (string Name, string? Value)[] variables)
+    public static Process Start(string name, IEnumerable<string> words, IReadOnlyDictionary<string, string?>? variables, string? folder = null)
     {
-        var start = new ProcessStartInfo(Find(name), string.Join(" ", words.Select(Quote)))
+        var start = new ProcessStartInfo(ProgramFiles.Find(name), CommandLine(words))
         {
             UseShellExecute = false,
             CreateNoWindow = true,
+            WorkingDirectory = folder ?? "",
             RedirectStandardInput = true,
             RedirectStandardOutput = true,
             RedirectStandardError = true,
             StandardOutputEncoding = Encoding.UTF8,
             StandardErrorEncoding = Encoding.UTF8,
         };
-        foreach ((string key, string? value) in variables)
+        foreach (KeyValuePair<string, string?> variable in variables ?? new Dictionary<string, string?>())
         {
-            start.EnvironmentVariables.Remove(key);
-            if (value is not null)
+            start.Environment.Remove(variable.Key);
+            if (variable.Value is not null)
             {
-                start.EnvironmentVariables.Add(key, value);
+                start.Environment.Add(variable.Key, variable.Value);
             }
         }
         try
@@ -46,57 +45,116 @@ internal static class Programs
         }
     }
 
+    /// <summary>Closes the input of a program that then ends by itself, and waits for that.</summary>
+    public static void End(Process process)
+    {
+        using (process)
+        {
+            CloseInput(process);
+            if (!process.WaitForExit((int)VpodApi.Patience.TotalMilliseconds))
+            {
+                process.Kill();
+            }
+        }
+    }
+
     /// <summary>If it fails, <paramref name="failures"/> gets all that it printed.</summary>
-    public static async Task<string> VpodctlAsync(IEnumerable<string> words, (string, string?)[] variables, LastTexts? failures = null, string input = "")
+    public static async Task<string> VpodctlAsync(IEnumerable<string> words, IReadOnlyDictionary<string, string?>? variables, Newest<string>? failures = null, string input = "")
     {
         using Process process = Start("vpodctl", words, variables);
-        Task<string[]> printed = Task.WhenAll(process.StandardOutput.ReadToEndAsync(), process.StandardError.ReadToEndAsync());
+        Task<string> errors = OnOwnThread(process.StandardError.ReadToEnd);
+        string output = await OnOwnThread(() =>
+        {
+            // The hidden command, which alone has input, reads it before it prints.
+            Write(process, input);
+            CloseInput(process);
+            string text = process.StandardOutput.ReadToEnd();
+            process.WaitForExit();
+            return text;
+        }).ConfigureAwait(false);
+        string complaint = await errors.ConfigureAwait(false);
+        if (process.ExitCode == 0)
+        {
+            return output;
+        }
+        // Its words are left out, since they may have a key that no server knows.
+        string outcome = $"vpodctl exited with {process.ExitCode}\n{output}{complaint}".Trim();
+        failures?.Add(outcome);
+        string code = process.ExitCode switch { 2 => "invalid_argument", 3 => "failed_precondition", 4 => "unavailable", _ => "unknown" };
+        const string Prefix = "error: ";
+        string cause = complaint.StartsWith(Prefix, StringComparison.Ordinal) ? complaint.Substring(Prefix.Length) : complaint;
+        throw new VpodException(cause.Length > 0 ? cause.Trim() : outcome, code);
+    }
+
+    public static void Write(Process process, string text)
+    {
         try
         {
             // The writer around this stream has the console's encoding, which need not be UTF-8.
-            using Stream pipe = process.StandardInput.BaseStream;
-            byte[] bytes = Encoding.UTF8.GetBytes(input);
-            await pipe.WriteAsync(bytes, 0, bytes.Length).ConfigureAwait(false);
+            byte[] bytes = Encoding.UTF8.GetBytes(text);
+            process.StandardInput.BaseStream.Write(bytes, 0, bytes.Length);
+            process.StandardInput.BaseStream.Flush();
         }
-        catch (IOException)
+        catch (Exception error) when (error is IOException or ObjectDisposedException)
         {
             // It has exited without reading, and its output says why.
         }
-        string[] texts = await printed.ConfigureAwait(false);
-        process.WaitForExit();
-        if (process.ExitCode == 0)
-        {
-            return texts[0];
-        }
-        // Its words are left out, since they may have a key that no server knows.
-        string outcome = $"vpodctl exited with {process.ExitCode}\n{texts[0]}{texts[1]}".Trim();
-        failures?.Add(outcome);
-        string code = process.ExitCode switch { 2 => "invalid_argument", 3 => "failed_precondition", 4 => "unavailable", _ => "unknown" };
-        string cause = texts[1].Length > 0 ? Regex.Replace(texts[1], "^error: ", "").Trim() : outcome;
-        throw new VpodException(cause, code);
     }
 
-    private static string Find(string name)
+    public static void CloseInput(Process process)
     {
-        bool isWindows = RuntimeInformation.IsOSPlatform(OSPlatform.Windows);
-        name += isWindows ? ".exe" : "";
-        string own = Path.Combine(AppDomain.CurrentDomain.BaseDirectory, "vpod-programs", name);
-        if (ConnectOptions.Variable("VPOD_BIN") is { } folder)
+        try
         {
-            return Path.GetFullPath(Path.Combine(folder, name));
+            process.StandardInput.BaseStream.Close();
         }
-        if (!File.Exists(own))
+        catch (IOException)
         {
-            return name;
+            // It has exited already.
         }
-        // A package keeps no file modes. If this fails, the start says so.
-        _ = isWindows ? 0 : Chmod(Encoding.UTF8.GetBytes(own + "\0"), 0b111_101_101);
-        return own;
+    }
+
+    /// <summary>
+    /// On Windows even an asynchronous read of a process's pipe blocks a thread of the pool, and parallel tests would
+    /// use them all up.
+    /// </summary>
+    public static Task<T> OnOwnThread<T>(Func<T> read) => Task.Factory.StartNew(
+        read, CancellationToken.None, TaskCreationOptions.LongRunning | TaskCreationOptions.RunContinuationsAsynchronously, TaskScheduler.Default);
+
+    /// <summary>Reads the pipe on a thread of its own, for the reason of <see cref="OnOwnThread"/>.</summary>
+    public static Thread ReadLines(StreamReader pipe, Action<string> handle, Action? atEnd = null)
+    {
+        var thread = new Thread(() =>
+        {
+            using (pipe)
+            {
+                while (pipe.ReadLine() is { } line)
+                {
+                    handle(line);
+                }
+            }
+            atEnd?.Invoke();
+        })
+        { IsBackground = true };
+        thread.Start();
+        return thread;
     }
 
     /// <summary>.NET Framework takes one line, which every runtime splits by Windows' rules.</summary>
-    private static string Quote(string word) => $"\"{Regex.Replace(word, @"(\\*)(""|\z)", it => it.Groups[1].Value + it.Value.Replace("\"", "\\\""))}\"";
-
-    [DllImport("libc", EntryPoint = "chmod")]
-    private static extern int Chmod(byte[] path, uint mode);
+    private static string CommandLine(IEnumerable<string> words)
+    {
+        var line = new StringBuilder();
+        foreach (string word in words)
+        {
+            line.Append(" \"");
+            int backslashes = 0;
+            foreach (char letter in word)
+            {
+                // Backslashes count as escapes only before a quote.
+                line.Append('\\', letter == '"' ? backslashes + 1 : 0).Append(letter);
+                backslashes = letter == '\\' ? backslashes + 1 : 0;
+            }
+            line.Append('\\', backslashes).Append('"');
+        }
+        return line.ToString();
+    }
 }

@@ -20,22 +20,27 @@ internal sealed class Scope
     public string? WhyNoMorePods { get; set; }
 
     /// <summary>What the last runs of vpodctl that failed have printed, for a failed test's trace.</summary>
-    public LastTexts FailedCommands { get; } = new(20);
+    public Newest<string> FailedCommands { get; } = new(20);
+
+    /// <summary>The last commands that the test has run, for its report.</summary>
+    public Newest<CommandProcess> Commands { get; } = new(20);
+
+    public ConcurrentQueue<RunningConsole> Consoles { get; } = new();
 }
 
-/// <summary>The newest texts, oldest first. Any thread may add one.</summary>
-internal sealed class LastTexts(int limit)
+/// <summary>The newest items, oldest first. Any thread may add one.</summary>
+internal sealed class Newest<T>(int limit)
 {
-    private readonly ConcurrentQueue<string> texts = new();
+    private readonly ConcurrentQueue<T> items = new();
 
-    public void Add(string text)
+    public void Add(T item)
     {
-        texts.Enqueue(text);
-        if (texts.Count > limit)
+        items.Enqueue(item);
+        if (items.Count > limit)
         {
-            texts.TryDequeue(out _);
+            items.TryDequeue(out _);
         }
     }
 
-    public string[] ToArray() => texts.ToArray();
+    public T[] ToArray() => items.ToArray();
 }

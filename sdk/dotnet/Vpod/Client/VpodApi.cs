@@ -3,6 +3,7 @@ using System.IO;
 using System.Linq;
 using System.Net;
 using System.Net.Http;
+using System.Net.Sockets;
 using System.Runtime.Serialization;
 using System.Text;
 using System.Threading;
@@ -15,6 +16,8 @@ namespace Vpod;
 public sealed partial class VpodApi
 {
     internal static readonly TimeSpan Patience = TimeSpan.FromSeconds(30);
+
+    private static int isWarm;
 
     private readonly string? token;
 
@@ -44,6 +47,27 @@ public sealed partial class VpodApi
         }
     }
 
+    /// <summary>Has .NET load its HTTP client and its JSON code on another core, while this one starts the server.</summary>
+    internal static void WarmUp()
+    {
+        if (Interlocked.Exchange(ref isWarm, 1) == 1)
+        {
+            return;
+        }
+        _ = Task.Run(async () =>
+        {
+            Json.Read<GetServerResponse>(Json.ToText(new GetServerResponse { Version = "0" }));
+            // A socket that is bound and does not listen refuses the request, and keeps it from any other program.
+            using var closed = new Socket(AddressFamily.InterNetwork, SocketType.Stream, ProtocolType.Tcp);
+            closed.Bind(new IPEndPoint(IPAddress.Loopback, 0));
+            var api = new VpodApi(new() { Server = closed.LocalEndPoint!.ToString() });
+            using (api.Http)
+            {
+                await api.GetServerAsync(new()).ContinueWith(it => it.Exception, TaskScheduler.Default).ConfigureAwait(false);
+            }
+        });
+    }
+
     private static HttpClient Open(ConnectOptions options)
     {
         var handler = new HttpClientHandler { UseProxy = false, MaxConnectionsPerServer = 256 };
@@ -59,6 +83,10 @@ public sealed partial class VpodApi
         string address = server.Split(["://"], StringSplitOptions.None).Last();
         var http = new HttpClient(handler) { BaseAddress = new($"{(options.Ca is null ? "http" : "https")}://{address}") };
         (http.Timeout, http.DefaultRequestHeaders.ExpectContinue) = (Timeout.InfiniteTimeSpan, false);
+#if !NET
+        // .NET Framework writes a request's head and body apart, so Nagle's algorithm would delay each call.
+        ServicePointManager.FindServicePoint(http.BaseAddress, null).UseNagleAlgorithm = false;
+#endif
         return http;
     }
 
@@ -125,23 +153,20 @@ public sealed partial class VpodApi
     }
 
     /// <summary>An error of the Connect protocol.</summary>
-    [DataContract]
     internal sealed class Error
     {
-        [DataMember(Name = "code")] public string? Code { get; set; }
-        [DataMember(Name = "message")] public string? Message { get; set; }
-        [DataMember(Name = "details")] public Detail[]? Details { get; set; }
+        [field: DataMember(Name = "code")] public string? Code { get; set; }
+        [field: DataMember(Name = "message")] public string? Message { get; set; }
+        [field: DataMember(Name = "details")] public Detail[]? Details { get; set; }
     }
 
-    [DataContract]
     internal sealed class Detail
     {
-        [DataMember(Name = "debug")] public PodError? Debug { get; set; }
+        [field: DataMember(Name = "debug")] public PodError? Debug { get; set; }
     }
 
-    [DataContract]
     internal sealed class EndOfStream
     {
-        [DataMember(Name = "error")] public Error? Error { get; set; }
+        [field: DataMember(Name = "error")] public Error? Error { get; set; }
     }
 }

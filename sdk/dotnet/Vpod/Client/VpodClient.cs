@@ -4,13 +4,14 @@ using System.Collections.Generic;
 using System.Linq;
 using System.Net;
 using System.Net.Sockets;
+using System.Runtime.ExceptionServices;
 using System.Threading.Tasks;
 using Vpod.V1;
 
 namespace Vpod;
 
 /// <summary>The pods that were there when it started, connected or took its lease.</summary>
-public sealed class VpodClient : IDisposable
+public sealed partial class VpodClient : IDisposable
 {
     private const int ShownPods = 20;
 
@@ -50,8 +51,19 @@ public sealed class VpodClient : IDisposable
     /// <summary>Starts a server of its own, which ends with the client.</summary>
     public static async Task<VpodClient> StartAsync(StartOptions? options = null)
     {
+        VpodApi.WarmUp();
         var server = new OwnServer(options ?? new());
-        return await OpenAsync([server.Access], server).ConfigureAwait(false);
+        ConnectOptions access;
+        try
+        {
+            access = await server.WaitUntilReadyAsync().ConfigureAwait(false);
+        }
+        catch
+        {
+            server.Dispose();
+            throw;
+        }
+        return await OpenAsync([access], server).ConfigureAwait(false);
     }
 
     /// <summary>Reaches a running server.</summary>
@@ -86,17 +98,19 @@ public sealed class VpodClient : IDisposable
     /// <summary>Ends the connection, and the server or the lease if it is this client's own.</summary>
     public void Dispose()
     {
-        if (owned.TryPop(out IDisposable? last))
+        ExceptionDispatchInfo? firstFailure = null;
+        while (owned.TryPop(out IDisposable? last))
         {
             try
             {
                 last.Dispose();
             }
-            finally
+            catch (VpodException error)
             {
-                Dispose();
+                firstFailure ??= ExceptionDispatchInfo.Capture(error);
             }
         }
+        firstFailure?.Throw();
     }
 
     internal VpodClient ForTest(int count, Scope scope) => new(servers, pods.Values.Take(count), true, scope);
