@@ -74,7 +74,7 @@ pub fn measure() {
 
     let addresses = Vec::from_iter((1..=PODS).map(address));
     let fly = Vec::from_iter(
-        ["fly"]
+        ["mission"]
             .into_iter()
             .chain(addresses.iter().map(String::as_str)),
     );

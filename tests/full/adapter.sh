@@ -34,15 +34,15 @@ for target in "mono net48 exe" "dotnet net10.0 dll"; do
         --adapter "$runtime '$built/Sample.Adapter/release_$framework/Sample.Adapter.$extension'"
     mapfile -t pods < <(jq -r '.pods[].address' server.json)
 
-    console fly "${pods[@]}" --timeout 60
+    console mission "${pods[@]}" --timeout 60
     ctl verify --all --order egg-file,run,stop --nothing-unexpected
     ctl restore --all
     ctl fault add --pod 1 delay-egg-ack --delay 2s
     ctl fault add --pod 2 slice --bytes 3
-    console fly "${pods[@]:0:2}" --timeout 60
+    console mission "${pods[@]:0:2}" --timeout 60
     ctl restore --all
     ctl fault add --pod 3 hang --in loading-mission
-    exits 1 console fly "${pods[2]}" --timeout 3
+    exits 1 console mission "${pods[2]}" --timeout 3
     has "$said" LoadingMission
     passed "$runtime: 64 pods fly at once, and faults act"
 
@@ -61,7 +61,7 @@ for target in "mono net48 exe" "dotnet net10.0 dll"; do
 
     kill -9 "$(adapter_process)"
     eventually is_back
-    console fly "${pods[3]}" --timeout 60
+    console mission "${pods[3]}" --timeout 60
     adapter=$(adapter_process)
     kill -9 "$server"
     wait "$server" 2>/dev/null || true

@@ -1,5 +1,6 @@
 using System;
 using System.IO;
+using System.Threading;
 using Sample.Wire;
 using Vpod;
 
@@ -46,26 +47,20 @@ internal sealed class SampleAdapter : Vpod.Adapter
     protected override void ServeLauncher(Stream console, LauncherPod pod) =>
         LauncherDispatcher.Serve(console, pod.SessionKey, new LauncherService(pod));
 
-    protected override byte[] MakeBeacon(ProvisioningPod pod) => new Beacon(pod.MacAddress, pod.RequestId).ToBytes();
-
-    // This wire cannot tell a wrong passphrase from a reply to another pod, so both are passed over.
-    protected override void ReadDatagram(byte[] datagram, ProvisioningPod pod)
+    protected override ProvisioningResult Provision(ProvisioningPod pod, CancellationToken cancel)
     {
-        if (SecureConfig.Open(datagram, pod.RequestId, pod.Passphrase) is { } config)
+        var beacon = new Beacon(pod.MacAddress, pod.RequestId);
+        (PodConfig config, byte[] key) = PodSetup.WaitForConsole(pod.Address, beacon, pod.Passphrase, cancel);
+        var network = new Vpod.V1.Network
         {
-            pod.Assign(new()
-            {
-                Name = config.Name,
-                Address = config.Address.ToString(),
-                Mask = config.Mask.ToString(),
-                Gateway = config.Gateway.ToString(),
-                Dns = config.Dns.ToString(),
-            });
-        }
+            Name = config.Name,
+            Address = config.Address.ToString(),
+            Mask = config.Mask.ToString(),
+            Gateway = config.Gateway.ToString(),
+            Dns = config.Dns.ToString(),
+        };
+        return new ProvisioningResult(network, key);
     }
-
-    protected override void ServeProvisioning(Stream console, ProvisioningPod pod) =>
-        SecureConfig.ReceiveKey(console, pod.RequestId, pod.Passphrase, pod.StoreKey);
 
     private static T ByName<T>(Enum value) => (T)Enum.Parse(typeof(T), value.ToString());
 }

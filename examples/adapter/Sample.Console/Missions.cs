@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Generic;
 using System.Diagnostics;
 using System.IO;
 using System.Linq;
@@ -9,13 +10,12 @@ using Sample.Wire;
 
 namespace Sample.Operator;
 
-/// <summary>The commands that use the game link.</summary>
+/// <summary>The commands that use the game link, and then exit.</summary>
 internal static class Missions
 {
-    public static void Fly(Network network, IPAddress[] addresses)
+    public static void Run(Network network, IPAddress[] addresses)
     {
-        byte[] egg = Encoding.UTF8.GetBytes("[mission]\nadventure=Red Planet\nmap=canyon\nscenario=race\n[pilots]\n"
-            + string.Concat(addresses.Select(address => $"pilot={address}\n")));
+        byte[] egg = Egg(Game.RedPlanet, addresses);
         Pod[] pods = [.. addresses.Select(address => new Pod(network, address))];
         try
         {
@@ -31,10 +31,17 @@ internal static class Missions
         {
             Array.ForEach(pods, pod => pod.Dispose());
         }
-        Console.WriteLine($"flew {pods.Length} pod(s)");
+        Console.WriteLine($"ran a mission on {pods.Length} pod(s)");
 
         // No pod takes the next step until every pod has finished this one.
         void All(Action<Pod> step) => Task.WhenAll(pods.Select(pod => Network.Start(() => pod.Attempt(step)))).GetAwaiter().GetResult();
+    }
+
+    public static byte[] Egg(Game game, IEnumerable<IPAddress> pilots)
+    {
+        string adventure = game == Game.BattleTech ? "BattleTech" : "Red Planet";
+        string head = $"[mission]\nadventure={adventure}\nmap=canyon\nscenario=race\n[pilots]\n";
+        return Encoding.UTF8.GetBytes(head + string.Concat(pilots.Select(address => $"pilot={address}\n")));
     }
 
     public static void Poll(Network network, IPAddress address, int count)

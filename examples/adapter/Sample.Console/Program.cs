@@ -1,6 +1,7 @@
 using System;
 using System.Collections.Generic;
 using System.Globalization;
+using System.IO;
 using System.Linq;
 using System.Net;
 using Sample.Wire;
@@ -9,7 +10,7 @@ namespace Sample.Operator;
 
 internal static class Program
 {
-    private const string Usage = "usage: fly ADDRESS... | provision ADDRESS PASSPHRASE KEYFILE [--beacon-port N]"
+    private const string Usage = "usage: open SITE [--fixed] | press SITE | mission ADDRESS... | provision ADDRESS PASSPHRASE KEYFILE [--beacon-port N]"
         + " | install ADDRESS KEYFILE ZIP | manage ADDRESS KEYFILE | poll ADDRESS COUNT; each takes [--timeout SECONDS]";
 
     private static int Main(string[] args)
@@ -35,15 +36,25 @@ internal static class Program
         }
         var network = new Network(TimeSpan.FromSeconds(seconds));
         int beaconPort = TakeOption(words, "--beacon-port") is { } port ? Number(port, IPEndPoint.MaxPort) : SecureConfig.BeaconPort;
+        bool isFixed = words.Remove("--fixed");
         switch (words.FirstOrDefault(), words.Count - 1)
         {
-            case ("fly", > 0): Missions.Fly(network, [.. words.Skip(1).Select(Address)]); break;
+            case ("open", 1): Station.Open(ReadSite(words[1]), isFixed); break;
+            case ("press", 1): Station.Press(ReadSite(words[1])); break;
+            case ("mission", > 0): Missions.Run(network, [.. words.Skip(1).Select(Address)]); break;
             case ("poll", 2): Missions.Poll(network, Address(words[1]), Number(words[2], 10_000_000)); break;
             case ("provision", 3): Site.Provision(network, Address(words[1]), words[2], words[3], beaconPort); break;
             case ("install", 3): Site.Install(network, Address(words[1]), words[2], words[3]); break;
             case ("manage", 2): Site.Manage(network, Address(words[1]), words[2]); break;
             default: throw new ArgumentException(Usage);
         }
+    }
+
+    /// <summary>A site file has each pod's address on a line of its own.</summary>
+    private static IPAddress[] ReadSite(string file)
+    {
+        IPAddress[] addresses = [.. File.ReadLines(file).Select(line => line.Trim()).Where(line => line.Length > 0).Select(Address)];
+        return addresses.Length > 0 ? addresses : throw new ArgumentException($"{file} names no pod");
     }
 
     private static string? TakeOption(List<string> words, string name)

@@ -25,7 +25,7 @@ public sealed record Beacon(byte[] Mac, string RequestId)
 
 public sealed record PodConfig(string Name, IPAddress Address, IPAddress Mask, IPAddress Gateway, IPAddress Dns);
 
-/// <summary>Provisioning, for both ends. The caller owns the sockets.</summary>
+/// <summary>The bytes of provisioning, for both ends. <see cref="PodSetup"/> adds the pod's sockets.</summary>
 public static class SecureConfig
 {
     /// <summary>UDP, where the console listens for beacons.</summary>
@@ -78,7 +78,7 @@ public static class SecureConfig
         return Bytes.Same(answer.ReadBytes(32), Confirmation(key)) ? key : throw new InvalidDataException("the pod confirmed a different key");
     }
 
-    /// <summary>The pod's end. It confirms only after <paramref name="store"/> returns, so the console never holds a key that the pod lost.</summary>
+    /// <summary>The pod's end. It confirms the key once <paramref name="store"/> has returned.</summary>
     public static void ReceiveKey(Stream stream, string requestId, string passphrase, Action<byte[]> store)
     {
         using var channel = SecureChannel.Accept(stream, Derive(requestId, passphrase, "exchange"));
