@@ -118,8 +118,9 @@ fn a_config_a_token_and_a_lab_file_still_serve() {
         let lab = lab.replace("127.0.0.1:7501", server.listen());
         fs::write(server.path("lab.toml"), lab).unwrap();
         // With no record of the server, the token can only come from the lab file.
-        fs::remove_dir_all(server.path("servers")).unwrap();
-        let status = ctl(&home, "status --lab lab.toml --json").json();
+        let mut status = program(VPODCTL, home.path());
+        status.env("VPOD_HOME", server.path("elsewhere"));
+        let status = run(status.args(["status", "--lab", "lab.toml", "--json"])).json();
         assert_eq!(status["server"], "bay1");
         assert_eq!(items(&status["pods"]).len(), 3);
     }

@@ -132,7 +132,8 @@ pub(super) fn locate(folder: &Path, names: &[impl AsRef<str>]) -> PathBuf {
     let mut path = folder.to_owned();
     for name in names.iter().map(AsRef::as_ref) {
         let mut spelling = None;
-        if path.join(name).symlink_metadata().is_err() {
+        // Windows finds a name in any case, so only the listing tells its spelling there.
+        if cfg!(windows) || path.join(name).symlink_metadata().is_err() {
             let wanted = fold_case(name);
             let present = disk::list(&path).into_iter().flatten();
             spelling = present

@@ -123,6 +123,8 @@ impl Package {
                 folders.extend(new.map(Path::to_owned));
             }
             if !target.is_folder {
+                // Windows may refuse to replace a file that is still open.
+                last_file.take_if(|(_, last_path)| *last_path == path);
                 let file = unpacker.write(entry, &target.path, &path).await?;
                 sync(last_file.take())?;
                 last_file = (!in_bulk).then_some((file, path));

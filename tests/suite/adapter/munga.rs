@@ -147,7 +147,9 @@ fn a_bad_line_closes_only_its_connection_and_is_named() {
 #[test]
 fn an_adapter_that_hangs_floods_or_never_reads_loses_that_connection() {
     let (server, mut adapter) = started("MUNGA", "limits.adapter-timeout = '2s'");
-    let before = memory_kib(&server.process, "VmHWM");
+    // Only Linux tells a process's peak memory.
+    let peak = || cfg!(target_os = "linux").then(|| memory_kib(&server.process, "VmHWM"));
+    let before = peak();
     let (mut unread, _hung) = adapter.connect(&server, 1, "munga");
     let (gone, _stays) = adapter.connect(&server, 1, "munga");
     let (_deaf, mut flood) = adapter.connect(&server, 1, "munga");
@@ -171,8 +173,9 @@ fn an_adapter_that_hangs_floods_or_never_reads_loses_that_connection() {
     }
     unread.expect_close();
     assert_eq!(state(&mut bystander), "MISSION_STATE_WAITING_FOR_EGG");
-    let growth = memory_kib(&server.process, "VmHWM") - before;
-    assert!(growth < 16 << 10, "{growth} KiB");
+    if let Some((before, after)) = before.zip(peak()) {
+        assert!(after - before < 16 << 10, "from {before} to {after} KiB");
+    }
 }
 
 #[test]

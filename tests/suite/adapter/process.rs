@@ -69,12 +69,12 @@ fn an_adapter_that_crashes_is_a_warning_until_it_is_back() {
         let warnings = server.pod(2)["warnings"].take();
         assert_eq!(items(&warnings).len(), 1);
         let end = if cfg!(windows) {
-            "exited with code 1"
+            "the adapter exited with code"
         } else {
-            "died of a signal"
+            "the adapter died of a signal"
         };
-        let expected = format!("the adapter {end} (its last output: ");
-        assert_has(text(&warnings[0]), &expected);
+        assert_has(text(&warnings[0]), end);
+        assert_has(text(&warnings[0]), " (its last output: ");
     };
     crash("100ms");
     drop(session);

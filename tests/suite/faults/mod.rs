@@ -134,6 +134,9 @@ fn a_slow_close_keeps_the_pods_end_open() {
     });
 }
 
+only_on!(unix, "on Windows the port stays open, and resets": refuse_closes_the_port_and_spares_open_connections);
+
+#[cfg(unix)]
 #[test]
 fn refuse_closes_the_port_and_spares_open_connections() {
     let (server, mut console) = with_fault(json!({"refuse": {}}));
