@@ -13,15 +13,10 @@ concurrency:
   cancel-in-progress: true
 
 jobs:
-  test:
-    strategy:
-      fail-fast: false
-      matrix:
-        os: [ubuntu-24.04, windows-2025]
-    runs-on: ${{ matrix.os }}
-    timeout-minutes: 30
+  linux:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
     steps:
-      - run: git config --global core.autocrlf false
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
@@ -30,6 +25,40 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: cargo clippy --locked --all-targets -- -D warnings
       - run: cargo test --locked
+
+  windows:
+    runs-on: windows-2025
+    timeout-minutes: 60
+    env:
+      VPOD_BIN: ${{ github.workspace }}\target\debug
+      VPOD_HOME: ${{ github.workspace }}\target\home
+      VPOD_ROOT: ${{ github.workspace }}
+    steps:
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup default 1.95
+      - run: rustup component add clippy
+      - uses: Swatinem/rust-cache@v2
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: actions/setup-dotnet@v5
+        with:
+          dotnet-version: "10.0"
+      - run: cargo clippy --locked --all-targets -- -D warnings
+      - run: cargo test --locked
+      - run: pip install -r .ci/requirements.txt
+      - run: pip install --no-build-isolation --no-deps --editable sdk/python
+      - run: pytest -q -rs -n 2 -c sdk/python/pytest.ini --rootdir . sdk/python/tests examples/python
+      - run: dotnet build --configuration Release sdk/dotnet/Vpod.Tests
+      - name: The C# tests on .NET
+        working-directory: target/dotnet/bin/Vpod.Tests/release_net10.0
+        run: dotnet Vpod.Tests.dll
+      - name: The C# tests on .NET Framework
+        working-directory: target/dotnet/bin/Vpod.Tests/release_net48
+        run: .\Vpod.Tests.exe
 
   full:
     runs-on: ubuntu-24.04

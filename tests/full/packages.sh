@@ -90,6 +90,20 @@ ctl console mission --drive-clock
 end_wine
 passed "the Windows archive opens the page, writes its log and flies a mission"
 
+cp desktop/vpod.toml plain.toml
+mkdir desktop/MyAdapter
+x86_64-w64-mingw32-gcc -o desktop/MyAdapter/MyAdapter.exe "$VPOD_ROOT/tests/full/wine/adapter.c" -lws2_32
+sed -i -E 's/^#([a-z])/\1/' desktop/vpod.toml
+rm opened
+wine desktop/vpod-server.exe </dev/null >/dev/null 2>&1 &
+server=$!
+eventually grep -qs "http://127.0.0.11:7501/" opened
+pods=$(ctl status --json | jq -c '[.pods[] | select(.provisioning.provisioned and .adaptedLinks != []) | .address]')
+[[ $pods == "$(jq -nc '[range(11; 19) | "127.0.0.\(.)"]')" ]] || fail "the pods are $pods"
+end_wine
+mv plain.toml desktop/vpod.toml
+passed "with its config's lines in use, it has eight provisioned pods, an adapter and the page"
+
 start_server pod wine desktop/vpod-server.exe --open=off --allow-exec --games-root 'C:\Games'
 cp "$packages/vPOD.zip" .
 ctl set --real-launch on

@@ -68,7 +68,7 @@ def test_a_failure_has_the_users_line_the_seed_the_events_and_a_trace(pytester, 
     [trace] = (pytester.path / "vpod-traces").iterdir()
     result.stdout.fnmatch_lines([
         ">*verify(message=*", "E*vpod.VpodError: *pod 3*", "test_mine.py:3: VpodError",
-        "*--vpod-seed=4000000000*", "  pod 3 at *game*", f"*vpodctl trace show {trace}",
+        "*--vpod-seed=4000000000*", "  pod 3 at *game*", f"*vpodctl* trace show {trace}",
     ])  # fmt: skip
     assert not re.search(r"vpod/\w+\.py|grpc", result.stdout.str().partition("FAILURES")[2])
     assert "game" in vpodctl(["log", trace], os.environ)

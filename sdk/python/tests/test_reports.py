@@ -108,7 +108,7 @@ def test_long_output_keeps_its_end_and_loses_its_keys(pytester):
     pytester.makepyfile("""
         def test_it(vpod):
             key = vpod.pod(1).provision(bytes(range(100, 132)))
-            print(f"é {key.hex()}\\n" * 70_000, "the end")
+            print(f"\\u00e9 {key.hex()}\\n" * 70_000, "the end")
             assert False
     """)
     pytester.runpytest_subprocess("--show-capture=no")

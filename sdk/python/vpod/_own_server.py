@@ -21,6 +21,9 @@ KEPT_LINES = 40
 # How long a server that has stopped answering gets to end, and its last output to arrive.
 EXIT_SECONDS = 1.0
 
+# The garbage collector would close a process's handle on Windows before its owner could stop it.
+_RUNNING: set[object] = set()
+
 
 class OwnServer:
     def __init__(self, flags: Mapping[str, object], key: bytes | None) -> None:
@@ -73,10 +76,12 @@ class OwnServer:
     @contextmanager
     def running(self) -> Iterator[None]:
         """As a generator, it also ends the server of a client that is dropped and never closed."""
+        _RUNNING.add(self._process)
         try:
             yield
         finally:
             self._stop()
+            _RUNNING.discard(self._process)
 
     def _stop(self) -> None:
         # A forked child of the tests may hold the input open, and so on Unix it gets a signal.
