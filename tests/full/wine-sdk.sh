@@ -46,6 +46,6 @@ cd "$root"
 # The tests make their certificates with the openssl that comes with this Python.
 export WINEPATH
 WINEPATH=$(as_windows_path "$runtimes/Library/bin")
-OPENSSL_CONF=$(as_windows_path "$runtimes/Library/ssl/openssl.cnf") PYTHONPATH=$(as_windows_path "$site") windows "$runtimes/python.exe" \
+OPENSSL_CONF=NUL PYTHONPATH=$(as_windows_path "$site") windows "$runtimes/python.exe" \
     -m pytest -q -rs -n 2 -c sdk/python/pytest.ini --rootdir . sdk/python/tests examples/python "${@:2}"
 passed "the Python package's tests pass on Windows' CPython"
