@@ -106,6 +106,14 @@ pub fn remember_key(pod: u32, key: &SessionKey) {
     KNOWN.lock().set_key(pod, key.0);
 }
 
+/// Remembers a key that a console has sent, and that no pod has taken.
+pub fn remember_unused_key(key: &SessionKey) {
+    let mut known = KNOWN.lock();
+    if known.keys.insert(Secret::Key(key.0)) {
+        known.version += 1;
+    }
+}
+
 pub fn remember_passphrase(pod: u32, passphrase: &str) {
     let mut known = KNOWN.lock();
     known.retire(pod);

@@ -20,12 +20,13 @@ public static class PodSetup
         using var listener = new Socket(AddressFamily.InterNetwork, SocketType.Stream, ProtocolType.Tcp);
         udp.Bind(own);
         listener.Bind(own);
-        listener.Listen(1);
         // Closing the sockets is what ends a blocking wait on them.
         using CancellationTokenRegistration closeUdp = cancel.Register(udp.Close);
         using CancellationTokenRegistration closeListener = cancel.Register(listener.Close);
 
         PodConfig config = ReceiveConfig(udp, address, beacon, passphrase);
+        // A console with a wrong passphrase must not be left waiting in the queue.
+        listener.Listen(1);
         using var stream = new NetworkStream(listener.Accept(), ownsSocket: true) { ReadTimeout = ExchangeMilliseconds };
         using CancellationTokenRegistration closeStream = cancel.Register(stream.Close);
         byte[]? key = null;

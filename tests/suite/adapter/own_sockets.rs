@@ -56,6 +56,10 @@ fn power_off_waits_for_the_cancelled_session_whose_key_then_counts_for_nothing()
     drop(session);
     assert!(power_off.wait().unwrap().success());
     assert_eq!(server.pod(1)["provisioning"]["provisioned"], false);
+    server.wait_for_log(1, "so the pod has dropped it");
+    let texts = json!({"texts": [hex::encode(KEY)]});
+    let redacted = server.api.ok("ServerService/RedactText", texts);
+    assert_eq!(redacted["texts"], json!(["<hidden>"]));
 }
 
 #[test]

@@ -43,12 +43,25 @@ internal sealed class ProvisioningCalls
                 continue;
             }
             Change(running: -1, ended: 1);
-            if (!cancel.IsCancellationRequested)
+            if (result is not null || !cancel.IsCancellationRequested)
             {
-                pod.Assign((result ?? throw new InvalidOperationException("Provision returned null")).Network);
-                pod.StoreKey(result.Key);
+                Deliver(pod, result ?? throw new InvalidOperationException("Provision returned null"), cancel);
             }
             return;
+        }
+    }
+
+    /// <summary>A result that comes too late is delivered too, so that the server hides its key and warns of it.</summary>
+    private static void Deliver(ProvisioningPod pod, ProvisioningResult result, CancellationToken cancel)
+    {
+        try
+        {
+            pod.Assign(result.Network);
+            pod.StoreKey(result.Key);
+        }
+        catch (VpodException) when (cancel.IsCancellationRequested)
+        {
+            // The pod's warning has the cause.
         }
     }
 

@@ -7,6 +7,7 @@ use super::session::{Session, SessionKind, Step};
 use crate::api::adapter::v1::from_adapter::Message as Request;
 use crate::api::adapter::v1::{self as contract, Start, start::Kind};
 use crate::api::v1;
+use crate::server::journal::secrets;
 use crate::server::runtime::Instance;
 use crate::server::runtime::jobs::with_store;
 use crate::server::runtime::links::{LinkError, MAX_EVENT_TEXT, exchange, udp};
@@ -14,6 +15,9 @@ use crate::server::runtime::site::stored;
 use crate::util::text::{clip, excerpt};
 use crate::wire::app::SessionKey;
 use crate::wire::provisioning::Network;
+
+const LATE_KEY_WARNING: &str = "the adapter took a key from the console after this pod's provisioning \
+    was cancelled, so the pod has dropped it; make the library's call return when it is cancelled";
 
 /// Builds the start of a provisioning session. Returns `None` if the pod has a key already.
 pub(super) fn build_session_start(
@@ -94,10 +98,13 @@ impl Session<'_> {
 
     /// Stores a key that has come on the adapter's own sockets, unless the session is cancelled.
     async fn store_key_of_library(&self, step: &Step, key: SessionKey) -> Result<(), String> {
+        // The console has the key, and may print it, whether or not the pod takes it.
+        secrets::remember_unused_key(&key);
         let step = step.clone();
         let stored = with_store(self.instance, move |instance, store| {
             let network = instance.update(|it| {
                 if !step.is_current(it.pod) {
+                    it.pod.report_adapter_failure(LATE_KEY_WARNING.to_owned());
                     return Err("the pod no longer waits for this key");
                 }
                 it.state.contact.record_connect();
