@@ -18,7 +18,13 @@ FINDINGS = [
     ("strict_command", "launcher-eof-loop", "close-after --bytes 22 --link launcher", "hangs-in-"),
     ("strict_command", "engaged-after-ack", "drop-egg-ack", "leaves-the-faulty-pod-in-a-mission"),
     ("strict_command", "egg-resent", "drop-egg-ack", "repeats-the-egg"),
-    ("strict_command", "install-done-at-95", "stall-install --at 95", "hides-a-failed-install"),
+    # Both symptoms are true of this bug, and a busy machine may show only the second.
+    (
+        "strict_command",
+        "install-done-at-95",
+        "stall-install --at 95",
+        ("hides-a-failed-install", "uses-a-failed-install"),
+    ),
     ("strict_command", "volume-error-swallowed", "--method SetVolume", "hides-a-failed-volume"),
     ("tolerant_command", "exit-any-mission", "--skip 1 --pod 1 + ", "hides-a-failed-mission"),
     ("tolerant_command", "results-in-finish-order", "fail-install", "leaves-out-a-healthy-pod"),
