@@ -1,4 +1,4 @@
-//! Builds both programs, starts eight pods, and flies them through one mission.
+//! Builds both programs, starts eight pods, and runs one mission on them.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};

@@ -8,7 +8,7 @@ const LINES_QUOTED: usize = 15;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the command fails on sound pods, so there is nothing to explore: {cause}{quote}")]
+    #[error("the command fails on healthy pods, so there is nothing to explore: {cause}{quote}")]
     FailsOnSoundPods { cause: String, quote: String },
     /// This holds why a rule cannot be judged even with no fault.
     #[error("{0}")]

@@ -1,4 +1,4 @@
-"""A console that stays open: it polls its pods, and flies a mission whenever press.py asks.
+"""A console that stays open: it polls its pods, and runs a mission whenever press.py asks.
 
 It has one bug, for `vpodctl explore` to find. `--fixed` turns it off.
 """
@@ -16,7 +16,7 @@ MUNGA_PORT, BUTTON_PORT = 1501, 1599
 POLL_PERIOD, RECONNECT_PAUSE, REPLY_TIMEOUT, STEP_TIMEOUT, FLIGHT_TIME = 0.1, 0.2, 1.0, 3.0, 0.2
 MAX_FAILURES = 5
 
-# The numbers of docs/wire.md. A message is named by its client and message fields.
+# The numbers of docs/reference/wire.md. A message is named by its client and message fields.
 QUERY, RESPONSE, EGG, EGG_ACK = (4, 3), (5, 1), (0, 3), (0, 4)
 RUN, STOP, ABORT = (4, 5), (4, 6), (4, 11)
 IDLE, LOADED, RUNNING, ENDING, ABORTING = 1, 3, 5, 6, 10
@@ -110,8 +110,8 @@ def step(pods: list[Pod], name: str, command: bytes, wanted: set[int]) -> None:
         time.sleep(0.01)
 
 
-def fly(pods: list[Pod]) -> str:
-    """Flies one mission, and returns what to tell the operator."""
+def run_mission(pods: list[Pod]) -> str:
+    """Runs one mission, and returns what to tell the operator."""
     try:
         # A pod may have died since its last poll, so each is asked again.
         step(pods, "the check", b"", {IDLE})
@@ -131,7 +131,7 @@ def fly(pods: list[Pod]) -> str:
         while any(pod.state in IN_MISSION for pod in pods) and time.monotonic() < deadline:
             time.sleep(0.01)
         return f"failed: {error}"
-    return "flown"
+    return "completed"
 
 
 def main() -> None:
@@ -149,7 +149,7 @@ def main() -> None:
             threading.Thread(target=pod.watch, args=(is_fixed,), daemon=True).start()
         while True:
             with contextlib.suppress(ConnectionError), button.accept()[0] as operator:
-                outcome = fly(pods)
+                outcome = run_mission(pods)
                 print(outcome, flush=True)
                 operator.sendall(outcome.encode())
 

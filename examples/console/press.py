@@ -1,4 +1,4 @@
-"""Has console.py fly one mission, and prints how it went."""
+"""Has console.py run one mission, and prints how it went."""
 
 import os
 import socket
@@ -13,4 +13,4 @@ try:
 except OSError as error:
     sys.exit(f"no answer from a console at {first_pod}:{BUTTON_PORT}: {error}")
 print(outcome)
-sys.exit(0 if outcome == "flown" else 1)
+sys.exit(0 if outcome == "completed" else 1)

@@ -61,13 +61,13 @@ struct Add {
     /// This long after what --on names, on the pod's clock
     #[arg(long, global = true, value_name = "TIME", value_parser = api_duration)]
     after: Option<prost_types::Duration>,
-    /// Let this many chances pass first or, with --on, this many of those
+    /// Do not fire the first N times or, with --on, wait for N more of those
     #[arg(long, global = true, value_name = "N")]
     skip: Option<u32>,
     /// Fire at most this often
     #[arg(long, global = true, value_name = "N")]
     times: Option<u32>,
-    /// Fire on this share of the chances, above 0 and up to 1
+    /// Fire with this probability each time, above 0 and up to 1
     #[arg(long, global = true, value_name = "P")]
     probability: Option<f64>,
 }

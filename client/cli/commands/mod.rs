@@ -167,7 +167,7 @@ Example:
 The console gets its pods as with `run`. Exit codes: 0 no finding, 3 findings, 1 nothing could be judged.
 
 Examples:
-  vpodctl explore --pods 3 --speed 20 --within 10s --out findings -- ./my-console --fly
+  vpodctl explore --pods 3 --speed 20 --within 10s --out findings -- ./my-console --once
   vpodctl explore --pods 3 --speed 20 --out findings --console ./my-console -- ./press-buttons
   vpodctl explore --local --attach --out findings")]
     Explore(Box<explore::Explore>),

@@ -172,7 +172,7 @@ impl Runner<'_> {
 
         let mut failure = None;
         if is_first && ran.end != End::Exited(0) {
-            failure = Some("the command fails on sound pods".to_owned());
+            failure = Some("the command fails on healthy pods".to_owned());
         } else if is_first && !run.seen.has_connected {
             failure = Some("the command talked to no pod".to_owned());
         } else if is_first {

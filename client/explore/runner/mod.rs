@@ -78,7 +78,7 @@ impl RunResult {
     /// Returns how the run ended, in a few words.
     pub fn end_words(&self) -> String {
         match self.end {
-            None => "stayed".to_owned(),
+            None => "still open".to_owned(),
             Some(End::Exited(code)) => format!("exit {code}"),
             Some(End::Died(code)) => format!("died, code {code}"),
             Some(End::TimedOut) => "timed out".to_owned(),

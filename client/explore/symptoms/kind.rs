@@ -231,7 +231,7 @@ impl Kind {
             ),
             Self::LeavesOutAHealthyPod => words(
                 "leaves-out-a-healthy-pod",
-                "the console flies without a pod that has nothing wrong with it",
+                "the console runs a mission without a pod that has nothing wrong with it",
                 "leaves a pod out only while that pod is faulty",
             ),
             Self::LeavesAPilotBehind => words(
@@ -241,7 +241,7 @@ impl Kind {
             ),
             Self::SendsAnotherEgg => words(
                 "sends-another-egg",
-                "the console flies another egg than it does with no fault",
+                "the console sends another egg than it does with no fault",
                 "builds each egg afresh",
             ),
             Self::LeavesAHealthyPodInAMission => words(
@@ -358,7 +358,7 @@ fn port_name(link: Link) -> String {
 
 fn shortfall(work: Work) -> &'static str {
     match work {
-        Work::Mission => "a mission does not fly",
+        Work::Mission => "a mission does not run",
         Work::Provisioning => "a pod does not get its key",
         Work::Install => "an install does not complete",
         Work::AppChange => "a pod does not have the apps that it should",

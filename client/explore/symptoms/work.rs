@@ -53,7 +53,7 @@ impl Span<'_> {
         if most_flown < most_due {
             let due = count(most_due, "mission");
             let pods = pods_at_the_end(&self.seen.record);
-            let details = format!("{most_flown} of {due} flew to the end\n{pods}");
+            let details = format!("{most_flown} of {due} ran to the end\n{pods}");
             let flights = self.pods().flat_map(|(_, pod)| &pod.flights);
             let failed_flights = flights.filter(|it| !it.is_completed());
             let time = failed_flights.map(|it| it.start_time).min();
@@ -71,7 +71,7 @@ impl Span<'_> {
                 found.extend(self.pilot_left_behind(index, pod));
             } else if completed(pod) < due && !may_choose_pods {
                 let due = count(due, "mission");
-                let details = format!("pod {index} flew {} of {due}", completed(pod));
+                let details = format!("pod {index} ran {} of {due}", completed(pod));
                 found.push(Symptom::new(Kind::LeavesOutAHealthyPod, details));
             } else {
                 found.extend(self.other_egg(index, pod));
@@ -115,7 +115,7 @@ impl Span<'_> {
             .iter()
             .filter(|it| !it.has_flown && !it.is_aborted());
         let flight = grounded.find(|it| is_stopped_with_the_others(it))?;
-        let details = format!("pod {index} never flew, and got Stop with the pilots that did");
+        let details = format!("pod {index} never launched, and got Stop with the pilots that did");
         Some(Symptom::new(Kind::LeavesAPilotBehind, details).at(Some(flight.start_time)))
     }
 
@@ -130,7 +130,7 @@ impl Span<'_> {
             return None;
         }
         let details = format!(
-            "pod {index} flew {}, and never {missing}",
+            "pod {index} ran {}, and never {missing}",
             short_list(&flown)
         );
         Some(Symptom::new(Kind::SendsAnotherEgg, details))

@@ -111,7 +111,7 @@ def test_under_lease_run_with_wipe_it_wipes_and_uses_the_given_pods(pytester, se
     result.stdout.fnmatch_lines(["E*no pod 2; this client's pods are 1, since the test asks for 1"])
     result.stdout.fnmatch_lines(["*needs 3 pods, and got 2*", "*the lease has*", "*lab: 3, 4."])
     shared = pytester.run(*ctl, "lease", "run", "--", *PYTEST, "-n2")
-    shared.stdout.fnmatch_lines(["*would share the given pods*"])
+    shared.stdout.fnmatch_lines(["*would share the leased pods*"])
 
 
 def test_under_run_it_keeps_the_scenarios_faults(pytester):

@@ -79,7 +79,7 @@ class Client:
         return channel
 
     def pod(self, number: int) -> PodHandle:
-        """One pod. Under a lease, and in the fixture, pod n is the nth pod given."""
+        """One pod. Under a lease, and in the fixture, pod n is the nth of its pods."""
         return PodHandle(self._select([number]))
 
     def pods(self, *numbers: int | Iterable[int]) -> PodSet:

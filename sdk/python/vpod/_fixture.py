@@ -120,9 +120,9 @@ class Fixture:
 
     def _given(self, options: Options) -> tuple[Client, str]:
         if self._workers > 1:
-            raise VpodError("the workers of xdist would share the given pods; run with -n 0")
+            raise VpodError("the workers of xdist would share the leased pods; run with -n 0")
         if options.seed is not None or options.config:
-            warnings.warn("vpod: the pods were given, so seed and config are unused", stacklevel=1)
+            warnings.warn("vpod: the pods are leased, so seed and config are unused", stacklevel=1)
         self._client = self._client or self._connect_to_lease()
         count = len(self._client._pods)
         if options.pods is not None and options.pods > count:

@@ -38,7 +38,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture
 def vpod(request: pytest.FixtureRequest) -> Generator["Client", None, None]:
-    """Eight fresh pods, or those that `vpodctl lease run`, `run` or `explore` has given."""
+    """Eight fresh pods, or those that `vpodctl lease run`, `run` or `explore` has leased."""
     from ._fixture import Fixture, Options
 
     config = request.config

@@ -215,5 +215,5 @@ fn a_mission_may_have_more_pods_than_the_shells_limit_on_open_files() {
     let script = r#"ulimit -Sn 32 && exec "$0" console mission --all --drive-clock --timeout 60s --server "$1""#;
     let mut shell = program("/bin/sh", server.home.path());
     let flown = run(shell.args(["-c", script, VPODCTL, server.listen()])).ok();
-    assert_has(&flown, "40 pods flew");
+    assert_has(&flown, "40 pods ran");
 }

@@ -101,7 +101,7 @@ fn an_unusable_roster_gets_one_warning_and_changes_nothing() {
         let ran = server.ctl(&format!("{MISSION} --all"));
         assert_eq!(ran.stderr.lines().count(), 1, "{}", ran.stderr);
         assert_has(&ran.stderr, cause);
-        assert_has(&ran.ok(), "2 pods flew");
+        assert_has(&ran.ok(), "2 pods ran");
     }
 }
 
@@ -154,5 +154,5 @@ fn a_read_that_stalls_holds_nothing_up() {
     mkfifoat(CWD, server.path("roster.json"), Mode::RWXU).unwrap();
     let ran = Running::start(&mut server.ctl_command(MISSION)).ended();
     assert_has(&ran.stderr, "reading it took more than");
-    assert_has(&ran.ok(), "1 pod flew");
+    assert_has(&ran.ok(), "1 pod ran");
 }

@@ -54,7 +54,7 @@ fn explore_shows_why_a_command_fails_on_sound_pods() {
     assert_output!(around_vpodctl(home.path(), "explore --pods 2 --out out", "wait"), @r"
     [stderr]
     To see the run: vpodctl trace show out/trace.zip
-    error: the command fails on sound pods, so there is nothing to explore: it exited with 2
+    error: the command fails on healthy pods, so there is nothing to explore: it exited with 2
       | error: name one condition, such as --state running-mission; `vpodctl wait --help` lists them
     [exit 1]
     ");

@@ -20,7 +20,7 @@ fn a_console_that_cannot_fly_again_after_a_failed_load_is_found() {
     let flags = format!("--pods 1 --recover-within 2s {FAILED_LOAD}");
     let ran = rig.explore(&flags, "stay stays-busy", "press");
     let finding = rig.only_finding(ran, "fails-the-next-mission.lost-pod");
-    assert_has(text(&finding["details"]), "0 of 1 mission flew");
+    assert_has(text(&finding["details"]), "0 of 1 mission ran");
 }
 
 #[test]

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use super::*;
 
 pub const MISSION: &str = "vpodctl console mission --drive-clock";
-/// Passes on sound pods, and hides every failure.
+/// Passes on healthy pods, and hides every failure.
 pub const HIDES: &str = "vpodctl console mission --drive-clock ; echo it went well";
 
 pub fn explore(home: &Path, flags: &str, script: &str) -> Command {
@@ -41,10 +41,10 @@ fn a_repeat_line_fails_with_the_bug_and_for_a_command_that_does_nothing() {
         let line = format!("explore --out out --pods 2 --fail-fast --only {only}");
         let printed = run(&mut ctl_with_shell(home, &line, &two_lines)).stdout;
         let same = repeat(home, &printed, str::to_owned).fails(3);
-        assert_has(&same, "0 of 1 mission flew to the end");
+        assert_has(&same, "0 of 1 mission ran to the end");
         let with_false = |line: &str| format!("{} -- false", line.split(" -- ").next().unwrap());
         let idle = repeat(home, &printed, with_false).fails(1);
-        assert_has(&idle, "fails on sound pods");
+        assert_has(&idle, "fails on healthy pods");
     }
 }
 
@@ -91,7 +91,7 @@ fn findings_with_one_cause_are_one_and_leave_a_line_that_repeats_them() {
     assert_eq!(shown.code, Some(3), "{shown:?}");
     assert_has(
         &shown.stdout,
-        "hides-a-failed-mission.lost-pod: the command exits with 0 though a mission does not fly",
+        "hides-a-failed-mission.lost-pod: the command exits with 0 though a mission does not run",
     );
     let found = report(home);
     let [finding] = items(&found["findings"]) else {
@@ -120,7 +120,7 @@ fn findings_with_one_cause_are_one_and_leave_a_line_that_repeats_them() {
         let words = vpod::util::words::split(line).unwrap();
         run(program(VPODCTL, home).args(&words[1..]))
     };
-    assert_has(&typed(repeat).fails(3), "0 of 1 mission flew to the end");
+    assert_has(&typed(repeat).fails(3), "0 of 1 mission ran to the end");
     let (without_last_command, _) = repeat.split_once(" echo it went well").unwrap();
     typed(without_last_command.rsplit_once(' ').unwrap().0).ok();
 
@@ -217,7 +217,7 @@ fn a_command_that_fails_on_sound_pods_or_ignores_them_is_not_explored() {
     let refusal = fails.fails(1);
     assert_has(
         &refusal,
-        "fails on sound pods, so there is nothing to explore: it exited with 9",
+        "fails on healthy pods, so there is nothing to explore: it exited with 9",
     );
     assert_has(&refusal, "| no licence");
     assert_eq!(junit(home.path())["@errors"], "1");

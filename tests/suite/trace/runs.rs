@@ -114,7 +114,7 @@ fn each_finding_has_a_trace_and_so_has_a_failure_on_sound_pods() {
         &Unpacked::of(&home.join("out/trace.zip"))
             .manifest()
             .to_string(),
-        "fails on sound pods",
+        "fails on healthy pods",
     );
 }
 

@@ -47,7 +47,7 @@ struct Check {
     /// A pcap or pcapng file, or a trace
     #[arg(required_unless_present = "address", conflicts_with_all = ["address", "egg", "within"])]
     capture: Option<PathBuf>,
-    /// Fly a short mission on this pod instead, unless it is in one. With a key, also call the
+    /// Run a short mission on this pod instead, unless it is in one. With a key, also call the
     /// launcher's read-only methods
     #[arg(long, value_name = "IP[:PORT]", conflicts_with = "passphrase")]
     address: Option<PodAddress>,

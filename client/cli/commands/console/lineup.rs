@@ -19,7 +19,7 @@ use crate::wire::mission::Game;
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Roster")]
 pub struct LineupFlags {
-    /// Fly only the slots that this roster claims. One that cannot be used counts as none
+    /// Use only the slots that this roster claims. One that cannot be used counts as none
     #[arg(long, value_name = "FILE")]
     roster: Option<PathBuf>,
     /// Wait this long for a usable roster
@@ -53,8 +53,7 @@ impl LineupFlags {
             None => self.by_selection(context, flags, game).await?,
         };
         if plan.lineup.pods.is_empty() && plan.problems.is_empty() {
-            plan.problems
-                .push(Failure::unmet("no pilot is left to fly"));
+            plan.problems.push(Failure::unmet("no pilot is left"));
         }
         Ok(plan)
     }

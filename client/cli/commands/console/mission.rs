@@ -63,7 +63,7 @@ impl Load {
         if !duration.is_zero() {
             let flown = log.mission.fly(duration).await;
             let time = format::duration(duration);
-            log.record(Phase::Fly, flown, format!("flew for {time}"))?;
+            log.record(Phase::Fly, flown, format!("ran for {time}"))?;
         }
         let stopped = log.mission.stop().await;
         log.record(Phase::Stop, stopped, format!("back in {WaitingForEgg}"))?;
@@ -71,7 +71,7 @@ impl Load {
             let pods = format::count(lineup.pods.len(), "pod");
             context
                 .printer
-                .line(format!("Mission complete: {pods} flew {game}."));
+                .line(format!("Mission complete: {pods} ran {game}."));
         }
         Ok(())
     }

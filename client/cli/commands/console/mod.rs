@@ -30,7 +30,7 @@ pub struct Console {
 #[derive(Clone, clap::Subcommand)]
 #[command(defer = true)]
 enum Action {
-    /// Fly a whole mission: check, load, run, stop, and see every pod come back
+    /// Run a whole mission: check, load, run, stop, and see every pod come back
     #[command(after_help = examples![
         "console mission --all",
         "console mission --all --drive-clock",

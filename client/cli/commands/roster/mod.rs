@@ -23,7 +23,7 @@ use crate::wire::roster::{Roster, RosterError, SLOTS};
 #[derive(Clone, clap::Subcommand)]
 #[command(defer = true)]
 pub enum Action {
-    /// Write a roster as a lobby does, sound or flawed
+    /// Write a roster as a lobby does, correct or flawed
     #[command(after_help = examples![
         "roster write session.json --claim 1,4=Ace --waiting 2",
         "roster write session.json --flaw truncated",

@@ -86,7 +86,7 @@ export function openFaultForm(pods) {
     { title, verb: "Add Fault", pods, submit },
     field("Fault", kind),
     details,
-    h("p", "hint divided", "It fires on every chance, unless you narrow it down."),
+    h("p", "hint divided", "It fires every time that it can, unless you narrow it down."),
     field("Starts", starts),
     when,
     counts.element,

@@ -19,7 +19,7 @@ public sealed partial class VpodClient : IDisposable
     private readonly SortedDictionary<int, Member> pods = [];
     private readonly ConcurrentStack<IDisposable> owned = new();
 
-    /// <summary>If the pods were given, pod n is the nth of them.</summary>
+    /// <summary>If the pods are leased, pod n is the nth of them.</summary>
     internal VpodClient(VpodApi[] servers, IEnumerable<Member> members, bool areGiven, Scope scope)
     {
         this.servers = servers;
@@ -69,7 +69,7 @@ public sealed partial class VpodClient : IDisposable
     /// <summary>Reaches a running server.</summary>
     public static Task<VpodClient> ConnectAsync(ConnectOptions? options = null) => OpenAsync((options ?? new()).Resolve(), null);
 
-    /// <summary>One pod. Under a lease, and in the fixture, pod n is the nth pod given.</summary>
+    /// <summary>One pod. Under a lease, and in the fixture, pod n is the nth of its pods.</summary>
     public PodHandle Pod(int number) => new(Select([Find(number)]));
 
     /// <summary>All the pods.</summary>

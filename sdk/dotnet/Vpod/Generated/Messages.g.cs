@@ -154,7 +154,7 @@ namespace Vpod.V1
         /// <summary>Output only. The same on all pods that got the fault in one call.</summary>
         public uint Id { get => _id; set => _id = value; }
         [DataMember(Name = "id", EmitDefaultValue = false)] private uint _id;
-        /// <summary>On which of its chances it fires. By default, on all.</summary>
+        /// <summary>When it fires. By default, every time that it can.</summary>
         public global::Vpod.V1.Trigger? Trigger { get => _trigger; set => _trigger = value; }
         [DataMember(Name = "trigger", EmitDefaultValue = false)] private global::Vpod.V1.Trigger? _trigger;
         /// <summary>Output only. How often it has fired, and so had its effect.</summary>
@@ -238,16 +238,16 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Says when a fault has its chances, and picks those on which it fires.</summary>
+    /// <summary>Says when a fault fires.</summary>
     [DataContract] public sealed partial class Trigger
     {
-        /// <summary>Let this many chances pass first or, with `on`, this many of those.</summary>
+        /// <summary>Do not fire the first so many times or, with `on`, wait for so many more of those.</summary>
         public uint Skip { get => _skip; set => _skip = value; }
         [DataMember(Name = "skip", EmitDefaultValue = false)] private uint _skip;
         /// <summary>Fire at most this often. At least 1; no limit if unset.</summary>
         public uint? Times { get => _times; set => _times = value; }
         [DataMember(Name = "times", EmitDefaultValue = false)] private uint? _times;
-        /// <summary>Fire on this share of the chances, above 0 and up to 1. The server's seed, the pod's number and the order of its faults decide which.</summary>
+        /// <summary>Fire with this probability each time, above 0 and up to 1. The server's seed, the pod's number and the order of its faults decide when.</summary>
         public double? Probability { get => _probability; set => _probability = value; }
         [DataMember(Name = "probability", EmitDefaultValue = false)] private double? _probability;
         /// <summary>Only while the game is in this state. With `on`, that must happen in it.</summary>
@@ -268,7 +268,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Delays each transfer, with up to 4 MiB in flight each way.</summary>
+    /// <summary>Delays each transfer. The bytes keep their order and their rate.</summary>
     [DataContract] public sealed partial class LatencyFault
     {
         /// <summary>Required. The least delay.</summary>
@@ -316,7 +316,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Closes a connection. Its chance is the transfer that reaches the count.</summary>
+    /// <summary>Closes a connection once that many more bytes have passed. It can fire once on each connection.</summary>
     [DataContract] public sealed partial class CloseAfterFault
     {
         /// <summary>Required. The bytes that pass first, once the fault is there. Flag: `--bytes`</summary>
@@ -325,7 +325,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Keeps the pod's end open and silent after the console has closed its own, or when the launcher hangs up. Power-off and the game's exit never wait for it.</summary>
+    /// <summary>Keeps the pod's end open and silent after the console has closed its own, or when the launcher hangs up. Power-off and the game's exit never wait for it. It can fire once on each connection.</summary>
     [DataContract] public sealed partial class SlowCloseFault
     {
         /// <summary>Required. How long.</summary>
@@ -349,7 +349,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Keeps the game in a state, still answering StateQuery, until Stop, Abort, a reset or the fault's removal. Its chances: each entry to the state, and being in it when the fault is added.</summary>
+    /// <summary>Keeps the game in a state, still answering StateQuery, until Stop, Abort, a reset or the fault's removal. It can fire on each entry to the state, and at once if the game is in that state when the fault is added.</summary>
     [DataContract] public sealed partial class HangFault
     {
         /// <summary>Required. The state. Flag: `--in`</summary>
@@ -358,7 +358,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Ends the game as it enters a state or, with no state, at its trigger's moment, as a power cut does. The watchdog, if on, starts it again.</summary>
+    /// <summary>Ends the game as it enters a state or, with no state, at its trigger's moment, as a power cut does. What the game was about to send is lost, such as the EggAck in LoadingMission. The watchdog, if on, starts it again.</summary>
     [DataContract] public sealed partial class CrashFault
     {
         /// <summary>The state. If unset, the trigger's moment. Flag: `--in`</summary>
@@ -367,7 +367,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Drops a message from the console. Its chances: each such frame.</summary>
+    /// <summary>Drops a message from the console, so that it changes nothing. It can fire on each such frame.</summary>
     [DataContract] public sealed partial class IgnoreFault
     {
         /// <summary>Required. The message.</summary>
@@ -376,13 +376,13 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Sends no EggAck.</summary>
+    /// <summary>Loads the egg, and sends no EggAck. It can fire on each egg.</summary>
     [DataContract] public sealed partial class DropEggAckFault
     {
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Sends the EggAck late.</summary>
+    /// <summary>Loads the egg, and sends the EggAck late. It can fire on each egg.</summary>
     [DataContract] public sealed partial class DelayEggAckFault
     {
         /// <summary>Required. How late, on the pod's clock.</summary>
@@ -391,7 +391,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Changes a StateResponse. At least one field is needed.</summary>
+    /// <summary>Changes a StateResponse, but not the pod's status. At least one field is needed. It can fire on each StateQuery.</summary>
     [DataContract] public sealed partial class MisreportFault
     {
         /// <summary>The state to report. If unset, the true one.</summary>
@@ -406,7 +406,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Answers a launcher method with an error.</summary>
+    /// <summary>Answers a launcher method with an error, and the call has no effect. It can fire on each such call.</summary>
     [DataContract] public sealed partial class FailCallFault
     {
         /// <summary>Required. The method's name in the built-in dialect, such as LaunchApp.</summary>
@@ -418,7 +418,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Fails an install, which leaves what was there. Its chances: each install.</summary>
+    /// <summary>Fails an install, which leaves what was there. It can fire on each install.</summary>
     [DataContract] public sealed partial class FailInstallFault
     {
         /// <summary>Required. The progress at which it fails, up to 95. Flag: `--at`</summary>
@@ -427,7 +427,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Holds an install. Its chances: each install.</summary>
+    /// <summary>Holds an install. It can fire on each install.</summary>
     [DataContract] public sealed partial class StallInstallFault
     {
         /// <summary>Required. The progress at which it stands, up to 95. Flag: `--at`</summary>
@@ -439,13 +439,13 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Drops beacons. Its chances: each beacon.</summary>
+    /// <summary>Drops beacons. It can fire on each beacon.</summary>
     [DataContract] public sealed partial class LoseBeaconsFault
     {
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Keeps a pod dark, in POWER_BOOTING, after PowerOn has returned.</summary>
+    /// <summary>Keeps a pod's ports closed for a while after it is switched on. It can fire on each power-on and reboot.</summary>
     [DataContract] public sealed partial class SlowBootFault
     {
         /// <summary>Required. How long, on the pod's clock.</summary>
@@ -454,7 +454,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Switches the pod off at its trigger's moment: just after it has handled and answered a message, in place of a call, or as it enters a state.</summary>
+    /// <summary>Switches the pod off at its trigger's moment: just after it has handled and answered a message, in place of a call, or as it enters a state. On Windows, or behind an adapter, the reset can cost the console that last answer, so give the trigger a delay of 10 ms there.</summary>
     [DataContract] public sealed partial class PowerCutFault
     {
         /// <summary>The pod comes on again after this long, on its clock. If unset, it stays off. Flag: `--for`</summary>
@@ -463,7 +463,7 @@ namespace Vpod.V1
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
-    /// <summary>Makes an install's progress rise evenly from 50 to 95. Its chances: each install.</summary>
+    /// <summary>Makes an install's progress rise evenly from 50 to 95. It can fire on each install.</summary>
     [DataContract] public sealed partial class SlowExtractFault
     {
         /// <summary>Required. How long that takes at least, on the pod's clock. Flag: `--for`</summary>
@@ -2119,17 +2119,17 @@ namespace Vpod.V1
     {
         /// <summary>Not set.</summary>
         [EnumMember(Value = "RULE_UNSPECIFIED")] Unspecified = 0,
-        /// <summary>At each Run, the last that the console knew of every pilot was that it had loaded this egg.</summary>
+        /// <summary>The console sends Run only when every pilot has loaded this egg, as far as it knows.</summary>
         [EnumMember(Value = "RULE_LAUNCH_BARRIER")] LaunchBarrier = 1,
-        /// <summary>At each egg, the last that the console knew of every pilot was WaitingForEgg, since that pod's previous mission.</summary>
+        /// <summary>The console sends an egg only when the last answer of every pilot in it was WaitingForEgg, and came after that pod's previous mission.</summary>
         [EnumMember(Value = "RULE_LIVE_PILOTS")] LivePilots = 2,
-        /// <summary>The pilots of an egg had answered with the same game.</summary>
+        /// <summary>All the pilots of an egg had reported the same game.</summary>
         [EnumMember(Value = "RULE_ONE_GAME")] OneGame = 3,
-        /// <summary>No pod is left in LoadingMission or WaitingForLaunch, unless a fault in this mission kept the console from freeing it. Latency and slicing excuse nothing.</summary>
+        /// <summary>The console leaves no pod in LoadingMission or WaitingForLaunch. It is excused if a fault in this mission, such as a hang, kept it from freeing that pod. Latency and slicing are no excuse.</summary>
         [EnumMember(Value = "RULE_NONE_STRANDED")] NoneStranded = 4,
-        /// <summary>Every other rule, also those that later versions add.</summary>
+        /// <summary>Every other rule holds, also those that later versions add.</summary>
         [EnumMember(Value = "RULE_ALL")] All = 5,
-        /// <summary>The eggs of a mission agree in pilots, adventure, map and scenario. No pilot is listed twice, and each pod that got one is listed unless its role is not game.</summary>
+        /// <summary>The eggs of a mission agree in pilots, adventure, map and scenario. No pilot is listed twice, and each pod that got one is listed unless its role is not game. The order of the pilots, and other fields, may differ.</summary>
         [EnumMember(Value = "RULE_ONE_EGG")] OneEgg = 6,
     }
 }

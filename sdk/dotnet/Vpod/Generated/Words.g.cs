@@ -5,7 +5,7 @@ namespace Vpod;
 /// <summary>The faults of vpodctl fault add, for AddFaultAsync.</summary>
 public static class Faults
 {
-    /// <summary>Delays each transfer, with up to 4 MiB in flight each way.</summary>
+    /// <summary>Delays each transfer. The bytes keep their order and their rate.</summary>
     public static V1.Fault Latency(System.TimeSpan? delay = null, System.TimeSpan? jitter = null) =>
         new() { Latency = new() { Delay = delay, Jitter = jitter } };
     /// <summary>Caps the rate of each connection, each way.</summary>
@@ -20,10 +20,10 @@ public static class Faults
     /// <summary>Resets the connection.</summary>
     public static V1.Fault ResetConnection() =>
         new() { ResetConnection = new() {  } };
-    /// <summary>Closes a connection. Its chance is the transfer that reaches the count.</summary>
+    /// <summary>Closes a connection once that many more bytes have passed. It can fire once on each connection.</summary>
     public static V1.Fault CloseAfter(long bytes = default) =>
         new() { CloseAfter = new() { SizeBytes = bytes } };
-    /// <summary>Keeps the pod's end open and silent after the console has closed its own, or when the launcher hangs up. Power-off and the game's exit never wait for it.</summary>
+    /// <summary>Keeps the pod's end open and silent after the console has closed its own, or when the launcher hangs up. Power-off and the game's exit never wait for it. It can fire once on each connection.</summary>
     public static V1.Fault SlowClose(System.TimeSpan? delay = null) =>
         new() { SlowClose = new() { Delay = delay } };
     /// <summary>With no trigger, closes the port, so that a connect is refused while open connections live on. With one, and always on Windows, resets each chosen connection as it arrives.</summary>
@@ -32,43 +32,43 @@ public static class Faults
     /// <summary>Flips one bit of a transfer.</summary>
     public static V1.Fault Corrupt(uint? offset = null) =>
         new() { Corrupt = new() { Offset = offset } };
-    /// <summary>Keeps the game in a state, still answering StateQuery, until Stop, Abort, a reset or the fault's removal. Its chances: each entry to the state, and being in it when the fault is added.</summary>
+    /// <summary>Keeps the game in a state, still answering StateQuery, until Stop, Abort, a reset or the fault's removal. It can fire on each entry to the state, and at once if the game is in that state when the fault is added.</summary>
     public static V1.Fault Hang(global::Vpod.V1.MissionState state = default) =>
         new() { Hang = new() { State = state } };
-    /// <summary>Ends the game as it enters a state or, with no state, at its trigger's moment, as a power cut does. The watchdog, if on, starts it again.</summary>
+    /// <summary>Ends the game as it enters a state or, with no state, at its trigger's moment, as a power cut does. What the game was about to send is lost, such as the EggAck in LoadingMission. The watchdog, if on, starts it again.</summary>
     public static V1.Fault Crash(global::Vpod.V1.MissionState state = default) =>
         new() { Crash = new() { State = state } };
-    /// <summary>Drops a message from the console. Its chances: each such frame.</summary>
+    /// <summary>Drops a message from the console, so that it changes nothing. It can fire on each such frame.</summary>
     public static V1.Fault Ignore(global::Vpod.V1.MungaMessage message = default) =>
         new() { Ignore = new() { Message = message } };
-    /// <summary>Sends no EggAck.</summary>
+    /// <summary>Loads the egg, and sends no EggAck. It can fire on each egg.</summary>
     public static V1.Fault DropEggAck() =>
         new() { DropEggAck = new() {  } };
-    /// <summary>Sends the EggAck late.</summary>
+    /// <summary>Loads the egg, and sends the EggAck late. It can fire on each egg.</summary>
     public static V1.Fault DelayEggAck(System.TimeSpan? delay = null) =>
         new() { DelayEggAck = new() { Delay = delay } };
-    /// <summary>Changes a StateResponse. At least one field is needed.</summary>
+    /// <summary>Changes a StateResponse, but not the pod's status. At least one field is needed. It can fire on each StateQuery.</summary>
     public static V1.Fault Misreport(global::Vpod.V1.MissionState state = default, global::Vpod.V1.Game game = default, uint? hostId = null) =>
         new() { Misreport = new() { State = state, Game = game, HostId = hostId } };
-    /// <summary>Answers a launcher method with an error.</summary>
+    /// <summary>Answers a launcher method with an error, and the call has no effect. It can fire on each such call.</summary>
     public static V1.Fault FailCall(string method = "", string error = "") =>
         new() { FailCall = new() { Method = method, Error = error } };
-    /// <summary>Fails an install, which leaves what was there. Its chances: each install.</summary>
+    /// <summary>Fails an install, which leaves what was there. It can fire on each install.</summary>
     public static V1.Fault FailInstall(uint at = default) =>
         new() { FailInstall = new() { Percent = at } };
-    /// <summary>Holds an install. Its chances: each install.</summary>
+    /// <summary>Holds an install. It can fire on each install.</summary>
     public static V1.Fault StallInstall(uint at = default, System.TimeSpan? duration = null) =>
         new() { StallInstall = new() { Percent = at, Duration = duration } };
-    /// <summary>Drops beacons. Its chances: each beacon.</summary>
+    /// <summary>Drops beacons. It can fire on each beacon.</summary>
     public static V1.Fault LoseBeacons() =>
         new() { LoseBeacons = new() {  } };
-    /// <summary>Keeps a pod dark, in POWER_BOOTING, after PowerOn has returned.</summary>
+    /// <summary>Keeps a pod's ports closed for a while after it is switched on. It can fire on each power-on and reboot.</summary>
     public static V1.Fault SlowBoot(System.TimeSpan? delay = null) =>
         new() { SlowBoot = new() { Delay = delay } };
-    /// <summary>Switches the pod off at its trigger's moment: just after it has handled and answered a message, in place of a call, or as it enters a state.</summary>
+    /// <summary>Switches the pod off at its trigger's moment: just after it has handled and answered a message, in place of a call, or as it enters a state. On Windows, or behind an adapter, the reset can cost the console that last answer, so give the trigger a delay of 10 ms there.</summary>
     public static V1.Fault PowerCut(System.TimeSpan? duration = null) =>
         new() { PowerCut = new() { Duration = duration } };
-    /// <summary>Makes an install's progress rise evenly from 50 to 95. Its chances: each install.</summary>
+    /// <summary>Makes an install's progress rise evenly from 50 to 95. It can fire on each install.</summary>
     public static V1.Fault SlowExtract(System.TimeSpan? duration = null) =>
         new() { SlowExtract = new() { Duration = duration } };
 }
