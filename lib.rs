@@ -1,7 +1,7 @@
 //! The code behind `vpod-server` and `vpodctl`.
 //!
 //! The two programs and the files in `proto/` are the product. No Rust item here is a stable
-//! interface. `docs/architecture.md` maps the modules.
+//! interface. `docs/maintainers/architecture.md` maps the modules.
 
 #[doc(hidden)]
 #[path = "common/api/mod.rs"]

@@ -14,4 +14,6 @@ mod run;
 mod testbed;
 mod trace;
 
-pub use cli::main;
+pub use cli::{command_line, main};
+pub use explore::cases::Cause;
+pub use explore::symptoms::Kind as SymptomKind;

@@ -1,4 +1,4 @@
-//! `vpod-server`. Each module uses only those that are listed after it in `docs/architecture.md`.
+//! `vpod-server`. Each module uses only those that are listed after it in `docs/maintainers/architecture.md`.
 
 mod adapter;
 mod api;
@@ -10,4 +10,4 @@ mod runtime;
 mod startup;
 pub mod storage;
 
-pub use startup::main;
+pub use startup::{command_line, main};

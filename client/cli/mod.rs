@@ -37,8 +37,13 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// Every command and flag, also for the manual.
+pub fn command_line() -> clap::Command {
+    Cli::command()
+}
+
 fn run() -> Outcome {
-    let mut command = Cli::command();
+    let mut command = command_line();
     let words = Vec::from_iter(std::env::args_os());
     let parsed = (command.try_get_matches_from_mut(&words))
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));

@@ -1,4 +1,4 @@
-//! The values in the `google.rpc.ErrorInfo` of a failed call. `docs/api.md` explains each.
+//! The values in the `google.rpc.ErrorInfo` of a failed call. `docs/reference/api.md` explains each.
 
 pub const DOMAIN: &str = "vpod";
 

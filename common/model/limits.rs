@@ -1,47 +1,62 @@
-//! The `[limits]` table of the config file.
+//! The `[limits]` table of the config file. The manual shows the comment of each field.
 
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Limits {
+    /// The size of a Munga frame. A longer one closes its connection.
     pub munga_frame: ByteSize,
+    /// The size of an egg.
     pub egg: ByteSize,
+    /// The size of a launcher request.
     pub launcher_frame: ByteSize,
+    /// The nesting of a launcher request.
     pub json_depth: usize,
+    /// The size of a package.
     pub package: ByteSize,
+    /// The size of a package's contents.
     pub package_unpacked: ByteSize,
+    /// The number of a package's files and folders.
     pub package_entries: usize,
-    /// The most text that all the registered apps of one pod may have.
+    /// The size of a pod's registered apps: their texts, and 256 bytes for each.
     pub app_list: ByteSize,
+    /// The apps that run at once on a pod.
     pub running_apps: usize,
-    /// The most installs under way at once on one pod.
+    /// The installs that are under way at once on a pod.
     pub installs: usize,
-    /// The most connections at once to one port of one pod.
+    /// The connections at once to one port of a pod.
     pub port_connections: usize,
+    /// The faults of a pod.
     pub faults: usize,
+    /// The time for each step of a handshake, and for an API connection's first request.
     #[serde(with = "humantime_serde")]
     pub handshake_timeout: Duration,
+    /// The silence in an upload, an HTTP/1.1 request or a trace's download.
     #[serde(with = "humantime_serde")]
     pub stalled_upload_timeout: Duration,
+    /// The time that a `postinstall.bat` may take.
     #[serde(with = "humantime_serde")]
     pub postinstall_timeout: Duration,
-    /// How long an adapter may take to say hello, to take a session, or to handle its input.
+    /// The time that an adapter may take to say hello, to take a connection, or to handle its input.
     #[serde(with = "humantime_serde")]
     pub adapter_timeout: Duration,
+    /// The pods of the server. Each also needs 3 open files, or 1 with `--no-manage`.
     pub pods: usize,
+    /// The size of the events that are kept.
     pub journal: ByteSize,
-    /// The limit on the records of missions that have ended.
+    /// The size of the records of ended missions. The oldest without a breach go first.
     pub missions: ByteSize,
-    /// The most bytes of past eggs that are kept for traces.
+    /// The size of the past eggs that are kept for `verify` and traces. The oldest go first.
     pub egg_history: ByteSize,
-    /// The traffic that `--record` keeps.
+    /// The traffic that `--record` keeps. Each poll and each reply takes about 170 bytes.
     pub recording: ByteSize,
+    /// The connections to the API.
     pub api_connections: usize,
-    /// The most calls at once on one connection to the API.
+    /// The calls at once on one connection to the API. Further calls wait.
     pub api_streams: u32,
 }
 

@@ -1,4 +1,4 @@
-//! The trace file, which the server writes and `vpodctl` reads. `docs/display.md` has its format.
+//! The trace file, which the server writes and `vpodctl` reads. `docs/reference/traces.md` has its format.
 
 mod events;
 mod files;

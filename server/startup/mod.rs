@@ -55,13 +55,18 @@ pub fn main() -> ExitCode {
     ExitCode::from(code)
 }
 
+/// Every flag, for completions and for the manual.
+pub fn command_line() -> clap::Command {
+    Flags::command()
+}
+
 /// Returns the options, or `None` after `--make-token` or `--completions`, which start no server.
 fn prepare(flags: Flags, warnings: &mut Vec<String>) -> anyhow::Result<Option<Options>> {
     if let Some(file) = &flags.make_token {
         credentials::make_token_file(file)?;
     } else if let Some(shell) = flags.completions {
         let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Flags::command(), "vpod-server", &mut script);
+        clap_complete::generate(shell, &mut command_line(), "vpod-server", &mut script);
         let _ = std::io::stdout().write_all(&script);
     } else {
         return Options::gather(flags, warnings).map(Some);

@@ -1,5 +1,5 @@
 //! Measures the real programs against baselines in the same run. `cargo bench -- query install`
-//! runs only those parts. `docs/performance.md` has the method and the figures.
+//! runs only those parts. `docs/maintainers/performance.md` has the method and the figures.
 
 mod adapter;
 mod baselines;

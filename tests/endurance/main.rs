@@ -1,4 +1,4 @@
-//! Long runs that stop by themselves. `docs/reliability.md` says what each checks. Linux only,
+//! Long runs that stop by themselves. `docs/maintainers/reliability.md` says what each checks. Linux only,
 //! because they read `/proc`.
 
 mod checks;

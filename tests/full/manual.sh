@@ -21,12 +21,13 @@ excuse() { # PAGE COMMAND
     README.md:"cargo test"*) echo ".ci/run runs it" ;;
     README.md:pip* | README.md:pytest* | README.md:dotnet*) echo "packages.sh types it" ;;
     examples/README.md:*) echo "node.sh does the same, with pinned versions" ;;
+    docs/tutorial.md:*) echo "tutorial.sh types it" ;;
     docs/lab.md:*) echo "network.sh types it" ;;
     docs/adapters.md:*) echo "adapter.sh does the same, with the sample adapter" ;;
     *:"cargo install"* | docs/deploy.md:*tar\ * | docs/deploy.md:vpodctl*) echo "packages.sh does the same" ;;
     docs/deploy.md:sudo* | *:docker* | *:kubectl*) echo "needs systemd, Docker or a cluster" ;;
-    docs/reliability.md:*) echo "endurance.sh and fuzz.sh run short forms" ;;
-    docs/performance.md:*) echo "needs a quiet machine" ;;
+    docs/maintainers/reliability.md:*) echo "endurance.sh and fuzz.sh run short forms" ;;
+    docs/maintainers/performance.md:*) echo "needs a quiet machine" ;;
     *) return 1 ;;
     esac
 }
@@ -64,17 +65,17 @@ pack() { # ZIP EXE
 prepare() { # PAGE
     serve "vpod-server --pods 8"
     case $1 in
-    docs/vpodctl.md)
+    docs/reference/vpodctl.md)
         printf '[mission]\0map=canal\0' >mission.egg
         local own=$server
         start_server beside vpod-server -net 1502 -nomanage
         server=$own
         ;;
-    docs/http.md) post_the_bodies ;;
+    docs/reference/http.md) post_the_bodies ;;
     docs/sdk.md) blocks "$1" python | "$VPOD_ROOT/target/python/bin/python" | grep booting ;;
     README.md | docs/explore.md | docs/testing.md) ln -s "$VPOD_ROOT/examples" . ;;
-    docs/pod.md) pack demo.zip Demo/demo.exe ;;
-    docs/server.md)
+    docs/reference/pod.md) pack demo.zip Demo/demo.exe ;;
+    docs/reference/server.md)
         blocks "$1" toml >vpod.toml
         serve "vpod-server --config vpod.toml"
         ;;
@@ -91,7 +92,7 @@ post_the_bodies() {
     vpodctl console mission --all --drive-clock >/dev/null
     local place=0
     for method in FleetService/UpdateSettings FaultService/AddFault CheckService/Verify; do
-        blocks docs/http.md json | jq --slurp ".[$place]" |
+        blocks docs/reference/http.md json | jq --slurp ".[$place]" |
             curl --silent --fail-with-body --json @- "http://127.0.0.1:7501/vpod.v1.$method" >/dev/null
         place=$((place + 1))
     done
@@ -109,7 +110,7 @@ capture_a_mission() {
 
 has_captured_the_stop() { [[ $(vpodctl decode console.pcapng 2>&1) == *Stop* ]]; }
 
-for page in README.md examples/README.md $(cd "$VPOD_ROOT" && echo docs/*.md); do
+for page in README.md examples/README.md $(cd "$VPOD_ROOT" && echo docs/*.md docs/*/*.md); do
     mkdir -p "$scratch/$page" && cd "$scratch/$page"
     VPOD_HOME=$PWD/home
     prepare "$page"

@@ -49,7 +49,7 @@ passed "the archive's programs run on glibc 2.17"
 
 manual=archive/share/doc/vpod
 has "$(<$manual/THIRD-PARTY-NOTICES.txt)" "tokio "
-for page in $manual/README.md "$manual"/{docs,examples}/*.md; do
+for page in $manual/README.md "$manual"/{docs,docs/reference,docs/maintainers,examples}/*.md; do
     while read -r link; do
         [[ -e $(dirname "$page")/$link ]] || fail "$page links to $link, which the archive lacks"
     done < <(grep -oP '\]\(\K[^)#:]+(?=[)#])' "$page")

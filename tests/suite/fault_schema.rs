@@ -159,18 +159,3 @@ fn each_flag_has_the_name_that_the_sdks_give_its_option() {
         );
     }
 }
-
-#[test]
-fn the_manuals_tables_have_each_fault() {
-    let manual = read("docs/testing.md");
-    let rows = manual.lines().filter(|line| line.starts_with("| `"));
-    let first_cells = rows.filter_map(|row| row.split('|').nth(1));
-    let listed = Vec::from_iter(first_cells.flat_map(|cell| cell.split(['`', ' '])));
-    for effect in EFFECTS.iter() {
-        let name = effect.name.as_str();
-        assert!(
-            listed.contains(&name),
-            "docs/testing.md: add {name} to a table under \"Faults\""
-        );
-    }
-}

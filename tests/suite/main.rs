@@ -20,6 +20,7 @@ mod layers;
 mod leases;
 mod mission;
 mod power;
+mod reference;
 mod released;
 mod run;
 mod running;

@@ -19,23 +19,49 @@ pub enum Class {
 }
 
 /// The family of an injection. Those that are likeliest to find something come first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    strum::EnumIter,
+    strum::EnumMessage,
+)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Cause {
+    /// A pod loses power or reboots, or its game exits.
     LostPod,
+    /// A pod hangs in a state, or an install stalls.
     StuckPod,
+    /// A pod reports the other game.
     OtherGame,
+    /// Replies come in several pieces.
     SlicedWrites,
+    /// A link is slow.
     Latency,
+    /// A pod takes longer to load.
     SlowLoad,
+    /// A pod's game takes longer to restart.
     SlowRestart,
+    /// An install takes longer.
     SlowInstall,
+    /// A launcher call gets an error.
     FailedCall,
+    /// An install fails.
     FailedInstall,
+    /// A command, an EggAck or a beacon is lost.
     LostMessage,
+    /// A connection is reset, closed or refused.
     LostConnection,
+    /// A connection stays open, and gets no answer.
     Silence,
+    /// An answer comes late.
     LateReply,
+    /// Bytes are corrupt, or a pod reports what is not so.
     BadData,
 }
 

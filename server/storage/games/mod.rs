@@ -1,4 +1,4 @@
-//! A pod's `C:\Games`: installs, removals and launch paths. `docs/pod.md` tells the steps.
+//! A pod's `C:\Games`: installs, removals and launch paths. `docs/reference/pod.md` tells the steps.
 //!
 //! No package and no launch entry leads to a write or a removal outside the root.
 

@@ -107,7 +107,7 @@ fn both_programs_refuse_a_bad_dialect_with_its_key_and_line() {
 fn the_dialects_in_the_docs_are_taken() {
     for page in [
         include_str!("../../../docs/real-console.md"),
-        include_str!("../../../docs/dialect.md"),
+        include_str!("../../../docs/reference/dialect.md"),
     ] {
         let blocks = page.split("```toml").skip(1);
         let dialect: String = blocks

@@ -1,4 +1,4 @@
-//! Imports point one way, as `docs/architecture.md` draws them.
+//! Imports point one way, as `docs/maintainers/architecture.md` draws them.
 
 mod imports;
 mod tests;

@@ -64,7 +64,10 @@ fn metrics_are_open_metrics_and_each_is_in_the_manual() {
     assert!(!samples.is_empty(), "{text}");
     for sample in samples {
         let name = sample.split(['{', ' ']).next().unwrap();
-        assert_has(include_str!("../../../docs/deploy.md"), &format!("`{name}"));
+        assert_has(
+            include_str!("../../../docs/reference/server.md"),
+            &format!("`{name}"),
+        );
     }
 }
 
