@@ -29,7 +29,9 @@ fn the_page_of_rules_is_current() {
         .unwrap()
         .values()
         .filter(|it| it.number() > 0);
-    let rows = rules.map(|rule| {
+    let mut rules = Vec::from_iter(rules);
+    rules.sort_by_key(|rule| rule.name() == "RULE_ALL");
+    let rows = rules.iter().map(|rule| {
         let name = rule
             .name()
             .trim_start_matches("RULE_")
