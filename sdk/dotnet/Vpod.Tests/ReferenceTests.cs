@@ -1,4 +1,3 @@
-#if NET
 using System;
 using System.Collections.Generic;
 using System.IO;
@@ -110,4 +109,3 @@ internal static class ReferenceTests
         _ => "",
     };
 }
-#endif

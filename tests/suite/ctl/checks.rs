@@ -107,7 +107,7 @@ fn verify_passes_what_happened_and_fails_what_did_not() {
     load  [TIME]  pod 1: in WaitingForLaunch
     run   [TIME]  pod 1: in RunningMission
     stop  [TIME]  pod 1: back in WaitingForEgg
-    Mission complete: 1 pod flew Red Planet.
+    Mission complete: 1 pod ran Red Planet.
     [exit 0]
     ");
     let pilot = server.address(1, "munga").ip();

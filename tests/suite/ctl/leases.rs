@@ -89,7 +89,7 @@ fn a_command_runs_on_its_own_pods_and_gives_its_exit_code() {
     load  [TIME]  pods 2-3: in WaitingForLaunch
     run   [TIME]  pods 2-3: in RunningMission
     stop  [TIME]  pods 2-3: back in WaitingForEgg
-    Mission complete: 2 pods flew Red Planet.
+    Mission complete: 2 pods ran Red Planet.
     [exit 0]
     ");
     under_lease("wait --power off --within 1ms").fails(3);
