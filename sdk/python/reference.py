@@ -70,10 +70,11 @@ def lines() -> Iterator[str]:
             yield f"It also has all that a [`{base}`](#{base.lower()}) has.\n"
         if not issubclass(kind, Exception):
             yield from describe_members(kind)
-    yield "\n## Types\n\nA `Duration` is in seconds, or a `timedelta`.\n\n```python"
+    yield "\n## Types\n\nA `Duration` is in seconds, or a `timedelta`.\n\n```text"
     for statement in ast.parse(inspect.getsource(_words)).body:
-        if isinstance(statement, ast.Assign | ast.ClassDef):
-            yield ast.unparse(statement)
+        text = ast.unparse(statement)
+        if isinstance(statement, ast.Assign | ast.ClassDef) and not text.startswith("VERSION"):
+            yield text
     yield "```\n"
 
 
