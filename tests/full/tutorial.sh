@@ -8,7 +8,7 @@ source tests/full/lib/namespaces.sh
 
 packages=${1:-$VPOD_ROOT/target/tmp/tutorial-packages}
 if is_outside; then
-    .ci/need dotnet
+    .ci/need dotnet unzip
     (($#)) || deploy/package --profile dev --out "$packages"
 fi
 isolate "$@"
