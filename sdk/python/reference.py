@@ -5,6 +5,7 @@ import inspect
 import sys
 import textwrap
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,23 @@ def source_of(thing: Any) -> ast.stmt:
     return ast.parse(textwrap.dedent(inspect.getsource(thing))).body[0]
 
 
+def definition_of(kind: type) -> ast.ClassDef:
+    """`inspect` would look in the module that `VpodError` names as its own, and not find it."""
+    for file in Path(vpod.__file__).parent.glob("*.py"):
+        for statement in ast.parse(file.read_text(encoding="utf-8")).body:
+            if isinstance(statement, ast.ClassDef) and statement.name == kind.__name__:
+                return statement
+    raise LookupError(f"the package does not define {kind.__name__}")
+
+
+def describe_field(field: ast.AnnAssign, following: ast.stmt | None) -> str:
+    """A field's docstring is the string that follows it."""
+    match following:
+        case ast.Expr(ast.Constant(str(text))):
+            return f"- `{ast.unparse(field)}`<br>{' '.join(text.split())}"
+    raise LookupError(f"the field {ast.unparse(field.target)} has no docstring")
+
+
 def describe_function(function: ast.FunctionDef) -> str:
     arguments = ast.unparse(function.args).removeprefix("self").removeprefix(", ")
     is_property = any("property" in ast.unparse(it) for it in function.decorator_list)
@@ -46,13 +64,12 @@ def describe_members(kind: type) -> Iterator[str]:
         is_private = owner.__module__.startswith("vpod._") and owner.__name__ not in vpod.__all__
         if owner is not kind and not is_private:
             continue
-        definition = source_of(owner)
-        assert isinstance(definition, ast.ClassDef)
-        for member in definition.body:
+        body = definition_of(owner).body
+        for member, following in zip_longest(body, body[1:]):
             if isinstance(member, ast.FunctionDef) and not member.name.startswith("_"):
                 yield describe_function(member)
             elif isinstance(member, ast.AnnAssign):
-                yield f"- `{ast.unparse(member)}`"
+                yield describe_field(member, following)
 
 
 def lines() -> Iterator[str]:
@@ -68,8 +85,7 @@ def lines() -> Iterator[str]:
         yield f"\n## {kind.__name__}\n\n{inspect.getdoc(kind)}\n"
         for base in (it.__name__ for it in kind.__bases__ if it.__name__ in vpod.__all__):
             yield f"It also has all that a [`{base}`](#{base.lower()}) has.\n"
-        if not issubclass(kind, Exception):
-            yield from describe_members(kind)
+        yield from describe_members(kind)
     yield "\n## Types\n\nA `Duration` is in seconds, or a `timedelta`.\n\n```text"
     for statement in ast.parse(inspect.getsource(_words)).body:
         text = ast.unparse(statement)

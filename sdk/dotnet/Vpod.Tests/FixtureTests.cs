@@ -25,6 +25,19 @@ internal static class FixtureTests
         }
     }
 
+    /// <summary>Frameworks run the tear-down also after a set-up that has failed.</summary>
+    public static async Task ATestThatGotNoPodsDoesNotGetTheReportOfTheTestBefore()
+    {
+        var options = new FixtureOptions { Traces = Path.GetRandomFileName() };
+        using var fixture = new VpodFixture(options);
+        await fixture.RunAsync(vpod => vpod.Pod(1).PowerOffAsync());
+        options.Pods = 0;
+        await Thrown<ArgumentException>(fixture.BeginAsync);
+        Has(await fixture.ReportAsync("second", "its set-up failed"), "got no pods");
+        await fixture.EndAsync();
+        Equal(false, Directory.Exists(options.Traces));
+    }
+
     public static async Task AFailureHasTheUsersLineTheSeedTheEventsAndATrace()
     {
         using var fixture = new VpodFixture(new() { Seed = 4000000000, Traces = Path.GetRandomFileName() });
@@ -36,7 +49,7 @@ internal static class FixtureTests
             await vpod.Pod(3).VerifyAsync(message: MungaMessage.Run);
         }));
         Equal("EXPECTATION_FAILED", failure.Reason);
-        Has(failure.InnerException!.StackTrace!, nameof(AFailureHasTheUsersLineTheSeedTheEventsAndATrace));
+        Has(failure.StackTrace!, nameof(AFailureHasTheUsersLineTheSeedTheEventsAndATrace));
         Has(failure.Message, "VPOD_SEED=4000000000");
         Has(failure.Message, "which had a fault:\n  pod 3 at ");
         Has(await (await fixture.BeginAsync()).VpodctlAsync("log", ReportTests.TracePath(failure.Message)), "power off");

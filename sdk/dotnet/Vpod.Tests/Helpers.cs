@@ -25,6 +25,10 @@ internal static class Helpers
                 Console.Error.WriteLine("no site file");
                 Environment.Exit(4);
                 break;
+            case "fail-at-length":
+                Console.Error.WriteLine(string.Join("\n", Enumerable.Range(1, 50)));
+                Environment.Exit(4);
+                break;
             case "hold-port":
                 var listener = new TcpListener(IPAddress.Loopback, 0);
                 listener.Start();

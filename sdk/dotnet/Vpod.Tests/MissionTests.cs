@@ -15,12 +15,12 @@ internal static class MissionTests
     public static async Task MissionsCountFromTheTestsStart()
     {
         using var fixture = new VpodFixture();
-        await fixture.RunAsync(vpod => FlyAsync(vpod, "1"));
+        await fixture.RunAsync(vpod => RunMissionAsync(vpod, "1"));
         await fixture.RunAsync(async vpod =>
         {
-            await FlyAsync(vpod, "1-2");
+            await RunMissionAsync(vpod, "1-2");
             string between = await vpod.Pods().CursorAsync();
-            await FlyAsync(vpod, "2-3");
+            await RunMissionAsync(vpod, "2-3");
             IReadOnlyList<Mission> missions = await vpod.Pods().MissionsAsync();
             Equal("2,3", Numbers(missions));
             Equal(MissionOutcome.Completed, missions[0].Outcome);
@@ -33,7 +33,7 @@ internal static class MissionTests
     public static async Task FlewAndTheLimitsOnAConsoleAreChecked()
     {
         using VpodClient vpod = await VpodClient.StartAsync(new() { Pods = 2 });
-        await FlyAsync(vpod, "1");
+        await RunMissionAsync(vpod, "1");
         await vpod.Pod(1).VerifyAsync(flew: 1, polledWithin: TimeSpan.FromMinutes(10), maxConnections: 64, maxRate: 100000);
         await vpod.Pod(2).VerifyAsync(flew: 0);
         Func<Task>[] misses =
@@ -68,7 +68,7 @@ internal static class MissionTests
         }
     }
 
-    private static Task<string> FlyAsync(VpodClient vpod, string pods) => vpod.VpodctlAsync("console", "mission", $"--pod={pods}", "--drive-clock");
+    private static Task<string> RunMissionAsync(VpodClient vpod, string pods) => vpod.VpodctlAsync("console", "mission", $"--pod={pods}", "--drive-clock");
 
     private static string Numbers(IEnumerable<Mission> missions) => string.Join(",", missions.Select(it => it.Number));
 }

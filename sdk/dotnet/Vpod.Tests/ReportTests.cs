@@ -45,7 +45,38 @@ internal static class ReportTests
             Has(text, "wrong key <hidden>");
             Lacks(text, KeyDigits);
         }
-        Has(failure.InnerException!.Message, nameof(NoKeyIsInTheReportOrTheTrace));
+        Has(failure.StackTrace!, nameof(NoKeyIsInTheReportOrTheTrace));
+    }
+
+    public static async Task AFailureIsToldOnceAndEndsWithTheCommandThatOpensItsTrace()
+    {
+        using var fixture = new VpodFixture();
+        VpodException failure = await Refusal(() => fixture.RunAsync(FailWithACause));
+        // A program prints the exception whole. A framework prints the message and the stack of it and of each inner one.
+        Equal(null, failure.InnerException);
+        foreach (string output in (string[])[failure.ToString(), failure.Message + failure.StackTrace])
+        {
+            foreach (string part in (string[])["InvalidOperationException: it failed", "it failed", "the site file is missing", nameof(FailWithACause), "The seed was"])
+            {
+                Assert(Regex.Matches(output, part) is { Count: 1 }, $"\"{part}\" is not once in: {output}");
+            }
+        }
+        Has(failure.ToString().Split('\n').Last(), "To see the run");
+    }
+
+    public static async Task AFailureThatIsCutForATraceIsMarked()
+    {
+        using VpodClient vpod = await VpodClient.StartAsync(new() { Key = Key });
+        string file = Path.GetRandomFileName();
+        // With its keys hidden, the text is so short that the server cuts no more.
+        await vpod.Pods().SaveTraceAsync(file, failure: string.Concat(Enumerable.Repeat(KeyDigits, 2000)));
+        Has(TextOfTrace($"trace show {file}"), "<hidden>...");
+    }
+
+    public static async Task AServersOutputThatIsCutIsMarked()
+    {
+        string message = (await Refusal(() => VpodClient.StartAsync(new() { Config = ConfigWithAdapter("fail-at-length") }))).Message;
+        Has(message, "(earlier lines are left out)");
     }
 
     public static async Task AnyTextOfAFailureReachesTheReport()
@@ -126,6 +157,8 @@ internal static class ReportTests
         using var trace = new ZipArchive(File.OpenRead(TracePath(report)));
         return string.Concat(trace.Entries.Select(it => new StreamReader(it.Open()).ReadToEnd()));
     }
+
+    private static Task FailWithACause(VpodClient vpod) => throw new InvalidOperationException("it failed", new IOException("the site file is missing"));
 
     private static Task Fail(VpodClient vpod) => throw new InvalidOperationException("it failed");
 }

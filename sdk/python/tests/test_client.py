@@ -9,6 +9,7 @@ import warnings
 import zipfile
 from contextlib import suppress
 
+import grpc
 import pytest
 import vpod
 from conftest import only_on_unix
@@ -123,6 +124,29 @@ def test_tls_a_token_and_a_client_certificate(tmp_path, serve):
     assert (
         refusal(vpod.connect, server, **files | {"ca": files["client_cert"]}).code == "unavailable"
     )
+
+
+def test_a_file_that_a_variable_names_is_found_after_the_folder_changes(
+    tmp_path, serve, monkeypatch
+):
+    (tmp_path / "token").write_text("s" * 40)
+    monkeypatch.setenv("VPOD_SERVER", serve("--token-file=token"))
+    monkeypatch.setenv("VPOD_TOKEN_FILE", "token")
+    monkeypatch.chdir(tmp_path)
+    with vpod.connect() as client:
+        monkeypatch.chdir(tmp_path.parent)
+        client.vpodctl("status")
+
+
+def test_a_connection_that_is_refused_leaves_no_channel_open(client, monkeypatch):
+    channel = grpc.insecure_channel(client.server, [("grpc.enable_http_proxy", 0)])
+    # gRPC crashes if a stub is made for a channel that is already closed.
+    stub = PowerServiceStub(channel)
+    monkeypatch.setattr("vpod._connection.open_channel", lambda *_: channel)
+    monkeypatch.setattr("vpod._connection.VERSION", "99.1.0")
+    refusal(vpod.connect, client.server)
+    with pytest.raises(ValueError, match="(?i)closed"):
+        stub.PowerOff(PowerOffRequest())
 
 
 def test_a_server_that_is_older_than_the_package_is_refused(client, monkeypatch):

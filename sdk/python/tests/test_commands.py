@@ -32,33 +32,33 @@ def is_closed(port):
 def test_a_command_gets_its_pods_its_folder_and_its_variables(vpod, tmp_path):
     code = "import os; print(os.environ['VPOD_LEASED_ADDRESSES'], os.environ['X'], os.listdir())"
     (tmp_path / "site.txt").touch()
-    result = vpod.run(python(code), cwd=tmp_path, env={"X": "y"})
+    result = vpod.run_command(python(code), cwd=tmp_path, env={"X": "y"})
     assert result.output.split() == [",".join(vpod.addresses), "y", "['site.txt']"]
     with vpod.lease(2) as leased:
-        leased.run([program("vpodctl"), "console", "mission", "--drive-clock"])
+        leased.run_command([program("vpodctl"), "console", "mission", "--drive-clock"])
         assert len(vpod.pods().missions()[0].pods) == 2
 
 
 def test_a_command_that_fails_or_hangs_or_is_missing_raises(vpod):
     fails = python("print('no licence'); raise SystemExit(3)")
     with pytest.raises(VpodError, match=r"(?s)exited with 3.*no licence"):
-        vpod.run(fails)
-    assert vpod.run(fails, check=False).exit_code == 3
+        vpod.run_command(fails)
+    assert vpod.run_command(fails, check=False).exit_code == 3
     with pytest.raises(VpodError, match=r"did not end within 0.05 s") as late:
-        vpod.run(python("import time; time.sleep(600)"), within=0.05, check=False)
+        vpod.run_command(python("import time; time.sleep(600)"), within=0.05, check=False)
     assert late.value.code == "deadline_exceeded"
     with pytest.raises(VpodError, match="cannot run no-such-console"):
         vpod.start_console(["no-such-console"])
     with pytest.raises(TypeError, match="list of words"):
-        vpod.run("my-console --fast")
+        vpod.run_command("my-console --fast")
 
 
 def test_all_that_a_command_or_a_console_has_started_ends_with_it(vpod):
-    port = vpod.run(python(PARENT, 0)).output
+    port = vpod.run_command(python(PARENT, 0)).output
     eventually(lambda: is_closed(port))
     console = vpod.start_console(python(PARENT, 600))
     eventually(console.output)
-    told = vpod.run(python("import os; print(os.environ['VPOD_CONSOLE_PID'])")).output
+    told = vpod.run_command(python("import os; print(os.environ['VPOD_CONSOLE_PID'])")).output
     assert int(told) == console.process_id and not is_closed(console.output())
     console.stop()
     eventually(lambda: is_closed(console.output()))
@@ -74,7 +74,7 @@ def test_a_console_ends_with_its_test_or_a_killed_run_and_is_in_the_report(pytes
             while not console.output(): pass
             pathlib.Path(end).write_text(console.output())
             key = vpod.pod(1).provision().hex()
-            vpod.run([sys.executable, "-c", f"print('pressed with {{key}}')"])
+            vpod.run_command([sys.executable, "-c", f"print('pressed with {{key}}')"])
             if end == "is_killed":
                 os.kill(os.getpid(), 9)
             assert False

@@ -16,16 +16,16 @@ CARELESS_CONSOLE = """
 """
 
 
-def fly(vpod, pods):
+def run_mission(vpod, pods):
     vpod.vpodctl("console", "mission", f"--pod={pods}", "--drive-clock")
 
 
 @pytest.mark.parametrize("again", [1, 2])
 def test_missions_count_from_the_tests_start(vpod, again):
     assert vpod.pods().missions() == []
-    fly(vpod, "1-2")
+    run_mission(vpod, "1-2")
     between = vpod.pods().cursor()
-    fly(vpod, "2-3")
+    run_mission(vpod, "2-3")
 
     first, second = vpod.pods().missions()
     assert second.number == first.number + 1
@@ -37,7 +37,7 @@ def test_missions_count_from_the_tests_start(vpod, again):
 
 
 def test_flew_counts_exactly_and_zero_is_a_check(vpod):
-    fly(vpod, "1")
+    run_mission(vpod, "1")
     vpod.pod(1).verify(flew=1)
     vpod.pod(2).verify(flew=0)
     for number, flew in (1, 0), (1, 2), (2, 1):
@@ -51,7 +51,7 @@ def test_flew_counts_exactly_and_zero_is_a_check(vpod):
     [("polled_within", 600, 1e-6), ("max_connections", 64, 0), ("max_rate", 100_000, 1)],
 )
 def test_a_limit_on_the_console_reaches_the_server(vpod, name, loose, tight):
-    fly(vpod, "1")
+    run_mission(vpod, "1")
     vpod.pod(1).verify(**{name: loose})
     with pytest.raises(VpodError) as raised:
         vpod.pod(1).verify(**{name: tight})

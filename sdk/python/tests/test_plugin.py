@@ -86,7 +86,7 @@ def test_a_failure_shows_the_faulty_pod_that_busier_ones_hide(pytester):
     )
 
 
-def test_under_lease_run_with_wipe_it_wipes_and_uses_the_given_pods(pytester, serve):
+def test_under_lease_run_with_wipe_it_wipes_and_uses_the_leased_pods(pytester, serve):
     ctl = program("vpodctl"), "--server", serve("--pods=4")
     pytester.makepyfile("""
         import os, pytest

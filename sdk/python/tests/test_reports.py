@@ -3,6 +3,7 @@
 import sys
 import zipfile
 
+import pytest
 import vpod
 from conftest import PYTEST
 from vpod._programs import program
@@ -221,3 +222,18 @@ def test_without_vpodctl_a_report_still_shows_no_key(pytester):
 def test_a_failure_too_long_for_a_request_is_cut(vpod, tmp_path):
     vpod.pods().save_trace(tmp_path / "trace.zip", failure="word " * 1_000_000)
     assert "word word" in text_of(tmp_path / "trace.zip")
+
+
+def test_a_failure_that_is_cut_for_a_trace_is_marked(vpod, tmp_path):
+    vpod.pod(1).provision(KEY)
+    # With its keys hidden, the text is so short that the server cuts no more.
+    vpod.pods().save_trace(tmp_path / "trace.zip", failure=KEY.hex() * 2000)
+    assert "<hidden>..." in text_of(tmp_path / "trace.zip")
+
+
+def test_a_servers_output_that_is_cut_is_marked(tmp_path):
+    adapter, config = tmp_path / "adapter.py", tmp_path / "vpod.toml"
+    adapter.write_text("raise SystemExit('\\n'.join(map(str, range(50))))")
+    config.write_text(f"""adapter = '"{sys.executable}" "{adapter}"'""")
+    with pytest.raises(vpod.VpodError, match="earlier lines are left out"):
+        vpod.start(config=config)

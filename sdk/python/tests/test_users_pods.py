@@ -73,7 +73,7 @@ def test_variables_of_a_run_that_is_over_do_not_disturb_its_own_server(pytester,
 
 
 @pytest.mark.parametrize("command", [["lease", "run", "--count=2"], ["run", "--pods=2"]])
-def test_given_pods_are_not_wiped(users, pytester, command):
+def test_leased_pods_are_not_wiped(users, pytester, command):
     server = users.client.server
     result = pytester.run(program("vpodctl"), "--server", server, *command, "--", *PYTEST, "-s")
     result.assert_outcomes(passed=2)

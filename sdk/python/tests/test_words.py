@@ -55,15 +55,15 @@ def test_every_fault_and_flag_means_what_it_does_in_vpodctl(vpod):
     assert sorted(kinds) == sorted(get_args(_words.FaultKind))
     for kind in kinds:
         vpod.pods().clear_faults()
-        given = {it: VALUES[keyword(it)] for it in flags(vpod, "fault", "add", kind)}
-        if "in" in given:
-            del given["while"]
+        values = {it: VALUES[keyword(it)] for it in flags(vpod, "fault", "add", kind)}
+        if "in" in values:
+            del values["while"]
         if kind in ("slow-close", "refuse"):
-            del given["direction"]
+            del values["direction"]
         times = "delay", "jitter", "gap", "for", "after"
-        words = [f"--{name}={it}{'s' * (name in times)}" for name, it in given.items()]
+        words = [f"--{name}={it}{'s' * (name in times)}" for name, it in values.items()]
         vpod.vpodctl("fault", "add", "--pod=1", kind, *words)
-        vpod.pod(2).add_fault(kind, **{keyword(name): it for name, it in given.items()})
+        vpod.pod(2).add_fault(kind, **{keyword(name): it for name, it in values.items()})
         [theirs], [ours] = (vpod.pod(it).status().faults for it in (1, 2))
         ours.id = theirs.id
         assert ours == theirs

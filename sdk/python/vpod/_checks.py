@@ -228,8 +228,10 @@ class Checks:
             self._selection.ask_vpodctl("save-trace", file=path, after=after, failure=failure)
             return
         server, pods = self._selection.only_part("save_trace")
+        if len(failure) > SENT_FAILURE_CHARACTERS:
+            failure = failure[:SENT_FAILURE_CHARACTERS] + "..."
         # A request takes only whole characters.
-        failure = failure[:SENT_FAILURE_CHARACTERS].encode(errors="replace").decode()
+        failure = failure.encode(errors="replace").decode()
         request = build(SaveTraceRequest, pods=pods, after_cursor=after, failure=failure)
         trace = b"".join(it.data for it in server.stream(request, TRACE_TIMEOUT))
         path.parent.mkdir(parents=True, exist_ok=True)

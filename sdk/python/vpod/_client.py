@@ -6,7 +6,6 @@ import socket
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import fields
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -101,7 +100,7 @@ class Client:
         texts = [str(it) if isinstance(it, int | float) else it for it in words]
         return _programs.vpodctl(texts, self._servers[0].variables, self._scope.failed_commands)
 
-    def run(
+    def run_command(
         self,
         command: Sequence[File | float],
         *,
@@ -267,14 +266,12 @@ def connect(
     With no server, whatever is not given comes from vpodctl's variables, as `lease run` sets them.
     """
     access = Access(server or "", lease, token_file, ca, client_cert, client_key)
-    accesses = {"": access}
     if not server and (several := os.environ.get("VPOD_LEASED_SERVERS")):
         keys = "server", "lease", "token-file", "ca", "client-cert", "client-key"
         accesses = {it["name"]: Access(*map(it.get, keys)) for it in json.loads(several)}
-    elif not server:
-        for name in (it.name for it in fields(access) if not getattr(access, it.name)):
-            setattr(access, name, os.environ.get(f"VPOD_{name.upper()}"))
-        access.server = access.server or "127.0.0.1:7501"
+    else:
+        access = access if server else access.completed_from_variables()
+        accesses = {"": access}
     if "=" in (access.lease or ""):
         raise ValueError("this lease spans several servers, which needs `vpodctl lease run`")
     with ExitStack() as ends:

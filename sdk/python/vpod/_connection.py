@@ -21,6 +21,7 @@ from .v1.server_service_pb2 import GetServerRequest
 __tracebackhide__ = True
 
 File = str | os.PathLike[str]
+DEFAULT_SERVER = "127.0.0.1:7501"
 # Beyond the time for which a request asks to wait.
 TIMEOUT = 30.0
 # Windows does not interrupt a wait for Ctrl+C, so no wait is longer than this.
@@ -49,6 +50,13 @@ class Access:
         for name in "token_file", "ca", "client_cert", "client_key":
             if path := getattr(self, name):
                 setattr(self, name, os.path.abspath(path))
+
+    def completed_from_variables(self) -> "Access":
+        """Returns a copy that takes from vpodctl's variables whatever this one lacks."""
+        values: dict[str, Any] = {
+            name: it or os.environ.get(f"VPOD_{name.upper()}") for name, it in vars(self).items()
+        }
+        return Access(**values | {"server": values["server"] or DEFAULT_SERVER})
 
 
 # Those by which vpodctl finds its servers.
@@ -93,8 +101,13 @@ class Connection:
             data = Path(access.token_file).read_bytes()
             self._token = data.decode(json.detect_encoding(data)).strip()
         self.channel = open_channel(access, self.address)
-        self.about = self.call(GetServerRequest())
-        check_version(self.address, self.about.version)
+        try:
+            self.about = self.call(GetServerRequest())
+            check_version(self.address, self.about.version)
+        except BaseException:
+            # Nobody else can close the channel, which would go on reconnecting.
+            self.channel.close()
+            raise
 
     @property
     def variables(self) -> dict[str, str]:

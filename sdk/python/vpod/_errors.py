@@ -15,12 +15,14 @@ class VpodError(Exception):
     # Tracebacks then show the name by which users import it.
     __module__ = "vpod"
 
+    code: str
+    """The gRPC code, such as "failed_precondition"."""
+    reason: str
+    """The cause for programs, such as "EXPECTATION_FAILED". It may be empty."""
+
     def __init__(self, message: str, code: str = "unknown", reason: str = "") -> None:
         super().__init__(message)
-        self.code = code
-        """The gRPC code, such as "failed_precondition"."""
-        self.reason = reason
-        """The cause for programs, such as "EXPECTATION_FAILED". It may be empty."""
+        self.code, self.reason = code, reason
 
 
 def warn_of(texts: Iterable[str]) -> None:

@@ -33,10 +33,10 @@ class Options:
 class Fixture:
     def __init__(self, workers: int = 1) -> None:
         self._workers = workers
-        # Only a lease gives pods. An address or a server may have been exported for other work.
+        # Only a lease counts. An address or a server may have been exported for other work.
         self._lease_variables = [it for it in LEASE_VARIABLES if os.environ.get(it)]
-        self._is_given = bool(self._lease_variables)
-        self._is_run = self._is_given and os.environ.get("VPOD_RUN") == "1"
+        self._is_leased = bool(self._lease_variables)
+        self._is_run = self._is_leased and os.environ.get("VPOD_RUN") == "1"
         self._lease_wipes = False
         self._client: Client | None = None
         self._options = Options()
@@ -51,12 +51,12 @@ class Fixture:
             self._is_in_test = True
         last_client = self._client
         try:
-            client, cursor = self._given(options) if self._is_given else self._own(options)
+            client, cursor = self._leased(options) if self._is_leased else self._own(options)
         except BaseException:
             self.end()
             raise
         members = list(client._pods.values())
-        is_new_server = not self._is_given and client is not last_client
+        is_new_server = not self._is_leased and client is not last_client
         scope = Scope(
             self._test_ends,
             start=cursor,
@@ -65,7 +65,7 @@ class Fixture:
             own_server=client._scope.own_server,
             why_no_more_pods=self._why_no_more_pods(options, client),
         )
-        if self._is_given:
+        if self._is_leased:
             members = members[: options.pods]
         # A test that closes this one ends no server.
         return Client(client._servers, dict(enumerate(members, 1)), scope)
@@ -74,7 +74,7 @@ class Fixture:
         # The program is found before the test runs. If there is none, the report says so.
         with suppress(VpodError):
             vpodctl_path()
-        return Reporter(client, self._is_given, self._is_run)
+        return Reporter(client, self._is_leased, self._is_run)
 
     def stop_consoles(self, client: Client) -> None:
         """Raises if one has ended unnoticed."""
@@ -112,13 +112,13 @@ class Fixture:
         self._give_way()
 
     def _why_no_more_pods(self, options: Options, whole: Client) -> str:
-        if self._is_given and options.pods is not None and options.pods < len(whole._pods):
+        if self._is_leased and options.pods is not None and options.pods < len(whole._pods):
             return f"since the test asks for {options.pods}"
         if self._is_run:
             return "all that the run has"
         return whole._scope.why_no_more_pods
 
-    def _given(self, options: Options) -> tuple[Client, str]:
+    def _leased(self, options: Options) -> tuple[Client, str]:
         if self._workers > 1:
             raise VpodError("the workers of xdist would share the leased pods; run with -n 0")
         if options.seed is not None or options.config:

@@ -129,6 +129,6 @@ def checked(name: str, value: Any, shown_name: str, folder: Path) -> Any:
         value = option.read(value)
     except (TypeError, ValueError):
         # A mistyped key is still nearly the key.
-        given = "" if name == "key" else f", not {value!r}"
-        raise pytest.UsageError(f"{shown_name} takes {option.expected}{given}") from None
+        quoted = "" if name == "key" else f", not {value!r}"
+        raise pytest.UsageError(f"{shown_name} takes {option.expected}{quoted}") from None
     return folder / value if isinstance(value, Path) else value

@@ -17,7 +17,7 @@ from ._real_time import monotonic
 
 __tracebackhide__ = True
 
-KEPT_LINES = 40
+SHOWN_LINES = 40
 # How long a server that has stopped answering gets to end, and its last output to arrive.
 EXIT_SECONDS = 1.0
 
@@ -40,7 +40,8 @@ class OwnServer:
         self._messages: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         # This is set once another server waits for the addresses, or this one has ended.
         self.addresses_wanted = threading.Event()
-        self._last_lines: deque[str] = deque(maxlen=KEPT_LINES)
+        # One line more than is shown tells whether any were left out.
+        self._last_lines: deque[str] = deque(maxlen=SHOWN_LINES + 1)
         # The threads have no reference to the server, so that one which nobody holds still ends.
         outputs = self._process.stdout, self._messages, self.addresses_wanted
         threading.Thread(target=read_messages, args=outputs, daemon=True).start()
@@ -102,7 +103,10 @@ class OwnServer:
 
     def _printed(self) -> list[str]:
         self._reader.join(EXIT_SECONDS)
-        return list(self._last_lines)
+        lines = list(self._last_lines)
+        if len(lines) > SHOWN_LINES:
+            lines[0] = "(earlier lines are left out)"
+        return lines
 
 
 def read_messages(

@@ -19,9 +19,9 @@ class Failure:
 class Reporter:
     """Reports the failures of one test."""
 
-    def __init__(self, client: Client, is_given: bool, is_run: bool) -> None:
+    def __init__(self, client: Client, is_leased: bool, is_run: bool) -> None:
         self._client = client
-        self._is_given = is_given
+        self._is_leased = is_leased
         self._is_run = is_run
         self.has_reported = False
 
@@ -41,7 +41,7 @@ class Reporter:
             output="\n".join([failure.output, *scope.failed_commands]).strip(),
             commands=[it.look() for it in [*scope.commands, *scope.consoles]],
             seed=self._client.seed,
-            seedOption=None if self._is_given else "--vpod-seed",
+            seedOption=None if self._is_leased else "--vpod-seed",
             start=scope.start,
             serverLogStart=scope.server_log_start,
             traceFolder=None if self._is_run else folder,

@@ -41,7 +41,7 @@ class Scope:
     why_no_more_pods: str = ""
     # What the last runs of vpodctl that failed have printed, for a failed test's trace.
     failed_commands: deque[str] = field(default_factory=lambda: deque(maxlen=20))
-    # The last commands that `run` has started, and every console, for a failed test's report.
+    # The last commands that a test has started, and every console, for a failed test's report.
     commands: deque[Process] = field(default_factory=lambda: deque(maxlen=20))
     consoles: list[Process] = field(default_factory=list)
 

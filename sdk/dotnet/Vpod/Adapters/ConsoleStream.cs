@@ -6,12 +6,12 @@ using System.Threading.Tasks;
 
 namespace Vpod;
 
-/// <summary>The console's bytes. It waits for them through its session, and tells that how many it has given out.</summary>
+/// <summary>The console's bytes. The stream waits for them through its session, and tells the session how many the adapter has read.</summary>
 internal sealed class ConsoleStream(Channel channel, Func<ulong, int, bool> awaitInput) : Stream
 {
     private readonly NetworkStream inner = new(channel.Socket);
     private readonly object writeLock = new();
-    private ulong given;
+    private ulong bytesRead;
 
     /// <summary>The console or the pod has ended the connection.</summary>
     public bool HasEnded { get; private set; }
@@ -38,14 +38,14 @@ internal sealed class ConsoleStream(Channel channel, Func<ulong, int, bool> awai
         {
             return 0;
         }
-        if (!awaitInput(given, ReadTimeout))
+        if (!awaitInput(bytesRead, ReadTimeout))
         {
             throw new IOException("The console sent nothing in time.", new SocketException((int)SocketError.TimedOut));
         }
         HasEnded = true;
         int read = inner.Read(buffer, offset, count);
         HasEnded = read == 0;
-        given += (ulong)read;
+        bytesRead += (ulong)read;
         return read;
     }
 

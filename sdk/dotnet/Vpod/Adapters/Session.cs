@@ -152,12 +152,12 @@ internal sealed class Session : IDisposable
         }
     }
 
-    /// <summary>The user's code reads on, so it is done with the bytes that it was given. False on a timeout.</summary>
-    private bool AwaitConsole(ulong given, int timeoutMilliseconds)
+    /// <summary>The user's code reads on, so it is done with the bytes that it has read. Returns false on a timeout.</summary>
+    private bool AwaitConsole(ulong bytesRead, int timeoutMilliseconds)
     {
         lock (turn)
         {
-            handled = given;
+            handled = bytesRead;
             HandleBuffered();
         }
         var waited = Stopwatch.StartNew();

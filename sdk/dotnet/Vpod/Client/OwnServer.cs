@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Concurrent;
 using System.Collections.Generic;
 using System.Diagnostics;
 using System.Globalization;
@@ -21,7 +22,7 @@ internal sealed class OwnServer : IDisposable
     private readonly Newest<string> lastLines = new(40);
     private readonly TaskCompletionSource<ConnectOptions> ready = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private readonly TaskCompletionSource<bool> addressesWanted = new(TaskCreationOptions.RunContinuationsAsynchronously);
-    private readonly Newest<string> warnings = new(10);
+    private readonly ConcurrentQueue<string> warnings = new();
     private readonly Process process;
     private readonly Thread errorReader;
     private readonly bool mayWait;
@@ -58,7 +59,7 @@ internal sealed class OwnServer : IDisposable
         finally
         {
             // A test framework shows only what is written in the test's own context.
-            Warnings.Show(warnings.ToArray());
+            Warnings.Show(warnings);
         }
     }
 
@@ -102,7 +103,7 @@ internal sealed class OwnServer : IDisposable
         var message = Json.Read<Message>(line);
         if (message.Warning is not null)
         {
-            warnings.Add(message.Warning);
+            warnings.Enqueue(message.Warning);
         }
         if (message.Ready is not null)
         {
@@ -123,7 +124,8 @@ internal sealed class OwnServer : IDisposable
     private string[] Printed()
     {
         errorReader.Join(ExitMilliseconds);
-        return lastLines.ToArray();
+        string[] lines = lastLines.ToArray();
+        return lastLines.HasDroppedAny ? ["(earlier lines are left out)", .. lines] : lines;
     }
 
     /// <summary>A line of the server's standard output. server/startup/owner.rs describes it.</summary>

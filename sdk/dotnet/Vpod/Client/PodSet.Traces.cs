@@ -15,7 +15,7 @@ public partial class PodSet
     {
         string path = Files.FullPath(file);
         after ??= Selection.Scope.Start;
-        failure = Json.Encodable(failure.Length > SentFailureCharacters ? failure.Remove(SentFailureCharacters) : failure);
+        failure = Json.Encodable(failure.Length > SentFailureCharacters ? failure.Remove(SentFailureCharacters) + "..." : failure);
         if (Selection.IsOfLab)
         {
             await Selection.AskVpodctlAsync("save-trace", new() { File = path, After = after, Failure = failure }).ConfigureAwait(false);

@@ -33,11 +33,14 @@ internal sealed class Newest<T>(int limit)
 {
     private readonly ConcurrentQueue<T> items = new();
 
+    public bool HasDroppedAny { get; private set; }
+
     public void Add(T item)
     {
         items.Enqueue(item);
         if (items.Count > limit)
         {
+            HasDroppedAny = true;
             items.TryDequeue(out _);
         }
     }

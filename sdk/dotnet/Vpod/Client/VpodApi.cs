@@ -3,7 +3,6 @@ using System.IO;
 using System.Linq;
 using System.Net;
 using System.Net.Http;
-using System.Net.Sockets;
 using System.Runtime.Serialization;
 using System.Text;
 using System.Threading;
@@ -16,8 +15,6 @@ namespace Vpod;
 public sealed partial class VpodApi
 {
     internal static readonly TimeSpan Patience = TimeSpan.FromSeconds(30);
-
-    private static int isWarm;
 
     private readonly string? token;
 
@@ -45,27 +42,6 @@ public sealed partial class VpodApi
         {
             throw new VpodException($"the server at {Address} is vPOD {About.Version}, which is too old; update it to {needed} or later", "unimplemented");
         }
-    }
-
-    /// <summary>Has .NET load its HTTP client and its JSON code on another core, while this one starts the server.</summary>
-    internal static void WarmUp()
-    {
-        if (Interlocked.Exchange(ref isWarm, 1) == 1)
-        {
-            return;
-        }
-        _ = Task.Run(async () =>
-        {
-            Json.Read<GetServerResponse>(Json.ToText(new GetServerResponse { Version = "0" }));
-            // A socket that is bound and does not listen refuses the request, and keeps it from any other program.
-            using var closed = new Socket(AddressFamily.InterNetwork, SocketType.Stream, ProtocolType.Tcp);
-            closed.Bind(new IPEndPoint(IPAddress.Loopback, 0));
-            var api = new VpodApi(new() { Server = closed.LocalEndPoint!.ToString() });
-            using (api.Http)
-            {
-                await api.GetServerAsync(new()).ContinueWith(it => it.Exception, TaskScheduler.Default).ConfigureAwait(false);
-            }
-        });
     }
 
     private static HttpClient Open(ConnectOptions options)

@@ -19,14 +19,14 @@ public sealed partial class VpodClient : IDisposable
     private readonly SortedDictionary<int, Member> pods = [];
     private readonly ConcurrentStack<IDisposable> owned = new();
 
-    /// <summary>If the pods are leased, pod n is the nth of them.</summary>
-    internal VpodClient(VpodApi[] servers, IEnumerable<Member> members, bool areGiven, Scope scope)
+    /// <summary>With <paramref name="numbersFromOne"/>, as under a lease or in a test, pod n is the nth of the members.</summary>
+    internal VpodClient(VpodApi[] servers, IEnumerable<Member> members, bool numbersFromOne, Scope scope)
     {
         this.servers = servers;
         Scope = scope;
         foreach (Member member in members)
         {
-            pods.Add(areGiven ? pods.Count + 1 : (int)member.Number, member);
+            pods.Add(numbersFromOne ? pods.Count + 1 : (int)member.Number, member);
         }
     }
 
@@ -51,7 +51,7 @@ public sealed partial class VpodClient : IDisposable
     /// <summary>Starts a server of its own, which ends with the client.</summary>
     public static async Task<VpodClient> StartAsync(StartOptions? options = null)
     {
-        VpodApi.WarmUp();
+        Preloader.StartOnce();
         var server = new OwnServer(options ?? new());
         ConnectOptions access;
         try
@@ -113,7 +113,7 @@ public sealed partial class VpodClient : IDisposable
         firstFailure?.Throw();
     }
 
-    internal VpodClient ForTest(int count, Scope scope) => new(servers, pods.Values.Take(count), true, scope);
+    internal VpodClient ForTest(int count, Scope scope) => new(servers, pods.Values.Take(count), numbersFromOne: true, scope);
 
     internal Selection Select(IEnumerable<Member> members) => new([.. members], servers, Scope);
 

@@ -17,20 +17,17 @@ internal sealed class FailureReport(VpodClient client, bool isLeased, string? tr
     /// <summary>Returns the exception to throw in place of <paramref name="failure"/>, or null if that one must go on.</summary>
     public async Task<VpodException?> WrapAsync(string name, Exception failure)
     {
-        string original = failure.ToString();
-        SharedWork.Answer answer = await AskAsync(name, failure.Message, [failure.Message, original]).ConfigureAwait(false);
-        string message = answer.Texts[0];
-        string redacted = answer.Texts[1];
+        string[] texts = [failure.Message, CausesAndStack(failure)];
+        SharedWork.Answer answer = await AskAsync(name, failure.Message, texts).ConfigureAwait(false);
         // NUnit has recorded its failed assertion already, and would count another exception as an error besides.
-        if (failure.GetType().Namespace == "NUnit.Framework" && redacted == original)
+        if (failure.GetType().Namespace == "NUnit.Framework" && answer.Texts.SequenceEqual(texts))
         {
             Console.Out.WriteLine(answer.Report);
             return null;
         }
-        // Frameworks print the inner exception too. One that has a secret is replaced by its text, with its stack.
-        Exception inner = redacted == original ? failure : new VpodException(redacted);
         var refusal = failure as VpodException;
-        return new($"{message}\n{answer.Report}", refusal?.Code ?? "unknown", refusal?.Reason ?? "", inner);
+        string message = refusal is null ? $"{failure.GetType()}: {answer.Texts[0]}" : answer.Texts[0];
+        return new(new TestFailure(message, answer.Texts[1], answer.Report), refusal?.Code ?? "unknown", refusal?.Reason ?? "");
     }
 
     /// <summary>The answer has the report, and <paramref name="texts"/> without secrets.</summary>
@@ -71,5 +68,14 @@ internal sealed class FailureReport(VpodClient client, bool isLeased, string? tr
                 Texts = [.. texts.Select(it => Regex.Replace(it, @"\S{32,}", "<hidden>"))],
             };
         }
+    }
+
+    /// <summary>Returns what an exception prints after its message. Only that text has all the causes of an AggregateException.</summary>
+    private static string CausesAndStack(Exception failure)
+    {
+        string whole = failure.ToString();
+        string message = $": {failure.Message}";
+        int start = failure.Message.Length == 0 ? -1 : whole.IndexOf(message, StringComparison.Ordinal);
+        return start < 0 ? whole : whole.Substring(start + message.Length).TrimStart('\r', '\n');
     }
 }

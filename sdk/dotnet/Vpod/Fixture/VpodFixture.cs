@@ -48,7 +48,7 @@ public class VpodFixture : IDisposable
             }
             catch (Exception failure) when (FailureReport.IsFailure(failure))
             {
-                if (await Report().WrapAsync(name, failure).ConfigureAwait(false) is { } wrapped)
+                if (await Report(client).WrapAsync(name, failure).ConfigureAwait(false) is { } wrapped)
                 {
                     throw wrapped;
                 }
@@ -65,12 +65,12 @@ public class VpodFixture : IDisposable
     /// <summary>The first part of <see cref="RunAsync"/>, for a framework's set-up: it returns fresh pods.</summary>
     public async Task<VpodClient> BeginAsync()
     {
+        await CleanUpAsync().ConfigureAwait(false);
+        (current, hasReported) = (null, false);
         if (options.Pods < 1)
         {
             throw new ArgumentException($"Pods takes a whole number from 1, not {options.Pods}");
         }
-        await CleanUpAsync().ConfigureAwait(false);
-        hasReported = false;
         try
         {
             return current = await source.BeginTestAsync().ConfigureAwait(false);
@@ -83,7 +83,15 @@ public class VpodFixture : IDisposable
     }
 
     /// <summary>For the tear-down of a failed test: it saves the trace, and returns the text to show.</summary>
-    public async Task<string> ReportAsync(string name, string failure) => (await Report().AskAsync(name, failure, []).ConfigureAwait(false)).Report;
+    public async Task<string> ReportAsync(string name, string failure)
+    {
+        // Frameworks run the tear-down also after a set-up that has failed.
+        if (current is null)
+        {
+            return "The test got no pods, so it has no report.";
+        }
+        return (await Report(current).AskAsync(name, failure, []).ConfigureAwait(false)).Report;
+    }
 
     /// <summary>
     /// For the tear-down of every test: it ends the test's consoles, and lets other tests have its addresses. It throws
@@ -100,7 +108,7 @@ public class VpodFixture : IDisposable
         }
         catch (VpodException failure)
         {
-            throw (await Report().WrapAsync("test", failure).ConfigureAwait(false))!;
+            throw (await Report(current!).WrapAsync("test", failure).ConfigureAwait(false))!;
         }
         finally
         {
@@ -125,11 +133,11 @@ public class VpodFixture : IDisposable
         }
     }
 
-    private FailureReport Report()
+    private FailureReport Report(VpodClient client)
     {
         hasReported = true;
         string? traceFolder = source is LeasedPods { IsOfRun: true } ? null : Files.FullPath(options.Traces);
-        return new(current ?? throw new InvalidOperationException("no test has begun"), source is LeasedPods, traceFolder);
+        return new(client, source is LeasedPods, traceFolder);
     }
 
     /// <summary>Ends the test's processes, and gives back its leases.</summary>

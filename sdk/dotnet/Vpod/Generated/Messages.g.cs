@@ -2783,9 +2783,9 @@ namespace Vpod.V1
         /// <summary>Its end also wipes keys, apps and games.</summary>
         public bool Wipe { get => _wipe; set => _wipe = value; }
         [DataMember(Name = "wipe", EmitDefaultValue = false)] private bool _wipe;
-        /// <summary>The request_id of the AcquireLease that took it.</summary>
-        public string RequestId { get => _requestId ?? ""; set => _requestId = value; }
-        [DataMember(Name = "requestId", EmitDefaultValue = false)] private string? _requestId;
+        /// <summary>The tag of the AcquireLease that took it.</summary>
+        public string Tag { get => _tag ?? ""; set => _tag = value; }
+        [DataMember(Name = "tag", EmitDefaultValue = false)] private string? _tag;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2810,9 +2810,9 @@ namespace Vpod.V1
         /// <summary>At its end, also wipe keys, apps and games.</summary>
         public bool Wipe { get => _wipe; set => _wipe = value; }
         [DataMember(Name = "wipe", EmitDefaultValue = false)] private bool _wipe;
-        /// <summary>An optional id of the caller's choice, of at most 64 bytes, which ListLeases shows to everyone. By it a caller that cancels this call can find a lease that was granted at that moment.</summary>
-        public string RequestId { get => _requestId ?? ""; set => _requestId = value; }
-        [DataMember(Name = "requestId", EmitDefaultValue = false)] private string? _requestId;
+        /// <summary>An optional text of the caller's choice, of at most 64 bytes, which ListLeases shows to everyone. By it a caller that cancels this call can find a lease that was granted at that moment.</summary>
+        public string Tag { get => _tag ?? ""; set => _tag = value; }
+        [DataMember(Name = "tag", EmitDefaultValue = false)] private string? _tag;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -2909,9 +2909,9 @@ namespace Vpod.V1
         /// <summary>The holders that wait in the queue, first in line first.</summary>
         public IReadOnlyList<string> WaitingHolders { get => (_waitingHolders ?? []); set => _waitingHolders = [.. value]; }
         [DataMember(Name = "waitingHolders", EmitDefaultValue = false)] private string[]? _waitingHolders;
-        /// <summary>The request_id of each of those, in the same order. Empty for one that gave none.</summary>
-        public IReadOnlyList<string> WaitingRequestIds { get => (_waitingRequestIds ?? []); set => _waitingRequestIds = [.. value]; }
-        [DataMember(Name = "waitingRequestIds", EmitDefaultValue = false)] private string[]? _waitingRequestIds;
+        /// <summary>The tag of each of those, in the same order. Empty for one that gave none.</summary>
+        public IReadOnlyList<string> WaitingTags { get => (_waitingTags ?? []); set => _waitingTags = [.. value]; }
+        [DataMember(Name = "waitingTags", EmitDefaultValue = false)] private string[]? _waitingTags;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -3098,8 +3098,8 @@ namespace Vpod.V1
         public string EggCursor { get => _eggCursor ?? ""; set => _eggCursor = value; }
         [DataMember(Name = "eggCursor", EmitDefaultValue = false)] private string? _eggCursor;
         /// <summary>Only GetLabEvidence sets this.</summary>
-        public global::Vpod.V1.LoadEvidence? Evidence { get => _evidence; set => _evidence = value; }
-        [DataMember(Name = "evidence", EmitDefaultValue = false)] private global::Vpod.V1.LoadEvidence? _evidence;
+        public global::Vpod.V1.MissionPodEvidence? Evidence { get => _evidence; set => _evidence = value; }
+        [DataMember(Name = "evidence", EmitDefaultValue = false)] private global::Vpod.V1.MissionPodEvidence? _evidence;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -3155,7 +3155,7 @@ namespace Vpod.V1
         public override string ToString() => Json.ToText(this);
     }
     /// <summary>When things happened to a pod in a mission. What is unset has not happened.</summary>
-    [DataContract] public sealed partial class LoadEvidence
+    [DataContract] public sealed partial class MissionPodEvidence
     {
         /// <summary>Its first egg arrived.</summary>
         public System.TimeSpan? EggUptime { get => _eggUptime is null ? null : Json.ToTimeSpan(_eggUptime); set => _eggUptime = value is { } set ? Json.Text(set) : null; }
@@ -3226,6 +3226,9 @@ namespace Vpod.V1
         /// <summary>The end of the last such time that is no longer kept.</summary>
         public System.TimeSpan? ForgottenUptime { get => _forgottenUptime is null ? null : Json.ToTimeSpan(_forgottenUptime); set => _forgottenUptime = value is { } set ? Json.Text(set) : null; }
         [DataMember(Name = "forgottenUptime", EmitDefaultValue = false)] private string? _forgottenUptime;
+        /// <summary>Its Munga port, by which an egg tells apart the pods of one address.</summary>
+        public uint MungaPort { get => _mungaPort; set => _mungaPort = value; }
+        [DataMember(Name = "mungaPort", EmitDefaultValue = false)] private uint _mungaPort;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }
@@ -3526,8 +3529,8 @@ namespace Vpod.V1
         public IReadOnlyList<string> Lines { get => (_lines ?? []); set => _lines = [.. value]; }
         [DataMember(Name = "lines", EmitDefaultValue = false)] private string[]? _lines;
         /// <summary>0 if no line since the cursor is missing. Otherwise, how many lines the server has dropped since its start.</summary>
-        public ulong DroppedLines { get => Json.ToUInt64(_droppedLines); set => _droppedLines = Json.Text(value); }
-        [DataMember(Name = "droppedLines", EmitDefaultValue = false)] private string? _droppedLines;
+        public ulong DroppedLineCount { get => Json.ToUInt64(_droppedLineCount); set => _droppedLineCount = Json.Text(value); }
+        [DataMember(Name = "droppedLineCount", EmitDefaultValue = false)] private string? _droppedLineCount;
         /// <summary>The message as proto3 JSON.</summary>
         public override string ToString() => Json.ToText(this);
     }

@@ -11,7 +11,7 @@ namespace Vpod.Tests;
 
 /// <summary>Each of these runs alone, under the command that its name says.</summary>
 [NeedsSetup]
-internal static class GivenTests
+internal static class SetupTests
 {
     /// <summary>Its last pod is on a server with TLS and a token. The lease wipes, and may span another server.</summary>
     public static async Task UnderLeaseRun()
