@@ -7,6 +7,7 @@ cd "$(dirname "$0")/../.."
 source .ci/env
 source tests/full/lib/checks.sh
 source tests/full/lib/namespaces.sh
+source tests/full/lib/wine.sh
 
 installs=$VPOD_ROOT/target/tmp/installs
 install_with_cargo() { # NAME SOURCE...
@@ -66,9 +67,7 @@ mkdir browser
 printf '#!/bin/sh\necho "$@" >%s/opened\n' "$scratch" >browser/xdg-open
 chmod +x browser/xdg-open
 PATH=$scratch/browser:$PATH
-wineboot --init >wineboot.log 2>&1
-x86_64-w64-mingw32-gcc -shared -o wine/drive_c/windows/system32/bcryptprimitives.dll \
-    "$VPOD_ROOT/tests/full/wine/process_prng.c" -ladvapi32
+create_wine_prefix
 unzip -q "$packages"/vpod-*-windows-*.zip
 mv vpod-*-windows-* desktop
 unzip -qj "$packages"/*win_amd64.whl '*.exe' -d wheel

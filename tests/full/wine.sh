@@ -5,6 +5,8 @@ set -euo pipefail
 source "$(dirname "$0")/../../.ci/env"
 # shellcheck source=tests/full/lib/checks.sh
 source "$VPOD_ROOT/tests/full/lib/checks.sh"
+# shellcheck source=tests/full/lib/wine.sh
+source "$VPOD_ROOT/tests/full/lib/wine.sh"
 
 # Wine binds every UDP socket to all addresses, so this needs a network of its own. For the same
 # reason only a broadcast reply is sure to reach its pod.
@@ -35,13 +37,13 @@ trap clean_up EXIT
 mkdir Demo
 cp "$built"/*.exe .
 sources=$VPOD_ROOT/tests/full/wine
-x86_64-w64-mingw32-gcc -shared -o bcryptprimitives.dll "$sources/process_prng.c" -ladvapi32
 x86_64-w64-mingw32-gcc -o Demo/game.exe "$sources/game.c"
 printf '@echo off\r\necho the script ran\r\ncopy "%%~dp0game.exe" copied.exe\r\n' >Demo/postinstall.bat
 zip -qr demo.zip Demo
-wineboot --init >/dev/null 2>&1
+create_wine_prefix
 
-# Debian's wine script prints advice about 32-bit support at every start.
+# Debian's wine script prints advice about 32-bit support at every start. This test reads the two
+# streams apart, and so replaces the library's function.
 windows() { wine "$@" 2> >(grep -vE 'wine32|multiarch|dpkg --add' >&2); }
 ctl() { "${vpodctl[@]}" --local "$@" </dev/null; }
 logged() { ctl log | grep -F -- "$1" >/dev/null; }

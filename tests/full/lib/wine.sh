@@ -4,20 +4,24 @@
 # The path by which Windows' programs reach a file of this machine.
 as_windows_path() { echo "Z:${1//\//\\}"; }
 
-# The PID namespace of `isolate` ends the wineserver.
+# Fills the folder that WINEPREFIX names, and adds the one function that Rust's programs miss in Wine 8.
+create_wine_prefix() {
+    wineboot --init >wineboot.log 2>&1
+    x86_64-w64-mingw32-gcc -shared -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll" \
+        "$VPOD_ROOT/tests/full/wine/process_prng.c" -ladvapi32
+}
+
+# Prepares Wine for whole test suites. The PID namespace of `isolate` ends the wineserver.
 start_wine() {
-    local sources=$VPOD_ROOT/tests/full/wine
     # The wineserver's socket is under TMPDIR, and Windows' programs would take both for paths of theirs.
     unset TMPDIR DOTNET_ROOT
     # Wine's debugger would turn a crash into the exit code 0.
     export WINEPREFIX=$PWD/wine WINEDEBUG=-all WINEDLLOVERRIDES=winedbg.exe=d
     mkdir wine
-    cc -shared -o no_interfaces.so "$sources/no_interfaces.c"
+    cc -shared -o no_interfaces.so "$VPOD_ROOT/tests/full/wine/no_interfaces.c"
     LD_PRELOAD=$PWD/no_interfaces.so wineserver --persistent
-    wineboot --init >wineboot.log 2>&1
+    create_wine_prefix
     wine winecfg -v win10 2>>wineboot.log
-    x86_64-w64-mingw32-gcc -shared -o wine/drive_c/windows/system32/bcryptprimitives.dll \
-        "$sources/process_prng.c" -ladvapi32
     # Programs are built with this machine's paths in them, which work only on drive Z.
     mkdir temp
     local name
