@@ -16,6 +16,7 @@ use std::time::Instant;
 
 use futures_util::future::join_all;
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::mpsc;
 
 pub use addresses::{AddressBlock, CLAIM_PORT};
 pub use condition::Condition;
@@ -108,10 +109,15 @@ impl Fleet {
         let adding = run_to_completion(async move {
             let _membership = fleet.membership_lock.lock().await;
             let specs = fleet.make_specs(pods)?;
+            // The first pods bind their ports while another thread still reads the others' files.
+            let (sender, loaded) = mpsc::unbounded_channel();
             let loader = fleet.clone();
-            let load = move || specs.into_iter().map(|each| loader.load(each)).collect();
-            let instances: Vec<Arc<Instance>> = run_blocking(load).await;
-            fleet.start(&instances).await.map(|()| instances)
+            let loading = run_blocking(move || {
+                for spec in specs {
+                    let _ = sender.send(loader.load(spec));
+                }
+            });
+            tokio::join!(loading, fleet.start_all(loaded)).1
         });
         let instances = adding.await;
         self.wake_queue();
@@ -189,21 +195,33 @@ impl Fleet {
         Instance::load(&self.shared, spec, &folder, games_root)
     }
 
-    async fn start(&self, instances: &[Arc<Instance>]) -> Result<(), Refusal> {
-        for instance in instances {
-            // The pod is listed first, so that whoever sees its first event can look it up.
-            let number = instance.number();
-            self.pods.write().insert(number, instance.clone());
-            if let Err(mut refusal) = commands::add(instance) {
-                for instance in instances {
-                    let _ = commands::remove(instance, Caller::Server).await;
-                    self.pods.write().remove(&instance.number());
-                }
-                refusal.message = format!("pod {number}: {}", refusal.message);
-                return Err(refusal);
-            }
-            tokio::task::consume_budget().await;
+    /// Starts the pods as they come. If one fails, all of them are removed.
+    async fn start_all(
+        &self,
+        mut loaded: mpsc::UnboundedReceiver<Arc<Instance>>,
+    ) -> Result<Vec<Arc<Instance>>, Refusal> {
+        let mut instances = Vec::new();
+        let mut outcome = Ok(());
+        while let Some(instance) = loaded.recv().await {
+            outcome = outcome.and_then(|()| self.start(&instance));
+            instances.push(instance);
         }
-        Ok(())
+        if outcome.is_err() {
+            for instance in &instances {
+                let _ = commands::remove(instance, Caller::Server).await;
+                self.pods.write().remove(&instance.number());
+            }
+        }
+        outcome.map(|()| instances)
+    }
+
+    fn start(&self, instance: &Arc<Instance>) -> Result<(), Refusal> {
+        // The pod is listed first, so that whoever sees its first event can look it up.
+        let number = instance.number();
+        self.pods.write().insert(number, instance.clone());
+        commands::add(instance).map_err(|mut refusal| {
+            refusal.message = format!("pod {number}: {}", refusal.message);
+            refusal
+        })
     }
 }

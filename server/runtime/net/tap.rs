@@ -22,6 +22,8 @@ pub struct Tap {
     /// How many bytes each side has sent: the console at index 0, and the pod at index 1.
     sent: [u64; 2],
     has_ended: [bool; 2],
+    /// What each side sent last.
+    last_bytes: [Arc<[u8]>; 2],
     /// The range of the console's bytes that holds a package, which the recording leaves out.
     left_out: Range<u64>,
     /// The number of bytes that the console had sent when the pod last wrote.
@@ -73,6 +75,7 @@ impl Tap {
             flow,
             sent: [0; 2],
             has_ended: [false; 2],
+            last_bytes: Default::default(),
             left_out: 0..0,
             received_at_last_reply: 0,
         };
@@ -84,6 +87,7 @@ impl Tap {
     pub fn received(&mut self, read: Result<&[u8], &io::Error>) {
         match read {
             Ok([]) => self.close(false),
+            Ok(bytes) if self.left_out.is_empty() => self.record_data(false, bytes),
             Ok(bytes) => {
                 let template = self.record(false, Content::Open);
                 records_outside_range(&self.left_out, &template, bytes)
@@ -97,9 +101,7 @@ impl Tap {
     pub fn wrote(&mut self, written: Result<&[u8], &io::Error>) {
         match written {
             Ok(bytes) => {
-                self.recording
-                    .push(self.record(true, Content::Data(bytes.into())));
-                self.sent[1] += bytes.len() as u64;
+                self.record_data(true, bytes);
                 self.received_at_last_reply = self.sent[0];
             }
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
@@ -147,6 +149,18 @@ impl Tap {
         } else {
             self.left_out = 0..0;
         }
+    }
+
+    /// Polls and their replies repeat. Their records share one copy, which spares an allocation,
+    /// and a cache miss when a full recording drops them.
+    fn record_data(&mut self, is_from_pod: bool, bytes: &[u8]) {
+        let side = usize::from(is_from_pod);
+        if *self.last_bytes[side] != *bytes {
+            self.last_bytes[side] = bytes.into();
+        }
+        let content = Content::Data(self.last_bytes[side].clone());
+        self.recording.push(self.record(is_from_pod, content));
+        self.sent[side] += bytes.len() as u64;
     }
 
     fn record_reset(&mut self, by_pod: bool) {
