@@ -103,7 +103,7 @@ impl Report {
         };
         let failing = failing.join(" and ");
         (!failing.is_empty()).then(|| {
-            format!("the dialect does not explain all of {failing}; mend the first problem and check again{next}")
+            format!("the dialect does not explain all of {failing}; fix the first problem and check again{next}")
         })
     }
 

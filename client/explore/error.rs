@@ -9,7 +9,7 @@ const LINES_QUOTED: usize = 15;
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("the command fails on healthy pods, so there is nothing to explore: {cause}{quote}")]
-    FailsOnSoundPods { cause: String, quote: String },
+    FailsOnHealthyPods { cause: String, quote: String },
     /// This holds why a rule cannot be judged even with no fault.
     #[error("{0}")]
     RuleCannotTell(String),
@@ -36,6 +36,9 @@ pub enum Error {
 pub fn quote_evidence(run: &RunResult, told: &str) -> String {
     let lines = Vec::from_iter(run.evidence.output.lines());
     let mut quoted = String::new();
+    if lines.len() > LINES_QUOTED {
+        quoted += "\n  (earlier lines are left out)";
+    }
     for line in &lines[lines.len().saturating_sub(LINES_QUOTED)..] {
         quoted += &format!("\n  | {}", text::clip(line, 200));
     }

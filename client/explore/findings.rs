@@ -55,7 +55,7 @@ pub enum Status {
     /// The symptom appeared again when its case was run again.
     Repeated,
     /// An attached console has not recovered, so the case could not be run again.
-    Lasting,
+    Unrecovered,
     Accepted,
     Flaky,
     /// The exploration ended before the finding's case could be run again.
@@ -65,7 +65,7 @@ pub enum Status {
 impl Status {
     /// Whether a finding with this status fails the exploration.
     pub fn is_failure(self) -> bool {
-        matches!(self, Self::Repeated | Self::Lasting)
+        matches!(self, Self::Repeated | Self::Unrecovered)
     }
 }
 
@@ -192,7 +192,7 @@ pub struct Results {
     pub findings: Vec<Finding>,
     pub not_run: Vec<String>,
     /// The names of the symptoms that are not judged, since the console varies that part of its work.
-    pub not_judged: Vec<String>,
+    pub unjudged_symptoms: Vec<String>,
 }
 
 impl Results {

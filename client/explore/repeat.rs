@@ -81,9 +81,14 @@ fn with_checks(
     scenario
         .setup
         .extend(injection.map(|it| Line::from(it.line())));
-    scenario.may_fail = injection.is_some_and(|it| it.cause().class() != Class::Harmless);
-    if scenario.may_fail && !base.may_fail {
+    // The scenario keeps only the expectations that an exploration checks in such a case.
+    let class = injection.map_or(Class::Harmless, |it| it.cause().class());
+    scenario.may_fail = class != Class::Harmless;
+    if class == Class::Lie || (scenario.may_fail && !base.may_fail) {
         scenario.expect.clear();
+    }
+    if class == Class::Lie {
+        scenario.expect_if_success.clear();
     }
     let mut checks = Vec::new();
     // Without this, the scenario would pass for a command that never meets its case.
@@ -130,7 +135,7 @@ pub enum ScenarioError {
 }
 
 pub enum Verdict {
-    Gone,
+    Gone(Box<RunResult>),
     Found(Box<Finding>),
     /// The console did not get as far as the case's fault.
     NotReached(Box<RunResult>),
@@ -182,7 +187,7 @@ impl Repeat {
             (None, None) => {}
         }
         let Some(case) = &self.case else {
-            return Ok(Verdict::Gone);
+            return Ok(Verdict::Gone(Box::new(healthy.run)));
         };
         let baseline = &mut healthy.baseline;
         let known = healthy.run.symptoms.iter().map(|it| it.kind.name());
@@ -199,19 +204,36 @@ impl Repeat {
         if run.fired.first() == Some(&false) {
             return Ok(Verdict::NotReached(Box::new(run)));
         }
-        Ok(Verdict::Gone)
+        if let Some(doubt) = self.doubt_in(&run) {
+            let error = Error::NothingJudged(doubt.clone());
+            return Ok(Verdict::NothingToJudge(error, Box::new(run)));
+        }
+        Ok(Verdict::Gone(Box::new(run)))
     }
 
     /// A console that hangs, dies or stops polling cannot show the symptom, and is not fixed either.
+    pub fn fails_on(&self, kind: Kind) -> bool {
+        let is_fatal = matches!(
+            kind,
+            Kind::Hangs(_) | Kind::Dies(_) | Kind::Exits | Kind::StopsPolling(_)
+        );
+        kind == self.kind || is_fatal
+    }
+
     fn finding_in(&self, case: Option<&Case>, run: &RunResult) -> Option<Box<Finding>> {
-        let is_fatal = |kind| {
-            matches!(
-                kind,
-                Kind::Hangs(_) | Kind::Dies(_) | Kind::Exits | Kind::StopsPolling(_)
-            )
-        };
-        let fatal = run.symptoms.iter().find(|it| is_fatal(it.kind));
-        let symptom = run.symptom(self.kind).or(fatal)?;
+        let fatal = run.symptoms.iter().find(|it| self.fails_on(it.kind));
+        // A console that has not recovered was not taken through the rest of the case.
+        let cause_of_loss = run.symptoms.last();
+        let cause_of_loss = cause_of_loss.filter(|_| case.is_some() && run.is_console_lost);
+        let symptom = run.symptom(self.kind).or(fatal).or(cause_of_loss)?;
         Some(Box::new(Finding::new(Status::Repeated, case, run, symptom)))
+    }
+
+    /// Returns why the finding's rule could not be judged, if that is so.
+    fn doubt_in<'r>(&self, run: &'r RunResult) -> Option<&'r String> {
+        let Kind::BreaksRule(rule) = self.kind else {
+            return None;
+        };
+        run.seen.doubts.iter().find(|it| it.contains(rule.name()))
     }
 }

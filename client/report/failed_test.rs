@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::server_part::ServerPart;
 use super::{CommandState, Pods, Redactor, SaveTrace};
+use crate::util::format::count;
 use crate::util::words;
 
 /// A trace's file name has at most this many characters of the test's name.
@@ -88,6 +89,12 @@ pub async fn report(test: &FailedTest, pods: &Pods, vpodctl: &OsStr) -> Report {
     }
 
     let first_shown = test.commands.len().saturating_sub(COMMANDS_SHOWN);
+    if first_shown > 0 {
+        lines.push(format!(
+            "({} left out)",
+            count(first_shown, "earlier command")
+        ));
+    }
     let summaries = test.commands[first_shown..].iter().map(|it| &it.summary);
     lines.extend(summaries.filter(|it| !test.failure.contains(*it)).cloned());
 

@@ -8,6 +8,7 @@ use crate::api::client::Client;
 use crate::api::v1::{self, EventKind, PodSelector};
 use crate::client::control::{Targets, is_breach_warning};
 use crate::client::lab::{self, names};
+use crate::util::text::short_list;
 
 const SHOWN_EVENTS: usize = 40;
 const SHOWN_FAULTY_PODS: usize = 4;
@@ -88,7 +89,7 @@ impl ServerPart<'_> {
         };
         let faults = self.server().list_events(of_faults, SEARCHED_FAULT_EVENTS);
         let faulty_pods = BTreeSet::from_iter(faults.await?.events.iter().map(|it| it.pod));
-        for pod in faulty_pods.into_iter().take(SHOWN_FAULTY_PODS) {
+        for &pod in faulty_pods.iter().take(SHOWN_FAULTY_PODS) {
             let name = self.pod_name(pod);
             lines.push(format!("The last of pod {name}, which had a fault:"));
             let of_pod = v1::ListEventsRequest {
@@ -96,6 +97,11 @@ impl ServerPart<'_> {
                 ..newest.clone()
             };
             lines.extend(self.event_lines(of_pod, EVENTS_OF_A_FAULTY_POD).await?);
+        }
+        if faulty_pods.len() > SHOWN_FAULTY_PODS {
+            let others = faulty_pods.iter().skip(SHOWN_FAULTY_PODS);
+            let names = short_list(others.map(|pod| self.pod_name(*pod)));
+            lines.push(format!("These pods had faults too: {names}."));
         }
         Ok(())
     }
@@ -131,7 +137,7 @@ fn log_lines(log: &v1::GetServerLogResponse, of_server: &str) -> Vec<String> {
     }
     let mut lines = vec![format!("The server's log{of_server}:")];
     let first_shown = log.lines.len().saturating_sub(SHOWN_LOG_LINES);
-    if first_shown > 0 || log.dropped_lines > 0 {
+    if first_shown > 0 || log.dropped_line_count > 0 {
         lines.push("  (earlier lines are left out)".to_owned());
     }
     lines.extend(log.lines[first_shown..].iter().map(|it| format!("  {it}")));

@@ -26,6 +26,9 @@ pub enum Error {
     /// The number is the exit code that a shell reports.
     #[error("the command died of a signal")]
     Died(u8),
+    /// An expectation has failed too, and decides the exit code.
+    #[error("the command also died of a signal")]
+    AlsoDied,
     #[error(
         "the command connected to none of its pods, so the scenario has shown nothing; it finds \
          them in VPOD_LEASED_ADDRESSES"
@@ -115,9 +118,10 @@ impl<'a> Run<'a> {
                 let outlasted = Error::Outlasted(plan.within());
                 [outlasted].into_iter().chain(unmet).collect()
             }
+            (End::Died(_), Some(unmet)) => vec![unmet, Error::AlsoDied],
+            (End::Died(code), None) => vec![Error::Died(code)],
             (_, Some(unmet)) => vec![unmet],
             (End::Exited(code @ 1..), None) if !plan.scenario.may_fail => vec![Error::Exited(code)],
-            (End::Died(code), None) => vec![Error::Died(code)],
             (End::Exited(_) | End::Interrupted, None) => Vec::new(),
         })
     }
@@ -156,7 +160,10 @@ impl<'a> Run<'a> {
             session.remove_faults(&outage).await?;
             must_be_back(session.recover(&habits).await?)?;
         }
-        Ok(self.expect(Vec::from_iter(&plan.expect)).await?)
+        let expected = self.expect(Vec::from_iter(&plan.expect)).await;
+        // This fails if the console has ended meanwhile.
+        session.pause(Duration::ZERO).await?;
+        Ok(expected?)
     }
 
     async fn take_steps(&self, steps: &[Step]) -> testbed::Result {
@@ -219,7 +226,7 @@ impl<'a> Run<'a> {
                 testbed.trace(secrets, &self.fresh_cursor, failure, &self.output),
                 testbed.redact(secrets, vec![failure.to_owned()]),
                 testbed.untold_breaches(secrets, &self.fresh_cursor, &told),
-                testbed.server_log(&self.fresh_cursor),
+                testbed.server_log(secrets, &self.fresh_cursor),
             )
         };
         let too_late = async {

@@ -56,7 +56,7 @@ impl Testbed<'_> {
 
     /// The end of each server's log since `after`, with a heading, as lines of a report. The
     /// warnings of breaches are left out, since a report tells their stories.
-    pub async fn server_log(&self, after: &str) -> Vec<String> {
+    pub async fn server_log(&self, secrets: &Secrets, after: &str) -> Vec<String> {
         let targets = self.all_to_read();
         let read = async |server: &Client, _: &PodSelector| {
             let after = targets.position(self.report_start(after), server)?;
@@ -74,12 +74,12 @@ impl Testbed<'_> {
                 "The server's log".to_owned()
             };
             let first_shown = log.lines.len().saturating_sub(LOG_LINES_SHOWN);
-            report.push(match first_shown as u64 + log.dropped_lines {
+            report.push(match first_shown as u64 + log.dropped_line_count {
                 0 => format!("{whose}:"),
                 earlier => format!("{whose}, without its {earlier} earlier lines:"),
             });
             let shown = log.lines[first_shown..].iter();
-            report.extend(shown.map(|line| format!("  {line}")));
+            report.extend(shown.map(|line| format!("  {}", secrets.redact(line))));
         }
         report
     }

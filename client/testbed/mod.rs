@@ -21,5 +21,5 @@ pub use self::error::{
     Error, Result, StepError, StepProblem, ToolError, Unfit, unless_interrupted,
 };
 pub use self::open::{Source, TestbedHandle};
-pub use self::pods::{GivenPod, Notice, PodIndex, Testbed};
+pub use self::pods::{Notice, PodIndex, Testbed, TestbedPod};
 pub use self::step::{Check, Step, Tool, Work};

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::attach;
 use super::error::{Error, Result, unless_interrupted};
 use super::lease::{self, Lease, Part};
-use super::pods::{GivenPod, Notice, Origin, Testbed};
+use super::pods::{Notice, Origin, Testbed, TestbedPod};
 use super::server::{OwnServer, ServerOptions};
 use super::signals::Interrupt;
 use crate::api::client::{Address, Client, PodNumber};
@@ -172,7 +172,7 @@ impl<'a> Testbed<'a> {
             };
             let selector = v1::PodSelector::of(part.lease.pod_numbers.clone());
             for pod in server.list_pods(&selector).await?.pods {
-                self.pods.push(GivenPod {
+                self.pods.push(TestbedPod {
                     server_index,
                     number: PodNumber(pod.number),
                     address: server.pod_ip(&pod).await?,

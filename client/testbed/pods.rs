@@ -27,7 +27,7 @@ impl fmt::Display for PodIndex {
 }
 
 #[derive(Clone)]
-pub struct GivenPod {
+pub struct TestbedPod {
     pub server_index: usize,
     pub number: PodNumber,
     pub address: Ipv4Addr,
@@ -60,7 +60,7 @@ pub(super) enum Origin {
 pub struct Testbed<'a> {
     /// There is one client for each part of the lease, and its calls carry the lease.
     pub servers: Vec<Arc<Client>>,
-    pub pods: Vec<GivenPod>,
+    pub pods: Vec<TestbedPod>,
     pub interrupt: &'a Interrupt,
     pub notify: &'a dyn Fn(Notice),
     pub(super) lease: Lease,
@@ -79,7 +79,7 @@ impl PodIndex {
         (1..).map(Self).zip(items)
     }
 
-    pub fn find(self, pods: &[GivenPod]) -> Result<&GivenPod> {
+    pub fn find(self, pods: &[TestbedPod]) -> Result<&TestbedPod> {
         let pod = self.0.checked_sub(1).and_then(|it| pods.get(it as usize));
         pod.ok_or(Error::NoSuchPod {
             wanted: self,
@@ -153,7 +153,7 @@ impl Testbed<'_> {
     /// Each pod's name as `--pod` takes it, in their order.
     pub fn pod_names(&self) -> Vec<String> {
         let spans_servers = self.servers.len() > 1;
-        let name = |pod: &GivenPod| {
+        let name = |pod: &TestbedPod| {
             pods_name(
                 &self.servers[pod.server_index],
                 spans_servers,
@@ -165,7 +165,7 @@ impl Testbed<'_> {
 
     /// Returns the index of a server's pod, if the job was given it.
     pub fn index_of(&self, server_index: usize, number: PodNumber) -> Option<PodIndex> {
-        let is_it = |pod: &GivenPod| pod.server_index == server_index && pod.number == number;
+        let is_it = |pod: &TestbedPod| pod.server_index == server_index && pod.number == number;
         let position = self.pods.iter().position(is_it)?;
         Some(PodIndex(position as u32 + 1))
     }
@@ -178,7 +178,7 @@ impl Testbed<'_> {
     }
 }
 
-fn selectors<'a>(pods: impl IntoIterator<Item = &'a GivenPod>) -> Vec<(usize, PodSelector)> {
+fn selectors<'a>(pods: impl IntoIterator<Item = &'a TestbedPod>) -> Vec<(usize, PodSelector)> {
     let mut by_server: BTreeMap<usize, BTreeSet<PodNumber>> = BTreeMap::new();
     for pod in pods {
         let numbers = by_server.entry(pod.server_index).or_default();
@@ -195,7 +195,7 @@ mod tests {
 
     #[test]
     fn an_index_counts_the_given_pods_across_their_servers() {
-        let pods = [(0, 7), (1, 3), (1, 4)].map(|(server_index, number)| GivenPod {
+        let pods = [(0, 7), (1, 3), (1, 4)].map(|(server_index, number)| TestbedPod {
             server_index,
             number: PodNumber(number),
             address: Ipv4Addr::LOCALHOST,

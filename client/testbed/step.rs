@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::LocalBoxFuture;
 
 use super::error::{Error, Result, StepError, StepProblem, ToolError};
-use super::pods::{GivenPod, PodIndex, Testbed};
+use super::pods::{PodIndex, Testbed, TestbedPod};
 use crate::api::client::Client;
 use crate::client::control::{Action, Targets, Verify};
 
@@ -35,7 +35,7 @@ pub struct Check {
 
 impl Check {
     /// Returns the check with its pilots in a form that the servers of `pods` understand.
-    fn resolve(&self, pods: &[GivenPod], spans_servers: bool) -> Result<Verify> {
+    fn resolve(&self, pods: &[TestbedPod], spans_servers: bool) -> Result<Verify> {
         let mut verify = self.verify.clone();
         for index in &self.egg_pilots {
             let pod = index.find(pods)?;
@@ -56,7 +56,7 @@ pub trait Tool {
     fn run<'a>(
         &'a self,
         servers: &'a [Arc<Client>],
-        pods: &'a [GivenPod],
+        pods: &'a [TestbedPod],
         printed: &'a mut String,
     ) -> LocalBoxFuture<'a, std::result::Result<(), ToolError>>;
 }
@@ -182,7 +182,7 @@ mod tests {
 
     /// Resolves a check of one address and one index, for a job that was given pods 7 and 3.
     fn resolve(index: u32, spans_servers: bool) -> Result<Vec<Assertion>> {
-        let pods = [7, 3].map(|number: u8| GivenPod {
+        let pods = [7, 3].map(|number: u8| TestbedPod {
             server_index: 0,
             number: PodNumber(number.into()),
             address: Ipv4Addr::new(127, 0, 0, number),

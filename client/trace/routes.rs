@@ -18,8 +18,6 @@ use crate::api::json::{self, Json};
 use crate::api::v1;
 use crate::web::error_response;
 
-const MAX_PAGE: usize = 1000;
-
 /// One of the ways to name a moment.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -137,7 +135,7 @@ fn egg(run: &Run, body: &str) -> Result<String, Status> {
 
 fn events(run: &Run, body: &str) -> Result<String, Status> {
     let request: v1::ListEventsRequest = json::from_str(body).map_err(Status::invalid_argument)?;
-    let size = (request.page_size as usize).clamp(1, MAX_PAGE);
+    let size = crate::api::page_size(request.page_size);
     let page = run.list_events(&request, size).ok_or_else(no_such_cursor)?;
     to_json(&Json(&page))
 }

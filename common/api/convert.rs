@@ -117,6 +117,15 @@ pub fn split_cursor(cursor: &str) -> Option<(&str, u64)> {
     Some((boot, position.parse().ok()?))
 }
 
+/// Returns the most items that a page has. A request that gives no size gets the largest page.
+pub fn page_size(asked: i32) -> usize {
+    const MAX_PAGE_SIZE: usize = 1000;
+    match usize::try_from(asked) {
+        Ok(size @ 1..) => size.min(MAX_PAGE_SIZE),
+        _ => MAX_PAGE_SIZE,
+    }
+}
+
 /// Returns a cursor's position, or 0 if it has none.
 pub fn position_of(cursor: &str) -> u64 {
     split_cursor(cursor).map_or(0, |(_, position)| position)

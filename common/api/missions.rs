@@ -1,6 +1,6 @@
 //! Chooses among missions.
 
-use super::v1;
+use super::{page_size, v1};
 
 impl v1::MissionOutcome {
     pub fn is_cut_short(self) -> bool {
@@ -33,7 +33,7 @@ pub fn page(
         (is_broken || !request.only_broken) && (is_unsuccessful || !request.only_unsuccessful)
     };
     let mut wanted = missions.iter().rev().skip_while(is_newer).filter(is_wanted);
-    let size = request.page_size.clamp(1, 1000) as usize;
+    let size = page_size(request.page_size);
     v1::ListMissionsResponse {
         missions: wanted.by_ref().take(size).cloned().collect(),
         next_page_token: wanted

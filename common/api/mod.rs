@@ -12,7 +12,9 @@ use std::sync::LazyLock;
 
 use prost_reflect::DescriptorPool;
 
-pub use convert::{MAX_SECONDS, duration_to_proto, enum_words, position_of, shifted, split_cursor};
+pub use convert::{
+    MAX_SECONDS, duration_to_proto, enum_words, page_size, position_of, shifted, split_cursor,
+};
 pub use reason::Reason;
 
 /// The messages and services of package `vpod.v1`.

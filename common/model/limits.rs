@@ -49,7 +49,7 @@ pub struct Limits {
     /// The size of the events that are kept.
     pub journal: ByteSize,
     /// The size of the records of ended missions. The oldest without a breach go first.
-    pub missions: ByteSize,
+    pub mission_history: ByteSize,
     /// The size of the past eggs that are kept for `verify` and traces. The oldest go first.
     pub egg_history: ByteSize,
     /// The traffic that `--record` keeps. Each poll and each reply takes about 170 bytes.
@@ -81,7 +81,7 @@ impl Default for Limits {
             adapter_timeout: Duration::from_secs(10),
             pods: 10_000,
             journal: ByteSize::mib(64),
-            missions: ByteSize::mib(64),
+            mission_history: ByteSize::mib(64),
             egg_history: ByteSize::mib(16),
             recording: ByteSize::mib(64),
             api_connections: 1024,

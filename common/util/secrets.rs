@@ -59,7 +59,13 @@ impl Secrets {
 
     /// Adds a passphrase or a token.
     pub fn add_text(&mut self, secret: &str) {
-        self.add_spelling(secret.trim().as_bytes());
+        let secret = secret.trim();
+        self.add_spelling(secret.as_bytes());
+        // A JSON log escapes a secret's quotes and backslashes.
+        if secret.contains(['"', '\\']) {
+            let quoted = serde_json::Value::from(secret).to_string();
+            self.add_spelling(&quoted.as_bytes()[1..quoted.len() - 1]);
+        }
     }
 
     fn add_spelling(&mut self, spelling: &[u8]) {
@@ -232,6 +238,7 @@ mod tests {
             "+/8nQQpcAHqAEP4=",
             "-_8nQQpcAHqAEP4",
             r"\xfb\xff'A\n\\\x00z\x80\x10\xfe",
+            r"\\xfb\\xff'A\\n\\\\\\x00z\\x80\\x10\\xfe",
         ] {
             let text = format!("é{printed}, twice: {printed}");
             assert_eq!(secrets.redact(&text), "é<hidden>, twice: <hidden>");

@@ -19,7 +19,7 @@ const DEFAULT_TTL: Duration = Duration::from_secs(600);
 const MIN_TTL: Duration = Duration::from_millis(100);
 const MAX_TTL: Duration = Duration::from_secs(7 * 24 * 3600);
 const MAX_HOLDER_BYTES: usize = 200;
-const MAX_REQUEST_ID_BYTES: usize = 64;
+const MAX_TAG_BYTES: usize = 64;
 
 #[tonic::async_trait]
 impl LeaseService for Api {
@@ -34,9 +34,9 @@ impl LeaseService for Api {
                 format!("give a name of 1 to {MAX_HOLDER_BYTES} bytes, for others to see");
             return Err(Refusal::invalid("holder", problem).into());
         }
-        if request.request_id.len() > MAX_REQUEST_ID_BYTES {
-            let problem = format!("give at most {MAX_REQUEST_ID_BYTES} bytes");
-            return Err(Refusal::invalid("request_id", problem).into());
+        if request.tag.len() > MAX_TAG_BYTES {
+            let problem = format!("give at most {MAX_TAG_BYTES} bytes");
+            return Err(Refusal::invalid("tag", problem).into());
         }
         let wanted = match (request.count, request.pod_numbers.as_slice()) {
             (0, [_, ..]) => WantedPods::Pods(sorted_unique(&request.pod_numbers)),
@@ -49,7 +49,7 @@ impl LeaseService for Api {
             wanted,
             ttl: ttl.unwrap_or(DEFAULT_TTL),
             wipe: request.wipe,
-            request_id: request.request_id,
+            tag: request.tag,
         };
         let timeout = checked_duration("timeout", request.timeout.unwrap_or_default())?;
         let acquiring = self.fleet.acquire(lease_request, timeout);
@@ -109,7 +109,7 @@ impl LeaseService for Api {
             cursor: self.cursor(),
             next_page_token: next.unwrap_or_default(),
             waiting_holders: queue.iter().map(|it| it.holder.clone()).collect(),
-            waiting_request_ids: queue.into_iter().map(|it| it.request_id).collect(),
+            waiting_tags: queue.into_iter().map(|it| it.tag).collect(),
         }))
     }
 }

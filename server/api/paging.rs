@@ -2,17 +2,15 @@
 
 use crate::model::Refusal;
 
-const MAX_PAGE_SIZE: usize = 1000;
 pub(super) const PAGE_BYTES: usize = 1 << 20;
 /// This limits one message of a watch, which stays in memory until the watcher reads it.
 pub(super) const BATCH_BYTES: usize = 256 << 10;
 
 pub(super) fn page_size(asked: i32) -> Result<usize, Refusal> {
-    match usize::try_from(asked) {
-        Err(_) => Err(Refusal::invalid("page_size", "must not be negative")),
-        Ok(0) => Ok(MAX_PAGE_SIZE),
-        Ok(size) => Ok(size.min(MAX_PAGE_SIZE)),
+    if asked < 0 {
+        return Err(Refusal::invalid("page_size", "must not be negative"));
     }
+    Ok(crate::api::page_size(asked))
 }
 
 /// Parses the page token of a list that is sorted by number, and returns the page's first number.

@@ -65,7 +65,7 @@ impl ServerService for Api {
         let log = run_blocking(move || shared.log_after(after.unwrap_or(0))).await;
         Ok(Response::new(v1::GetServerLogResponse {
             lines: log.lines,
-            dropped_lines: log.dropped_lines,
+            dropped_line_count: log.dropped_line_count,
         }))
     }
 }

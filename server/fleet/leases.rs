@@ -33,7 +33,7 @@ pub struct LeaseRequest {
     pub wanted: WantedPods,
     pub ttl: Duration,
     pub wipe: bool,
-    pub request_id: String,
+    pub tag: String,
 }
 
 #[derive(Clone)]
@@ -44,7 +44,7 @@ pub struct Lease {
     holder: String,
     ttl: Duration,
     wipe: bool,
-    request_id: String,
+    tag: String,
     expiry: Instant,
     /// Wakes the lease's expiry task after a renewal or a release.
     changed: Arc<Notify>,
@@ -62,7 +62,7 @@ impl Lease {
             ttl: Some(duration_to_proto(self.ttl)),
             expire_time: Some((SystemTime::now() + time_left).into()),
             wipe: self.wipe,
-            request_id: self.request_id.clone(),
+            tag: self.tag.clone(),
         }
     }
 }
@@ -227,19 +227,26 @@ impl Fleet {
         let mut table = self.leases.lock();
         // A request never gets a pod that an earlier request in the queue could use.
         let mut reserved = HashSet::<u32>::new();
+        let mut is_behind_a_count = false;
         for (_, ahead) in table.queue.range(..ticket) {
             match &ahead.wanted {
-                WantedPods::Count(_) => return Ok(None),
+                WantedPods::Count(_) => is_behind_a_count = true,
                 WantedPods::Pods(numbers) => reserved.extend(numbers),
             }
         }
         // A lease ends with a restore, which would end a mission. So a pod in a mission goes only
         // to a request that names it.
-        let skips_pods_in_mission = matches!(request.wanted, WantedPods::Count(_));
+        let names_its_pods = matches!(request.wanted, WantedPods::Pods(_));
+        if is_behind_a_count && !names_its_pods {
+            return Ok(None);
+        }
         let is_free = |instance: &Arc<Instance>| {
-            !reserved.contains(&instance.number())
-                && handover::is_available(instance)
-                && !(skips_pods_in_mission && handover::is_in_mission(instance))
+            let may_take = if handover::is_in_mission(instance) {
+                names_its_pods
+            } else {
+                !is_behind_a_count
+            };
+            may_take && !reserved.contains(&instance.number()) && handover::is_available(instance)
         };
         let pods: Arc<[_]> = candidates.into_iter().filter(is_free).take(count).collect();
         if pods.len() < count {
@@ -253,7 +260,7 @@ impl Fleet {
             holder: request.holder.clone(),
             ttl: request.ttl,
             wipe: request.wipe,
-            request_id: request.request_id.clone(),
+            tag: request.tag.clone(),
             expiry: Instant::now() + request.ttl,
             changed: Arc::default(),
         };

@@ -203,8 +203,7 @@ impl Journal {
     }
 
     pub fn position(&self, cursor: &str) -> Result<Position, CursorError> {
-        let (boot_id, position) = cursor.split_once('-').ok_or(CursorError::Malformed)?;
-        let position = position.parse().map_err(|_| CursorError::Malformed)?;
+        let (boot_id, position) = crate::api::split_cursor(cursor).ok_or(CursorError::Malformed)?;
         if boot_id.len() != self.boot_id.len() || hex::decode(boot_id).is_err() {
             Err(CursorError::Malformed)
         } else if boot_id != self.boot_id {

@@ -106,8 +106,8 @@ pub fn remember_key(pod: u32, key: &SessionKey) {
     KNOWN.lock().set_key(pod, key.0);
 }
 
-/// Remembers a key that a console has sent, and that no pod has taken.
-pub fn remember_unused_key(key: &SessionKey) {
+/// Remembers a key that a console has sent. It may print that, whether or not the pod takes it.
+pub fn remember_sent_key(key: &SessionKey) {
     let mut known = KNOWN.lock();
     if known.keys.insert(Secret::Key(key.0)) {
         known.version += 1;

@@ -33,7 +33,7 @@ struct Ring {
 pub struct LogExcerpt {
     pub lines: Vec<String>,
     /// Zero if the part is whole. Otherwise all the lines dropped since the server's start.
-    pub dropped_lines: u64,
+    pub dropped_line_count: u64,
 }
 
 impl Ring {
@@ -91,7 +91,7 @@ pub fn append(text: String, is_about_adapter: bool) {
 pub fn read(start: SystemTime, is_adapter_down: bool) -> LogExcerpt {
     let ring = RING.lock();
     let lines = ring.since(start, is_adapter_down);
-    let dropped_lines = ring.dropped_since(start);
+    let dropped_line_count = ring.dropped_since(start);
     drop(ring);
 
     let secrets = secrets::known();
@@ -101,7 +101,7 @@ pub fn read(start: SystemTime, is_adapter_down: bool) -> LogExcerpt {
     };
     LogExcerpt {
         lines: lines.iter().map(show).collect(),
-        dropped_lines,
+        dropped_line_count,
     }
 }
 
@@ -109,8 +109,8 @@ impl LogExcerpt {
     /// The lines as a file, which says so if some are missing.
     pub fn to_text(&self) -> String {
         let mut text = String::new();
-        if self.dropped_lines > 0 {
-            text = format!("[{} earlier lines were dropped]\n", self.dropped_lines);
+        if self.dropped_line_count > 0 {
+            text = format!("[{} earlier lines were dropped]\n", self.dropped_line_count);
         }
         for line in &self.lines {
             text.push_str(line);

@@ -28,6 +28,7 @@ pub use listeners::pause_after_accept_error;
 pub use net::bind::{is_local, listen_tcp};
 pub use net::input::UnreadCause;
 pub use net::open_files::{API_HEADROOM, check_open_files, claim_open_files};
+pub use pauses::Pauses;
 pub use shared::{RuntimeOptions, Shared};
 use update::Update;
 

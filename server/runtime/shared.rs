@@ -63,7 +63,7 @@ impl Shared {
             adapter: adapter.map(AdapterState::new),
             journal: Journal::new(
                 Limits::length(config.limits.journal),
-                Limits::length(config.limits.missions),
+                Limits::length(config.limits.mission_history),
             ),
             recording: options
                 .record

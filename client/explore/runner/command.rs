@@ -79,7 +79,7 @@ impl Runner<'_> {
             (end, _) => format!("it {end}"),
         };
         let quote = quote_evidence(run, &cause);
-        Some(error::Error::FailsOnSoundPods { cause, quote })
+        Some(error::Error::FailsOnHealthyPods { cause, quote })
     }
 
     /// With no baseline, this is the first run, which is judged against itself.
@@ -164,7 +164,7 @@ impl Runner<'_> {
         };
         run.symptoms = span.judge_command(ran.end);
         run.drop_known_symptoms(baseline);
-        if run.symptoms.is_empty() || is_first {
+        if !self.has_failed(&run) || is_first {
             let checking = unmet_expectation(testbed, self.expectations(round.class(), ran.end));
             run.symptoms
                 .extend(unless_interrupted(self.interrupt, checking).await?);

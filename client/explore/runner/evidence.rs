@@ -27,7 +27,7 @@ pub struct Evidence {
 }
 
 impl Runner<'_> {
-    /// Does nothing for a run with neither a symptom nor another `failure`.
+    /// A run with neither a symptom nor another `failure` usually needs none.
     pub(super) async fn add_evidence(
         &self,
         testbed: &Testbed<'_>,
@@ -38,7 +38,7 @@ impl Runner<'_> {
     ) -> Result {
         let titles = run.symptoms.iter().map(|it| it.kind.words().title);
         let failure = Vec::from_iter(titles.chain(failure)).join("\n");
-        if failure.is_empty() {
+        if failure.is_empty() && !self.always_gathers_evidence {
             return Ok(());
         }
         let gathering = async {
@@ -100,7 +100,7 @@ impl Runner<'_> {
         Evidence {
             output,
             trace,
-            server_log: testbed.server_log(after).await,
+            server_log: testbed.server_log(&plan.secrets, after).await,
             command: command.collect(),
             console,
             scenario_has_secret,

@@ -150,7 +150,7 @@ fn compares_with_the_baseline(kind: Kind) -> bool {
     matches!(
         kind,
         Kind::FailsTheNext(_)
-            | Kind::SendsAnotherEgg
+            | Kind::SendsADifferentEgg
             | Kind::LaunchesAnAppTwice
             | Kind::LeavesAnAppRunning
     )

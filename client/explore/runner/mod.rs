@@ -31,6 +31,10 @@ pub struct Runner<'a> {
     pub shared_testbed: Option<&'a Testbed<'a>>,
     pub rules: Vec<Assertion>,
     pub given_limits: GivenLimits,
+    /// Whether a symptom may fail nothing, so that a run must go on to its other checks.
+    pub is_accepted: &'a dyn Fn(Kind) -> bool,
+    /// Whether a run that shows nothing gets its evidence too.
+    pub always_gathers_evidence: bool,
     /// Whether the user's command or console has been started at all.
     pub has_started: Cell<bool>,
 }
@@ -93,10 +97,9 @@ impl RunResult {
             // The scenario's setup may have added faults before the round's.
             let later = round.injections[position + 1..].iter();
             let added_later = later.filter(is_a_fault_on_its_pod).count();
-            let mut faults = self.seen.record.pods[&injection.pod]
-                .faults_fired
-                .iter()
-                .rev();
+            // A scenario may name a pod that the run does not have.
+            let pod = self.seen.record.pods.get(&injection.pod);
+            let mut faults = pod.into_iter().flat_map(|pod| &pod.faults_fired).rev();
             injection.fault().is_none() || faults.nth(added_later).is_some_and(|it| it.1)
         };
         self.fired = round.injections.iter().enumerate().map(has_fired).collect();
@@ -181,6 +184,11 @@ impl<'a> Runner<'a> {
             }
         }
         Ok(are_all_ready)
+    }
+
+    /// Once a run has failed, its further checks would only tell of the same bug again.
+    fn has_failed(&self, run: &RunResult) -> bool {
+        run.symptoms.iter().any(|it| !(self.is_accepted)(it.kind))
     }
 
     async fn open_testbed(&self) -> Result<TestbedHandle<'a>> {

@@ -94,7 +94,7 @@ impl<'a> Runner<'a> {
             let played = self.play_round(session, round, baseline, &mut run).await;
             note_exit(played, &mut run, "with its pods broken, or just after")?;
             run.drop_known_symptoms(baseline);
-            if run.is_console_lost || !run.symptoms.is_empty() {
+            if run.is_console_lost || self.has_failed(&run) {
                 break;
             }
         }
@@ -103,7 +103,7 @@ impl<'a> Runner<'a> {
             .iter()
             .chain(&case.rounds)
             .any(|it| it.class() == Class::Lie);
-        if run.symptoms.is_empty() && !has_met_a_lie {
+        if !self.has_failed(&run) && !has_met_a_lie {
             let expected = Vec::from_iter(&self.plan.expect);
             run.symptoms
                 .extend(unmet_expectation(&session.testbed, expected).await?);

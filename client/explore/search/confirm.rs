@@ -78,7 +78,10 @@ impl<'a> Search<'_, 'a> {
         let is_a_choice = shown_count > 0 && !is_lasting;
         self.choices.borrow_mut().insert(kind.name(), is_a_choice);
         if is_a_choice {
-            self.results.borrow_mut().not_judged.push(kind.name());
+            self.results
+                .borrow_mut()
+                .unjudged_symptoms
+                .push(kind.name());
         }
         Ok(is_a_choice)
     }
@@ -101,7 +104,7 @@ impl<'a> Search<'_, 'a> {
         } else if self.is_accepted(&id_of(symptom.kind, suspect.case)) {
             return (self.record(as_seen(Status::Accepted)), Ok(()));
         } else if self.is_attached_console_lost.get() {
-            return (self.record(as_seen(Status::Lasting)), Ok(()));
+            return (self.record(as_seen(Status::Unrecovered)), Ok(()));
         }
         let confirmed = Box::pin(self.confirm(worker, suspect, symptom.kind)).await;
         let as_seen = |status| Finding::new(status, suspect.case, suspect.run, symptom);
@@ -247,7 +250,7 @@ impl<'a> Search<'_, 'a> {
                 .run
                 .symptom(kind)
                 .expect("it is the suspect's symptom");
-            let finding = Finding::new(Status::Lasting, case.as_ref(), suspect.run, symptom);
+            let finding = Finding::new(Status::Unrecovered, case.as_ref(), suspect.run, symptom);
             return Ok(Some(self.record(finding)));
         }
         if suspect

@@ -34,10 +34,10 @@ pub enum Kind {
     FailsTheNext(Work),
     LeavesOutAHealthyPod,
     LeavesAPilotBehind,
-    SendsAnotherEgg,
+    SendsADifferentEgg,
     LeavesAHealthyPodInAMission,
     LeavesTheFaultyPodInAMission,
-    EndsInAnotherState,
+    EndsInTheWrongState,
     Repeats(MungaMessage),
     SendsABrokenEgg,
     SendsAWrongKey,
@@ -105,10 +105,10 @@ impl Kind {
             Self::UnmetExpectation,
             Self::LeavesOutAHealthyPod,
             Self::LeavesAPilotBehind,
-            Self::SendsAnotherEgg,
+            Self::SendsADifferentEgg,
             Self::LeavesAHealthyPodInAMission,
             Self::LeavesTheFaultyPodInAMission,
-            Self::EndsInAnotherState,
+            Self::EndsInTheWrongState,
             Self::SendsABrokenEgg,
             Self::SendsAWrongKey,
             Self::LoadsABusyPod,
@@ -150,7 +150,7 @@ impl Kind {
             }
             _ => matches!(
                 self,
-                Self::SendsAnotherEgg | Self::LeavesAnAppRunning | Self::EndsInAnotherState
+                Self::SendsADifferentEgg | Self::LeavesAnAppRunning | Self::EndsInTheWrongState
             ),
         }
     }
@@ -162,7 +162,7 @@ impl Kind {
             Self::Dies(_)
                 | Self::Exits
                 | Self::Floods(_)
-                | Self::SendsAnotherEgg
+                | Self::SendsADifferentEgg
                 | Self::UsesAFailedInstall
                 | Self::BreaksRule(
                     Rule::LaunchBarrier | Rule::LivePilots | Rule::OneGame | Rule::OneEgg
@@ -239,9 +239,9 @@ impl Kind {
                 "the command exits with 0 though a pilot never reached RunningMission",
                 "checks that each pod has launched, and aborts one that has not",
             ),
-            Self::SendsAnotherEgg => words(
-                "sends-another-egg",
-                "the console sends another egg than it does with no fault",
+            Self::SendsADifferentEgg => words(
+                "sends-a-different-egg",
+                "the console sends an egg that differs from the one that it sends with no fault",
                 "builds each egg afresh",
             ),
             Self::LeavesAHealthyPodInAMission => words(
@@ -254,8 +254,8 @@ impl Kind {
                 "the console leaves the faulty pod in a mission, though it could still free it",
                 "checks that its Stop or Abort has worked, and else sends it again on a new connection",
             ),
-            Self::EndsInAnotherState => words(
-                "ends-in-another-state",
+            Self::EndsInTheWrongState => words(
+                "ends-in-the-wrong-state",
                 "the command exits with 0 though a pod is not in the state that it should be in",
                 "checks that the pod has reached the state",
             ),

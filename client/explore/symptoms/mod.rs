@@ -17,6 +17,7 @@ use crate::client::run::habits::{Deviation, DeviationKind};
 use crate::client::testbed::PodIndex;
 use crate::client::testbed::process::End;
 use crate::model::describe;
+use crate::util::format::count;
 
 #[derive(Clone, Debug)]
 pub struct Symptom {
@@ -151,5 +152,12 @@ fn pods_at_the_end(record: &Record) -> String {
         .iter()
         .take(SHOWN)
         .map(|(index, pod)| format!("at the end, pod {index} {}", describe::pod(&pod.status)));
-    Vec::from_iter(lines).join("\n")
+    let mut lines = Vec::from_iter(lines);
+    if pods.len() > SHOWN {
+        lines.push(format!(
+            "({} left out)",
+            count(pods.len() - SHOWN, "more pod")
+        ));
+    }
+    lines.join("\n")
 }

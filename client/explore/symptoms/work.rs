@@ -133,7 +133,7 @@ impl Span<'_> {
             "pod {index} ran {}, and never {missing}",
             short_list(&flown)
         );
-        Some(Symptom::new(Kind::SendsAnotherEgg, details))
+        Some(Symptom::new(Kind::SendsADifferentEgg, details))
     }
 
     /// A pod that is left in a mission by mistake is a matter of conduct.
@@ -148,7 +148,7 @@ impl Span<'_> {
             "at the end, pod {index} {}, and not in {due:?}",
             describe::pod(&pod.status)
         );
-        Some(Symptom::new(Kind::EndsInAnotherState, details))
+        Some(Symptom::new(Kind::EndsInTheWrongState, details))
     }
 
     /// Returns only the first thing that is wrong, since the later steps depend on the earlier ones.

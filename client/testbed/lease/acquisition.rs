@@ -28,7 +28,7 @@ pub struct Acquisition<'a> {
     /// The holder's name, as a server lists it.
     pub holder: String,
     /// This id distinguishes the job's leases from those of other jobs with the same holder.
-    pub request_id: String,
+    pub tag: String,
     pub warn: &'a dyn Fn(Warning),
     deadline: Instant,
     has_several_servers: bool,
@@ -48,7 +48,7 @@ impl<'a> Acquisition<'a> {
         Self {
             request,
             holder: printable(request.holder.trim()).into_owned(),
-            request_id: hex::encode(rand::random::<[u8; 16]>()),
+            tag: hex::encode(rand::random::<[u8; 16]>()),
             warn,
             deadline: Instant::now() + request.within,
             has_several_servers,
@@ -112,7 +112,7 @@ impl<'a> Acquisition<'a> {
             ttl: Some(duration_to_proto(ttl)),
             timeout: (!wait.is_zero()).then(|| duration_to_proto(wait)),
             wipe,
-            request_id: self.request_id.clone(),
+            tag: self.tag.clone(),
         };
         let mut service = server.leases();
         let granted = server

@@ -1,7 +1,7 @@
 //! The errors and warnings of taking, keeping and releasing a lease.
 
 use std::ffi::OsString;
-use std::{fmt, io};
+use std::io;
 
 use crate::api::client::{self, Address, Client};
 use crate::api::reason::Reason;
@@ -97,19 +97,6 @@ pub enum Warning {
     NotReleased(Error),
     /// A server says what its wipe left behind.
     Wipe(String),
-}
-
-impl fmt::Display for Warning {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Retrying(error) => write!(formatter, "{error} (retrying)"),
-            Self::ServerSkipped(error) => write!(formatter, "{error}"),
-            Self::NotReleased(error) => {
-                write!(formatter, "the lease may last until it runs out: {error}")
-            }
-            Self::Wipe(text) => formatter.write_str(text),
-        }
-    }
 }
 
 #[cfg(test)]

@@ -88,14 +88,11 @@ async fn queue_at(job: &Acquisition<'_>, share: &ServerRequest, wipe: bool) -> R
 async fn withdraw(job: &Acquisition<'_>, server: &Client) -> Result<(), Error> {
     loop {
         let list = server.list_leases().await?;
-        let spare = list
-            .leases
-            .iter()
-            .find(|it| it.request_id == job.request_id);
+        let spare = list.leases.iter().find(|it| it.tag == job.tag);
         if let Some(spare) = spare {
             return calls::release(server, LeaseKey::ForceId(spare.id), job.warn).await;
         }
-        if !list.waiting_request_ids.contains(&job.request_id) {
+        if !list.waiting_tags.contains(&job.tag) {
             return Ok(());
         }
         sleep(QUEUE_POLL_INTERVAL).await;

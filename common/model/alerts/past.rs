@@ -48,7 +48,7 @@ struct PodRecord {
     last_fault_time: Option<SystemTime>,
     /// When a fault last let go of bytes that it may have held for long. That may lie ahead.
     last_delay_end: Option<SystemTime>,
-    /// The stalls that have fired, and may let go of the console's bytes at any time.
+    /// The stalls with no duration that have fired, and may let go of the console's bytes at any time.
     stall_ids: Vec<u32>,
 }
 
@@ -69,7 +69,8 @@ fn elapsed(since: SystemTime, now: SystemTime) -> Duration {
 /// fault's delay is not known.
 fn long_delay(effect: &Effect) -> Option<Duration> {
     match effect {
-        Effect::Stall(_) | Effect::Bandwidth(_) => Some(Duration::ZERO),
+        Effect::Stall(stall) => Duration::try_from(stall.duration.unwrap_or_default()).ok(),
+        Effect::Bandwidth(_) => Some(Duration::ZERO),
         Effect::Latency(latency) => {
             let parts = [latency.delay, latency.jitter].into_iter().flatten();
             let delay: Duration = parts.filter_map(|it| Duration::try_from(it).ok()).sum();
@@ -169,8 +170,7 @@ impl PastAlerts {
         let mut pilots = egg.pilots.iter();
         record.has_other_pilots |= pilots.any(|it| it.pod == 0 && !it.assumed && !it.ambiguous);
         // The console may have sent this egg long ago.
-        let is_recent = |then: SystemTime| elapsed(then, time) < FAULT_AFTERMATH;
-        if !record.stall_ids.is_empty() || record.last_delay_end.is_some_and(is_recent) {
+        if record.may_have_held_bytes(time) {
             return Vec::new();
         }
         let first_id = self.ids_per_server.map_or(0, |count| pod - pod % count);
@@ -247,7 +247,9 @@ impl PodRecord {
         self.stall_ids.retain(|id| *id != fault.id);
         let title = || format!("fault fired: {}", fault.description);
         match (event.change(), fault.effect.as_ref()?) {
-            (Change::Fired, Effect::Stall(_)) => self.stall_ids.push(fault.id),
+            (Change::Fired, Effect::Stall(stall)) if stall.duration.is_none() => {
+                self.stall_ids.push(fault.id)
+            }
             (Change::Fired, Effect::Crash(_) | Effect::PowerCut(_)) => {
                 return Some(new_alert(
                     Kind::Outage,
@@ -285,12 +287,17 @@ impl PodRecord {
             _ => clip(&describe::event(detail), MAX_DETAILS_BYTES).into_owned(),
         };
         let is_recent = |fired: SystemTime| elapsed(fired, time) < FAULT_AFTERMATH;
-        if self.last_fault_time.is_some_and(is_recent) || !self.stall_ids.is_empty() {
+        if self.last_fault_time.is_some_and(is_recent) || self.may_have_held_bytes(time) {
             let title = format!("after a fault, the pod got {what}");
             return Some(new_alert(Kind::Unexpected, Cause::Fault, title, details));
         }
         let title = format!("console sent {what}");
         Some(new_alert(Kind::Unexpected, Cause::Console, title, details))
+    }
+
+    fn may_have_held_bytes(&self, now: SystemTime) -> bool {
+        let is_recent = |end: SystemTime| elapsed(end, now) < FAULT_AFTERMATH;
+        !self.stall_ids.is_empty() || self.last_delay_end.is_some_and(is_recent)
     }
 
     fn has_told_console(&self, now: SystemTime) -> bool {

@@ -105,7 +105,12 @@ fn a_run_to_a_pod_that_was_reset_is_a_mistake_only_once_the_console_knows() {
 
 #[test]
 fn a_stray_message_is_put_down_to_a_recent_fault_or_a_standing_stall() {
+    let half_a_minute = Effect::Stall(v1::StallFault {
+        duration: Some(duration_to_proto(Duration::from_secs(30))),
+    });
     for (effect, millis, cause) in [
+        (half_a_minute.clone(), 39_000, Cause::Fault),
+        (half_a_minute, 41_000, Cause::Console),
         (Effect::Ignore(Default::default()), 9_000, Cause::Fault),
         (Effect::Ignore(Default::default()), 11_000, Cause::Console),
         (Effect::Stall(Default::default()), 60_000, Cause::Fault),

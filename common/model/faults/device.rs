@@ -30,7 +30,7 @@ impl Faults {
         fired.map(|due| due.value)
     }
 
-    /// The ids of the hangs that fire. With `only`, no other gets a chance.
+    /// The ids of the hangs that fire. With `only`, no other gets an occasion.
     pub fn hangs_in(&mut self, state: MissionState, only: Option<u32>) -> Vec<u32> {
         self.fire_holding(|fault| {
             fault.kind == FaultKind::Hang(state) && only.is_none_or(|id| id == fault.id())

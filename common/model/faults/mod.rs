@@ -1,6 +1,6 @@
 //! The faults of a pod, and the choice of when each fires.
 //!
-//! A *chance* is an occasion on which a fault could fire, such as an egg for `drop-egg-ack`. Every
+//! An *occasion* is a moment at which a fault could fire, such as an egg for `drop-egg-ack`. Every
 //! fault that applies to the occasion counts it. Of those whose trigger is then due, only the ones
 //! that take effect count as fired.
 
@@ -32,30 +32,30 @@ struct ActiveFault {
     fault: Fault,
     /// The count that the trigger's `skip` is compared with: the fault's opportunities to fire so
     /// far or, if it has a cue, the occurrences of that cue.
-    chances: u32,
+    occasions: u32,
     /// True once the fault's cue has come, and from the start if it has no cue.
     is_armed: bool,
     rng: Rng,
 }
 
 impl ActiveFault {
-    /// Counts one chance. Returns false while the trigger's `skip` still covers it.
-    fn count_chance(&mut self) -> bool {
-        self.chances = self.chances.saturating_add(1);
-        self.chances > self.fault.trigger.skip
+    /// Counts one occasion. Returns false while the trigger's `skip` still covers it.
+    fn count_occasion(&mut self) -> bool {
+        self.occasions = self.occasions.saturating_add(1);
+        self.occasions > self.fault.trigger.skip
     }
 
-    fn has_chances(&self, state: Option<MissionState>) -> bool {
+    fn has_occasions(&self, state: Option<MissionState>) -> bool {
         let trigger = &self.fault.trigger;
         self.is_armed
             && (trigger.cue.is_some() || trigger.state.is_none() || trigger.state == state)
     }
 
-    /// Gives the fault one chance, and says whether its trigger is due.
+    /// Gives the fault one occasion, and says whether its trigger is due.
     fn check_trigger(&mut self) -> bool {
         let trigger = self.fault.trigger;
         let fired = self.fault.message.fire_count;
-        (trigger.cue.is_some() || self.count_chance())
+        (trigger.cue.is_some() || self.count_occasion())
             && trigger.times.is_none_or(|times| fired < times)
             && trigger.probability.is_none_or(|p| self.rng.random_bool(p))
     }
@@ -97,20 +97,20 @@ impl Faults {
         self.active.len()
     }
 
-    /// Gives a chance to the faults that equal `kind`, and returns whether one fired.
+    /// Gives an occasion to the faults that equal `kind`, and returns whether one fired.
     pub fn fires(&mut self, kind: &FaultKind) -> bool {
         let fired = self.fire_oldest(|other| (other == kind).then_some(()));
         fired.is_some()
     }
 
-    /// Gives a chance to the faults for which `pick` has a value. Only the oldest one that is due
+    /// Gives an occasion to the faults for which `pick` has a value. Only the oldest one that is due
     /// fires, and its value is returned.
     pub fn fire_oldest<T>(&mut self, pick: impl Fn(&FaultKind) -> Option<T>) -> Option<T> {
         let fired = self.fire_first(|fault| pick(&fault.kind));
         fired.map(|due| due.value)
     }
 
-    /// Gives a chance to the faults for which `pick` has a delay. All that are due fire, and their
+    /// Gives an occasion to the faults for which `pick` has a delay. All that are due fire, and their
     /// delays add up.
     pub fn total_delay(
         &mut self,
@@ -133,7 +133,7 @@ impl Faults {
         self.active.push(ActiveFault {
             is_armed: fault.trigger.cue.is_none(),
             fault,
-            chances: 0,
+            occasions: 0,
             rng: Rng::seed_from_u64(seed ^ offset),
         });
     }
@@ -166,7 +166,7 @@ impl Faults {
             let trigger = active.fault.trigger;
             let is_awaited_cue =
                 trigger.cue == Some(cue) && trigger.state.is_none_or(|it| Some(it) == self.state);
-            if is_awaited_cue && !waits(id) && active.count_chance() {
+            if is_awaited_cue && !waits(id) && active.count_occasion() {
                 // These act once the pod has finished with the present input, and has answered it.
                 let follows = active.fault.kind.needs_cue()
                     || matches!(
@@ -191,12 +191,12 @@ impl Faults {
         self.active.iter().map(|each| &each.fault)
     }
 
-    /// Gives a chance to each fault that `pick` gives a value for. None has fired yet.
+    /// Gives an occasion to each fault that `pick` gives a value for. None has fired yet.
     fn due<T>(&mut self, mut pick: impl FnMut(&Fault) -> Option<T>) -> Vec<DueFault<T>> {
         let armed = self
             .active
             .iter_mut()
-            .filter(|it| it.has_chances(self.state));
+            .filter(|it| it.has_occasions(self.state));
         let due = armed.filter_map(|active| {
             let value = pick(&active.fault).filter(|_| active.check_trigger())?;
             Some(DueFault {

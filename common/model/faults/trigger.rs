@@ -26,7 +26,7 @@ pub(super) struct Trigger {
     pub probability: Option<f64>,
     /// The state in which the cue must come. If there is no cue, the fault fires only in this state.
     pub state: Option<MissionState>,
-    /// The event that arms the fault. If there is one, `skip` counts cues and not chances.
+    /// The event that arms the fault. If there is one, `skip` counts cues and not occasions.
     pub cue: Option<Cue>,
     pub delay: Duration,
 }

@@ -137,7 +137,8 @@ impl Judge {
         if position <= start {
             return None;
         }
-        let cause = "a mission in which it may not have held is no longer kept (limits.missions)";
+        let cause =
+            "a mission in which it may not have held is no longer kept (limits.mission-history)";
         doubt(position, cause)
     }
 

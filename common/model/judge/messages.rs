@@ -94,7 +94,7 @@ fn pilot_to_proto(pilot: &Pilot) -> v1::MissionPilot {
     message
 }
 
-fn load_evidence(load: &Load, cursor: Cursor) -> v1::LoadEvidence {
+fn load_evidence(load: &Load, cursor: Cursor) -> v1::MissionPodEvidence {
     let run_to_proto = |run: Arrival| v1::RunEvidence {
         cursor: cursor(run.at.position),
         uptime: Some(duration_to_proto(run.at.uptime)),
@@ -108,7 +108,7 @@ fn load_evidence(load: &Load, cursor: Cursor) -> v1::LoadEvidence {
         _ => None,
     };
     let end = load.end.map(|(_, uptime)| uptime);
-    v1::LoadEvidence {
+    v1::MissionPodEvidence {
         egg_uptime: Some(duration_to_proto(load.first_egg.at.uptime)),
         egg_sent_uptime: Some(duration_to_proto(load.first_egg.sent)),
         ready_uptime: load.first_ready.map(duration_to_proto),
@@ -174,6 +174,7 @@ fn pod_evidence(pod: u32, record: &PodRecord, since: Duration, cursor: Cursor) -
     v1::PodEvidence {
         pod,
         address: record.address.clone(),
+        munga_port: record.munga_port,
         restore_cursor: cursor(record.restore_position),
         added_uptime: Some(duration_to_proto(record.added)),
         idle: idle.collect(),

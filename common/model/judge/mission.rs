@@ -349,7 +349,7 @@ impl Mission {
         ages.max().unwrap_or_default()
     }
 
-    /// The mission counts as this many bytes against `limits.missions`.
+    /// The mission counts as this many bytes against `limits.mission-history`.
     pub(super) fn size(&self) -> usize {
         let egg = &self.egg;
         let texts = [&egg.adventure, &egg.map, &egg.scenario].into_iter();

@@ -31,6 +31,7 @@ pub(super) struct IdleSpan {
 #[derive(Default)]
 pub(super) struct PodRecord {
     pub address: String,
+    pub munga_port: u32,
     pub role: Role,
     pub added: Duration,
     pub is_game_running: bool,
@@ -110,6 +111,7 @@ impl PodRecord {
                 ..Self::default()
             };
         }
+        self.munga_port = status.ports.as_ref().map_or(0, |ports| ports.munga);
         self.role = status.settings.as_ref().map_or(Role::Game, |it| it.role());
     }
 

@@ -20,7 +20,7 @@ pub struct Missions {
     by_change: BTreeSet<(u64, u32)>,
     with_findings: BTreeSet<(u64, u32)>,
     /// The missions that have ended, which alone can be dropped, with their sizes by number.
-    ended_sound: BTreeMap<u32, usize>,
+    ended_unbroken: BTreeMap<u32, usize>,
     ended_broken: BTreeMap<u32, usize>,
     ended_size: usize,
     capacity: usize,
@@ -36,7 +36,7 @@ impl Missions {
             by_number: BTreeMap::new(),
             by_change: BTreeSet::new(),
             with_findings: BTreeSet::new(),
-            ended_sound: BTreeMap::new(),
+            ended_unbroken: BTreeMap::new(),
             ended_broken: BTreeMap::new(),
             ended_size: 0,
             capacity,
@@ -115,7 +115,7 @@ impl Missions {
             if mission.is_broken() {
                 self.ended_broken.insert(number, size);
             } else {
-                self.ended_sound.insert(number, size);
+                self.ended_unbroken.insert(number, size);
             }
         }
         Some(result)
@@ -140,7 +140,7 @@ impl Missions {
         self.by_change.remove(&key);
         self.with_findings.remove(&key);
         if !mission.is_open() {
-            let size = self.ended_sound.remove(&number);
+            let size = self.ended_unbroken.remove(&number);
             self.ended_size -= size.or(self.ended_broken.remove(&number)).unwrap_or(0);
         }
     }
@@ -151,11 +151,11 @@ impl Missions {
         if self.ended_size <= self.capacity {
             return None;
         }
-        let sound = self.ended_sound.keys().next().copied();
+        let unbroken = self.ended_unbroken.keys().next().copied();
         let broken = self.ended_broken.keys().next().copied();
         let is_old = |number: &u32| self.last_number - number >= KEPT_NEWEST;
-        let old = sound.filter(is_old).or(broken.filter(is_old));
-        let number = old.or(sound).or(broken)?;
+        let old = unbroken.filter(is_old).or(broken.filter(is_old));
+        let number = old.or(unbroken).or(broken)?;
         self.remove_from_indexes(number);
         let mission = self.by_number.remove(&number)?;
         self.dropped.count += 1;

@@ -6,11 +6,30 @@ use std::sync::Arc;
 use super::Miss;
 use super::history::History;
 use crate::api::v1::{self, event::Detail};
-use crate::model::Egg;
+use crate::model::{Egg, pilot_address};
 use crate::server::fleet::wait::event_line;
 use crate::server::journal::Entry;
 use crate::util::text::{excerpt, short_list};
 use crate::wire::egg::{Field, Format};
+
+/// A pilot that an egg is expected to name.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct ExpectedPilot {
+    pub address: String,
+    /// This is known if the pilot was given as a pod.
+    pub munga_port: Option<u16>,
+}
+
+impl ExpectedPilot {
+    /// An egg may write a port after the address.
+    fn matches(&self, pilot: &str) -> bool {
+        let Some((address, Some(port))) = pilot_address(pilot) else {
+            return pilot == self.address;
+        };
+        let has_port = self.munga_port.is_none_or(|own| own == port);
+        pilot == self.address || (address.to_string() == self.address && has_port)
+    }
+}
 
 /// What an assertion makes of one egg.
 enum Finding {
@@ -127,16 +146,21 @@ impl History<'_> {
         })
     }
 
-    pub(super) fn egg_pilots(&self, wanted: &BTreeSet<String>) -> Option<Miss> {
+    pub(super) fn egg_pilots(&self, wanted: &BTreeSet<ExpectedPilot>) -> Option<Miss> {
         let list = |pilots: Vec<&String>| short_list(pilots.into_iter().map(|it| excerpt(it)));
-        let expected = format!("the pilots {}", list(wanted.iter().collect()));
+        let addresses = wanted.iter().map(|it| &it.address).collect();
+        let expected = format!("the pilots {}", list(addresses));
         self.check_eggs(expected, |format, egg| {
             let mut pilots = format.summary(egg).pilots;
             pilots.sort();
-            if pilots.iter().eq(wanted) {
+            let is_named = |wanted: &ExpectedPilot| pilots.iter().any(|it| wanted.matches(it));
+            let is_wanted = |pilot: &String| wanted.iter().any(|it| it.matches(pilot));
+            let has_surplus = pilots.len() > wanted.len() || !pilots.iter().all(is_wanted);
+            if pilots.is_empty() {
+                let cause = "an egg has no readable pilots; see [egg] in the dialect";
+                Finding::Unreadable(cause.to_owned())
+            } else if !has_surplus && wanted.iter().all(is_named) {
                 Finding::Holds
-            } else if pilots.is_empty() {
-                Finding::Has("no readable pilots".to_owned())
             } else {
                 Finding::Has(list(pilots.iter().collect()))
             }

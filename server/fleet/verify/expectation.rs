@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::egg::ExpectedPilot;
 use super::health::HealthLimit;
 use crate::api::v1::{self, expectation::Assertion};
 use crate::model::judge::Rule;
@@ -17,8 +18,8 @@ pub enum Expectation {
     },
     Order(Vec<Pattern>),
     EggField(v1::EggFieldExpectation),
-    /// The egg must name exactly the pilots with these addresses.
-    EggPilots(BTreeSet<String>),
+    /// The egg must name exactly these pilots.
+    EggPilots(BTreeSet<ExpectedPilot>),
     NothingUnexpected,
     FaultsFired,
     Rules(Vec<Rule>),
@@ -71,15 +72,26 @@ impl Expectation {
                 Ok(Self::Rules(vec![Rule::CheckedWithin(limit)]))
             }
             Some(Assertion::EggPilots(pilots)) => {
-                let mut addresses =
-                    BTreeSet::from_iter(pilots.addresses.iter().map(|it| it.trim().to_owned()));
+                let by_address = pilots.addresses.iter().map(|address| ExpectedPilot {
+                    address: address.trim().to_owned(),
+                    munga_port: None,
+                });
+                let mut expected = BTreeSet::from_iter(by_address);
                 for number in pilots.pod_numbers {
-                    addresses.insert(fleet.get(number)?.spec.address.to_string());
+                    let spec = &fleet.get(number)?.spec;
+                    let mut pilot = ExpectedPilot {
+                        address: spec.address.to_string(),
+                        munga_port: None,
+                    };
+                    // A pod that is also given by its address counts once.
+                    expected.remove(&pilot);
+                    pilot.munga_port = Some(spec.ports.munga);
+                    expected.insert(pilot);
                 }
-                if addresses.is_empty() {
+                if expected.is_empty() {
                     invalid(".egg_pilots", "give the pilots")
                 } else {
-                    Ok(Self::EggPilots(addresses))
+                    Ok(Self::EggPilots(expected))
                 }
             }
             Some(Assertion::Count(count)) => {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{History, Miss};
 use crate::api::{duration_to_proto, v1};
 use crate::model::health::{Figures, link_name};
-use crate::server::runtime::{Instance, UnreadCause};
+use crate::server::runtime::{Instance, Pauses};
 use crate::util::format::{count, duration};
 
 #[derive(Clone, Copy)]
@@ -26,18 +26,17 @@ impl HealthLimit {
     /// time. Without one, the span begins at the pod's last restore.
     pub(super) fn misses(
         self,
-        instance: &Instance,
+        history: &History,
         start: Option<&RangeInclusive<Instant>>,
-        unread: Option<&UnreadCause>,
     ) -> Vec<Miss> {
         let Some(start) = start else {
-            return self.misses_since(instance, None, unread);
+            return self.misses_since(history, None);
         };
-        let certain = self.misses_since(instance, Some(*start.end()), unread);
+        let certain = self.misses_since(history, Some(*start.end()));
         if !certain.is_empty() || start.start() == start.end() {
             return certain;
         }
-        let possible = self.misses_since(instance, Some(*start.start()), unread);
+        let possible = self.misses_since(history, Some(*start.start()));
         if possible.is_empty() {
             return possible;
         }
@@ -45,17 +44,19 @@ impl HealthLimit {
         vec![Miss::cannot_tell(&self.expected(), cause)]
     }
 
-    fn misses_since(
-        self,
-        instance: &Instance,
-        start: Option<Instant>,
-        unread: Option<&UnreadCause>,
-    ) -> Vec<Miss> {
-        let links = instance.read(|pod, _| pod.health_figures(start, Instant::now()));
+    fn misses_since(self, history: &History, start: Option<Instant>) -> Vec<Miss> {
+        let (instance, unread) = (history.instance, history.unread);
+        let pauses = &history.fleet.shared.pauses;
+        let now = Instant::now();
+        let links = instance.read(|pod, _| pod.health_figures(start, now));
         let expected = self.expected();
         let mut misses = Vec::new();
         for figures in &links {
             misses.extend(match self {
+                Self::PolledWithin(limit) if pauses_explain(pauses, figures, limit, now) => {
+                    let cause = "the server was paused, so the console's polls had to wait";
+                    Some(Miss::cannot_tell(&expected, cause))
+                }
                 // The input that is unread may be the polls that end the present silence.
                 Self::PolledWithin(limit) if unread.is_some() => {
                     past_silence(&expected, figures, limit)
@@ -118,6 +119,18 @@ pub(super) fn may_have_polls(history: &History) -> bool {
         .instance
         .read(|pod, _| pod.context.health.has_polls());
     has_polls || history.unread.is_some()
+}
+
+/// Whether a silence is past the limit, and none is once the server's own pauses are taken off.
+fn pauses_explain(pauses: &Pauses, figures: &Figures, limit: Duration, now: Instant) -> bool {
+    let past = figures.past_silence.map(|it| (it.value, now - it.ago));
+    let mut silences = Vec::from_iter(past);
+    silences.push((figures.present_silence, now));
+    silences.retain(|(length, _)| *length > limit);
+    let is_explained = |&(length, end): &(Duration, Instant)| {
+        length.saturating_sub(pauses.excused_part(end - length..end)) <= limit
+    };
+    !silences.is_empty() && silences.iter().all(is_explained)
 }
 
 fn past_silence(expected: &str, figures: &Figures, limit: Duration) -> Option<Miss> {

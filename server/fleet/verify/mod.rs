@@ -108,7 +108,10 @@ impl Fleet {
         if may_read_much {
             return usize::MAX;
         }
-        if !expectations.iter().any(Expectation::reads_events) {
+        // The missions after a cursor are counted one by one, and each has many events.
+        let counts_missions = |it| matches!(it, &Expectation::Rules(_) | &Expectation::Flew(_));
+        let reads_missions = after.is_some() && expectations.iter().any(counts_missions);
+        if !reads_missions && !expectations.iter().any(Expectation::reads_events) {
             return instances.len() * BYTES_PER_EVENT * expectations.len();
         }
         let start = after.or_else(|| {
@@ -205,7 +208,7 @@ impl Fleet {
                 }
             }
             for limit in &health_limits {
-                misses.extend(limit.misses(history.instance, start_time.as_ref(), history.unread));
+                misses.extend(limit.misses(history, start_time.as_ref()));
             }
             if !health_limits.is_empty() {
                 link_figures.extend(health::link_figures(history.instance, start_time.as_ref()));

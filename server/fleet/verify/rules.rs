@@ -98,7 +98,7 @@ impl Fleet {
             return Some(Miss::final_failure(text));
         }
         if !flights.is_complete {
-            let cause = "some of its missions are no longer kept (limits.missions)";
+            let cause = "some of its missions are no longer kept (limits.mission-history)";
             return Some(Miss::cannot_tell(&expected, cause));
         }
         if let Some(cause) = flights.lost_input.or(unread.map(UnreadCause::to_string)) {

@@ -1,6 +1,7 @@
 //! The pod's side of the exchange that delivers its session key.
 
 use super::{LinkError, TimeLimit, handshake, passphrase_key};
+use crate::server::journal::secrets;
 use crate::server::runtime::jobs::with_store;
 use crate::server::runtime::net::connection::Connection;
 use crate::server::runtime::site::{CallError, check_connected, stored};
@@ -60,6 +61,7 @@ pub(super) async fn store_key(
     let id = connection.id;
     let saved = with_store(&connection.instance, move |instance, store| {
         let key = open_key()?;
+        secrets::remember_sent_key(&key);
         instance.read(|pod, _| check_connected(pod, id))?;
         let saved = stored::save_key(instance, store, key, Some(network), Some(id));
         Ok(saved.map_err(CallError::from)?)

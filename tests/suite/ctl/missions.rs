@@ -110,13 +110,13 @@ fn follow_goes_on_from_the_past_missions() {
 
 #[test]
 fn missions_that_the_server_has_dropped_are_counted() {
-    let server = Server::configured("", "[limits]\nmissions = '1 B'");
+    let server = Server::configured("", "[limits]\nmission-history = '1 B'");
     for _ in 0..3 {
         server.ctl("console mission --drive-clock").ok();
     }
     assert_has(
         &server.ctl("missions").stderr,
-        "warning: limits.missions has dropped",
+        "warning: limits.mission-history has dropped",
     );
 }
 

@@ -3,7 +3,7 @@
 use super::*;
 
 /// This holds about a hundred missions of two pods.
-const FEW_MISSIONS: &str = "limits.missions = '128 KiB'";
+const FEW_MISSIONS: &str = "limits.mission-history = '128 KiB'";
 
 #[test]
 fn rules_are_judged_after_the_journal_has_lost_their_events() {
@@ -151,13 +151,13 @@ fn sound_missions_are_dropped_first_and_the_loss_is_marked() {
     // Neither the true count nor that of the kept missions can be confirmed.
     for count in [202, kept_numbers.len() - 1] {
         let unsure = verify_after(&server, &after_breach, &format!("--flew {count}"));
-        assert_has(&unsure.fails(1), "no longer kept (limits.missions)");
+        assert_has(&unsure.fails(1), "no longer kept (limits.mission-history)");
     }
 }
 
 #[test]
 fn no_rule_passes_because_its_breach_was_dropped() {
-    let (server, mut operator) = operated_with(2, "limits.missions = '8 KiB'");
+    let (server, mut operator) = operated_with(2, "limits.mission-history = '8 KiB'");
     operator.launch_early();
     let after_breach = server.cursor();
     operator.fly(70);
@@ -166,14 +166,14 @@ fn no_rule_passes_because_its_breach_was_dropped() {
     assert_eq!(kept["dropped"]["brokenCount"], "1");
     let unsure = server.ctl(ALL_RULES).fails(1);
     assert_has(&unsure, "cannot tell whether launch-barrier holds");
-    assert_has(&unsure, "limits.missions");
+    assert_has(&unsure, "limits.mission-history");
     server.ctl("verify --all --rule live-pilots,one-egg").ok();
     verify_after(&server, &after_breach, "--rule all").ok();
 }
 
 #[test]
 fn a_limit_that_holds_no_mission_accuses_nobody() {
-    let (server, mut operator) = operated_with(2, "limits.missions = '1 B'");
+    let (server, mut operator) = operated_with(2, "limits.mission-history = '1 B'");
     operator.fly(3);
     assert_eq!(list(&server, json!({}))["dropped"]["count"], "3");
     server.ctl("verify --all --rule all --flew 3").ok();

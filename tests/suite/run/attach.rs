@@ -46,7 +46,7 @@ fn is_free_and_healthy(server: &Server) -> bool {
 }
 
 #[test]
-fn an_attached_console_that_is_lost_ends_the_search_with_a_lasting_finding() {
+fn an_attached_console_that_is_lost_ends_the_search_with_an_unrecovered_finding() {
     let rig = Rig::new();
     let server = Server::start("--pods 2");
     let _console = Attached::start(&rig, &server, &[1], "stay never-reconnects");
@@ -55,7 +55,7 @@ fn an_attached_console_that_is_lost_ends_the_search_with_a_lasting_finding() {
     assert_has(&ran.stderr, "Using pod 1 of");
     assert_has(&ran.stderr, "the attached console has not recovered");
     let finding = rig.only_finding(ran, "stops-polling-the-game.lost-pod");
-    assert_eq!(finding["status"], "lasting");
+    assert_eq!(finding["status"], "unrecovered");
     assert_eq!(rig.report()["notRun"], json!(["reboot --pod 1"]));
     assert!(is_free_and_healthy(&server), "{}", server.pod(1));
 }

@@ -254,3 +254,17 @@ fn ctrl_c_keeps_the_findings_and_leaves_no_process_or_lease() {
     }
     assert_eq!(server.ctl("lease list --json").json()["leases"], json!([]));
 }
+
+#[test]
+fn an_accepted_finding_does_not_hide_an_unmet_expectation() {
+    let home = TempDir::new().unwrap();
+    let home = home.path();
+    let scenario = "pods = 1\nmay-fail = true\nexpect = ['verify --all --flew 1']";
+    fs::write(home.join("s.toml"), scenario).unwrap();
+    let flags = "--scenario s.toml --depth 1 --only crash --except ending --except running \
+        --except waiting --except launching --accept hides-a-failed-mission";
+    let ran = run(&mut explore(home, flags, HIDES));
+    assert_eq!(ran.code, Some(3), "{ran}");
+    assert_has(&ran.stdout, "(accepted)");
+    assert_has(&ran.stdout, "expected to reach RunningMission in 1 mission");
+}

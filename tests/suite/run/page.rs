@@ -15,7 +15,7 @@ fn markup_in_an_egg_stays_text() {
     let rig = Rig::new();
     let flags = "--pods 2 --only \"power-off --pod 1\"";
     let ran = rig.explore(flags, "", "fly sits-out markup-in-egg");
-    rig.only_finding(ran, "sends-another-egg.lost-pod");
+    rig.only_finding(ran, "sends-a-different-egg.lost-pod");
     assert_markup_is_text(&rig);
 }
 

@@ -32,6 +32,10 @@ fn the_repeat_line_of_a_command_tells_the_bug_from_its_fix() {
 
     assert_has(&rig.repeat(&finding, bug, bug).fails(3), id);
     rig.repeat(&finding, bug, "").ok();
+    let line = text(&finding["repeat"]).replace(bug, "");
+    let line = line.replacen("vpodctl run", "run --trace passed.zip", 1);
+    run(&mut rig.command(&line, "", "")).ok();
+    assert!(Unpacked::of(&rig.home().join("passed.zip")).has(b"LoadingMission"));
     let idle = rig.repeat(&finding, bug, "quits");
     assert_has(&idle.fails(1), "talked to no pod");
 }

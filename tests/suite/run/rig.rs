@@ -55,7 +55,7 @@ impl Rig {
         assert_eq!(ran.code, Some(3), "{ran}");
         let report = self.report();
         let mut findings = items(&report["findings"]).to_vec();
-        findings.retain(|it| it["status"] == "repeated" || it["status"] == "lasting");
+        findings.retain(|it| it["status"] == "repeated" || it["status"] == "unrecovered");
         let ids = Vec::from_iter(findings.iter().map(|it| text(&it["id"])));
         assert_eq!(ids, [id], "{ran}");
         assert_has(&ran.stdout, id);

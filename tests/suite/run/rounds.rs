@@ -96,3 +96,19 @@ fn a_scenario_that_does_not_fit_is_refused_with_its_cause() {
     assert_has(&explored.fails(2), "explore makes its own rounds");
     assert!(!rig.home().join("pids").exists());
 }
+
+#[test]
+fn a_run_tells_that_the_console_has_ended_during_the_last_expectations() {
+    let scenario = "pods = 2
+        expect = ['power-off --pod 1', 'wait --pod 2 --power off --within 3s']";
+    let said = play(&Rig::new(), scenario, "", "stay dies-with-a-pod", "").fails(3);
+    assert_has(&said, "the console exited with 70");
+}
+
+#[test]
+fn a_findings_round_on_a_pod_that_is_not_there_is_refused() {
+    let scenario = "[finding]\nid = 'exits'\n[[round]]\nbreak = ['fault add --pod 9 stall']";
+    let ran = play(&Rig::new(), scenario, "", "stay", "");
+    assert!(matches!(ran.code, Some(1 | 2)), "{ran}");
+    assert_has(&ran.stderr, "pod 9");
+}

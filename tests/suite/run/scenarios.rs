@@ -83,6 +83,9 @@ fn success_must_mean_what_the_scenario_says() {
         "line 3, `verify --message run`",
     );
     with_scenario(home.path(), scenario, "", "crash").fails(CRASH_CODE);
+    let unmet = "pods = 1\nexpect = ['verify --message run']";
+    let said = with_scenario(home.path(), unmet, "", "crash").fails(3);
+    assert!(cfg!(windows) || said.contains("also died"), "{said}");
 }
 
 #[test]

@@ -208,3 +208,19 @@ fn a_pod_in_a_mission_is_taken_only_by_name_and_the_server_is_named() {
     assert_eq!(server.pod(1)["state"], "MISSION_STATE_WAITING_FOR_LAUNCH");
     assert_eq!(with_variable("run --pod 1").ok(), "1\n");
 }
+
+#[test]
+fn a_queued_count_does_not_hold_up_a_lease_that_names_a_pod_in_a_mission() {
+    let server = Server::start("--pods 1");
+    server.ctl("console load --pod 1 --drive-clock").ok();
+    std::thread::scope(|scope| {
+        let queued = scope.spawn(|| server.ctl("lease acquire --count 1 --within 1m"));
+        eventually("the queue", || {
+            let list = server.api.ok("LeaseService/ListLeases", json!({}));
+            (items(&list["waitingHolders"]).len() == 1).then_some(())
+        });
+        let named = format!("--server {} run --pod 1", server.listen());
+        run(&mut ctl(server.home.path(), &named, "true")).ok();
+        queued.join().unwrap().ok();
+    });
+}

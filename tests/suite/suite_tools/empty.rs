@@ -97,7 +97,10 @@ fn load_and_reset(server: &Server, egg: &[u8]) {
 #[test]
 fn every_egg_since_the_cursor_is_checked() {
     let server = Server::paused("");
-    load_and_reset(&server, b"[mission]\nmap=wrong\n");
+    load_and_reset(
+        &server,
+        &operator::egg_with(&["map=wrong"], &["10.0.0.2".to_owned()]),
+    );
     let cursor = server.cursor();
     load_and_reset(&server, &egg(&["10.0.0.1"]));
     for flags in [

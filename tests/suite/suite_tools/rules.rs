@@ -187,6 +187,18 @@ fn a_rule_cannot_tell_without_readable_pilots_but_can_with_lost_history() {
 }
 
 #[test]
+fn an_egg_may_name_its_pilots_with_their_ports() {
+    let server = Server::start("--pods 2");
+    let [one, two] = [1, 2].map(|pod| server.address(pod, "munga"));
+    let egg = egg(&[&one.to_string(), &two.to_string()]);
+    check_and_load(&mut [server.console(1)], &egg);
+    let verify = |pilots: &str| server.ctl(&format!("verify --pod 1 --egg-pilots {pilots}"));
+    verify("1-2").ok();
+    verify(&format!("1,{}", two.ip())).ok();
+    verify("1").fails(3);
+}
+
+#[test]
 fn the_eggs_pilots_absent_fields_and_unfired_faults_are_named() {
     let (server, mut consoles, egg) = pair();
     check_and_load(&mut consoles, &egg);

@@ -53,7 +53,7 @@ impl Adapted {
     fn log_after(&self, cursor: Value) -> String {
         let request = json!({ "afterCursor": cursor });
         let log = self.server.api.ok("ServerService/GetServerLog", request);
-        assert_eq!(log["droppedLines"], "0");
+        assert_eq!(log["droppedLineCount"], "0");
         Vec::from_iter(items(&log["lines"]).iter().map(text)).join("\n")
     }
 }

@@ -154,25 +154,25 @@ impl Report<'_> {
     }
 }
 
-/// Writes the result files of an exploration that ends before its first case. `sound` is its run
+/// Writes the result files of an exploration that ends before its first case. `healthy` is its run
 /// without faults, if it had one.
 pub fn write_early_failure(
     out: &mut OutputFolder,
-    sound: Option<&RunResult>,
+    healthy: Option<&RunResult>,
     message: &str,
 ) -> io::Result<()> {
     let mut details = message.to_owned();
-    if let Some(sound) = sound
-        && !sound.evidence.trace.is_empty()
+    if let Some(healthy) = healthy
+        && !healthy.evidence.trace.is_empty()
     {
-        let path = out.write(folder::TRACE, &sound.evidence.trace)?;
+        let path = out.write(folder::TRACE, &healthy.evidence.trace)?;
         let advice = format!("To see the run: {}", trace::show_line(&path));
         output::note(&advice);
         details = format!("{details}\n{advice}");
     }
     let report = serde_json::json!({ "error": message, "findings": [], "cases": [], "notRun": [] });
     out.write(folder::REPORT, format!("{report:#}\n").as_bytes())?;
-    let seconds = sound.map_or(0.0, |sound| sound.seconds);
+    let seconds = healthy.map_or(0.0, |healthy| healthy.seconds);
     let test = failed_test(NO_CASE, seconds, &details);
     out.write(folder::JUNIT, junit::to_xml(&[test]).as_bytes())?;
     let page = Page {

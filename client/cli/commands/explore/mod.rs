@@ -14,9 +14,10 @@ use crate::client::cli::{Context, Failure, Outcome, output};
 use crate::client::explore::cases::Case;
 use crate::client::explore::error::Error;
 use crate::client::explore::exploration::{self, EarlyEnd, Exploration, Options, Problem};
-use crate::client::explore::findings::{CaseResult, Results, accepts};
+use crate::client::explore::findings::{CaseResult, Results, accepts, symptom_name};
 use crate::client::explore::folder::OutputFolder;
 use crate::client::explore::runner::{self, Runner};
+use crate::client::explore::symptoms::Kind;
 use crate::client::testbed::{self, Testbed};
 use crate::util::format::count;
 
@@ -47,6 +48,11 @@ impl Explore {
         if let Some(testbed) = &shared_testbed {
             progress.name_pods(testbed.pod_names());
         }
+        // The cause in an id is only known once its case has been shrunk, so any cause counts here.
+        let is_accepted = |kind: Kind| {
+            let mut names = flags.accept.iter().map(|id| symptom_name(id));
+            names.any(|name| name.eq_ignore_ascii_case(&kind.name()))
+        };
         let runner = Runner {
             plan: &job.plan,
             interrupt: &interrupt,
@@ -54,6 +60,8 @@ impl Explore {
             shared_testbed: shared_testbed.as_ref(),
             rules: runner::rules(&flags.skipped_rules(), &flags.given_limits()),
             given_limits: flags.given_limits(),
+            is_accepted: &is_accepted,
+            always_gathers_evidence: false,
             has_started: Default::default(),
         };
         let options = Options {

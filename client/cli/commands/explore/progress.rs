@@ -63,7 +63,7 @@ impl<'a> Progress<'a> {
         self.bar.finish_and_clear();
         let report = self.report.borrow();
         let written = report.write_summaries(&mut self.out.borrow_mut(), results, failure);
-        report.print(results);
+        report.print(results, failure);
         let written = self.write_error.take().map_or(written, Err);
         written.map_err(|error| cannot_write(&self.flags.out, error))
     }

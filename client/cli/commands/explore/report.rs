@@ -164,9 +164,9 @@ impl<'a> Report<'a> {
         run.chain(not_run).collect()
     }
 
-    pub fn print(&self, results: &Results) {
+    pub fn print(&self, results: &Results, failure: Option<&str>) {
         if self.job.context.flags.json {
-            return output::json(&self.to_json(results, None));
+            return output::json(&self.to_json(results, failure));
         }
         for finding in &results.findings {
             if finding.status.is_failure() {
@@ -235,7 +235,7 @@ impl<'a> Report<'a> {
             "cases": Vec::from_iter(cases),
             "unlistedCaseCount": results.unlisted_count,
             "notRun": results.not_run,
-            "notJudged": results.not_judged,
+            "unjudgedSymptoms": results.unjudged_symptoms,
         });
         if let Some(failure) = failure {
             report["error"] = failure.into();
@@ -288,8 +288,8 @@ pub fn summary(results: &Results) -> String {
     for (number, what) in remarks.into_iter().filter(|(number, _)| *number > 0) {
         line += &format!("; {number} {what}");
     }
-    if !results.not_judged.is_empty() {
-        let names = short_list(&results.not_judged);
+    if !results.unjudged_symptoms.is_empty() {
+        let names = short_list(&results.unjudged_symptoms);
         line += &format!("; {names} not judged, since that varies with no fault");
     }
     line

@@ -234,7 +234,7 @@ fn warn_of_dropped(context: &Context, dropped: Option<v1::DroppedMissions>) {
     };
     let missions = count(dropped.count as usize, "older mission");
     context.printer.warning(format!(
-        "limits.missions has dropped {missions}, {} with a broken rule",
+        "limits.mission-history has dropped {missions}, {} with a broken rule",
         dropped.broken_count
     ));
 }

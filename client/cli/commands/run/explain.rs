@@ -69,9 +69,10 @@ impl Job<'_> {
     pub fn explain_run(&self, error: play::Error) -> Failure {
         match error {
             play::Error::Testbed(error) => self.explain(error),
-            play::Error::Outlasted(_) | play::Error::NeverCame | play::Error::NotBack(_) => {
-                Failure::unmet(error)
-            }
+            play::Error::Outlasted(_)
+            | play::Error::AlsoDied
+            | play::Error::NeverCame
+            | play::Error::NotBack(_) => Failure::unmet(error),
             play::Error::MayNotHaveCome => Failure::failed(error),
             play::Error::Died(code) => Failure::new(Exit::Child(code), error),
             // The command has said why.

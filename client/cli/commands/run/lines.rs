@@ -158,9 +158,9 @@ fn check_action(action: &Action) -> Outcome {
 }
 
 /// This text is only advice for a refusal. `meaning_of` decides what is allowed.
-const USABLE_COMMANDS: &str = "a scenario can use only apps, clock, console, decode, dialect, egg, \
-    fault, log, missions, power-off, power-on, provision, reboot, reprovision, reset, restore, \
-    roster, set, start-game, status, stop-game, trace save, verify, wait";
+const USABLE_COMMANDS: &str = "a scenario can use only apps, clock, console, decode, dialect, \
+    dismiss, egg, fault, log, missions, power-off, power-on, provision, reboot, reprovision, \
+    reset, restore, roster, set, start-game, status, stop-game, trace save, verify, wait";
 
 /// Refuses every command that it does not name, because a scenario may come from someone else.
 fn meaning_of(command: Command) -> Outcome<LineCommand> {

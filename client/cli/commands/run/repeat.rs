@@ -24,6 +24,8 @@ impl Run {
             shared_testbed: shared_testbed.as_ref(),
             rules: runner::rules(&skipped_rules, &finding.limits),
             given_limits: finding.limits,
+            is_accepted: &|kind| !repeat.fails_on(kind),
+            always_gathers_evidence: true,
             has_started: Default::default(),
         };
         output::note(
@@ -40,9 +42,15 @@ impl Run {
         }
         let verdict = verdict.and_then(|verdict| closed.map(|()| verdict));
         match verdict.map_err(|error| job.explain(error))? {
-            Verdict::Gone => {
+            Verdict::Gone(run) => {
                 output::note(format!("The console does not show {}.", finding.id));
-                Ok(())
+                match self.trace {
+                    None => Ok(()),
+                    Some(_) if run.evidence.trace.is_empty() => {
+                        Err(Failure::failed("no trace was saved"))
+                    }
+                    Some(_) => self.save(&run.evidence.trace),
+                }
             }
             Verdict::Found(found) => {
                 let lines = [vec![found.heading()], fact_lines(&found.facts())].concat();

@@ -19,7 +19,7 @@ use crate::client::cli::output::Printer;
 use crate::client::cli::selection::{PodList, PodRange, Selection};
 use crate::client::cli::{Context, Exit, Failure, Outcome};
 use crate::client::run::write_access::WriteAccess;
-use crate::client::testbed::{GivenPod, PodIndex, Tool, ToolError};
+use crate::client::testbed::{PodIndex, TestbedPod, Tool, ToolError};
 
 #[derive(Clone)]
 pub enum ToolCommand {
@@ -100,7 +100,7 @@ impl ToolCommand {
 }
 
 impl ToolLine {
-    async fn run_in(&self, context: &Context, pods: &[GivenPod]) -> Outcome {
+    async fn run_in(&self, context: &Context, pods: &[TestbedPod]) -> Outcome {
         // The command may have made a link since the line was read.
         if let Some(path) = &self.written_path {
             allowed::check_written_path(path, &self.write_access)?;
@@ -129,7 +129,7 @@ impl Tool for ToolLine {
     fn run<'a>(
         &'a self,
         servers: &'a [Arc<Client>],
-        pods: &'a [GivenPod],
+        pods: &'a [TestbedPod],
         printed: &'a mut String,
     ) -> LocalBoxFuture<'a, Result<(), ToolError>> {
         Box::pin(async move {

@@ -39,7 +39,7 @@ pub(super) struct Part<'a> {
 pub(super) struct TimedLoad<'a> {
     pub part_index: usize,
     pub pod: &'a v1::MissionPod,
-    pub evidence: &'a v1::LoadEvidence,
+    pub evidence: &'a v1::MissionPodEvidence,
     /// The start of the load's server.
     origin: f64,
 }
@@ -211,16 +211,22 @@ impl<'a> Lab<'a> {
         }
     }
 
-    /// Finds the pod of another server that has the pilot's address. If the address has moved, that
-    /// is the last pod to have got it by the part's start.
+    /// Finds the pod of another server that has the pilot's address and, if several share that,
+    /// its port. If the address has moved, that is the last pod to have got it by the part's start.
     pub fn owner(&self, part: &Part, pilot: &v1::MissionPilot) -> Option<Owner<'a>> {
-        let (address, _) = pilot_address(&pilot.address)?;
+        let (address, port) = pilot_address(&pilot.address)?;
         let owners = self.owners.get(address.to_string().as_str())?.iter();
         let owners = owners.filter(|it| it.server_index != part.server_index);
         let rank = |owner: &&Owner| {
             let added = self.added(owner);
             let is_named = self.servers[owner.server_index].name == pilot.server;
-            (added <= part.start, is_named, added.max(0.0).to_bits())
+            let has_port = port.map(u32::from) == Some(owner.evidence.munga_port);
+            (
+                added <= part.start,
+                has_port,
+                is_named,
+                added.max(0.0).to_bits(),
+            )
         };
         owners.max_by_key(rank).copied()
     }
@@ -330,4 +336,48 @@ pub(super) fn shared_wait(part: &Part, load: &TimedLoad) -> f64 {
         own_end.min(load.time(load.evidence.wait_end_uptime)) - own.egg().max(load.egg())
     });
     overlaps.fold(f64::NEG_INFINITY, f64::max)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn server(munga_ports: &[u32]) -> ServerEvidence {
+        let pods = (1..).zip(munga_ports).map(|(pod, port)| v1::PodEvidence {
+            pod,
+            address: "10.0.0.2".to_owned(),
+            munga_port: *port,
+            ..Default::default()
+        });
+        ServerEvidence {
+            name: String::new(),
+            evidence: v1::GetLabEvidenceResponse {
+                pods: pods.collect(),
+                ..Default::default()
+            },
+            start_time: SystemTime::UNIX_EPOCH,
+            clock_error: Duration::ZERO,
+            uptime: Duration::ZERO,
+        }
+    }
+
+    #[test]
+    fn a_port_tells_apart_the_pods_of_one_address() {
+        let servers = [server(&[]), server(&[1501, 1601])];
+        let lab = Lab::new(&servers, &[]);
+        let part = Part {
+            server_index: 0,
+            mission: &Default::default(),
+            loads: Vec::new(),
+            start: 1.0,
+            end: 2.0,
+        };
+        for (address, pod) in [("10.0.0.2:1501", 1), ("10.0.0.2:1601", 2)] {
+            let pilot = v1::MissionPilot {
+                address: address.to_owned(),
+                ..Default::default()
+            };
+            assert_eq!(lab.owner(&part, &pilot).unwrap().evidence.pod, pod);
+        }
+    }
 }

@@ -306,7 +306,7 @@ impl<'a> OtherPilot<'a> {
         let earliest = self.part.first_sending() - self.clock_error.most;
         if dropped.is_some_and(|it| origin + seconds(it) >= earliest) {
             return Some(format!(
-                "the missions of {name} at that time are no longer kept (limits.missions)"
+                "the missions of {name} at that time are no longer kept (limits.mission-history)"
             ));
         }
         let other_loads = self.counterparts(self.clock_error.most);

@@ -98,8 +98,6 @@ impl Session<'_> {
 
     /// Stores a key that has come on the adapter's own sockets, unless the session is cancelled.
     async fn store_key_of_library(&self, step: &Step, key: SessionKey) -> Result<(), String> {
-        // The console has the key, and may print it, whether or not the pod takes it.
-        secrets::remember_unused_key(&key);
         let step = step.clone();
         let stored = with_store(self.instance, move |instance, store| {
             let network = instance.update(|it| {
@@ -120,7 +118,9 @@ impl Session<'_> {
 
 fn session_key(bytes: Vec<u8>) -> Result<SessionKey, LinkError> {
     let wrong_length = |key: Vec<u8>| bad_line(format!("a key has 32 bytes, not {}", key.len()));
-    Ok(SessionKey(bytes.try_into().map_err(wrong_length)?))
+    let key = SessionKey(bytes.try_into().map_err(wrong_length)?);
+    secrets::remember_sent_key(&key);
+    Ok(key)
 }
 
 fn network_of(network: v1::Network) -> Result<Network, String> {
