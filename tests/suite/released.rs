@@ -3,9 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
 
+use crate::helper;
 use crate::support::site::*;
 use crate::support::*;
 
@@ -18,6 +20,14 @@ fn releases() -> Vec<Arc<TempDir>> {
         copy_tree(&release, home.path());
         home
     }));
+    assert!(!homes.is_empty());
+    homes
+}
+
+/// The samples of the releases that have this file.
+fn releases_with(file: &str) -> Vec<Arc<TempDir>> {
+    let mut homes = releases();
+    homes.retain(|home| home.path().join(file).exists());
     assert!(!homes.is_empty());
     homes
 }
@@ -158,15 +168,52 @@ fn every_command_and_flag_is_still_there() {
 
 #[test]
 fn a_scenario_runs_and_a_labs_trace_opens() {
-    let homes = releases().into_iter();
-    let homes = Vec::from_iter(homes.filter(|home| home.path().join("scenario.toml").exists()));
-    assert!(!homes.is_empty());
-    for home in homes {
+    for home in releases_with("scenario.toml") {
         let mut command = program(VPODCTL, home.path());
         command.args(["run", "--scenario", "scenario.toml", "--", VPODCTL]);
         run(command.args(["console", "mission"])).ok();
         let log = ctl(&home, "log lab-trace.zip --pod bay2/1").ok();
         assert_has(&log, "received Run");
         assert_has(&ctl(&home, "decode lab-trace.zip").ok(), "/ 2 pilots");
+    }
+}
+
+#[test]
+fn a_scenarios_rounds_and_a_findings_scenario_run() {
+    for home in releases_with("rounds.toml") {
+        let play = |scenario: &str, console: &str, buttons: &[&str]| {
+            let mut command = program(VPODCTL, home.path());
+            let console = helper::line(&format!("be-console {console}"));
+            command.args(["run", "--scenario", scenario, "--console", &console]);
+            for switches in buttons {
+                command.arg("--").args(crate::run::console::words(switches));
+            }
+            run(&mut command)
+        };
+        play("rounds.toml", "stay", &["press"]).ok();
+        play("finding.toml", "stay", &[]).ok();
+        let found = play("finding.toml", "stay dies-with-a-pod", &[]).fails(3);
+        assert_has(&found, "exits.lost-pod");
+    }
+}
+
+#[test]
+fn a_wipe_takes_what_an_inventory_lists_and_no_more() {
+    for home in releases_with("games-root") {
+        let root = home.path().join("games-root");
+        // Git keeps no times, so the game gets back the one that it had at its install.
+        let inventory = fs::read(root.join(".vpod-inventory.json")).unwrap();
+        let inventory: Value = serde_json::from_slice(&inventory).unwrap();
+        let nanos = &inventory["entries"]["Demo/demo.exe"]["file"]["modified_ns"];
+        let time = SystemTime::UNIX_EPOCH + Duration::from_nanos(nanos.as_u64().unwrap());
+        let game = fs::File::options()
+            .write(true)
+            .open(root.join("Demo/demo.exe"));
+        game.unwrap().set_modified(time).unwrap();
+
+        let server = Server::start_in(&home, "--games-root games-root");
+        server.ctl("restore --wipe").ok();
+        assert!(!root.join("Demo").exists());
+        assert!(root.join("mine.txt").exists());
     }
 }
