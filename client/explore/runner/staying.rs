@@ -103,7 +103,7 @@ impl<'a> Runner<'a> {
             .iter()
             .chain(&case.rounds)
             .any(|it| it.class() == Class::Lie);
-        if !self.has_failed(&run) && !has_met_a_lie {
+        if !run.is_console_lost && !self.has_failed(&run) && !has_met_a_lie {
             let expected = Vec::from_iter(&self.plan.expect);
             run.symptoms
                 .extend(unmet_expectation(&session.testbed, expected).await?);

@@ -310,7 +310,7 @@ impl Kind {
                     "the console does not go back to polling {}",
                     port_words(link)
                 ),
-                "gives up a silent connection, and reconnects for as long as it takes, with a bounded pause",
+                "closes a silent connection, and reconnects for as long as it takes, with a bounded pause",
             ),
             Self::PollsTooOften(link) => words(
                 format!("polls-{}-too-often", port_name(link)),

@@ -241,8 +241,15 @@ impl PodRecord {
         }
         self.last_fault_time = Some(time);
         if let Some(delay) = fault.effect.as_ref().and_then(long_delay) {
-            let is_ahead = event.change() == Change::Fired;
-            self.last_delay_end = time.checked_add(if is_ahead { delay } else { Duration::ZERO });
+            let end = match (event.change(), &fault.effect) {
+                // Stalls are waited out one after another.
+                (Change::Fired, Some(Effect::Stall(_))) => time
+                    .max(self.last_delay_end.unwrap_or(time))
+                    .checked_add(delay),
+                (Change::Fired, _) => time.checked_add(delay),
+                _ => Some(time),
+            };
+            self.last_delay_end = self.last_delay_end.max(end);
         }
         self.stall_ids.retain(|id| *id != fault.id);
         let title = || format!("fault fired: {}", fault.description);

@@ -123,6 +123,21 @@ fn a_stray_message_is_put_down_to_a_recent_fault_or_a_standing_stall() {
 }
 
 #[test]
+fn stalls_that_overlap_excuse_a_stray_message_until_both_are_over() {
+    let mut bench = Bench::default();
+    for seconds in [30, 20] {
+        let duration = Some(duration_to_proto(Duration::from_secs(seconds)));
+        bench.after(
+            1,
+            1,
+            fault(Change::Fired, Effect::Stall(v1::StallFault { duration })),
+        );
+    }
+    bench.after(55_000, 1, stray(MungaMessage::Run));
+    assert_eq!(bench.shown(1)[0].0, Cause::Fault);
+}
+
+#[test]
 fn a_crash_stays_until_its_fault_is_removed() {
     let mut bench = Bench::default();
     bench.after(

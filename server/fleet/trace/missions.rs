@@ -48,7 +48,7 @@ impl Fleet {
         });
         mission.ok_or_else(|| {
             let message = if number < next_number {
-                format!("mission {number} is no longer kept (limits.missions)")
+                format!("mission {number} is no longer kept (limits.mission-history)")
             } else if next_number == 1 {
                 format!("there is no mission {number}; no egg has arrived yet")
             } else {

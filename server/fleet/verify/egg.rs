@@ -12,6 +12,8 @@ use crate::server::journal::Entry;
 use crate::util::text::{excerpt, short_list};
 use crate::wire::egg::{Field, Format};
 
+const NO_FIELDS: &str = "an egg has no readable fields; see [egg] in the dialect";
+
 /// A pilot that an egg is expected to name.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct ExpectedPilot {
@@ -129,8 +131,7 @@ impl History<'_> {
                 Some(found) if wanted.absent => Finding::Has(found.to_string()),
                 Some(_) => Finding::Holds,
                 None if wanted.absent && fields().next().is_none() => {
-                    let cause = "an egg has no readable fields; see [egg] in the dialect";
-                    Finding::Unreadable(cause.to_owned())
+                    Finding::Unreadable(NO_FIELDS.to_owned())
                 }
                 None if wanted.absent => Finding::Holds,
                 None => {
@@ -153,17 +154,47 @@ impl History<'_> {
         self.check_eggs(expected, |format, egg| {
             let mut pilots = format.summary(egg).pilots;
             pilots.sort();
-            let is_named = |wanted: &ExpectedPilot| pilots.iter().any(|it| wanted.matches(it));
-            let is_wanted = |pilot: &String| wanted.iter().any(|it| it.matches(pilot));
-            let has_surplus = pilots.len() > wanted.len() || !pilots.iter().all(is_wanted);
-            if pilots.is_empty() {
-                let cause = "an egg has no readable pilots; see [egg] in the dialect";
-                Finding::Unreadable(cause.to_owned())
-            } else if !has_surplus && wanted.iter().all(is_named) {
+            if format.fields(&format.text(egg)).next().is_none() {
+                Finding::Unreadable(NO_FIELDS.to_owned())
+            } else if pilots.is_empty() {
+                Finding::Has("no readable pilots".to_owned())
+            } else if match_one_to_one(&pilots, wanted) {
                 Finding::Holds
             } else {
                 Finding::Has(list(pilots.iter().collect()))
             }
         })
+    }
+}
+
+fn match_one_to_one(pilots: &[String], wanted: &BTreeSet<ExpectedPilot>) -> bool {
+    // Those with a port go first, since one without could take the partner that they need.
+    let mut pilots = Vec::from_iter(pilots);
+    pilots.sort_by_key(|pilot| !pilot.contains(':'));
+    let mut unmatched = Vec::from_iter(wanted);
+    for pilot in pilots {
+        let Some(index) = unmatched.iter().rposition(|it| it.matches(pilot)) else {
+            return false;
+        };
+        unmatched.remove(index);
+    }
+    unmatched.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_pilot_stands_for_one_pod_of_a_shared_address() {
+        let pods = [("10.0.0.1", 1501), ("10.0.0.1", 1601), ("10.0.0.2", 1501)];
+        let wanted = BTreeSet::from(pods.map(|(address, port)| ExpectedPilot {
+            address: address.to_owned(),
+            munga_port: Some(port),
+        }));
+        let holds = |pilots: [&str; 3]| match_one_to_one(&pilots.map(str::to_owned), &wanted);
+        assert!(holds(["10.0.0.1", "10.0.0.1:1601", "10.0.0.2"]));
+        assert!(!holds(["10.0.0.1", "10.0.0.2", "10.0.0.2"]));
+        assert!(!holds(["10.0.0.1:1501", "10.0.0.1:1501", "10.0.0.2"]));
     }
 }
