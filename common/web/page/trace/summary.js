@@ -74,7 +74,9 @@ export function summaryPanel(trace) {
     [h("span", "hint", facts.join(" · "))],
     failure !== "" && h("pre", "failure", failure),
     rows.length > 0 && h("ul", "marks", ...rows),
-    rows.length === 0 && h("p", "hint", "The trace shows no fault that fired, and no broken rule."),
+    rows.length === 0 &&
+      failure === "" &&
+      h("p", "hint", "The trace shows no fault that fired, and no broken rule."),
     more > 0 && h("p", "hint", `${count(more, "more sort")} of event are marked on the timeline.`),
     dropped > 0 &&
       troubleLine(`The server had dropped ${count(dropped, "mission")} with a broken rule.`),

@@ -81,7 +81,7 @@ public sealed partial class VpodClient : IDisposable
     /// <summary>Runs vpodctl on the same server, and returns its output. A failure throws.</summary>
     public Task<string> VpodctlAsync(params string[] words) => Programs.VpodctlAsync(words, servers[0].Options.Variables(), Scope.FailedCommands);
 
-    /// <summary>Takes free pods, and renews the lease until the client that it returns is disposed of.</summary>
+    /// <summary>Takes free pods, and renews the lease until the client that it returns is disposed of. Its ttl is 15 s by default.</summary>
     public async Task<VpodClient> LeaseAsync(uint count = 1, TimeSpan? within = null, TimeSpan? ttl = null, bool wipe = false, string? holder = null)
     {
         holder ??= AppDomain.CurrentDomain.FriendlyName;
