@@ -18,7 +18,8 @@ isolate "$@"
 enter_scratch
 start_wine
 INSTA_WORKSPACE_ROOT=$(as_windows_path "$VPOD_ROOT")
-export INSTA_WORKSPACE_ROOT
+# The two libraries for snapshots each look for their files in a variable of their own.
+export INSTA_WORKSPACE_ROOT CARGO_WORKSPACE_DIR=$INSTA_WORKSPACE_ROOT
 
 skipped=()
 while IFS=: read -r name reason; do

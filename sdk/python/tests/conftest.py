@@ -22,6 +22,15 @@ def eventually(look):
         time.sleep(0.005)
 
 
+def is_readable(path):
+    """On Windows, a file cannot be opened until the rename that brought it has ended."""
+    try:
+        path.read_bytes()
+    except (FileNotFoundError, PermissionError):
+        return False
+    return True
+
+
 @pytest.fixture
 def serve(tmp_path):
     """Starts a server with any flags, and returns its address. `facts` has each ready file's."""
@@ -35,7 +44,7 @@ def serve(tmp_path):
             [*own, *flags], cwd=tmp_path, env=variables, stdin=subprocess.PIPE
         )
         ends.enter_context(server)
-        eventually(ready.exists)
+        eventually(lambda: is_readable(ready))
         facts = json.loads(ready.read_bytes())
         start.facts[facts["listen"]] = facts
         return facts["listen"]
