@@ -11,6 +11,9 @@ use crate::support::*;
 const ROUNDS: u32 = 10;
 const MIB: u32 = 1024;
 
+/// The records of missions fill this within minutes, so that a run sees memory level off.
+const MISSION_HISTORY_MIB: u32 = 4;
+
 /// What a server's memory may depend on.
 pub struct Size {
     pub journal_mib: u32,
@@ -20,12 +23,19 @@ pub struct Size {
 
 impl Size {
     pub fn config(&self) -> String {
-        format!("limits.journal = '{} MiB'", self.journal_mib)
+        format!(
+            "limits.journal = '{} MiB'\nlimits.mission-history = '{MISSION_HISTORY_MIB} MiB'",
+            self.journal_mib
+        )
     }
 
-    /// The journal counts twice, because the allocator keeps some of what it frees.
+    fn history_mib(&self) -> u32 {
+        self.journal_mib + MISSION_HISTORY_MIB
+    }
+
+    /// The history counts twice, because the allocator keeps some of what it frees.
     fn most_memory_kib(&self, stalled_watchers: u32) -> u32 {
-        (12 + 2 * self.journal_mib + stalled_watchers) * MIB + 16 * self.pods + self.apps
+        (12 + 2 * self.history_mib() + stalled_watchers) * MIB + 16 * self.pods + self.apps
     }
 }
 
@@ -68,10 +78,10 @@ pub fn in_rounds(
 fn check_trend(part: &Part, size: &Size, looks: &[Usage]) {
     let [first, .., last] = looks else { return };
     let middle = &looks[looks.len() / 2];
-    // The journal may still be filling, and a watcher may be between two connections.
+    // The history may still be filling, and a watcher may be between two connections.
     part.check(
         "memory levels off",
-        last.memory_kib < middle.memory_kib + (4 + size.journal_mib) * MIB,
+        last.memory_kib < middle.memory_kib + (4 + size.history_mib()) * MIB,
         Vec::from_iter(looks.iter().map(|look| mib(look.memory_kib))).join(", ") + " MiB",
     );
     part.check(
