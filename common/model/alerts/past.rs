@@ -1,10 +1,11 @@
 //! Works out from events the alerts that outlast what caused them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, SystemTime};
 
 use super::{add_past, new_alert, of_breach};
 use crate::api::position_of;
+use crate::api::v1::fault_event::Change;
 use crate::api::v1::{self, MungaMessage, alert::Cause, alert::Kind, event::Detail, fault::Effect};
 use crate::model::health::link_name;
 use crate::model::{classify, describe};
@@ -46,8 +47,9 @@ struct PodRecord {
     game_down_since: Option<SystemTime>,
     news: News,
     last_fault_time: Option<SystemTime>,
-    /// When a fault last let go of bytes that it may have held for long. That may lie ahead.
-    last_delay_end: Option<SystemTime>,
+    /// When each fault, by its id, last let go of bytes that it may have held for long. That may lie
+    /// ahead.
+    delay_ends: BTreeMap<u32, SystemTime>,
     /// The stalls with no duration that have fired, and may let go of the console's bytes at any time.
     stall_ids: Vec<u32>,
 }
@@ -234,23 +236,12 @@ impl PodRecord {
     }
 
     fn fault_changed(&mut self, time: SystemTime, event: &v1::FaultEvent) -> Option<v1::Alert> {
-        use v1::fault_event::Change;
         let fault = event.fault.as_deref()?;
         if fault.fire_count == 0 {
             return None;
         }
         self.last_fault_time = Some(time);
-        if let Some(delay) = fault.effect.as_ref().and_then(long_delay) {
-            let end = match (event.change(), &fault.effect) {
-                // Stalls are waited out one after another.
-                (Change::Fired, Some(Effect::Stall(_))) => time
-                    .max(self.last_delay_end.unwrap_or(time))
-                    .checked_add(delay),
-                (Change::Fired, _) => time.checked_add(delay),
-                _ => Some(time),
-            };
-            self.last_delay_end = self.last_delay_end.max(end);
-        }
+        self.record_delay(time, event.change(), fault);
         self.stall_ids.retain(|id| *id != fault.id);
         let title = || format!("fault fired: {}", fault.description);
         match (event.change(), fault.effect.as_ref()?) {
@@ -269,6 +260,26 @@ impl PodRecord {
             _ => {}
         }
         None
+    }
+
+    fn record_delay(&mut self, time: SystemTime, change: Change, fault: &v1::Fault) {
+        let Some(delay) = fault.effect.as_ref().and_then(long_delay) else {
+            return;
+        };
+        self.delay_ends
+            .retain(|_, end| elapsed(*end, time) < FAULT_AFTERMATH);
+        let start = match fault.effect {
+            // Stalls are waited out one after another.
+            Some(Effect::Stall(_)) => self.delay_ends.values().copied().fold(time, Ord::max),
+            _ => time,
+        };
+        let end = self.delay_ends.entry(fault.id).or_insert(time);
+        *end = match change {
+            Change::Fired => start.checked_add(delay).unwrap_or(start).max(*end),
+            // A fault that is removed lets go of its bytes at once.
+            Change::Removed => time,
+            _ => time.max(*end),
+        };
     }
 
     fn unexpected(&self, time: SystemTime, detail: &Detail) -> Option<v1::Alert> {
@@ -303,8 +314,8 @@ impl PodRecord {
     }
 
     fn may_have_held_bytes(&self, now: SystemTime) -> bool {
-        let is_recent = |end: SystemTime| elapsed(end, now) < FAULT_AFTERMATH;
-        !self.stall_ids.is_empty() || self.last_delay_end.is_some_and(is_recent)
+        let is_recent = |end: &SystemTime| elapsed(*end, now) < FAULT_AFTERMATH;
+        !self.stall_ids.is_empty() || self.delay_ends.values().any(is_recent)
     }
 
     fn has_told_console(&self, now: SystemTime) -> bool {

@@ -10,6 +10,9 @@ use crate::util::text::{printable, short_list};
 
 /// A console may have a connection for its polls, one for an upload, and a spare for each.
 const MAX_USUAL_CONNECTIONS: u32 = 4;
+/// Two links are of one console only if they were both in use for this many polls. A busy server may
+/// read a closed console's last poll after the next console's first.
+const MIN_SHARED_POLLS: u32 = 2;
 
 /// The links that are being polled now. They tell a console that has dropped one link from a
 /// console that was closed.
@@ -49,10 +52,12 @@ impl Pollers {
 
     /// Whether a console that was polling before this silence began has gone on since. The links of
     /// a console that was closed all had their last polls at about the same time.
-    fn outlast(&self, lease_holder: &str, silence: Duration) -> bool {
+    fn outlast(&self, lease_holder: &str, silent: &v1::LinkHealth) -> bool {
+        let silence = time_of(silent.since_last_poll);
+        let overlap = time_of(silent.usual_interval).saturating_mul(MIN_SHARED_POLLS);
         self.0.iter().any(|poller| {
             poller.lease_holder == lease_holder
-                && poller.since_first_poll > silence
+                && poller.since_first_poll > silence.saturating_add(overlap)
                 && poller.since_last_poll < silence / 2
         })
     }
@@ -104,7 +109,7 @@ pub fn add_silences(pod: &mut v1::Pod, pollers: &Pollers) {
                 format!("console silent on the {name} link"),
                 "it is still connected",
             )
-        } else if pollers.outlast(&pod.lease_holder, silence) {
+        } else if pollers.outlast(&pod.lease_holder, link) {
             (
                 format!("console has dropped the {name} link"),
                 "it has not reconnected, and still polls other links",

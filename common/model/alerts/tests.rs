@@ -138,6 +138,17 @@ fn stalls_that_overlap_excuse_a_stray_message_until_both_are_over() {
 }
 
 #[test]
+fn a_stall_that_is_removed_early_excuses_nothing_until_its_planned_end() {
+    let mut bench = Bench::default();
+    let duration = Some(duration_to_proto(Duration::from_secs(3600)));
+    let stall = Effect::Stall(v1::StallFault { duration });
+    bench.after(1, 1, fault(Change::Fired, stall.clone()));
+    bench.after(1000, 1, fault(Change::Removed, stall));
+    bench.after(11_000, 1, stray(MungaMessage::Run));
+    assert_eq!(bench.shown(1), [(Cause::Console, STRAY_RUN, 1)]);
+}
+
+#[test]
 fn a_crash_stays_until_its_fault_is_removed() {
     let mut bench = Bench::default();
     bench.after(
@@ -228,6 +239,7 @@ fn an_unconnected_silence_is_an_alert_only_while_the_same_console_polls_on() {
         pollers.add(holder, &[other]);
         let silent = v1::LinkHealth {
             silent: true,
+            usual_interval: seconds(1),
             since_last_poll: seconds(20),
             ..Default::default()
         };
@@ -241,5 +253,6 @@ fn an_unconnected_silence_is_an_alert_only_while_the_same_console_polls_on() {
     assert!(has_alert("", 60, 0));
     assert!(!has_alert("", 60, 19), "the console was closed");
     assert!(!has_alert("", 10, 0), "another console has started since");
+    assert!(!has_alert("", 21, 0), "it started as the first one closed");
     assert!(!has_alert("ci", 60, 0), "the other is that of a lease");
 }
