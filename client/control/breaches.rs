@@ -13,7 +13,7 @@ use crate::util::format::count;
 const SHOWN_STORIES: usize = 5;
 
 /// Whether a line of the server's log is its warning of a breach: `mission N: RULE is broken`.
-pub fn is_breach_warning(line: &str) -> bool {
+pub(super) fn is_breach_warning(line: &str) -> bool {
     let Some((_, rest)) = line.split_once("mission ") else {
         return false;
     };

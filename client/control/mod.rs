@@ -5,6 +5,7 @@
 mod action;
 mod answer;
 mod breaches;
+mod log_tail;
 mod missions;
 mod targets;
 mod trace;
@@ -12,7 +13,8 @@ mod verify;
 
 pub use self::action::{Action, Wait};
 pub use self::answer::{ActionOutcome, Problem};
-pub use self::breaches::{is_breach_warning, untold_lines};
+pub use self::breaches::untold_lines;
+pub use self::log_tail::log_tail;
 pub use self::missions::MissionQuery;
 pub use self::targets::{Replies, Targets};
 pub use self::trace::{TraceError, TraceRequest};

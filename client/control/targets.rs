@@ -53,6 +53,15 @@ impl Targets {
         self.servers.len() > 1
     }
 
+    /// Such as " of bay2". It is empty if there is only one server.
+    pub fn of_server(&self, server_index: usize) -> String {
+        if self.spans_servers() {
+            format!(" of {}", self.servers[server_index].name)
+        } else {
+            String::new()
+        }
+    }
+
     /// The part of a cursor that is for this server.
     pub fn position(&self, cursor: Option<&str>, server: &Client) -> Result<String, Error> {
         Ok(cursor::position(cursor, server, self.pods.len() == 1)?)

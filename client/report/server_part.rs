@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::api::client::Client;
 use crate::api::v1::{self, EventKind, PodSelector};
-use crate::client::control::{Targets, is_breach_warning};
+use crate::client::control::{Targets, log_tail};
 use crate::client::lab::{self, names};
 use crate::util::text::short_list;
 
@@ -15,7 +15,6 @@ const SHOWN_FAULTY_PODS: usize = 4;
 const EVENTS_OF_A_FAULTY_POD: usize = 10;
 /// The pods with faults are looked for in this many of the newest fault events.
 const SEARCHED_FAULT_EVENTS: usize = 1000;
-const SHOWN_LOG_LINES: usize = 40;
 
 pub(super) struct ServerPart<'a> {
     pub targets: &'a Targets,
@@ -27,13 +26,8 @@ impl ServerPart<'_> {
         &self.targets.servers[self.server_index]
     }
 
-    /// Such as " of bay2". It is empty if there is only one server.
     pub fn of_server(&self) -> String {
-        if self.targets.spans_servers() {
-            format!(" of {}", self.server().name)
-        } else {
-            String::new()
-        }
+        self.targets.of_server(self.server_index)
     }
 
     pub fn pod_name(&self, number: u32) -> String {
@@ -48,7 +42,7 @@ impl ServerPart<'_> {
             lines.push(format!("The events{of_server} cannot be read: {error}"));
         }
         match self.read_log(log_after).await {
-            Ok(log) => lines.extend(log_lines(&log, &of_server)),
+            Ok(log) => lines.extend(log_tail(log, &of_server)),
             Err(error) => lines.push(format!(
                 "The server's log{of_server} cannot be read: {error}"
             )),
@@ -125,42 +119,6 @@ impl ServerPart<'_> {
 
     async fn read_log(&self, after: Option<&str>) -> Result<v1::GetServerLogResponse, lab::Error> {
         let after = self.targets.position(after, self.server())?;
-        let mut log = self.server().server_log(&after).await?;
-        log.lines.retain(|line| !is_breach_warning(line));
-        Ok(log)
-    }
-}
-
-fn log_lines(log: &v1::GetServerLogResponse, of_server: &str) -> Vec<String> {
-    if log.lines.is_empty() {
-        return Vec::new();
-    }
-    let mut lines = vec![format!("The server's log{of_server}:")];
-    let first_shown = log.lines.len().saturating_sub(SHOWN_LOG_LINES);
-    if first_shown > 0 || log.dropped_line_count > 0 {
-        lines.push("  (earlier lines are left out)".to_owned());
-    }
-    lines.extend(log.lines[first_shown..].iter().map(|it| format!("  {it}")));
-    lines
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_long_log_shows_its_end_and_says_so() {
-        let log = v1::GetServerLogResponse {
-            lines: (0..=SHOWN_LOG_LINES).map(|it| it.to_string()).collect(),
-            ..Default::default()
-        };
-        let lines = log_lines(&log, " of bay2");
-        let start = [
-            "The server's log of bay2:",
-            "  (earlier lines are left out)",
-            "  1",
-        ];
-        assert_eq!(lines[..3], start);
-        assert_eq!(lines.len(), 2 + SHOWN_LOG_LINES);
+        Ok(self.server().server_log(&after).await?)
     }
 }

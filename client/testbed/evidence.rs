@@ -4,12 +4,9 @@ use super::error::Result;
 use super::pods::{Notice, Origin, Testbed};
 use crate::api::client::Client;
 use crate::api::v1::PodSelector;
-use crate::client::control::{TraceRequest, is_breach_warning};
+use crate::client::control::{TraceRequest, log_tail};
 use crate::client::lab;
 use crate::util::secrets::Secrets;
-
-/// How many of the last lines of each server's log a report shows. The trace has all of them.
-const LOG_LINES_SHOWN: usize = 20;
 
 impl Testbed<'_> {
     /// Returns the cursor at which a report starts. A run's own server is reported from its start,
@@ -54,8 +51,7 @@ impl Testbed<'_> {
         self.redact(secrets, vec![lines.join("\n")]).await.concat()
     }
 
-    /// The end of each server's log since `after`, with a heading, as lines of a report. The
-    /// warnings of breaches are left out, since a report tells their stories.
+    /// The end of each server's log since `after`, with a heading, as lines of a report.
     pub async fn server_log(&self, secrets: &Secrets, after: &str) -> Vec<String> {
         let targets = self.all_to_read();
         let read = async |server: &Client, _: &PodSelector| {
@@ -63,23 +59,9 @@ impl Testbed<'_> {
             Ok(server.server_log(&after).await?)
         };
         let mut report = Vec::new();
-        for (server_index, mut log) in targets.ask(read).await.answers {
-            log.lines.retain(|line| !is_breach_warning(line));
-            if log.lines.is_empty() {
-                continue;
-            }
-            let whose = if targets.spans_servers() {
-                format!("The log of {}", targets.servers[server_index].name)
-            } else {
-                "The server's log".to_owned()
-            };
-            let first_shown = log.lines.len().saturating_sub(LOG_LINES_SHOWN);
-            report.push(match first_shown as u64 + log.dropped_line_count {
-                0 => format!("{whose}:"),
-                earlier => format!("{whose}, without its {earlier} earlier lines:"),
-            });
-            let shown = log.lines[first_shown..].iter();
-            report.extend(shown.map(|line| format!("  {}", secrets.redact(line))));
+        for (server_index, log) in targets.ask(read).await.answers {
+            let lines = log_tail(log, &targets.of_server(server_index));
+            report.extend(lines.iter().map(|line| secrets.redact(line).into_owned()));
         }
         report
     }
