@@ -46,10 +46,17 @@ impl Verify {
         }
     }
 
-    /// Adds an address to the pilots that the check's `EggPilots` assertion expects.
-    pub fn add_pilot_by_address(&mut self, address: Ipv4Addr) {
+    /// Adds pods, by their addresses, to the pilots that the check's `EggPilots` assertion expects.
+    pub fn add_pilots_by_address(&mut self, addresses: &[Ipv4Addr]) {
+        let addresses = Vec::from_iter(addresses.iter().map(Ipv4Addr::to_string));
         for pilots in self.egg_pilots() {
-            pilots.addresses.push(address.to_string());
+            // A pod that is also given by its address counts once.
+            for address in &addresses {
+                if let Some(index) = pilots.addresses.iter().position(|it| it == address) {
+                    pilots.addresses.remove(index);
+                }
+            }
+            pilots.addresses.extend_from_slice(&addresses);
         }
     }
 

@@ -1,5 +1,6 @@
 //! The steps that set a testbed up, and check it afterwards.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
@@ -37,12 +38,14 @@ impl Check {
     /// Returns the check with its pilots in a form that the servers of `pods` understand.
     fn resolve(&self, pods: &[TestbedPod], spans_servers: bool) -> Result<Verify> {
         let mut verify = self.verify.clone();
-        for index in &self.egg_pilots {
-            let pod = index.find(pods)?;
-            if spans_servers {
-                // A number would mean another pod on each server.
-                verify.add_pilot_by_address(pod.address);
-            } else {
+        let indexes = BTreeSet::from_iter(&self.egg_pilots);
+        let pilots = indexes.into_iter().map(|index| index.find(pods));
+        let pilots = pilots.collect::<Result<Vec<_>>>()?;
+        if spans_servers {
+            // A number would mean another pod on each server.
+            verify.add_pilots_by_address(&Vec::from_iter(pilots.iter().map(|pod| pod.address)));
+        } else {
+            for pod in pilots {
                 verify.add_pilot_by_number(pod.number);
             }
         }

@@ -1,6 +1,5 @@
 //! Assertions over the eggs that a pod got. Each of them must meet an assertion.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Miss;
@@ -147,14 +146,14 @@ impl History<'_> {
         })
     }
 
-    pub(super) fn egg_pilots(&self, wanted: &BTreeSet<ExpectedPilot>) -> Option<Miss> {
+    pub(super) fn egg_pilots(&self, wanted: &[ExpectedPilot]) -> Option<Miss> {
         let list = |pilots: Vec<&String>| short_list(pilots.into_iter().map(|it| excerpt(it)));
         let addresses = wanted.iter().map(|it| &it.address).collect();
         let expected = format!("the pilots {}", list(addresses));
         self.check_eggs(expected, |format, egg| {
             let mut pilots = format.summary(egg).pilots;
             pilots.sort();
-            if format.fields(&format.text(egg)).next().is_none() {
+            if pilots.is_empty() && format.fields(&format.text(egg)).next().is_none() {
                 Finding::Unreadable(NO_FIELDS.to_owned())
             } else if pilots.is_empty() {
                 Finding::Has("no readable pilots".to_owned())
@@ -167,10 +166,11 @@ impl History<'_> {
     }
 }
 
-fn match_one_to_one(pilots: &[String], wanted: &BTreeSet<ExpectedPilot>) -> bool {
+fn match_one_to_one(pilots: &[String], wanted: &[ExpectedPilot]) -> bool {
     // Those with a port go first, since one without could take the partner that they need.
     let mut pilots = Vec::from_iter(pilots);
     pilots.sort_by_key(|pilot| !pilot.contains(':'));
+    // `wanted` is sorted, so of the pilots of one address those with a port are tried first.
     let mut unmatched = Vec::from_iter(wanted);
     for pilot in pilots {
         let Some(index) = unmatched.iter().rposition(|it| it.matches(pilot)) else {
@@ -188,10 +188,10 @@ mod tests {
     #[test]
     fn each_pilot_stands_for_one_pod_of_a_shared_address() {
         let pods = [("10.0.0.1", 1501), ("10.0.0.1", 1601), ("10.0.0.2", 1501)];
-        let wanted = BTreeSet::from(pods.map(|(address, port)| ExpectedPilot {
+        let wanted = pods.map(|(address, port)| ExpectedPilot {
             address: address.to_owned(),
             munga_port: Some(port),
-        }));
+        });
         let holds = |pilots: [&str; 3]| match_one_to_one(&pilots.map(str::to_owned), &wanted);
         assert!(holds(["10.0.0.1", "10.0.0.1:1601", "10.0.0.2"]));
         assert!(!holds(["10.0.0.1", "10.0.0.2", "10.0.0.2"]));

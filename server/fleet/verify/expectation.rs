@@ -19,7 +19,7 @@ pub enum Expectation {
     Order(Vec<Pattern>),
     EggField(v1::EggFieldExpectation),
     /// The egg must name exactly these pilots.
-    EggPilots(BTreeSet<ExpectedPilot>),
+    EggPilots(Vec<ExpectedPilot>),
     NothingUnexpected,
     FaultsFired,
     Rules(Vec<Rule>),
@@ -76,18 +76,21 @@ impl Expectation {
                     address: address.trim().to_owned(),
                     munga_port: None,
                 });
-                let mut expected = BTreeSet::from_iter(by_address);
-                for number in pilots.pod_numbers {
+                let mut expected = Vec::from_iter(by_address);
+                for number in BTreeSet::from_iter(pilots.pod_numbers) {
                     let spec = &fleet.get(number)?.spec;
                     let mut pilot = ExpectedPilot {
                         address: spec.address.to_string(),
                         munga_port: None,
                     };
                     // A pod that is also given by its address counts once.
-                    expected.remove(&pilot);
+                    if let Some(index) = expected.iter().position(|it| *it == pilot) {
+                        expected.remove(index);
+                    }
                     pilot.munga_port = Some(spec.ports.munga);
-                    expected.insert(pilot);
+                    expected.push(pilot);
                 }
+                expected.sort();
                 if expected.is_empty() {
                     invalid(".egg_pilots", "give the pilots")
                 } else {

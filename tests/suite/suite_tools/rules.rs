@@ -246,3 +246,17 @@ fn an_answer_is_as_old_as_its_leaving() {
         "pod 2 had never answered",
     );
 }
+
+#[test]
+fn an_address_that_two_pilots_share_is_given_twice() {
+    let server = Server::start("");
+    let one = server.address(1, "munga");
+    let address = one.ip();
+    let egg = egg(&[&one.to_string(), &format!("{address}:9")]);
+    check_and_load(&mut [server.console(1)], &egg);
+    let verify = |pilots: String| server.ctl(&format!("verify --pod 1 --egg-pilots {pilots}"));
+    verify(format!("{address},{address}")).ok();
+    verify(format!("1,1,{address},{address}")).ok();
+    verify(format!("1,{address}")).fails(3);
+    verify(format!("{address},{address},{address}")).fails(3);
+}

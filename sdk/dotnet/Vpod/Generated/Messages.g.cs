@@ -2093,7 +2093,7 @@ namespace Vpod.V1
     /// <summary>The pilots of the egg, in any order: these addresses, and those of these pods.</summary>
     [DataContract] public sealed partial class EggPilotsExpectation
     {
-        /// <summary>As the egg writes them.</summary>
+        /// <summary>As the egg writes them. An address that several pilots share is given once for each.</summary>
         public IReadOnlyList<string> Addresses { get => (_addresses ?? []); set => _addresses = [.. value]; }
         [DataMember(Name = "addresses", EmitDefaultValue = false)] private string[]? _addresses;
         /// <summary>Pods of this server.</summary>
