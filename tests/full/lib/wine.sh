@@ -31,4 +31,9 @@ start_wine() {
 }
 
 # Gives the program pipes for its output and no input, without which Windows' Python does not start.
-windows() { wine "$@" </dev/null 2>&1 | { grep --line-buffered -avE 'wine32|multiarch|dpkg --add' || true; }; }
+# Addresses are not randomised, because Debian's Wine has no preloader. In about one start of 5,000,
+# the heap would lie on a page that Wine needs, and the start would fail.
+windows() {
+    setarch --addr-no-randomize wine "$@" </dev/null 2>&1 |
+        { grep --line-buffered -avE 'wine32|multiarch|dpkg --add' || true; }
+}

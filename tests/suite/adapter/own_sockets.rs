@@ -21,7 +21,8 @@ fn powered_off() -> (Server, Adapter) {
 
 #[test]
 fn each_pod_has_a_session_and_no_port_until_it_gets_its_key() {
-    let (server, mut adapter) = attached(OWN_SOCKETS, "");
+    // On Windows, other tests' servers listen for broadcasts on the usual port of every address.
+    let (server, mut adapter) = attached(OWN_SOCKETS, "provisioning-port = 15330");
     let mut sessions = [adapter.session(), adapter.session()];
     for session in &mut sessions {
         let pod = session.start["pod"].as_u64().unwrap() as u32;
