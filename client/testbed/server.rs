@@ -24,7 +24,7 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("cannot start vpod-server, which must be beside vpodctl or on PATH: {0}")]
-    Spawn(io::Error),
+    NotFound(io::Error),
     #[error("cannot start a server: {0}")]
     Io(#[from] io::Error),
     #[error("the server did not start:\n  {}", errors.trim().replace('\n', "\n  "))]
@@ -146,7 +146,10 @@ impl ServerProcess {
         command.stdout(Stdio::piped());
         command.stderr(stderr);
         shield_from_ctrl_c(&mut command);
-        let mut child = command.spawn().map_err(StartError::Spawn)?;
+        let mut child = command.spawn().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => StartError::NotFound(error),
+            _ => StartError::Io(error),
+        })?;
         let stdout = child.stdout.take().expect("it was made a pipe");
         Ok(Self {
             stdin: child.stdin.take(),
