@@ -7,6 +7,7 @@ pub mod inventory;
 pub mod json;
 pub mod named_file;
 pub mod os;
+pub mod retry;
 pub mod scratch;
 pub mod secrets;
 pub mod tasks;

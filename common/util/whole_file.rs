@@ -7,6 +7,7 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 
 use super::os::private_file;
+use super::retry;
 
 /// The start of the name that a file has until it is complete.
 const DRAFT_PREFIX: &str = ".vpod-draft-";
@@ -25,9 +26,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     };
     // Opening the file checks that it is writable, since a rename would replace even a read-only
     // file.
-    let old_file = File::options().write(true).open(&real_path)?;
-    let old = old_file.metadata()?;
-    drop(old_file);
+    let old = retry::open_for_writing(&real_path)?.metadata()?;
 
     let draft = create_draft(folder_of(&real_path))?;
     #[cfg(unix)]
@@ -55,8 +54,14 @@ fn write_and_rename(mut draft: NamedTempFile, bytes: &[u8], path: &Path) -> io::
         // is replaced.
         draft.as_file().sync_data()?;
     }
-    draft.persist(path)?;
-    Ok(())
+    replace_with(draft, path)
+}
+
+/// Moves a temporary file to `path`. It uses `rename`, because on Windows `persist` cannot replace
+/// a file that another program has open.
+pub fn replace_with(file: NamedTempFile, path: &Path) -> io::Result<()> {
+    let (_, temporary) = file.keep()?;
+    retry::rename(&temporary, path).inspect_err(|_| drop(fs::remove_file(&temporary)))
 }
 
 /// Makes a draft with the permissions of an ordinary new file. A temporary file would be private by
@@ -82,6 +87,22 @@ mod tests {
         write(&path, b"old").unwrap();
         write(&path, b"new").unwrap();
         assert_eq!(fs::read(&path).unwrap(), b"new");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_write_waits_while_the_old_file_or_the_draft_is_in_use() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("ready.json");
+        write(&path, b"old").unwrap();
+        for name in ["ready.json", DRAFT_PREFIX] {
+            let replace = || write(&path, name.as_bytes()).unwrap();
+            assert_eq!(retry::scanner::holding(name, 5, replace), 5);
+            assert_eq!(fs::read_to_string(&path).unwrap(), name);
+        }
+
+        let give_up = || drop(write(&path, b"lost").unwrap_err());
+        assert_eq!(retry::scanner::holding(DRAFT_PREFIX, 3600, give_up), 30);
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
     }
 

@@ -11,9 +11,9 @@ use super::flags::Flags;
 use super::replaceable;
 use crate::server::api::tls_acceptor;
 use crate::server::journal::secrets;
-use crate::server::storage::replace_with;
 use crate::util::os::private_file;
 use crate::util::text;
+use crate::util::whole_file::replace_with;
 
 const TOKEN_BYTES: usize = 32;
 

@@ -4,9 +4,10 @@ use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use super::retry;
 use crate::server::platform;
 use crate::util::os::private_file;
+use crate::util::retry;
+use crate::util::whole_file::replace_with;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot {action} {}: {cause}", path.display())]
@@ -130,13 +131,6 @@ pub(super) fn write_atomically(path: &Path, bytes: &[u8]) -> Result<(), DiskErro
     };
     write().context("write", path)?;
     sync_folder(folder)
-}
-
-/// Moves a temporary file to `path`. It uses `rename`, because on Windows `persist` cannot replace
-/// a file that a virus scanner has open.
-pub fn replace_with(file: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
-    let (_, temporary) = file.keep()?;
-    retry::rename(&temporary, path).inspect_err(|_| drop(fs::remove_file(&temporary)))
 }
 
 /// Whether one `syncfs` beats `count` fsyncs. It also waits for other programs' data, so a few

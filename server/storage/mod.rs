@@ -4,7 +4,6 @@
 
 mod disk;
 pub mod games;
-mod retry;
 pub mod store;
 
-pub use disk::{DiskError, replace_with};
+pub use disk::DiskError;

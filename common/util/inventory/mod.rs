@@ -11,7 +11,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{text, whole_file};
+use super::{retry, text, whole_file};
 
 pub const FILE_NAME: &str = ".vpod-inventory.json";
 const VERSION: u32 = 1;
@@ -87,7 +87,7 @@ impl Inventory {
         let path = self.folder.join(FILE_NAME);
         // A symlink is removed first, because a write would follow it out of the folder.
         if self.entries.is_empty() || path.is_symlink() {
-            match fs::remove_file(&path) {
+            match retry::remove_file(&path) {
                 Err(error) if error.kind() != ErrorKind::NotFound => {
                     return Err(failure("remove", &path, error));
                 }

@@ -13,7 +13,7 @@ use super::names::fold_case;
 use super::staging::Staging;
 use crate::server::platform;
 use crate::server::storage::disk::{self, Context, DiskError};
-use crate::server::storage::retry;
+use crate::util::retry;
 
 pub(super) struct Merge {
     /// The folders that exist on both sides: the unpacked one, and the installed one.

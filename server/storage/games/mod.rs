@@ -33,8 +33,8 @@ pub use ownership::summarize_paths;
 pub use staging::Upload;
 
 use super::disk::{self, Context, DiskError};
-use super::retry;
 use crate::server::platform::FolderLock;
+use crate::util::retry;
 use crate::wire::app::App;
 
 /// The name of a games root in its pod's own folder.

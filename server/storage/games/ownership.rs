@@ -10,8 +10,8 @@ use super::merge::Merge;
 use super::staging::{self, Staging};
 use super::{FOLDER_NAME, GamesRoot, REMOVED_PREFIX, RemoveError, names};
 use crate::server::storage::disk::{self, Context, DiskError};
-use crate::server::storage::retry;
 use crate::util::inventory::{self, Inventory};
+use crate::util::retry;
 use crate::util::text::{excerpt, short_list};
 
 /// The result of recording an install's files in the inventory.
@@ -128,7 +128,7 @@ impl GamesRoot {
     }
 
     pub(super) fn save_inventory(&self, inventory: &Inventory) -> Result<(), DiskError> {
-        let saved = retry::while_in_use(&self.root, || inventory.save());
+        let saved = inventory.save();
         saved.context("record what is installed in", &self.root)
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::server::storage::disk::{self, Context, DiskError};
-use crate::server::storage::retry;
+use crate::util::retry;
 
 pub(super) const PREFIX: &str = ".vpod-install-";
 /// This file is locked while the install lives, so that another server's recovery leaves the folder

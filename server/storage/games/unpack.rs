@@ -15,7 +15,7 @@ use super::names::{self, SEPARATORS};
 use super::{CodePage, InstallError, InstallObserver, InstallOptions, times};
 use crate::server::platform;
 use crate::server::storage::disk::{self, Context};
-use crate::server::storage::retry;
+use crate::util::retry;
 
 const CHUNK: usize = 256 << 10;
 /// A large file's writeback starts in steps of this size, to overlap with unpacking.

@@ -12,7 +12,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::disk::{self, Context, DiskError};
-use super::retry;
+use crate::util::retry;
 use crate::util::text::encoding_warning;
 use crate::wire::app::{App, SessionKey};
 use crate::wire::provisioning::Network;

@@ -1,5 +1,5 @@
 use super::*;
-use crate::server::storage::retry::scanner::holding;
+use crate::util::retry::scanner::holding;
 
 #[test]
 fn installs_and_removals_outwait_a_scanner() {

@@ -1,7 +1,8 @@
-//! Renames and removals that wait for a virus scanner.
+//! Renames and removals that wait until a file is no longer in use.
 //!
 //! Windows refuses both while another program has the file open, or any file below the folder. A
-//! scanner does that to fresh files, for seconds.
+//! virus scanner does that to fresh files for seconds, and a suite does it to the ready file
+//! whenever it reads it.
 
 use std::path::Path;
 use std::time::Duration;
@@ -13,17 +14,23 @@ use std::thread::sleep;
 #[cfg(test)]
 use scanner::sleep;
 
-use crate::util::inventory;
+use super::inventory;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MIN_PAUSE: Duration = Duration::from_millis(1);
 const MAX_PAUSE: Duration = Duration::from_millis(250);
 /// Windows' "access denied", "sharing violation", "lock violation", and "directory not empty",
 /// which a folder is while a deleted file in it is still open.
-const IN_USE: [i32; 4] = [5, 32, 33, 145];
+const IN_USE: [i32; 4] = [5, SHARING_VIOLATION, 33, 145];
+const SHARING_VIOLATION: i32 = 32;
 
 /// Retries a change for as long as it fails because `path` may be in use, up to `TIMEOUT`.
-pub(super) fn while_in_use<T>(
+pub fn while_in_use<T>(path: &Path, change: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    while_it_fails_with(&IN_USE, path, change)
+}
+
+fn while_it_fails_with<T>(
+    codes: &[i32],
     path: &Path,
     mut change: impl FnMut() -> io::Result<T>,
 ) -> io::Result<T> {
@@ -33,7 +40,7 @@ pub(super) fn while_in_use<T>(
     let mut waited = Duration::ZERO;
     loop {
         match change() {
-            Err(error) if may_be_in_use(&error) && waited < TIMEOUT => {
+            Err(error) if is_windows_error(&error, codes) && waited < TIMEOUT => {
                 tracing::debug!("trying {path:?} again: {error}");
                 sleep(pause);
                 waited += pause;
@@ -44,22 +51,28 @@ pub(super) fn while_in_use<T>(
     }
 }
 
-pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     while_in_use(from, || fs::rename(from, to))
 }
 
-pub(super) fn remove_file(path: &Path) -> io::Result<()> {
+pub fn remove_file(path: &Path) -> io::Result<()> {
     while_in_use(path, || fs::remove_file(path))
 }
 
-fn may_be_in_use(error: &io::Error) -> bool {
+/// Unlike a rename, this tells a file in use from one that is read-only, which fails at once.
+pub fn open_for_writing(path: &Path) -> io::Result<fs::File> {
+    let open = || fs::File::options().write(true).open(path);
+    while_it_fails_with(&[SHARING_VIOLATION], path, open)
+}
+
+fn is_windows_error(error: &io::Error, codes: &[i32]) -> bool {
     let code = inventory::os_error_code(error);
-    cfg!(any(windows, test)) && code.is_some_and(|code| IN_USE.contains(&code))
+    cfg!(any(windows, test)) && code.is_some_and(|code| codes.contains(&code))
 }
 
 /// A fake scanner and clock, for the test's own thread.
 #[cfg(test)]
-pub(super) mod scanner {
+pub mod scanner {
     use std::cell::{Cell, RefCell};
 
     use super::*;
@@ -82,7 +95,7 @@ pub(super) mod scanner {
         let (name, until) = HELD.with_borrow(|held| *held);
         let found = path.file_name().unwrap_or_default().to_string_lossy();
         if found.starts_with(name) && WAITED.get() < until {
-            Err(io::Error::from_raw_os_error(IN_USE[0]))
+            Err(io::Error::from_raw_os_error(SHARING_VIOLATION))
         } else {
             Ok(())
         }
